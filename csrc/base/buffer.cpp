@@ -1,0 +1,55 @@
+#include "base/buffer.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+namespace pyaan {
+namespace {
+
+constexpr size_t kHugePage = 2 << 20;
+
+bool is_mapped([[maybe_unused]] size_t bytes) {
+#if defined(__SANITIZE_ADDRESS__)
+  return false;  // The sanitizer guards only the heap.
+#else
+  return bytes >= kHugePage / 4;
+#endif
+}
+
+size_t whole_pages(size_t bytes) { return (bytes + kHugePage - 1) / kHugePage * kHugePage; }
+
+}  // namespace
+
+void* allocate_zeroed(size_t bytes) {
+  if (bytes > SIZE_MAX / 2) throw std::bad_alloc();
+  if (!is_mapped(bytes)) {
+    void* memory = nullptr;
+    if (posix_memalign(&memory, 64, bytes ? bytes : 1) != 0) throw std::bad_alloc();
+    return std::memset(memory, 0, bytes);
+  }
+  // Map a page too many and trim, since only aligned ranges get huge pages.
+  const size_t size = whole_pages(bytes);
+  void* mapped = mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const size_t lead = -reinterpret_cast<uintptr_t>(mapped) % kHugePage;
+  char* memory = static_cast<char*>(mapped) + lead;
+  if (lead) munmap(mapped, lead);
+  munmap(memory + size, kHugePage - lead);
+#if defined(MADV_HUGEPAGE)
+  madvise(memory, size, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+void release(void* memory, size_t bytes) {
+  if (is_mapped(bytes)) {
+    munmap(memory, whole_pages(bytes));
+  } else {
+    std::free(memory);
+  }
+}
+
+}  // namespace pyaan

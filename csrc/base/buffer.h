@@ -1,0 +1,37 @@
+// Large arrays of plain values.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace pyaan {
+
+// Zeroed memory, aligned to a cache line. Large blocks ask for huge pages, which make random access to a
+// table and its first touch several times cheaper, and cost nothing until they are touched.
+void* allocate_zeroed(size_t bytes);
+void release(void* memory, size_t bytes);
+
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(int64_t size) : data_(static_cast<T*>(allocate_zeroed(size * sizeof(T)))), size_(size) {}
+  Buffer(Buffer&& other) noexcept { *this = std::move(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Buffer() { release(data_, size_ * sizeof(T)); }
+
+  T* data() const { return data_; }
+  int64_t size() const { return size_; }
+  T& operator[](int64_t index) const { return data_[index]; }
+
+ private:
+  T* data_ = nullptr;
+  int64_t size_ = 0;
+};
+
+}  // namespace pyaan

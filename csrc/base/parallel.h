@@ -1,0 +1,50 @@
+// Threads that are joined before each call returns, so that fork() is safe and no OpenMP runtime is loaded.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+namespace pyaan {
+
+// `check` throws when the user has asked to stop. poll_interrupt() runs it at most every 50 ms, and only
+// on threads that pyaan did not start, so long loops can call it freely.
+void set_interrupt_check(void (*check)());
+void poll_interrupt();
+
+struct Range {
+  int64_t begin, end;
+  int64_t size() const { return end - begin; }
+};
+
+// Part `part` of [0, count) cut into `parts` nearly equal ones.
+inline Range share(int64_t count, int64_t part, int64_t parts) {
+  return {count * part / parts, count * (part + 1) / parts};
+}
+
+class Team {
+ public:
+  explicit Team(int size) : size_(size) {}
+  int size() const { return size_; }
+
+  // Waits for the whole team. Unwinds if another member has thrown.
+  void barrier();
+  // Polls for an interrupt, and unwinds if another member has thrown.
+  void poll();
+
+ private:
+  friend void run_team(int, const std::function<void(Team&, int)>&);
+
+  const int size_;
+  alignas(64) std::atomic<uint64_t> arrivals_{0};
+  std::atomic<bool> failed_{false};
+};
+
+// Runs body(team, rank) on `threads` threads at once, rank 0 on the caller's. Rethrows the first exception.
+void run_team(int threads, const std::function<void(Team&, int rank)>& body);
+
+// Runs body(index, worker) for each index in [0, count), with worker < threads. Indices are handed out as
+// workers come free, so results must not depend on which worker ran one. Make each about a millisecond.
+void parallel_for(int64_t count, int threads, const std::function<void(int64_t index, int worker)>& body);
+
+}  // namespace pyaan

@@ -1,0 +1,50 @@
+// What the binding files share: array types and the batch of texts.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <memory>
+#include <vector>
+
+#include "text/tokenizer.h"
+
+namespace pyaan {
+
+namespace py = pybind11;
+
+// As an argument it is converted, by a copy, when its type or layout differs.
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+// An array that takes over a std::vector or a Buffer without copying it.
+template <class Container>
+auto to_array(Container values) {
+  using Value = std::remove_pointer_t<decltype(values.data())>;
+  auto* held = new Container(std::move(values));
+  const py::capsule owner(held, [](void* pointer) { delete static_cast<Container*>(pointer); });
+  return Array<Value>(py::ssize_t(held->size()), held->data(), owner);
+}
+
+// A read-only array over memory that `owner` keeps alive.
+template <class T>
+Array<T> view_of(const T* data, int64_t size, py::handle owner) {
+  Array<T> array(py::ssize_t(size), data, owner);
+  array.attr("setflags")(false);
+  return array;
+}
+
+// `_core.Texts`: views of UTF-8 that `owner` keeps alive and unchanged while the GIL is released.
+struct PyTexts {
+  Texts views;
+  py::object owner;
+};
+
+// The UTF-8 of a str, with '?' for a lone surrogate. Any copy that this needs is appended to `copies`.
+std::string_view utf8_of(py::handle text, py::object& copies);
+
+// Bad bytes become U+FFFD.
+py::str to_str(std::string_view bytes);
+
+}  // namespace pyaan

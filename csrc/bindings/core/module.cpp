@@ -1,0 +1,61 @@
+#include <pybind11/pybind11.h>
+
+#include <string>
+#include <system_error>
+
+#include "base/parallel.h"
+#include "cpu/isa.h"
+
+namespace py = pybind11;
+
+namespace pyaan {
+
+void bind_texts(py::module_& module);
+
+namespace {
+
+void check_signals() {
+  const py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+void translate(std::exception_ptr thrown) {
+  const auto raise = [](const char* type, const std::exception& error) {
+    const std::string what = error.what();
+    const auto message = py::bytes(what).attr("decode")("utf-8", "replace");
+    py::set_error(py::module_::import("pyaan.errors").attr(type), message);
+  };
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::invalid_argument& error) {
+    raise("DataError", error);
+  } catch (const std::system_error& error) {
+    raise("FileError", error);
+  }
+}
+
+void bind_instruction_sets(py::module_& module) {
+  module.def("active_isa", [] { return isa_name(active_isa()); });
+  module.def("available_isas", [] {
+    py::list names;
+    for (int isa = 0; isa <= int(best_isa()); ++isa) names.append(isa_name(Isa(isa)));
+    return names;
+  });
+  module.def("use_isa", [](const std::string& name) {
+    for (int isa = 0; isa <= int(best_isa()); ++isa) {
+      if (name == isa_name(Isa(isa))) return use_isa(Isa(isa));
+    }
+    throw py::value_error("this CPU does not run " + name);
+  });
+}
+
+}  // namespace
+}  // namespace pyaan
+
+PYBIND11_MODULE(_core, module) {
+  using namespace pyaan;
+  set_interrupt_check(check_signals);
+  py::register_local_exception_translator(translate);
+  bind_instruction_sets(module);
+  bind_texts(module);
+}

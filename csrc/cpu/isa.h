@@ -1,0 +1,44 @@
+// Picks, at run time, which build of the kernels to call.
+#pragma once
+
+namespace pyaan {
+
+enum class Isa { baseline, avx2, avx512 };
+
+// The best that this CPU runs, unless the variable PYAAN_CPU or use_isa() names a lesser one.
+Isa active_isa();
+Isa best_isa();
+void use_isa(Isa isa);
+const char* isa_name(Isa isa);
+
+}  // namespace pyaan
+
+// Declares the table `name` of each instruction set and a function `name()` that returns the active one.
+// A kernel file ends with `const Type name = {...};` inside `namespace pyaan::PYAAN_ISA`.
+#if defined(PYAAN_ISA)
+#define PYAAN_DECLARE_KERNELS(Type, name) \
+  namespace PYAAN_ISA {                   \
+  extern const Type name;                 \
+  }
+#elif defined(__x86_64__)
+#define PYAAN_DECLARE_KERNELS(Type, name)                                                      \
+  namespace baseline {                                                                         \
+  extern const Type name;                                                                      \
+  }                                                                                            \
+  namespace avx2 {                                                                             \
+  extern const Type name;                                                                      \
+  }                                                                                            \
+  namespace avx512 {                                                                           \
+  extern const Type name;                                                                      \
+  }                                                                                            \
+  inline const Type& name() {                                                                  \
+    const Isa isa = active_isa();                                                              \
+    return isa == Isa::avx512 ? avx512::name : isa == Isa::avx2 ? avx2::name : baseline::name; \
+  }
+#else
+#define PYAAN_DECLARE_KERNELS(Type, name) \
+  namespace baseline {                    \
+  extern const Type name;                 \
+  }                                       \
+  inline const Type& name() { return baseline::name; }
+#endif
