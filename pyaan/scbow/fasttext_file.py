@@ -1,0 +1,230 @@
+"""fastText's `.bin` and `.ftz` container, read and written as plain arrays.
+
+The format has no checksum, so every size is checked against the bytes that remain before
+anything is allocated for it.
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+import struct
+from dataclasses import dataclass
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.errors import FileError, ModelFileError
+
+MAGIC = struct.pack("<i", 793712314)
+LOSSES = {1: "hs", 2: "ns", 3: "softmax", 4: "ova"}
+SUPERVISED = 3
+
+_VERSION = 12
+_ARGUMENTS = "<12id"
+_ENTRY_TAIL = np.dtype([("end", "u1"), ("count", "<i8"), ("is_label", "u1")])
+_CENTROIDS = 256
+_LONGEST_NGRAM = 100  # far beyond any real model; a corrupt value would stall prediction
+
+
+class Arguments(NamedTuple):
+    """The settings that a file stores, in its order."""
+
+    dim: int
+    window: int
+    epochs: int
+    min_count: int
+    negatives: int
+    word_ngrams: int
+    loss: int
+    model: int
+    buckets: int
+    min_char_ngram: int
+    max_char_ngram: int
+    lr_update_rate: int
+    sampling_threshold: float
+
+
+@dataclass(frozen=True)
+class FastTextFile:
+    """A supervised model. `input` has a row per word, then one per bucket (or kept bucket)."""
+
+    arguments: Arguments
+    words: list[bytes]
+    labels: list[bytes]  # with their prefix
+    counts: NDArray[np.int64]  # of the words, then of the labels
+    kept_buckets: NDArray[np.int32] | None  # pairs of a bucket and its row after the words
+    input: NDArray[np.float32]
+    output: NDArray[np.float32]
+    quantized: bool
+
+
+class _Cursor:
+    def __init__(self, data: mmap.mmap, path: str) -> None:
+        self.data, self.path, self.position = data, path, 0
+
+    def require(self, holds: object, problem: str) -> None:
+        if not holds:
+            raise ModelFileError(f"{self.path} is a damaged fastText model: {problem}")
+
+    def skip(self, size: int, part: str) -> int:
+        start = self.position
+        self.require(size >= 0, f"its {part} has a negative size")
+        self.require(size <= len(self.data) - start, f"it ends within its {part}")
+        self.position += size
+        return start
+
+    def values(self, layout: str, part: str) -> tuple[Any, ...]:
+        return struct.unpack_from(layout, self.data, self.skip(struct.calcsize(layout), part))
+
+    def array(self, dtype: str, count: int, part: str) -> NDArray[Any]:
+        start = self.skip(count * np.dtype(dtype).itemsize, part)
+        return np.frombuffer(self.data, dtype, count, start)
+
+    def flag(self, part: str) -> bool:
+        (value,) = self.values("<B", part)
+        self.require(value <= 1, f"its {part} starts with {value}, not 0 or 1")
+        return bool(value)
+
+
+def read_file(path: str | os.PathLike[str]) -> FastTextFile:
+    """Parse a supervised model. Dense matrices are unaligned, read-only views of the file."""
+    try:
+        with open(path, "rb") as file:
+            is_fasttext = file.read(len(MAGIC)) == MAGIC
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_fasttext else None
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from error
+    if data is None:
+        raise ModelFileError(f"{path} is not a fastText model")
+    cursor = _Cursor(data, os.fspath(path))
+    arguments = _read_arguments(cursor)
+
+    entries, words, labels, _, kept = cursor.values("<3i2q", "dictionary")
+    cursor.require(words >= 0 and labels > 0, f"it has {words} words and {labels} labels")
+    cursor.require(entries == words + labels, "its words and labels don't add up")
+    names, counts = _read_entries(cursor, words, labels)
+    kept_buckets = None if kept == -1 else _read_kept_buckets(cursor, kept, arguments.buckets)
+
+    quantized = cursor.flag("input matrix")
+    cursor.require(quantized or kept_buckets is None, "it is pruned but not quantized")
+    rows = words + (arguments.buckets if kept_buckets is None else kept)
+    inputs = _read_matrix(cursor, quantized, (rows, arguments.dim), "input matrix")
+    quantized_output = cursor.flag("output matrix") and quantized
+    output = _read_matrix(cursor, quantized_output, (labels, arguments.dim), "output matrix")
+    return FastTextFile(
+        arguments, names[:words], names[words:], counts, kept_buckets, inputs, output, quantized
+    )
+
+
+def _read_arguments(cursor: _Cursor) -> Arguments:
+    _, version = cursor.values("<2i", "header")
+    if version not in (11, _VERSION):
+        raise ModelFileError(f"{cursor.path} has fastText's format {version}; pyaan reads 11 and 12")
+    arguments = Arguments(*cursor.values(_ARGUMENTS, "header"))
+    if arguments.model in (1, 2):
+        raise ModelFileError(f"{cursor.path} holds fastText word vectors, not a classifier")
+    if version == 11:  # its classifiers ignored the character n-grams that they were asked for
+        arguments = arguments._replace(max_char_ngram=0)
+    cursor.require(arguments.model == SUPERVISED, f"its kind of model is {arguments.model}")
+    cursor.require(arguments.loss in LOSSES, f"its loss is {arguments.loss}")
+    cursor.require(arguments.dim > 0, f"its dimension is {arguments.dim}")
+    lengths = (arguments.word_ngrams, arguments.min_char_ngram, arguments.max_char_ngram)
+    cursor.require(all(0 <= length <= _LONGEST_NGRAM for length in lengths), f"its n-grams span {lengths}")
+    hashes = arguments.word_ngrams > 1 or arguments.max_char_ngram > 0
+    cursor.require(arguments.buckets >= int(hashes), f"it has {arguments.buckets} buckets")
+    return arguments
+
+
+def _read_entries(cursor: _Cursor, words: int, labels: int) -> tuple[list[bytes], NDArray[np.int64]]:
+    data, position, size = cursor.data, cursor.position, _ENTRY_TAIL.itemsize
+    cursor.require((words + labels) * size <= len(data) - position, "it ends within its dictionary")
+    names, tails = [], bytearray()
+    for index in range(words + labels):
+        end = data.find(b"\0", position)
+        if end <= position or end + size > len(data) or data[end + size - 1] != (index >= words):
+            cursor.require(False, f"entry {index} of its dictionary is cut short or corrupt")
+        names.append(data[position:end])
+        position = end + size
+        tails += data[end:position]
+    cursor.position = position
+    counts = np.frombuffer(tails, _ENTRY_TAIL)["count"].astype(np.int64)
+    cursor.require(len(set(names)) == len(names), "its dictionary repeats an entry")
+    # fastText's tree of labels takes 1e15 for infinity.
+    label_counts = counts[words:]
+    cursor.require(
+        label_counts.min() >= 0 and label_counts.sum(dtype=float) < 1e15,
+        "a label's count is impossible",
+    )
+    return names, counts
+
+
+def _read_kept_buckets(cursor: _Cursor, kept: int, buckets: int) -> NDArray[np.int32]:
+    pairs = cursor.array("<i4", 2 * kept, "list of kept n-grams").reshape(kept, 2).copy()
+    cursor.require(
+        ((pairs >= 0) & (pairs < (buckets, kept))).all()
+        and len(np.unique(pairs[:, 0])) == len(np.unique(pairs[:, 1])) == kept,
+        "its list of kept n-grams is corrupt",
+    )
+    return pairs
+
+
+def _read_matrix(cursor: _Cursor, quantized: bool, shape: tuple[int, int], part: str) -> NDArray[np.float32]:
+    has_norms = quantized and cursor.flag(part)
+    stored = cursor.values("<2q", part)
+    cursor.require(stored == shape, f"its {part} is {stored}, not {shape}")
+    rows, dim = shape
+    if not quantized:
+        return cursor.array("<f4", rows * dim, part).reshape(shape)
+    (code_count,) = cursor.values("<i", part)
+    matrix = _decode(cursor, cursor.array("u1", code_count, part), shape, part)
+    if has_norms:
+        with np.errstate(over="ignore", invalid="ignore"):  # the caller refuses what isn't finite
+            matrix *= _decode(cursor, cursor.array("u1", rows, part), (rows, 1), part)
+    return matrix
+
+
+def _decode(
+    cursor: _Cursor, codes: NDArray[np.uint8], shape: tuple[int, int], part: str
+) -> NDArray[np.float32]:
+    """Read a product quantizer, and spell out each row as the centroids that its codes name."""
+    rows, dim = shape
+    stored_dim, pieces, width, last_width = cursor.values("<4i", part)
+    cursor.require(
+        stored_dim == dim == (pieces - 1) * width + last_width
+        and 0 < last_width <= width
+        and pieces > 0
+        and len(codes) == rows * pieces,
+        f"the quantizer of its {part} doesn't fit it",
+    )
+    centroids = cursor.array("<f4", dim * _CENTROIDS, part).copy()
+    matrix = np.empty(shape, dtype=np.float32)
+    for piece, start in enumerate(range(0, dim, width)):
+        table = centroids[start * _CENTROIDS : (start + width) * _CENTROIDS].reshape(_CENTROIDS, -1)
+        matrix[:, start : start + width] = table[codes[piece::pieces]]
+    return matrix
+
+
+def write_dictionary(
+    file: BinaryIO, arguments: Arguments, words: list[bytes], labels: list[bytes], counts: list[int]
+) -> None:
+    """Write all that comes before the two matrices of a `.bin` file."""
+    file.write(MAGIC + struct.pack("<i", _VERSION) + struct.pack(_ARGUMENTS, *arguments))
+    file.write(struct.pack("<3i2q", len(counts), len(words), len(labels), sum(counts), -1))
+    file.writelines(
+        name + struct.pack("<xq?", count, index >= len(words))
+        for index, (name, count) in enumerate(zip(words + labels, counts, strict=True))
+    )
+
+
+def write_matrix(file: BinaryIO, table: NDArray[np.float32], rows: NDArray[np.int32]) -> None:
+    """Write `table[rows]`, with zeros for a negative row, without ever holding all of it."""
+    dim = table.shape[1]
+    file.write(struct.pack("<?2q", False, len(rows), dim))
+    step = max(1, 2**20 // dim)
+    for start in range(0, len(rows), step):
+        chosen = rows[start : start + step]
+        block = np.zeros((len(chosen), dim), dtype="<f4")
+        block[chosen >= 0] = table[chosen[chosen >= 0]]
+        file.write(block.data)
