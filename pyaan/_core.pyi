@@ -24,3 +24,20 @@ class Texts:
 
 def tokenize(text: str, whitespace: bool = False) -> list[tuple[str, int, int]]: ...
 def hash_word(word: str | bytes, /) -> int: ...
+
+# Word vectors
+
+class SparseMatrix:
+    def transposed(self) -> SparseMatrix: ...
+    def multiply(self, dense: NDArray[np.float32], threads: int, /) -> NDArray[np.float32]: ...
+
+def positive_pmi(
+    tokens: NDArray[np.int32],
+    offsets: NDArray[np.int64],
+    vocabulary_size: int,
+    window: int,
+    context_exponent: float,
+    max_occurrences: int,
+    threads: int,
+    /,
+) -> SparseMatrix: ...

@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -72,9 +73,7 @@ class Explanation:
 
     def to_text(self, color: bool = False, count: int = 10) -> str:
         """The label, the text (shaded if `color`) and a chart of the `count` strongest spans."""
-        shaded = "".join(
-            _ansi(printable(piece), shade if color else 0) for piece, shade in self._pieces()
-        )
+        shaded = "".join(_ansi(printable(piece), shade if color else 0) for piece, shade in self._pieces())
         lines = [f"{printable(str(self.label))} (probability {self.probability:.3f})", shaded, ""]
         strongest = self.top(count)
         scale = self._full_scale([weight for _, weight in strongest])
@@ -133,7 +132,7 @@ class Explanation:
         scale = self._full_scale([float(np.abs(heat).max(initial=0.0))])
         shades = np.rint(_SHADES * heat / scale).astype(int)
         cuts = [0, *(np.flatnonzero(np.diff(shades)) + 1).tolist(), len(self.text)]
-        for start, end in zip(cuts[:-1], cuts[1:], strict=True):
+        for start, end in pairwise(cuts):
             if end > start:
                 yield self.text[start:end], int(shades[start])
 

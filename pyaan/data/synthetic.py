@@ -82,10 +82,7 @@ def reviews(size: int = 4000, *, products: int = 40, seed: int = 0) -> Reviews:
     random = Random(seed)
     syllables = [first + vowel for first in "bdfgklmnprstvz" for vowel in "aeiou"]
     stems = random.sample([one + two for one in syllables for two in syllables], 2 * products)
-    names = [
-        f"{stem.title()}{random.choice(('x', 'lux', 'tron'))} {random.choice(_GOODS)}"
-        for stem in stems
-    ]
+    names = [f"{stem.title()}{random.choice(('x', 'lux', 'tron'))} {random.choice(_GOODS)}" for stem in stems]
     labels = list(_OPPOSITE)
     known = [(name, labels[index % 2]) for index, name in enumerate(names[:products])]
     flipped = [(name, _OPPOSITE[label]) for name, label in known]
@@ -176,9 +173,7 @@ def reports(size: int = 2000, *, seed: int = 0) -> Reports:
     random = Random(seed)
 
     def table(rows: int) -> Table:
-        labels = {
-            name: random.choices(("present", "absent"), (0.4, 0.6), k=rows) for name in _FINDINGS
-        }
+        labels = {name: random.choices(("present", "absent"), (0.4, 0.6), k=rows) for name in _FINDINGS}
         states = (dict(zip(labels, row, strict=True)) for row in zip(*labels.values(), strict=True))
         return {"text": [_report(random, state) for state in states], **labels}
 

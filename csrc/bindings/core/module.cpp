@@ -10,6 +10,7 @@ namespace py = pybind11;
 
 namespace pyaan {
 
+void bind_cooccurrence(py::module_& module);
 void bind_texts(py::module_& module);
 
 namespace {
@@ -58,4 +59,5 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
   bind_instruction_sets(module);
   bind_texts(module);
+  bind_cooccurrence(module);
 }

@@ -1,0 +1,117 @@
+"""Static word vectors from a sentence-transformers model, each computed once and kept on disk."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+import sqlite3
+import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.errors import FileError, PyaanWarning, SettingsError
+
+logger = logging.getLogger(__name__)
+
+Vectors = dict[str, NDArray[np.float32]]
+
+# `rank` orders the model's own common words, and is null for words that a user brought.
+_SCHEMA = "create table if not exists words (word text primary key, rank int, vector blob)"
+
+
+def encode_words(name: str, words: Sequence[str], common: int) -> Vectors:
+    """The vectors of the model's `common` most frequent words and of `words`, each encoded alone.
+
+    The model is loaded only if the cache lacks a word.
+    """
+    try:
+        path = _cache_path(name)
+        # Private, because the words of a user's texts end up here.
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=60)) as cache:
+            return _through_cache(cache, name, words, common)
+    except FileError:
+        raise
+    except (OSError, sqlite3.Error) as error:
+        message = f"cannot use the cache of word vectors in {_cache_folder()}: {error}"
+        warnings.warn(message, PyaanWarning, stacklevel=2)
+    with closing(sqlite3.connect(":memory:")) as cache:
+        return _through_cache(cache, name, words, common)
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "pyaan")
+
+
+def _cache_path(name: str) -> Path:
+    identity: list[object] = [name]
+    if Path(name).is_dir():  # a folder may be overwritten by further fine-tuning
+        files = sorted(path for path in Path(name).rglob("*") if path.is_file())
+        identity += [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    return _cache_folder() / f"{Path(name).name}-{digest}.sqlite"
+
+
+def _through_cache(cache: sqlite3.Connection, name: str, words: Sequence[str], common: int) -> Vectors:
+    cache.execute(_SCHEMA)
+    stored = {word for (word,) in cache.execute("select word from words")}
+    if not stored or not stored.issuperset(words):
+        model = _load(name)
+        frequent = [] if stored else _whole_words(model.tokenizer, common)
+        ranks = {word: rank for rank, word in enumerate(frequent)}
+        missing = [word for word in dict.fromkeys([*frequent, *words]) if word not in stored]
+        logger.info("encoding %d words with %s; the result is cached", len(missing), name)
+        vectors = model.encode(missing, batch_size=256, show_progress_bar=False)
+        with cache:
+            cache.executemany(
+                "insert or ignore into words values (?, ?, ?)",
+                (
+                    (word, ranks.get(word), vector.astype("<f4").tobytes())
+                    for word, vector in zip(missing, vectors, strict=True)
+                ),
+            )
+    wanted = set(words)
+    return {
+        word: np.frombuffer(vector, dtype="<f4")
+        for word, rank, vector in cache.execute("select * from words order by rank")
+        if rank is not None or word in wanted
+    }
+
+
+def _load(name: str) -> Any:
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError as error:
+        raise SettingsError(
+            f"vectors={name!r} is no .vec file, and reading it as a sentence encoder needs "
+            "sentence-transformers: pip install 'pyaan[pretrained]'"
+        ) from error
+    try:
+        return SentenceTransformer(name)
+    except Exception as error:  # the hub client and the loaders share no error type
+        cause = str(error).strip().partition("\n")[0]
+        raise FileError(f"cannot load the sentence-transformers model {name!r}: {cause}") from error
+
+
+def _whole_words(tokenizer: Any, count: int) -> list[str]:
+    """The lower-case words that are one token each. Tokenizers number frequent words first."""
+    ids = tokenizer.get_vocab()
+    words: dict[str, None] = {}
+    for token in sorted(ids, key=ids.get):
+        word = token.lstrip("Ġ▁")  # how byte-pair and SentencePiece models mark a word's start
+        if word.isalpha() and word.islower() and _is_one_token(tokenizer, word):
+            words[word] = None
+            if len(words) == count:
+                break
+    return list(words)
+
+
+def _is_one_token(tokenizer: Any, word: str) -> bool:
+    encoded = tokenizer.encode(f" {word}", add_special_tokens=False)
+    return len(encoded) == 1

@@ -1,0 +1,73 @@
+"""The text format of word2vec, fastText and GloVe: a word and its numbers on each line."""
+
+from __future__ import annotations
+
+import gzip
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.errors import DataError, FileError
+
+
+def read_vec_file(path: Path, words: Sequence[str], common: int) -> dict[str, NDArray[np.float32]]:
+    """The vectors of `words` and of the file's first `common` alphabetic words, lower-cased.
+
+    Such files list frequent words first. Only the lines that are wanted get parsed.
+    """
+    wanted = set(words)
+    found: dict[str, NDArray[np.float32]] = {}
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            for number, spelling, numbers, width in _entries(file, path):
+                word = spelling.lower()
+                if word in found:
+                    if word != spelling:  # "Apple" stands in only where "apple" is missing
+                        continue
+                elif common > 0 and word.isalpha():
+                    common -= 1
+                elif word not in wanted:
+                    continue
+                found[word] = _vector(numbers, width, f"{path}, line {number}")
+    except (OSError, EOFError, zlib.error) as error:
+        raise FileError(f"{path}: cannot read the word vectors: {error}") from error
+    if not found:
+        raise DataError(f"{path} holds no word vectors")
+    return found
+
+
+def _entries(lines: Iterable[bytes], path: Path) -> Iterator[tuple[int, str, bytes, int]]:
+    """Each line's number, word and unparsed numbers, with the width that the file began with."""
+    promised = width = entries = 0
+    for number, line in enumerate(lines, 1):
+        fields = line.removeprefix(b"\xef\xbb\xbf").split(maxsplit=1)
+        if not fields:
+            continue
+        word, numbers = fields[0], fields[1] if len(fields) > 1 else b""
+        if not width:
+            if word.isdigit() and numbers.strip().isdigit():
+                promised, width = int(word), int(numbers)
+                continue
+            width = len(numbers.split())
+            _vector(numbers, width, f"{path}, line {number}")
+        entries += 1
+        # Some published files have a few "words" with spaces, which no token could match.
+        if numbers[:1] in b"+-0123456789" or len(numbers.split()) <= width:
+            yield number, word.decode(errors="replace"), numbers, width
+    if entries < promised:
+        raise DataError(f"{path} is cut short: it promises {promised} words and holds {entries}")
+
+
+def _vector(numbers: bytes, width: int, place: str) -> NDArray[np.float32]:
+    try:
+        vector = np.array(numbers.split(), dtype=np.float32)
+    except ValueError:
+        vector = np.empty(0, dtype=np.float32)
+    if not len(vector):
+        raise DataError(f"{place}: expected a word and its numbers, as in a .vec text file")
+    if len(vector) != width or not np.isfinite(vector).all():
+        raise DataError(f"{place}: expected {width} finite numbers after the word")
+    return vector
