@@ -11,6 +11,7 @@ namespace py = pybind11;
 namespace pyaan {
 
 void bind_cooccurrence(py::module_& module);
+void bind_fasttext_output(py::module_& module);
 void bind_texts(py::module_& module);
 
 namespace {
@@ -60,4 +61,5 @@ PYBIND11_MODULE(_core, module) {
   bind_instruction_sets(module);
   bind_texts(module);
   bind_cooccurrence(module);
+  bind_fasttext_output(module);
 }

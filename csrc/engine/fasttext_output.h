@@ -1,0 +1,43 @@
+// The two ways of turning scores into probabilities that only fastText's own models use.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace pyaan {
+
+// Where the k likeliest labels of each text go, best first: both are [texts, k].
+struct TopLabels {
+  int64_t k;
+  int32_t* labels;
+  float* probabilities;
+};
+
+// Negative sampling and one-vs-all read the sigmoid from a table, so it rises in steps of 1/32 between
+// -8 and 8. Labels therefore often tie, and ties are broken as fastText breaks them.
+void stepped_sigmoid(const float* logits, int64_t count, float* probabilities);
+void stepped_sigmoid_top(const float* logits, int64_t texts, int64_t labels, TopLabels top, int threads);
+
+// Hierarchical softmax: a Huffman tree over the labels, with a logistic unit at each fork.
+class LabelTree {
+ public:
+  explicit LabelTree(const std::vector<int64_t>& label_counts);
+
+  int64_t labels() const { return static_cast<int64_t>(forks_.size()) + 1; }
+
+  // Both arrays are [texts, labels]. The last logit is unused, as there is one fork fewer than labels.
+  void probabilities(const float* logits, int64_t texts, float* probabilities, int threads) const;
+
+  // `scores` is [texts, width]. With `output` [labels, width] these are hidden vectors, and only the forks
+  // on promising paths are multiplied out. With null they are the logits.
+  void top(const float* scores, int64_t texts, int64_t width, const float* output, TopLabels top,
+           int threads) const;
+
+ private:
+  struct Fork {
+    int32_t left, right;  // a label, or labels() plus an earlier fork
+  };
+  std::vector<Fork> forks_;
+};
+
+}  // namespace pyaan
