@@ -1,0 +1,210 @@
+"""Data-parallel training under ``torchrun``, on ``torch.distributed``.
+
+Every rank encodes the whole corpus and draws the same batches, trains on its own share of each
+batch and applies the average gradient, so all ranks hold the same model after every step.
+Importing this module does not import torch.
+"""
+
+from __future__ import annotations
+
+import atexit
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pyaan.errors import DataError, PyaanError
+
+if TYPE_CHECKING:
+    import numpy as np
+    import torch
+
+_Items = TypeVar("_Items", "np.ndarray[Any, Any]", "torch.Tensor")
+
+# A process that dies closes its sockets and is noticed at once. This bounds the wait for a
+# machine that vanishes, and must outlast the difference in the ranks' reading times.
+_PATIENCE = timedelta(minutes=10)
+
+
+def launched() -> bool:
+    """Whether this process is one of several that torchrun started to train one model."""
+    if os.environ.get("PYAAN_DISTRIBUTED") == "0":
+        return False
+    described = all(name in os.environ for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR"))
+    return described and int(os.environ["WORLD_SIZE"]) > 1
+
+
+def is_main() -> bool:
+    """Whether this is the process that reports progress and saves: rank 0, or the only one."""
+    return not launched() or int(os.environ["RANK"]) == 0
+
+
+@contextmanager
+def join(device: torch.device) -> Iterator[Ranks]:
+    """Meet the other ranks, in the script's own process group if it has started one."""
+    if not launched():
+        yield Ranks(0, 1, device)
+        return
+
+    import torch
+    import torch.distributed as dist
+
+    on_gpu = device.type == "cuda"
+    # A negative index leaves the current device alone.
+    with torch.cuda.device(device if on_gpu else -1):
+        if not dist.is_initialized():
+            with _naming_failures("could not reach"):
+                dist.init_process_group("nccl" if on_gpu else "gloo", timeout=_PATIENCE)
+            # The group outlives this call: a second one would meet the first one's stale keys.
+            atexit.register(_leave)
+        # Sizes and fingerprints live on the host, and gloo exchanges them without stalling a GPU.
+        with _naming_failures("could not reach"):
+            host_group = dist.new_group(backend="gloo", timeout=_PATIENCE)
+        try:
+            group = None if on_gpu else host_group
+            yield Ranks(dist.get_rank(), dist.get_world_size(), device, group, host_group)
+        finally:
+            dist.destroy_process_group(host_group)
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """The processes that train one model. With a single one, every exchange is a no-op."""
+
+    rank: int
+    size: int
+    device: torch.device
+    _group: torch.distributed.ProcessGroup | None = None
+    _host_group: torch.distributed.ProcessGroup | None = None
+
+    def shard(self, items: _Items) -> _Items:
+        """This rank's share of a batch that every rank holds. It can be empty."""
+        return items[self.rank :: self.size]
+
+    def agree(self, **facts: object) -> None:
+        """Raise on every rank unless all hold the same arrays, bytes or JSON values."""
+        if self.size == 1:
+            return
+        import torch
+
+        digests = [list(_fingerprint(fact)) for fact in facts.values()]
+        first, *others = self._gather(torch.tensor(digests, dtype=torch.uint8), self._host_group)
+        for rank, theirs in enumerate(others, start=1):
+            same = (theirs == first).all(dim=1).tolist()
+            differing = [name for name, equal in zip(facts, same, strict=True) if not equal]
+            if differing:
+                raise DataError(
+                    f"rank {rank} and rank 0 disagree on the {', '.join(differing)}: give every "
+                    "rank the same whole data and settings (each takes its own share), or set "
+                    "PYAAN_DISTRIBUTED=0 to train a separate model in each process"
+                )
+
+    def broadcast(self, tensors: Iterable[torch.Tensor]) -> None:
+        """Overwrite the tensors with rank 0's."""
+        if self.size == 1:
+            return
+        import torch.distributed as dist
+
+        for tensor in tensors:
+            packed = tensor.detach().contiguous()
+            with _naming_failures():
+                dist.broadcast(packed, src=0, group=self._group_for(packed))
+            tensor.detach().copy_(packed)
+
+    def average(self, tensors: Iterable[torch.Tensor]) -> None:
+        """Replace each dense tensor by its mean over the ranks, in one exchange."""
+        if self.size == 1:
+            return
+        import torch
+        import torch.distributed as dist
+
+        targets = [tensor.detach() for tensor in tensors]
+        if not targets:
+            return
+        packed = torch.cat([tensor.reshape(-1) for tensor in targets])
+        with _naming_failures():
+            dist.all_reduce(packed, group=self._group_for(packed))
+        packed /= self.size
+        for tensor, mean in zip(targets, packed.split([t.numel() for t in targets]), strict=True):
+            tensor.copy_(mean.view_as(tensor))
+
+    def concatenate(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """Join each tensor's rows over the ranks, in rank order. Row counts may differ."""
+        if self.size == 1:
+            return list(tensors)
+        import torch
+
+        own_counts = torch.tensor([len(tensor) for tensor in tensors])
+        all_counts = torch.stack(self._gather(own_counts, self._host_group), dim=1).tolist()
+        joined = []
+        for tensor, counts in zip(tensors, all_counts, strict=True):
+            padded = tensor.new_zeros(max(counts), *tensor.shape[1:])
+            padded[: len(tensor)] = tensor
+            parts = self._gather(padded, self._group_for(padded))
+            joined.append(torch.cat([part[:n] for part, n in zip(parts, counts, strict=True)]))
+        return joined
+
+    def average_gradients(self, parameters: Iterable[torch.Tensor]) -> None:
+        """Average the gradients. All ranks must have one for the same parameters."""
+        if self.size == 1:
+            return
+        import torch
+
+        gradients = [(p, p.grad) for p in parameters if p.grad is not None]
+        self.average(gradient for _, gradient in gradients if not gradient.is_sparse)
+        for parameter, gradient in gradients:
+            if not gradient.is_sparse:
+                continue
+            # Merging repeated rows shrinks the message, but on a GPU it waits for their count.
+            merged = gradient if gradient.is_cuda else gradient.coalesce()
+            rows, values = self.concatenate([merged._indices()[0], merged._values()])
+            parameter.grad = torch.sparse_coo_tensor(
+                rows[None], values / self.size, gradient.shape, check_invariants=False
+            )
+
+    def _group_for(self, tensor: torch.Tensor) -> torch.distributed.ProcessGroup | None:
+        return self._group if tensor.is_cuda else self._host_group
+
+    def _gather(
+        self, tensor: torch.Tensor, group: torch.distributed.ProcessGroup | None
+    ) -> list[torch.Tensor]:
+        import torch
+        import torch.distributed as dist
+
+        parts = [torch.empty_like(tensor) for _ in range(self.size)]
+        with _naming_failures():
+            dist.all_gather(parts, tensor, group=group)
+        return parts
+
+
+@contextmanager
+def _naming_failures(what: str = "lost contact with") -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise PyaanError(
+            f"rank {os.environ['RANK']} of {os.environ['WORLD_SIZE']} {what} another rank, so "
+            f"training stopped and no model was made; see the other ranks' output ({cause})"
+        ) from error
+
+
+def _leave() -> None:
+    import torch.distributed as dist
+
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
+def _fingerprint(fact: object) -> bytes:
+    import numpy as np
+
+    if isinstance(fact, np.ndarray):
+        fact = fact.tolist() if fact.dtype == object else np.ascontiguousarray(fact).data
+    if not isinstance(fact, bytes | memoryview):
+        fact = json.dumps(fact, sort_keys=True, default=str).encode()
+    return hashlib.sha256(fact).digest()
