@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from typing import TYPE_CHECKING
 
 from pyaan import distributed
@@ -13,15 +12,8 @@ if TYPE_CHECKING:
     import torch
 
 
-def check_name(name: str) -> None:
-    """Refuse anything but "cpu", "cuda" and "cuda:N", without importing torch."""
-    if not isinstance(name, str) or not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]*))?", name):
-        raise SettingsError(f'device must be "cpu", "cuda" or "cuda:N", got {name!r}')
-
-
 def resolve(name: str) -> torch.device:
     """The device to train on. Under torchrun, plain "cuda" is the GPU of the local rank."""
-    check_name(name)
     import torch
 
     if name == "cpu":
@@ -43,13 +35,13 @@ def resolve(name: str) -> torch.device:
     return torch.device("cuda", index)
 
 
-def has_cuda_kernels() -> bool:
-    """Whether the op library was built with nvcc."""
+def cuda_build() -> str | None:
+    """The toolkit and architectures of the CUDA kernels, or None if they were not compiled."""
     import torch
 
     import pyaan.ops  # noqa: F401  (loads the library)
 
-    return hasattr(torch.ops.pyaan_cuda, "build")
+    return str(torch.ops.pyaan_cuda.build()) if hasattr(torch.ops.pyaan_cuda, "build") else None
 
 
 def cuda_problems() -> list[str]:
@@ -57,7 +49,7 @@ def cuda_problems() -> list[str]:
     import torch
 
     problems = []
-    if not has_cuda_kernels():
+    if cuda_build() is None:
         problems.append("pyaan was built without CUDA kernels (reinstall it with nvcc on PATH)")
     if torch.version.cuda is None:
         problems.append(f"torch {torch.__version__} has no CUDA support (install a CUDA build)")
