@@ -8,16 +8,26 @@ if importlib.util.find_spec("pyaan._core") is None:
 
     use_installed_build(__path__)
 
+from pyaan.data import Files
 from pyaan.errors import DataError, FileError, ModelFileError, PyaanError, PyaanWarning, SettingsError
+from pyaan.loading import load
+from pyaan.metrics import Evaluation
+from pyaan.model import Model
+from pyaan.training import train
 
 __version__ = "0.1.0"
 __all__ = [
     "DataError",
+    "Evaluation",
     "FileError",
+    "Files",
+    "Model",
     "ModelFileError",
     "PyaanError",
     "PyaanWarning",
     "SettingsError",
+    "load",
+    "train",
 ]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -55,3 +55,17 @@ class LabelTree:
     def top(
         self, scores: NDArray[np.float32], output: NDArray[np.float32] | None, k: int, threads: int, /
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
+
+# Reading files
+
+class Utf8Survey:
+    lines: int
+    multibyte: int
+    invalid: int
+    first_invalid: int
+
+def uninitialised_bytearray(size: int, /) -> bytearray: ...
+def survey_utf8(data: bytearray, /) -> Utf8Survey: ...
+def scan_lines(
+    data: bytearray, label_prefix: str, /
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64], NDArray[np.int32], list[str]]: ...

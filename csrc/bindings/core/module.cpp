@@ -13,6 +13,7 @@ namespace pyaan {
 void bind_cooccurrence(py::module_& module);
 void bind_fasttext_output(py::module_& module);
 void bind_texts(py::module_& module);
+void bind_reading(py::module_& module);
 
 namespace {
 
@@ -62,4 +63,5 @@ PYBIND11_MODULE(_core, module) {
   bind_texts(module);
   bind_cooccurrence(module);
   bind_fasttext_output(module);
+  bind_reading(module);
 }

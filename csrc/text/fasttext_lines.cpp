@@ -1,0 +1,74 @@
+#include "text/fasttext_lines.h"
+
+#include <cstring>
+
+namespace pyaan {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// fastText's separators.
+bool is_space(char byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r') || byte == '\0'; }
+
+char* skip_spaces(char* position, const char* end) {
+  while (position < end && is_space(*position)) ++position;
+  return position;
+}
+
+char* find_byte(char* position, char* end, char byte) {
+  void* found = std::memchr(position, byte, size_t(end - position));
+  return found ? static_cast<char*>(found) : end;
+}
+
+bool starts_with(const char* position, const char* end, std::string_view prefix) {
+  return size_t(end - position) >= prefix.size() && *position == prefix[0] &&
+         std::memcmp(position, prefix.data(), prefix.size()) == 0;
+}
+
+// The first label at or after `word`, which is the start of a word; `end` if there is none.
+char* find_label(char* word, char* end, std::string_view prefix) {
+  if (starts_with(word, end, prefix)) return word;
+  for (char* position = word; position < end;) {
+    position = find_byte(position + 1, end, prefix[0]);
+    if (is_space(position[-1]) && starts_with(position, end, prefix)) return position;
+  }
+  return end;
+}
+
+// Records the labels of [start, end) and narrows the range to the text that is left.
+void take_labels(char*& start, char*& end, std::string_view prefix, Lines& lines) {
+  char* text_end = start;
+  for (char* word = start; word < end;) {
+    char* label = find_label(word, end, prefix);
+    if (text_end == start) start = text_end = word;
+    if (text_end != word) std::memmove(text_end, word, size_t(label - word));
+    text_end += label - word;
+    if (label == end) break;
+    const char* name = word = label + prefix.size();
+    while (word < end && !is_space(*word)) ++word;
+    lines.label_ids.push_back(lines.labels.add({name, size_t(word - name)}));
+    word = skip_spaces(word, end);
+  }
+  end = text_end;
+}
+
+}  // namespace
+
+Lines scan_lines(char* bytes, int64_t size, std::string_view label_prefix) {
+  Lines lines;
+  for (int64_t position = 0; position < size;) {
+    char* start = bytes + position;
+    char* end = find_byte(start, bytes + size, '\n');
+    position = end - bytes + 1;
+    if (starts_with(start, end, kByteOrderMark)) start += kByteOrderMark.size();  // Files joined by `cat`.
+    start = skip_spaces(start, end);
+    if (!label_prefix.empty()) take_labels(start, end, label_prefix, lines);
+    while (end > start && is_space(end[-1])) --end;
+    lines.starts.push_back(start - bytes);
+    lines.ends.push_back(end - bytes);
+    lines.label_offsets.push_back(int64_t(lines.label_ids.size()));
+  }
+  return lines;
+}
+
+}  // namespace pyaan

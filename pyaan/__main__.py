@@ -1,0 +1,5 @@
+import sys
+
+from pyaan.cli import main
+
+sys.exit(main())

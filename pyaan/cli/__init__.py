@@ -1,0 +1,106 @@
+"""The `pyaan` command. Results go to stdout; progress, warnings and errors go to stderr."""
+
+import argparse
+import importlib
+import io
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import pyaan
+
+# Each is a module with `add_arguments(parser)` and `run(args)`. The first line of its docstring is its
+# summary, and the rest closes its help.
+COMMANDS = [
+    "predict",
+    "evaluate",
+    "explain",
+]
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see '{self.prog} --help')\n")
+
+
+def make_parser(commands: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
+    layout: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
+    parser = _Parser(
+        prog="pyaan",
+        description=pyaan.__doc__,
+        epilog="Start with 'pyaan demo'. 'pyaan COMMAND --help' has a command's options and examples.",
+        **layout,
+    )
+    parser.add_argument("--version", action="version", version=f"pyaan {pyaan.__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in commands:
+        module = importlib.import_module(f"pyaan.cli.{name}")
+        summary, _, rest = (module.__doc__ or "").partition("\n")
+        command = subparsers.add_parser(
+            name, help=summary, description=summary, epilog=rest.strip("\n"), **layout
+        )
+        module.add_arguments(command)
+        command.add_argument("-v", "--verbose", action="store_true", help="log what was detected and chosen")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        try:
+            args = make_parser(arguments[:1] if arguments[0] in COMMANDS else COMMANDS).parse_args(arguments)
+            return _run(args)
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()
+    except KeyboardInterrupt:
+        _tell("interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        _drop_unwritten_output()
+        return _PIPE_CLOSED
+    except pyaan.PyaanError as error:
+        _tell(f"error: {error}")
+    except OSError as error:
+        _drop_unwritten_output()
+        _tell(f"error: {error.filename or 'cannot write the output'}: {error.strerror or error}")
+    except MemoryError:
+        _tell("error: out of memory")
+    except ModuleNotFoundError as error:
+        _tell(f"error: this needs a package that is not installed: {error}")
+    return 1
+
+
+def _run(args: argparse.Namespace) -> int:
+    logger, handler = logging.getLogger("pyaan"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("pyaan: %(message)s"))
+    level = logger.level
+    logger.setLevel(logging.INFO if args.verbose else logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", pyaan.PyaanWarning)
+            warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
+            return int(args.run(args) or 0)
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+def _tell(message: str) -> None:
+    print("pyaan:", " ".join(message.splitlines()), file=sys.stderr)
+
+
+def _drop_unwritten_output() -> None:
+    """Python would otherwise try again, and complain, as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

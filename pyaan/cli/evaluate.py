@@ -1,0 +1,36 @@
+"""Score a model on labelled texts.
+
+examples:
+  pyaan evaluate model.pyaan test.txt
+  pyaan evaluate model.pyaan test.csv --text review --label stars --per-label
+  pyaan evaluate model.pyaan test.txt -k 5 --json
+"""
+
+import argparse
+import json
+
+from pyaan.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model_options(parser)
+    parser.add_argument("data", metavar="DATA", nargs="+", help="files, or - for stdin")
+    parser.add_argument("--label", metavar="COLUMN", help="the true labels (default: label, or the aspect)")
+    parser.add_argument("-k", "--top", type=int, default=1, metavar="K", help="for P@k and R@k (default: 1)")
+    parser.add_argument(
+        "--threshold", type=float, default=0.0, metavar="P", help="for P@k and R@k (default: 0)"
+    )
+    parser.add_argument("--per-label", action="store_true", help="add each label's scores")
+    parser.add_argument("--json", action="store_true", help="print all scores as JSON")
+    options.add_data_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    files = options.data_files(args, args.data)
+    scores = options.load_model(args).evaluate(
+        files, k=args.top, threshold=args.threshold, text=args.text, label=args.label, aspect=args.aspect
+    )
+    if args.json:
+        print(json.dumps(scores.to_dict(), ensure_ascii=False))
+    else:
+        print(f"{scores}\n\n{scores.label_table()}" if args.per_label else scores)

@@ -1,0 +1,68 @@
+"""Arguments that several commands share."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable
+
+import pyaan
+from pyaan.data.files import FORMATS, Files
+from pyaan.errors import FileError, SettingsError
+from pyaan.files import check_writable
+from pyaan.model import Model
+
+
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the data")
+    group.add_argument("--text", default="text", metavar="COLUMN", help="the texts' column (default: text)")
+    group.add_argument(
+        "--format", choices=FORMATS, metavar="NAME", help=f"{', '.join(FORMATS)} (default: detected)"
+    )
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1251 (default: detected)")
+    group.add_argument("--delimiter", metavar="CHAR", help="between a table's cells (default: detected)")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the first with the columns)")
+    group.add_argument(
+        "--label-prefix",
+        default="__label__",
+        metavar="TEXT",
+        help="in fastText's format (default: __label__)",
+    )
+
+
+def data_files(args: argparse.Namespace, paths: str | Iterable[str]) -> Files:
+    return Files(
+        *([paths] if isinstance(paths, str) else paths),
+        format=args.format,
+        encoding=args.encoding,
+        delimiter="\t" if args.delimiter in ("\\t", "tab") else args.delimiter,
+        sheet=args.sheet,
+        label_prefix=args.label_prefix,
+    )
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="from 'pyaan train', or fastText's .bin or .ftz")
+    parser.add_argument("--aspect", help="the aspect to classify (AAN; default: the only target)")
+    parser.add_argument("--threads", type=int, metavar="N", help="CPU threads (default and 0: all)")
+
+
+def load_model(args: argparse.Namespace) -> Model:
+    if args.threads is not None and args.threads < 0:
+        raise SettingsError(f"threads must be at least 0, not {args.threads}")
+    model = pyaan.load(args.model)
+    model.threads = args.threads or None
+    return model
+
+
+def check_output(output: str, inputs: Iterable[str]) -> None:
+    """Refuses, before any work, an output that cannot be written or that would replace an input."""
+    if os.path.isfile(output):
+        for path in inputs:
+            if os.path.isfile(path) and os.path.samefile(path, output):
+                raise FileError(f"cannot write {output}: it is also an input")
+    check_writable(output)
+
+
+def shows_progress() -> bool:
+    """Results that scroll by on the same terminal are progress enough."""
+    return sys.stderr.isatty() and not sys.stdout.isatty()

@@ -1,0 +1,204 @@
+"""Columns of labels, sources and the like, as integer codes into their distinct values."""
+
+from __future__ import annotations
+
+import enum
+import sys
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.data.messages import quoted
+from pyaan.errors import DataError
+
+Label = str | int | float | bool
+SEVERAL = (list, tuple, set, frozenset, np.ndarray)
+MISSING = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Row i holds `values[code]` for each code in `codes[offsets[i] : offsets[i + 1]]`."""
+
+    offsets: NDArray[np.int64]
+    codes: NDArray[np.int32]
+    values: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @staticmethod
+    def concatenate(columns: Sequence[Column]) -> Column:
+        """Joins the chunks of one pass over one column."""
+        if len(columns) == 1:
+            return columns[0]
+        if not columns:
+            return Column(np.zeros(1, np.int64), np.zeros(0, np.int32), [])
+        lengths = np.concatenate([np.diff(column.offsets) for column in columns])
+        codes = np.concatenate([column.codes for column in columns])
+        return Column(_offsets(lengths), codes, columns[-1].values)
+
+    def first(self) -> NDArray[np.int32]:
+        """Each row's first code, or -1 for an empty row."""
+        filled = self.offsets[1:] > self.offsets[:-1]
+        first = np.full(len(self), MISSING, np.int32)
+        first[filled] = self.codes[self.offsets[:-1][filled]]
+        return first
+
+    def sorted(self) -> Column:
+        """The same rows, coded by the sorted values (numbers before strings)."""
+        values = self.values
+        order = sorted(range(len(values)), key=lambda i: (isinstance(values[i], str), values[i]))
+        rank = np.argsort(order).astype(np.int32)
+        return Column(self.offsets, rank[self.codes], [values[i] for i in order])
+
+    def numbers(self, name: str) -> NDArray[np.float32]:
+        """One finite number per row, as for weights."""
+        wrong = np.flatnonzero(np.diff(self.offsets) != 1)
+        if wrong.size:
+            raise DataError(f"{name} needs one number in each row; see row {wrong[0] + 1:,}")
+        numbers = np.empty(len(self.values), np.float32)
+        for code, value in enumerate(self.values):
+            try:
+                if not abs(float(value)) < float(np.finfo(np.float32).max):
+                    raise ValueError
+            except (ValueError, OverflowError):
+                raise DataError(f"{name} holds {quoted(value)}, not a finite number") from None
+            numbers[code] = float(value)
+        return numbers[self.codes]
+
+    def tolist(self) -> list[Any]:
+        """One cell per row: None, a value, or a list of several."""
+        values = [self.values[code] for code in self.codes.tolist()]
+        bounds = self.offsets.tolist()
+        return [
+            None if start == end else values[start] if end == start + 1 else values[start:end]
+            for start, end in zip(bounds, bounds[1:], strict=False)
+        ]
+
+
+class ColumnEncoder(dict[Any, int]):
+    """Gives each distinct value of a column a code that lasts for a whole pass.
+
+    It is a dict from cell to code so that a chunk is coded by `map`, without Python per row.
+    """
+
+    def __init__(self, name: str, *, compose: bool = False) -> None:
+        self._name = name
+        self._compose = compose  # How a file spells its accents is up to the program that saved it.
+        self._values: list[Label] = []
+        self._codes: dict[str, int] = {}
+
+    def __missing__(self, cell: object) -> int:
+        code = self._code(cell)
+        # NaN != NaN, so as a key it would only pile up.
+        if code != MISSING or isinstance(cell, str | None):
+            self[cell] = code
+        return code
+
+    def encode(self, cells: Sequence[Any] | Column) -> Column:
+        if isinstance(cells, Column):
+            codes = self._encode_flat(cells.values)[cells.codes]
+            return self._without_missing(cells.offsets, codes)
+        kinds = set(map(type, cells))
+        if not any(issubclass(kind, SEVERAL) for kind in kinds):
+            offsets = np.arange(len(cells) + 1, dtype=np.int64)
+            return self._without_missing(offsets, self._encode_flat(cells))
+        rows = [cell if isinstance(cell, SEVERAL) else (cell,) for cell in cells]
+        if set in kinds or frozenset in kinds:  # A set's order changes from run to run.
+            rows = [sorted(row, key=str) if isinstance(row, set | frozenset) else row for row in rows]
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        codes = self._encode_flat(list(chain.from_iterable(rows)))
+        return self._without_missing(_offsets(lengths), codes)
+
+    def _encode_flat(self, cells: Sequence[Any]) -> NDArray[np.int32]:
+        lookup: Any = self.__getitem__
+        kinds = set(map(type, cells))
+        if bool in kinds or np.bool_ in kinds:
+            cells = [_BOOLEANS[bool(cell)] if _is_bool(cell) else cell for cell in cells]
+        if any(kind.__hash__ is None for kind in kinds):
+            lookup = self._code
+        return np.fromiter(map(lookup, cells), np.int32, len(cells))
+
+    def _code(self, cell: object) -> int:
+        if isinstance(cell, (*SEVERAL, Mapping)):
+            raise DataError(
+                f"{self._name} holds {quoted(cell)}; expected a string or a number, or a flat list of them"
+            )
+        value = plain(cell)
+        if value is None:
+            return MISSING
+        key = spelling(value)
+        if key not in self._codes:
+            self._codes[key] = len(self._values)
+            self._values.append(key if self._compose and isinstance(value, str) else value)
+        return self._codes[key]
+
+    def _without_missing(self, offsets: NDArray[np.int64], codes: NDArray[np.int32]) -> Column:
+        """Drops empty cells, and repeats of a value within a row."""
+        keep = codes != MISSING
+        lengths = np.diff(offsets)
+        if lengths.max(initial=0) > 1:
+            pairs = np.repeat(np.arange(len(lengths)) << 32, lengths) + codes
+            first = np.zeros(len(codes), bool)
+            first[np.unique(pairs, return_index=True)[1]] = True
+            keep &= first
+        if not keep.all():
+            offsets, codes = _offsets(keep)[offsets], codes[keep]
+        return Column(offsets, codes, self._values)
+
+
+class _Boolean(enum.Enum):
+    """Stands for a bool as a dict key, where True would be found under 1."""
+
+    FALSE = False
+    TRUE = True
+
+
+_BOOLEANS = (_Boolean.FALSE, _Boolean.TRUE)
+
+
+def plain(cell: object) -> Label | None:
+    """A cell as a built-in value that JSON can store, or None if it is empty."""
+    if isinstance(cell, enum.Enum):
+        cell = cell.value
+    if isinstance(cell, np.floating):
+        cell = float(str(cell))  # float32's 0.1 stays 0.1
+    elif isinstance(cell, np.integer | np.bool_):
+        cell = cell.item()
+    elif isinstance(cell, bytes):
+        cell = cell.decode(errors="replace")
+    if is_missing(cell):
+        return None
+    if isinstance(cell, int | float):
+        return cell
+    return str(cell) if str(cell).strip() else None
+
+
+def is_missing(cell: object) -> bool:
+    if cell is None or (isinstance(cell, float | np.floating) and cell != cell):
+        return True
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and (cell is pandas.NA or cell is pandas.NaT)
+
+
+def spelling(value: Label) -> str:
+    """What identifies a label: 1, 1.0 and "1" are one label, and "01" and True are two others."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return unicodedata.normalize("NFC", str(value))
+
+
+def _is_bool(cell: object) -> bool:
+    return isinstance(cell, bool | np.bool_)
+
+
+def _offsets(lengths: NDArray[Any]) -> NDArray[np.int64]:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets

@@ -1,0 +1,137 @@
+"""Keywords per aspect, from a mapping, a JSON file or a two-column table."""
+
+import csv
+import io
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from typing import Any
+
+from pyaan.data.decoding import read_blocks
+from pyaan.data.files import binary_format, format_by_name
+from pyaan.data.messages import quoted
+from pyaan.data.records import parse_json
+from pyaan.data.rows import header_key, is_blank
+from pyaan.data.streams import ByteStream
+from pyaan.errors import DataError
+
+_ASPECT_HEADERS = {"aspect", "label", "category", "topic", "class", "finding"}
+_KEYWORD_HEADERS = {"keyword", "word", "term", "phrase", "synonym"}
+_Table = list[tuple[int, list[Any]]]  # rows with their line numbers
+
+
+def read_keywords(
+    keywords: str | os.PathLike[str] | Mapping[str, Iterable[str]], encoding: str | None = None
+) -> dict[str, list[str]]:
+    """Each aspect's keywords, in order and without repeats."""
+    if isinstance(keywords, Mapping):
+        return _tidy(keywords.items(), "keywords")
+    if not isinstance(keywords, str | os.PathLike):
+        raise DataError(
+            "keywords must be a file or a mapping such as {'food': ['dish', 'taste']}, "
+            f"not {quoted(keywords)}"
+        )
+    with closing(ByteStream(os.path.expanduser(keywords))) as stream:
+        pairs = _read_pairs(stream, encoding)
+    composed = ((unicodedata.normalize("NFC", str(a)).strip(), words) for a, words in pairs)
+    return _tidy(composed, stream.name)
+
+
+def _read_pairs(stream: ByteStream, encoding: str | None) -> list[tuple[Any, Any]]:
+    where = stream.name
+    if binary_format(stream) == "excel":
+        from pyaan.data.excel import filled_rows, open_sheets
+
+        with open_sheets(stream.seekable_file(), where, None) as sheets:
+            tables = (list(enumerate(filled_rows(page), 1)) for page in sheets.values())
+            return _table_pairs(next(filter(None, tables), []), where)
+    text = b"".join(block.data for block in read_blocks(stream, encoding)).decode()
+    if format_by_name(where) in ("json", "jsonl") or text.lstrip().startswith(("{", "[")):
+        return _json_pairs(parse_json(text, where), where)
+    return _table_pairs(_split_table(text, where), where)
+
+
+def _json_pairs(values: list[Any], where: str) -> list[tuple[Any, Any]]:
+    objects = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    pairs: list[tuple[Any, Any]] = []
+    for item in objects:
+        if not isinstance(item, dict):
+            raise DataError(f'{where} must hold an object such as {{"food": ["dish", "taste"]}}')
+        if columns := _header_columns(list(item)):
+            cells = list(item.values())
+            pairs.append((cells[columns[0]], cells[columns[1]]))
+        else:
+            pairs += item.items()
+    return pairs
+
+
+def _split_table(text: str, where: str) -> _Table:
+    lines = [line for line in text.split("\n") if not re.match(r'"?sep=.|#', line)]
+    delimiter = max("\t;,|:", key=lambda d: sum(d in line for line in lines))
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        rows = [(reader.line_num, row) for row in reader if not all(map(is_blank, row))]
+    except csv.Error as error:
+        raise DataError(f"{where}, line {reader.line_num}: broken quoting ({error})") from None
+    return [(line, row) for line, row in rows if not re.match(r"sep=|#", row[0])]
+
+
+def _table_pairs(table: _Table, where: str) -> list[tuple[Any, Any]]:
+    """Rows are an aspect and its keywords. A header, and titles above it, are optional."""
+    for index, (_, header) in enumerate(table):
+        if columns := _header_columns(header):
+            named = [i for i, cell in enumerate(header) if not is_blank(cell)]
+            extra = named[-1] + 1 if named[-1] == columns[1] else None
+            table = [
+                (line, [_cell(row, columns[0]), _cell(row, columns[1]), *(row[extra:] if extra else [])])
+                for line, row in table[index + 1 :]
+                if _header_columns(row) is None
+            ]
+            break
+    else:
+        while table and sum(not is_blank(cell) for cell in table[0][1]) < 2:
+            table = table[1:]
+        while table and all(is_blank(row[0]) for _, row in table):
+            table = [(line, row[1:]) for line, row in table]
+    pairs: list[tuple[Any, Any]] = []
+    for line, (aspect, *cells) in table:
+        if is_blank(aspect) and pairs:  # a merged cell, or an aspect named once above its keywords
+            aspect = pairs[-1][0]
+        if is_blank(aspect) or all(map(is_blank, cells)):
+            raise DataError(f"{where}, line {line}: expected an aspect and then a keyword")
+        pairs += [(aspect, str(cell)) for cell in cells if not is_blank(cell)]
+    return pairs
+
+
+def _cell(row: list[Any], index: int) -> Any:
+    return row[index] if index < len(row) else None
+
+
+def _header_columns(row: list[Any]) -> tuple[int, int] | None:
+    keys = [header_key(cell).removesuffix("s") for cell in row]
+    aspects = [i for i, key in enumerate(keys) if {key, key + "s"} & _ASPECT_HEADERS]
+    words = [i for i, key in enumerate(keys) if key in _KEYWORD_HEADERS]
+    return (aspects[0], words[0]) if aspects and words else None
+
+
+def _tidy(pairs: Iterable[tuple[Any, Any]], where: str) -> dict[str, list[str]]:
+    keywords: dict[str, dict[str, None]] = {}
+    for aspect, words in pairs:
+        if isinstance(words, str):
+            words = re.split(r"[,;\n]", words)
+        if not isinstance(aspect, str):
+            raise DataError(f"{where}: an aspect's name must be a string, not {quoted(aspect)}")
+        if isinstance(words, Mapping) or not isinstance(words, Iterable):
+            raise DataError(f"{where}: {aspect!r} needs a list of keywords, not {quoted(words)}")
+        for word in sorted(words, key=str) if isinstance(words, set | frozenset) else words:
+            if not isinstance(word, str):
+                raise DataError(f"{where}: keyword {quoted(word)} of {aspect!r} is not a string")
+            if word := " ".join(unicodedata.normalize("NFC", word).split()):
+                keywords.setdefault(aspect, {})[word] = None
+        if aspect not in keywords:
+            raise DataError(f"{where} has no keywords for {aspect!r}")
+    if not keywords:
+        raise DataError(f"{where} has no keywords: expected aspects, each with some words")
+    return {aspect: list(words) for aspect, words in keywords.items()}

@@ -1,0 +1,122 @@
+"""A label column made ready for training, and matching of labels by spelling."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.data.columns import MISSING, Column, plain, spelling
+from pyaan.data.messages import counted, listed, quoted, warn
+from pyaan.errors import DataError
+
+MAX_LABELS = 1_000_000
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The labels of every row read, unlabelled rows included."""
+
+    classes: list[Any]  # sorted
+    offsets: NDArray[np.int64]  # [rows + 1]
+    codes: NDArray[np.int32]  # indices into classes
+    counts: NDArray[np.int64]  # rows per class
+    multilabel: bool  # whether any row has several labels
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        return self.offsets[1:] > self.offsets[:-1]
+
+    @property
+    def first(self) -> NDArray[np.int32]:
+        """Each row's first label, or -1 if it has none."""
+        return Column(self.offsets, self.codes, self.classes).first()
+
+
+def gather_labels(
+    columns: Sequence[Column], *, name: str = "label", where: str, report_skipped: bool = True
+) -> Labels:
+    """Joins one column's chunks, and refuses or flags labels that cannot be what was meant.
+
+    `name` is the column's and `where` the data's, for messages. Pass `report_skipped=False` when
+    training has a use for rows without a label.
+    """
+    column = Column.concatenate(columns).sorted()
+    classes, lengths = column.values, np.diff(column.offsets)
+    labelled = int(np.count_nonzero(lengths))
+    if not len(column):
+        raise DataError(f"{where} is empty: there is nothing to train on")
+    if not labelled:
+        raise DataError(f"{where} has no labels: {name!r} is empty in all {len(column):,} rows")
+    if len(classes) == 1:
+        raise DataError(
+            f"{where} has a single class in {name!r}, {quoted(classes[0])}; a classifier needs at least two"
+        )
+    if len(classes) > MAX_LABELS:
+        raise DataError(
+            f"{where} has {len(classes):,} different labels in {name!r}, above the limit of "
+            f"{MAX_LABELS:,}; is it the right column?"
+        )
+    if labelled >= 20 and len(classes) > 0.9 * len(column.codes):
+        warn(
+            f"{name!r} is probably the wrong column for labels: {where} has {len(classes):,} "
+            f"different values in {labelled:,} rows ({listed(classes, 3)})"
+        )
+    _warn_of_twins(classes, name, where)
+    if report_skipped and labelled < len(column):
+        warn(
+            f"skipped {counted(len(column) - labelled, 'row')} of {len(column):,} in {where} "
+            f"with no label (the first is row {lengths.argmin() + 1:,})"
+        )
+    counts = np.bincount(column.codes, minlength=len(classes))
+    return Labels(classes, column.offsets, column.codes, counts, len(column.codes) > labelled)
+
+
+class LabelMatcher:
+    """Finds labels among a model's classes by spelling, so that 1, 1.0, "1" and "1.0" agree."""
+
+    def __init__(self, classes: Iterable[Any]) -> None:
+        self._exact = {spelling(label): code for code, label in enumerate(classes)}
+        self._loose = {_as_exported(key): code for key, code in self._exact.items()}
+
+    def __call__(self, values: Iterable[Any]) -> NDArray[np.int32]:
+        """Each value's index in the classes, or -1."""
+        return np.fromiter(map(self._find, values), np.int32)
+
+    def _find(self, value: object) -> int:
+        label = plain(value)
+        if label is None:
+            return MISSING
+        key = spelling(label)
+        if key in self._exact:
+            return self._exact[key]
+        return self._loose.get(_as_exported(key), MISSING)
+
+
+def match_labels(values: Iterable[Any], classes: Iterable[Any]) -> NDArray[np.int32]:
+    """Each value's index in `classes` by spelling, or -1."""
+    return LabelMatcher(classes)(values)
+
+
+def _as_exported(key: str) -> str:
+    """Undoes what exporting to text does to numbers and booleans: "1.0", "TRUE"."""
+    if whole := _WHOLE_NUMBER.fullmatch(key):
+        return whole[1]
+    return key.lower() if key.lower() in ("true", "false") else key
+
+
+def _warn_of_twins(classes: list[Any], name: str, where: str) -> None:
+    groups: dict[str, list[Any]] = {}
+    for label in classes:
+        key = "".join(str(label).casefold().split())
+        groups.setdefault(key.removesuffix(".0"), []).append(label)
+    twins = [" and ".join(map(quoted, group)) for group in groups.values() if len(group) > 1]
+    if twins:
+        more = f"; and {len(twins) - 5:,} more" if len(twins) > 5 else ""
+        warn(
+            f"{name!r} in {where} has labels that differ only by case, spaces or '.0', and they "
+            f"count as different classes: {'; '.join(twins[:5])}{more}"
+        )

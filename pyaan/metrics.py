@@ -1,0 +1,205 @@
+"""Scores of predictions against true labels, gathered batch by batch in constant memory."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: Above this many labels, the confusion matrix and the AUC would take too much memory.
+MAX_DETAILED_LABELS = 2000
+_Z_95 = 1.959964
+_MAX_LOGIT = 36.0
+
+
+@dataclass(frozen=True)
+class LabelScores:
+    precision: float
+    recall: float
+    f1: float
+    support: int  # texts that truly have the label
+    auc: float | None  # against all other texts
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores are fractions. Averages are over the labels that occur in the data."""
+
+    examples: int
+    accuracy: float  # for a multi-label model, the share of texts with exactly the right labels
+    accuracy_interval: tuple[float, float]  # Wilson's, 95%
+    balanced_accuracy: float  # mean recall
+    macro_f1: float
+    micro_f1: float
+    k: int
+    precision_at_k: float
+    recall_at_k: float
+    auc: float | None  # mean over labels; None if none has both positive and negative texts
+    skipped: int  # texts without a label
+    unseen_labels: list[Any]  # labels that the model lacks, which count as errors
+    per_label: dict[Any, LabelScores] = field(repr=False)  # the model's classes, then unseen labels
+    #: Counts [true, predicted], with rows as in `per_label`. None for several labels per text.
+    confusion: NDArray[np.int64] | None = field(repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        values = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
+        values["accuracy_interval"] = list(self.accuracy_interval)
+        values["per_label"] = [
+            {"label": label, **dataclasses.asdict(scores)} for label, scores in self.per_label.items()
+        ]
+        values["confusion"] = None if self.confusion is None else self.confusion.tolist()
+        return values
+
+    def __str__(self) -> str:
+        low, high = self.accuracy_interval
+        rows = {
+            "examples": f"{self.examples:,}",
+            "accuracy": f"{self.accuracy:.4f}  (95% interval {low:.4f} to {high:.4f})",
+            "balanced accuracy": f"{self.balanced_accuracy:.4f}",
+            "macro F1": f"{self.macro_f1:.4f}",
+            "micro F1": f"{self.micro_f1:.4f}",
+            f"P@{self.k}": f"{self.precision_at_k:.4f}",
+            f"R@{self.k}": f"{self.recall_at_k:.4f}",
+        }
+        if self.auc is not None:
+            rows["AUC"] = f"{self.auc:.4f}"
+        if self.skipped:
+            rows["without a label"] = f"{self.skipped:,}"
+        if self.unseen_labels:
+            rows["unseen labels"] = f"{len(self.unseen_labels):,}"
+        return "\n".join(f"{name:<19}{value}" for name, value in rows.items())
+
+    def label_table(self) -> str:
+        width = max(len("label"), *(len(str(label)) for label in self.per_label))
+        rows = [f"{'label':<{width}}  precision  recall      F1    support"]
+        for label, s in self.per_label.items():
+            rows.append(
+                f"{label!s:<{width}}  {s.precision:9.4f}  {s.recall:6.4f}  {s.f1:6.4f}  {s.support:9,}"
+            )
+        return "\n".join(rows)
+
+
+class Meter:
+    """Counts what an `Evaluation` needs. Codes from `classes` upwards are unseen labels."""
+
+    def __init__(self, classes: int, k: int, multilabel: bool) -> None:
+        self._classes, self._k, self._multilabel = classes, k, multilabel
+        self._examples = self._correct = self._top_hits = self._top_offered = 0
+        self._support = np.zeros(classes, np.int64)
+        self._predicted = np.zeros(classes, np.int64)
+        self._hits = np.zeros(classes, np.int64)
+        detailed = classes <= MAX_DETAILED_LABELS
+        self._ranking = _ScoreHistograms(classes) if detailed else None
+        self._confusion = np.zeros((classes, classes), np.int64) if detailed and not multilabel else None
+
+    def add(
+        self,
+        counts: NDArray[np.int64],
+        truth: NDArray[np.int32],
+        probabilities: NDArray[np.float32],
+        decided: NDArray[np.bool_],
+        top: NDArray[np.int32],
+    ) -> None:
+        """Text i has the next `counts[i]` codes of `truth`; `top` [n, k] is padded with -1."""
+        rows = np.repeat(np.arange(len(counts)), counts)
+        known = truth < self._classes
+        true = np.zeros(probabilities.shape, bool)
+        true[rows[known], truth[known]] = True
+        hit_rows, hit_labels = np.nonzero(true & decided)
+        decided_rows, decided_labels = np.nonzero(decided)
+        hits = np.bincount(hit_rows, minlength=len(counts))
+        right = hits == np.bincount(decided_rows, minlength=len(counts))
+        self._examples += len(counts)
+        self._correct += int(np.count_nonzero(right & (hits == counts) if self._multilabel else right))
+        self._top_hits += int(np.count_nonzero(np.take_along_axis(true, top, 1) & (top >= 0)))
+        self._top_offered += int(np.count_nonzero(top >= 0))
+        self._hits += np.bincount(hit_labels, minlength=self._classes)
+        self._predicted += np.bincount(decided_labels, minlength=self._classes)
+        self._support = _grown(self._support, int(truth.max(initial=0)) + 1)
+        self._support += np.bincount(truth, minlength=len(self._support))
+        if len(truth) > len(counts) or len(self._support) > 2 * MAX_DETAILED_LABELS:
+            self._confusion = None
+        if self._confusion is not None:
+            self._confusion = _grown(self._confusion, len(self._support))
+            np.add.at(self._confusion, (truth, decided_labels), 1)
+        if self._ranking is not None:
+            self._ranking.add(probabilities, true)
+
+    @property
+    def examples(self) -> int:
+        return self._examples
+
+    @property
+    def saw_known_label(self) -> bool:
+        return bool(self._support[: self._classes].any())
+
+    def result(self, labels: Sequence[Any], skipped: int) -> Evaluation:
+        """`labels` names every code: the classes, then the unseen labels."""
+        support = self._support
+        hits, predicted = _grown(self._hits, len(support)), _grown(self._predicted, len(support))
+        precision, recall = hits / np.maximum(predicted, 1), hits / np.maximum(support, 1)
+        f1 = 2 * hits / np.maximum(predicted + support, 1)
+        aucs = self._ranking.aucs() if self._ranking else []
+        defined = [auc for auc in aucs if auc is not None]
+        aucs += [None] * (len(support) - len(aucs))
+        scores = map(LabelScores, precision.tolist(), recall.tolist(), f1.tolist(), support.tolist(), aucs)
+        return Evaluation(
+            examples=self._examples,
+            accuracy=self._correct / self._examples,
+            accuracy_interval=wilson_interval(self._correct, self._examples),
+            balanced_accuracy=float(recall[support > 0].mean()),
+            macro_f1=float(f1[predicted + support > 0].mean()),
+            micro_f1=float(2 * hits.sum() / (predicted.sum() + support.sum())),
+            k=self._k,
+            precision_at_k=self._top_hits / max(self._top_offered, 1),
+            recall_at_k=self._top_hits / int(support.sum()),
+            auc=sum(defined) / len(defined) if defined else None,
+            skipped=skipped,
+            unseen_labels=list(labels[self._classes :]),
+            per_label=dict(zip(labels, scores, strict=True)),
+            confusion=self._confusion,
+        )
+
+
+class _ScoreHistograms:
+    """Each label's scores for its positive and negative texts, in bins fine enough for the AUC."""
+
+    def __init__(self, classes: int) -> None:
+        self._bins = min(1 << 15, (1 << 20) // classes)
+        self._all = np.zeros((classes, self._bins), np.int64)
+        self._positive = np.zeros_like(self._all)
+
+    def add(self, probabilities: NDArray[np.float32], true: NDArray[np.bool_]) -> None:
+        with np.errstate(divide="ignore"):
+            clipped = np.clip(probabilities, 0, 1)
+            logits = np.clip(np.log(clipped / (1 - clipped)), -_MAX_LOGIT, _MAX_LOGIT)
+        # The root keeps apart both the scores of a timid model and those of a confident one.
+        position = np.copysign(np.sqrt(np.abs(logits) / _MAX_LOGIT), logits)
+        cells = ((np.nan_to_num(position, copy=False) + 1) * ((self._bins - 1) / 2)).astype(np.int64)
+        cells += np.arange(len(self._all)) * self._bins
+        np.add.at(self._all.reshape(-1), cells.reshape(-1), 1)
+        np.add.at(self._positive.reshape(-1), cells[true], 1)
+
+    def aucs(self) -> list[float | None]:
+        negative = self._all - self._positive
+        wins = (self._positive * (negative.cumsum(1) - negative / 2)).sum(1)
+        pairs = self._positive.sum(1, dtype=float) * negative.sum(1)
+        return [w / p if p else None for w, p in zip(wins.tolist(), pairs.tolist(), strict=True)]
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    """The 95% interval of a proportion."""
+    centre = successes + _Z_95**2 / 2
+    spread = _Z_95 * math.sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4)
+    scale = trials + _Z_95**2
+    return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
+
+
+def _grown(counts: NDArray[np.int64], rows: int) -> NDArray[np.int64]:
+    if rows <= len(counts):
+        return counts
+    return np.concatenate([counts, np.zeros((rows - len(counts), *counts.shape[1:]), np.int64)])
