@@ -115,6 +115,7 @@ def test_tables_read_the_same_however_they_are_laid_out(save, content):
     assert read(save(content)) == ROWS
 
 
+@pytest.mark.filterwarnings("ignore:.*quotes join these")
 @pytest.mark.parametrize("seed", range(20))
 def test_whatever_a_csv_writer_wrote_comes_back(save, seed, monkeypatch):
     rng = random.Random(seed)
@@ -181,13 +182,13 @@ def test_decomposed_accents_in_headers_and_labels_are_composed(save):
 
 def test_mostly_valid_utf8_stays_utf8_and_its_bad_bytes_are_counted(save):
     path = save("__label__a déjà vu\n".encode() + b"__label__b caf\xe9 \xff\n", "data.txt")
-    with pytest.warns(PyaanWarning, match="2 bad bytes.*line 2"):
+    with pytest.warns(PyaanWarning, match=r"2 bad bytes.*line 2"):
         assert read(path) == [("déjà vu", "a"), ("caf\ufffd \ufffd", "b")]
 
 
 def test_another_legacy_encoding_is_refused_until_it_is_named(save):
     path = save("text,label\nочень хороший фильм,a\n".encode("cp1251"))
-    with pytest.raises(DataError, match="line 2.*give its encoding"):
+    with pytest.raises(DataError, match=r"line 2.*give its encoding"):
         read(path)
     assert read(path, encoding="cp1251") == [("очень хороший фильм", "a")]
     with pytest.raises(SettingsError, match="unknown encoding"):
@@ -268,7 +269,7 @@ def test_a_truncated_zstd_file_is_refused(save):
 
 
 def test_short_rows_are_padded_and_reported(save):
-    with pytest.warns(PyaanWarning, match="1 row with fewer cells.*line 3"):
+    with pytest.warns(PyaanWarning, match=r"1 row with fewer cells.*line 3"):
         assert read(save("text,label\na,x\nb\n")) == [("a", "x"), ("b", None)]
 
 
