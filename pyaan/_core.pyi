@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, overload
 
 import numpy as np
@@ -69,3 +69,95 @@ def survey_utf8(data: bytearray, /) -> Utf8Survey: ...
 def scan_lines(
     data: bytearray, label_prefix: str, /
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64], NDArray[np.int32], list[str]]: ...
+
+# SCBow
+
+class Corpus:
+    def __init__(self, whitespace: bool, memory: int, folder: str, /) -> None: ...
+    def __len__(self) -> int: ...
+    def add(self, texts: Texts, threads: int, /) -> None: ...
+    def add_words(self, word_bytes: NDArray[np.uint8], offsets: NDArray[np.int64], /) -> None: ...
+    def words(self, ids: ArrayLike, /) -> tuple[NDArray[np.uint8], NDArray[np.int64]]: ...
+    def discard_ids(self) -> None: ...
+    @property
+    def tokens(self) -> int: ...
+
+class Examples:
+    shards: int
+    first_merged_row: int
+    on_disk: bool
+    rows: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+    scale: NDArray[np.float32]
+    gain: NDArray[np.float32]
+    def __init__(
+        self,
+        corpus: Corpus,
+        features: Any,
+        min_count: int,
+        shards: int,
+        merge_singles: bool,
+        known_gain: NDArray[np.float32],
+        earlier_texts: int,
+        threads: int,
+    ) -> None: ...
+    def __len__(self) -> int: ...
+    def take_row_of_key(self) -> NDArray[np.int32]: ...
+
+class Targets:
+    def __init__(
+        self,
+        offsets: NDArray[np.int64],
+        labels: NDArray[np.int32],
+        weights: NDArray[np.float32] | None,
+        classes: int,
+        /,
+    ) -> None: ...
+
+class Trainer:
+    def __init__(
+        self,
+        examples: Examples,
+        targets: Targets,
+        table: NDArray[np.float32],
+        output: NDArray[np.float32] | None,
+        width: int,
+        loss: str,
+        margin: float,
+        skip_below: float,
+        output_rate: float,
+        seed: int,
+        watched: int,
+    ) -> None: ...
+    def run_epoch(self, first_rate: float, last_rate: float, report: Callable[[int], None], /) -> float: ...
+    def watched_texts(self) -> NDArray[np.int64]: ...
+    def held_out_logits(self) -> NDArray[np.float32]: ...
+
+class Predictor:
+    classes: int
+    def __init__(
+        self,
+        features: Any,
+        word_bytes: NDArray[np.uint8],
+        word_offsets: NDArray[np.int64],
+        row_of_key: NDArray[np.int32],
+        gain: NDArray[np.float32],
+        table: NDArray[np.float32],
+        width: int,
+        output: NDArray[np.float32] | None,
+        threads: int,
+        /,
+    ) -> None: ...
+    def scores(
+        self, texts: Texts, link: tuple[bool, float, float] | None, threads: int, /
+    ) -> NDArray[np.float32]: ...
+    def top(
+        self, texts: Texts, link: tuple[bool, float, float] | None, k: int, threads: int, /
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
+    def best(self, text: str, /) -> int: ...
+    def features(self, text: str, /) -> tuple[list[tuple[int, int, str, int]], float]: ...
+
+def new_table(rows: int, width: int, /) -> NDArray[np.float32]: ...
+def randomize_rows(
+    table: NDArray[np.float32], width: int, rows: ArrayLike, bound: float, seed: int, threads: int, /
+) -> None: ...

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 namespace pyaan {
 
@@ -46,5 +47,23 @@ void run_team(int threads, const std::function<void(Team&, int rank)>& body);
 // Runs body(index, worker) for each index in [0, count), with worker < threads. Indices are handed out as
 // workers come free, so results must not depend on which worker ran one. Make each about a millisecond.
 void parallel_for(int64_t count, int threads, const std::function<void(int64_t index, int worker)>& body);
+
+// One T for each worker, on cache lines of its own.
+template <class T>
+class PerThread {
+ public:
+  template <class... Arguments>
+  explicit PerThread(int threads, const Arguments&... arguments) {
+    slots_.reserve(threads);
+    for (int i = 0; i < threads; ++i) slots_.push_back({T(arguments...)});
+  }
+  T& operator[](int worker) { return slots_[worker].value; }
+
+ private:
+  struct alignas(64) Slot {
+    T value;
+  };
+  std::vector<Slot> slots_;
+};
 
 }  // namespace pyaan

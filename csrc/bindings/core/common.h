@@ -44,6 +44,9 @@ struct PyTexts {
 // The UTF-8 of a str, with '?' for a lone surrogate. Any copy that this needs is appended to `copies`.
 std::string_view utf8_of(py::handle text, py::object& copies);
 
+// For each byte position up to the end, how many characters come before it.
+std::vector<int64_t> characters_before(std::string_view utf8);
+
 // Bad bytes become U+FFFD.
 py::str to_str(std::string_view bytes);
 

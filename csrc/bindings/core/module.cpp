@@ -12,6 +12,7 @@ namespace pyaan {
 
 void bind_cooccurrence(py::module_& module);
 void bind_fasttext_output(py::module_& module);
+void bind_scbow(py::module_& module);
 void bind_texts(py::module_& module);
 void bind_reading(py::module_& module);
 
@@ -61,6 +62,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
   bind_instruction_sets(module);
   bind_texts(module);
+  bind_scbow(module);
   bind_cooccurrence(module);
   bind_fasttext_output(module);
   bind_reading(module);

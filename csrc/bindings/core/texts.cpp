@@ -16,6 +16,12 @@ std::string_view utf8_of(py::handle text, py::object& copies) {
   return {PyBytes_AS_STRING(bytes.ptr()), size_t(PyBytes_GET_SIZE(bytes.ptr()))};
 }
 
+std::vector<int64_t> characters_before(std::string_view utf8) {
+  std::vector<int64_t> counts{0};
+  for (const char byte : utf8) counts.push_back(counts.back() + ((byte & 0xC0) != 0x80));
+  return counts;
+}
+
 py::str to_str(std::string_view bytes) {
   PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), py::ssize_t(bytes.size()), "replace");
   if (!text) throw py::error_already_set();
@@ -77,15 +83,12 @@ py::list to_list(const PyTexts& texts) {
 py::list tokenize(const py::str& text, bool whitespace) {
   py::object copies;
   const std::string_view bytes = utf8_of(text, copies);
-  std::vector<int64_t> characters_before{0};
-  for (const char byte : bytes)
-    characters_before.push_back(characters_before.back() + ((byte & 0xC0) != 0x80));
+  const std::vector<int64_t> characters = characters_before(bytes);
   Tokenizer tokenizer(whitespace ? TokenMode::whitespace : TokenMode::unicode, true);
   py::list tokens;
   for (int64_t i = 0, count = tokenizer.split(bytes); i < count; ++i) {
     const ByteSpan span = tokenizer.span(i);
-    tokens.append(py::make_tuple(to_str(tokenizer.token(i)), characters_before[span.begin],
-                                 characters_before[span.end]));
+    tokens.append(py::make_tuple(to_str(tokenizer.token(i)), characters[span.begin], characters[span.end]));
   }
   return tokens;
 }

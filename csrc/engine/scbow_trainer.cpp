@@ -1,0 +1,258 @@
+#include "engine/scbow_trainer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+
+#include "base/random.h"
+#include "cpu/rows.h"
+#include "engine/scbow_shuffle.h"
+
+namespace pyaan {
+namespace {
+
+constexpr int kTiles = 2;
+constexpr float kDivergedLogit = 1e7f;
+
+// The part of a batch that goes through the output layer together.
+Range tile_of(int64_t batch_size, int tile) { return share(batch_size, tile, kTiles); }
+
+}  // namespace
+
+Trainer::Trainer(const Examples& examples, const Targets& targets, const Parameters& parameters,
+                 const TrainerOptions& options)
+    : examples_(examples),
+      targets_(targets),
+      parameters_(parameters),
+      options_(options),
+      stride_(row_stride(parameters.width)),
+      padded_width_(padded(parameters.width)),
+      watch_every_(options.watched ? (examples.size() + options.watched - 1) / options.watched : 0),
+      output_(parameters.output ? targets.classes * padded_width_ : 0),
+      partial_sums_(examples.shards * kTiles * kTile * padded_width_),
+      hidden_(kTiles * kTile * padded_width_),
+      steps_(kTiles * kTile * padded_width_),
+      hidden_columns_(kTiles * parameters.width * kTile),
+      errors_(kTiles * targets.classes * kTile),
+      own_updates_(options.watched * parameters.width),
+      tiles_(kTiles) {
+  if (!parameters.output && parameters.width != targets.classes) {
+    throw std::invalid_argument("Trainer: without an output matrix the width must be the number of classes");
+  }
+  for (int64_t c = 0; parameters.output && c < targets.classes; ++c) {
+    std::copy_n(parameters.output + c * parameters.width, parameters.width, &output_[c * padded_width_]);
+  }
+}
+
+double Trainer::run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report) {
+  const auto rate_after = [&](int64_t done) {
+    return first_rate + (last_rate - first_rate) * float(double(done) / double(examples_.size()));
+  };
+  Shuffle shuffle(examples_.size(), examples_.rows.on_disk(), Random(options_.seed, ++epoch_));
+  double loss = 0;
+  for (int64_t done = 0; done < examples_.size() && std::isfinite(loss);) {
+    const std::vector<int64_t>& order = shuffle.next_window();
+    run_window(order, rate_after(done), rate_after(done + int64_t(order.size())));
+    for (Tile& tile : tiles_) loss += std::exchange(tile.loss, 0);
+    report(done += int64_t(order.size()));
+  }
+  for (int64_t c = 0; parameters_.output && c < targets_.classes; ++c) {
+    std::copy_n(&output_[c * padded_width_], parameters_.width, parameters_.output + c * parameters_.width);
+  }
+  return loss / double(examples_.size());
+}
+
+void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate) {
+  const auto size = int64_t(order.size());
+  const int64_t batches_before = batches_;
+  run_team(examples_.shards, [&](Team& team, int shard) {
+    int64_t batches = batches_before;
+    for (int64_t done = 0; done < size; ++batches) {
+      if (batches % 16 == 0) team.poll();
+      const int64_t full =
+          options_.warm ? std::min<int64_t>(options_.batch, 2 + batches / options_.warm) : options_.batch;
+      const Batch batch{order.data() + done, std::min(full, size - done),
+                        first_rate + (last_rate - first_rate) * float(done) / float(size)};
+      done += batch.size;
+      for (int64_t i = done; i < std::min(done + full, size); ++i) {
+        __builtin_prefetch(&examples_.offsets[order[i] * examples_.shards + shard]);
+        __builtin_prefetch(&examples_.scale[order[i]]);
+        __builtin_prefetch(&targets_.offsets[order[i]]);
+      }
+      sum_rows(batch, shard);
+      team.barrier();
+      for (int tile = shard; tile < kTiles; tile += team.size()) find_steps(batch, tile);
+      team.barrier();
+      update(batch, shard);
+    }
+    if (shard == 0) batches_ = batches;
+  });
+}
+
+void Trainer::sum_rows(const Batch& batch, int shard) {
+  const RowKernels& kernels = row_kernels();
+  const int32_t* rows = examples_.rows.data();
+  for (int64_t i = 0; i < batch.size; ++i) {
+    __builtin_prefetch(rows + examples_.of(batch.texts[i], shard).begin);
+    __builtin_prefetch(targets_.labels + targets_.offsets[batch.texts[i]]);
+  }
+  float* sums = &partial_sums_[shard * kTiles * kTile * padded_width_];
+  for (int64_t i = 0; i < batch.size; ++i) {
+    if (i + 1 < batch.size) {
+      const Range next = examples_.of(batch.texts[i + 1], shard);
+      for (int64_t at = next.begin; at < std::min(next.end, next.begin + 256); at += 16)
+        __builtin_prefetch(rows + at);
+    }
+    const Range own = examples_.of(batch.texts[i], shard);
+    kernels.sum(parameters_.table, stride_, rows + own.begin, own.size(), sums + i * padded_width_);
+  }
+}
+
+void Trainer::find_steps(const Batch& batch, int index) {
+  const OutputKernels& kernels = output_kernels();
+  const Range part = tile_of(batch.size, index);
+  const int64_t* texts = batch.texts + part.begin;
+  const int64_t width = parameters_.width, classes = targets_.classes;
+  Tile& tile = tiles_[index];
+  float* errors = &errors_[index * classes * kTile];
+  float* columns = parameters_.output ? &hidden_columns_[index * width * kTile] : errors;
+
+  for (int64_t t = 0; t < part.size(); ++t) {
+    float* hidden = &hidden_[(part.begin + t) * padded_width_];
+    const float* sums = &partial_sums_[(part.begin + t) * padded_width_];
+    const float scale = examples_.scale[texts[t]];
+    for (int64_t d = 0; d < width; ++d) hidden[d] = scale * sums[d];
+    for (int shard = 1; shard < examples_.shards; ++shard) {
+      sums += kTiles * kTile * padded_width_;
+      for (int64_t d = 0; d < width; ++d) hidden[d] += scale * sums[d];
+    }
+    for (int64_t d = 0; d < width; ++d) columns[d * kTile + t] = hidden[d];
+  }
+  if (parameters_.output) {
+    kernels.multiply(classes, kTile, width, {output_.data(), padded_width_, 1}, columns, kTile, errors, kTile,
+                     false);
+  }
+
+  float rates[kTile] = {}, totals[kTile];
+  tile.true_logits.clear();
+  for (int64_t t = 0; t < part.size(); ++t) {
+    rates[t] = -batch.rate * (targets_.weights ? targets_.weights[texts[t]] : 1);
+    // Beyond 1, a step of the squared hinge overshoots its own text's margin.
+    if (options_.loss == Loss::squared_hinge) rates[t] = std::max(rates[t], -1.f);
+    for (int64_t at = targets_.offsets[texts[t]]; at < targets_.offsets[texts[t] + 1]; ++at) {
+      tile.true_logits.push_back(errors[targets_.labels[at] * kTile + t] -= options_.margin);
+    }
+  }
+  kernels.errors(options_.loss, errors, classes, kTile, rates, totals);
+
+  // The kernel took every label for false. Put the true ones right.
+  const float* true_logit = tile.true_logits.data();
+  for (int64_t t = 0; t < part.size(); ++t) {
+    const int64_t first = targets_.offsets[texts[t]], count = targets_.offsets[texts[t] + 1] - first;
+    float loss = totals[t], largest_error = 0;
+    for (int64_t at = first; at < first + count; ++at) {
+      float& error = errors[targets_.labels[at] * kTile + t];
+      const float logit = *true_logit++;
+      if (options_.loss == Loss::squared_hinge) {
+        const float as_false = std::max(0.f, 1 + logit), as_true = std::max(0.f, 1 - logit);
+        error = -rates[t] * as_true;
+        loss += 0.5f * (as_true * as_true - as_false * as_false);
+      } else {
+        const float target = options_.loss == Loss::softmax ? 1.f / float(count) : 1.f;
+        error -= rates[t] * target;
+        loss -= target * logit;
+      }
+      largest_error = std::max(largest_error, std::abs(error));
+      if (!(std::abs(logit) < kDivergedLogit)) loss = std::numeric_limits<float>::infinity();
+    }
+    tile.loss += loss;
+    tile.moves[t] = options_.loss != Loss::softmax || largest_error > -rates[t] * options_.skip_below;
+  }
+
+  float* steps = &steps_[part.begin * padded_width_];
+  if (parameters_.output) {
+    kernels.multiply(part.size(), width, classes, {errors, 1, kTile}, output_.data(), padded_width_, steps,
+                     padded_width_, false);
+  }
+  for (int64_t t = 0; t < part.size(); ++t, steps += padded_width_) {
+    if (!tile.moves[t]) continue;
+    if (!parameters_.output) {
+      for (int64_t d = 0; d < width; ++d) steps[d] = errors[d * kTile + t];
+    }
+    if (watch_every_ && texts[t] % watch_every_ == 0) {
+      float* own = &own_updates_[texts[t] / watch_every_ * width];
+      for (int64_t d = 0; d < width; ++d) own[d] += steps[d];
+    }
+    const float scale = examples_.scale[texts[t]];
+    for (int64_t d = 0; d < width; ++d) steps[d] *= scale;
+    if (parameters_.output && options_.output_rate != 1) {
+      float* hidden = &hidden_[(part.begin + t) * padded_width_];
+      for (int64_t d = 0; d < width; ++d) hidden[d] *= options_.output_rate;
+    }
+  }
+  for (int64_t t = 0; t < part.size(); ++t) {
+    if (!tile.moves[t]) std::fill_n(&hidden_[(part.begin + t) * padded_width_], width, 0.f);
+  }
+}
+
+void Trainer::update(const Batch& batch, int shard) {
+  const RowKernels& kernels = row_kernels();
+  const Range labels = share(targets_.classes, shard, examples_.shards);
+  // Backwards, so that the rows read last, which are still in the cache, are written first.
+  for (int index = kTiles - 1; index >= 0; --index) {
+    const Range part = tile_of(batch.size, index);
+    for (int64_t i = part.end - 1; i >= part.begin; --i) {
+      if (!tiles_[index].moves[i - part.begin]) continue;
+      const Range own = examples_.of(batch.texts[i], shard);
+      kernels.add(parameters_.table, stride_, examples_.rows.data() + own.begin, own.size(),
+                  examples_.gain.data(), &steps_[i * padded_width_]);
+    }
+  }
+  for (int index = 0; parameters_.output && index < kTiles; ++index) {
+    const Range part = tile_of(batch.size, index);
+    output_kernels().multiply(labels.size(), parameters_.width, part.size(),
+                              {&errors_[(index * targets_.classes + labels.begin) * kTile], kTile, 1},
+                              &hidden_[part.begin * padded_width_], padded_width_,
+                              output_.data() + labels.begin * padded_width_, padded_width_, true);
+  }
+}
+
+std::vector<int64_t> Trainer::watched_texts() const {
+  std::vector<int64_t> texts;
+  for (int64_t text = 0; watch_every_ && text < examples_.size(); text += watch_every_) texts.push_back(text);
+  return texts;
+}
+
+std::vector<float> Trainer::held_out_logits() const {
+  const std::vector<int64_t> texts = watched_texts();
+  const auto count = int64_t(texts.size());
+  const int64_t width = parameters_.width, classes = targets_.classes;
+  std::vector<float> logits(count * classes);
+  parallel_for((count + kTile - 1) / kTile, examples_.shards, [&](int64_t tile, int) {
+    const Buffer<float> sum(padded_width_), columns(width * kTile),
+        products(parameters_.output ? classes * kTile : 0);
+    const int64_t first = tile * kTile, size = std::min(kTile, count - first);
+    for (int64_t t = 0; t < size; ++t) {
+      const int64_t text = texts[first + t];
+      const Range own = examples_.of(text);
+      row_kernels().sum(parameters_.table, stride_, examples_.rows.data() + own.begin, own.size(),
+                        sum.data());
+      for (int64_t d = 0; d < width; ++d) {
+        columns[d * kTile + t] =
+            examples_.scale[text] * sum[d] - options_.own * own_updates_[(first + t) * width + d];
+      }
+    }
+    if (parameters_.output) {
+      output_kernels().multiply(classes, kTile, width, {output_.data(), padded_width_, 1}, columns.data(),
+                                kTile, products.data(), kTile, false);
+    }
+    const float* result = parameters_.output ? products.data() : columns.data();
+    for (int64_t t = 0; t < size; ++t) {
+      for (int64_t c = 0; c < classes; ++c) logits[(first + t) * classes + c] = result[c * kTile + t];
+    }
+  });
+  return logits;
+}
+
+}  // namespace pyaan

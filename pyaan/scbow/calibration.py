@@ -1,0 +1,78 @@
+"""Turns logits into probabilities whose mean confidence is the accuracy on unseen texts."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.data import Labels
+
+_CANDIDATES = 8  # labels per text that one-against-all calibration looks at; the others are near 0 anyway
+
+
+class Link(NamedTuple):
+    """Probabilities are the softmax, or the sigmoid, of slope * logit + shift."""
+
+    softmax: bool
+    slope: float = 1.0
+    shift: float = 0.0
+
+
+def sample_size(classes: int) -> int:
+    """Texts enough to know the accuracy within a point, at a cost that stays small beside training."""
+    return min(max(400_000 // classes, 2048), 8192, max(20_000_000 // classes, 1))
+
+
+def calibrate(softmax: bool, logits: NDArray[np.float32], texts: NDArray[np.int64], labels: Labels) -> Link:
+    starts, counts = labels.offsets[texts], labels.offsets[texts + 1] - labels.offsets[texts]
+    owners = np.repeat(np.arange(len(texts)), counts)
+    positions = np.arange(len(owners)) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+    truth = np.zeros(logits.shape, bool)
+    truth[owners, labels.codes[positions]] = True
+    everyone, best = np.arange(len(texts)), logits.argmax(1)
+    # Laplace's rule, so that a small sample without a mistake does not claim certainty.
+    accuracy = (truth[everyone, best].sum() + 1) / (len(texts) + 2)
+    top = logits[everyone, best]
+    if softmax:
+        # A class per row, because NumPy sums long rows much faster than short ones.
+        below_top = np.ascontiguousarray(logits.T) - top
+
+        def confidence(log_slope: float) -> float:
+            shares = np.maximum(below_top * np.float32(np.exp(log_slope)), -30)
+            return float(np.mean(1 / np.exp(shares, out=shares).sum(0)))
+
+        return Link(True, float(np.exp(_solve(confidence, accuracy, -3.0, 3.0))))
+    if logits.shape[1] > _CANDIDATES:
+        likely = logits >= np.partition(logits, -_CANDIDATES, axis=1)[:, -_CANDIDATES, None]
+        logits, truth = logits[likely], truth[likely]
+    slope = _logistic_slope(logits.ravel(), truth.ravel())
+    return Link(
+        False, slope, _solve(lambda shift: float(_sigmoid(slope * top + shift).mean()), accuracy, -20.0, 20.0)
+    )
+
+
+def _sigmoid(x: NDArray[np.floating]) -> NDArray[np.floating]:
+    return 0.5 + 0.5 * np.tanh(0.5 * x)
+
+
+def _solve(rising: Callable[[float], float], goal: float, low: float, high: float) -> float:
+    """Where a rising function meets the goal, or the bound that comes nearest."""
+    for _ in range(16):
+        middle = (low + high) / 2
+        miss = rising(middle) - goal
+        if abs(miss) < 1e-3:
+            break
+        low, high = (middle, high) if miss < 0 else (low, middle)
+    return middle
+
+
+def _logistic_slope(scores: NDArray[np.float32], truth: NDArray[np.bool_]) -> float:
+    """Logistic regression by Newton's method, pulled towards a slope of 1 when the data are few."""
+    inputs = np.stack([scores, np.ones_like(scores)]).astype(np.float64)
+    fitted = np.zeros(2)
+    for _ in range(8):
+        p = _sigmoid(fitted[0] * inputs[0] + fitted[1])
+        curvature = np.einsum("in,jn->ij", inputs * (p * (1 - p)), inputs) + np.eye(2)
+        fitted += np.linalg.solve(curvature, (inputs * (truth - p)).sum(1) - (fitted - (1, 0)))
+    return float(np.clip(fitted[0], 0.05, 20))

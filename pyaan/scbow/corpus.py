@@ -1,0 +1,78 @@
+"""One pass over the user's data: word ids for the labelled texts, with their labels, weights and sources."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan import _core
+from pyaan.data import Column, Dataset, Labels, gather_labels
+from pyaan.data.labels import match_labels
+from pyaan.errors import DataError
+from pyaan.machine import spill
+from pyaan.progress import Progress
+from pyaan.scbow.weights import Weights
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledCorpus:
+    """Rows without a label are left out of every part."""
+
+    texts: _core.Corpus
+    labels: Labels
+    sample_weights: NDArray[np.float32] | None
+    sources: Column | None
+
+
+def read_corpus(
+    dataset: Dataset,
+    label_name: str,
+    tokenizer: str,
+    threads: int,
+    progress: bool | None,
+    earlier: tuple[Weights, list[Any]] | None,
+) -> LabelledCorpus:
+    """`earlier` is a model's weights and classes: its words keep their ids, and its classes stay."""
+    texts = _core.Corpus(tokenizer == "whitespace", *spill())
+    if earlier:
+        texts.add_words(earlier[0].word_bytes, earlier[0].word_offsets)
+    columns: dict[str, list[Column]] = {"label": []}
+    with Progress("reading", None, progress, " texts") as bar:
+        for chunk in dataset.chunks():
+            for role, column in chunk.columns.items():
+                columns.setdefault(role, []).append(column)
+            labelled = np.flatnonzero(np.diff(chunk.columns["label"].offsets))
+            texts.add(chunk.texts if len(labelled) == len(chunk) else chunk.texts.take(labelled), threads)
+            bar.update(len(texts))
+
+    label_columns = _with_classes(columns["label"], earlier[1]) if earlier else columns["label"]
+    labels = gather_labels(label_columns, name=label_name, where=dataset.name)
+    if texts.tokens == len(texts):
+        raise DataError(f"every labelled text in {dataset.name} is empty: is it the right text column?")
+    kept = labels.labelled
+    weights = sources = None
+    if "sample_weight" in columns:
+        weights = _rows_of(Column.concatenate(columns["sample_weight"]), kept).numbers("sample_weight")
+        if weights.min() < 0:
+            raise DataError(f"sample_weight holds {weights.min()}, and weights cannot be negative")
+    if "source" in columns:
+        sources = _rows_of(Column.concatenate(columns["source"]), kept)
+    offsets = np.concatenate([[0], labels.offsets[1:][kept]])
+    labels = Labels(labels.classes, offsets, labels.codes, labels.counts, labels.multilabel)
+    return LabelledCorpus(texts, labels, weights, sources)
+
+
+def _rows_of(column: Column, kept: NDArray[np.bool_]) -> Column:
+    lengths = np.diff(column.offsets)
+    offsets = np.concatenate([[0], np.cumsum(lengths[kept])])
+    return Column(offsets, column.codes[np.repeat(kept, lengths)], column.values)
+
+
+def _with_classes(chunks: list[Column], classes: list[Any]) -> list[Column]:
+    """The same labels, coded so that an earlier model's classes are all there, spelled as it spells them."""
+    column = Column.concatenate(chunks)
+    codes = match_labels(column.values, classes)
+    new = np.flatnonzero(codes < 0)
+    codes[new] = len(classes) + np.arange(len(new))
+    return [Column(column.offsets, codes[column.codes], classes + [column.values[i] for i in new])]

@@ -1,0 +1,121 @@
+"""A trained SCBow model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan import _core
+from pyaan.data.labels import match_labels
+from pyaan.errors import DataError, SettingsError
+from pyaan.machine import thread_count
+from pyaan.model import Model
+from pyaan.model_file import Tensors
+from pyaan.scbow.calibration import Link
+from pyaan.scbow.weights import Weights
+
+if TYPE_CHECKING:
+    from pyaan.explanation import Explanation
+
+_QUICK_TEXTS = 8  # Up to here, even counting the usable CPUs would show in the time.
+
+
+class SCBow(Model):
+    """A linear classifier over a text's words and n-grams."""
+
+    kind: ClassVar[str] = "scbow"
+
+    def __init__(
+        self,
+        weights: Weights,
+        link: Link,
+        classes: Iterable[Any],
+        settings: Mapping[str, Any],
+        multilabel: bool = False,
+        history: Iterable[Mapping[str, Any]] = (),
+        texts_seen: int = 0,
+    ) -> None:
+        super().__init__(classes, settings, multilabel, history)
+        self._weights, self._link, self._texts_seen = weights, link, texts_seen
+        self._labels = self.classes_.tolist()
+
+    def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
+        """An array with each text's label; for a multi-label model, a list of labels per text."""
+        if type(texts) is str and aspect is None and not self.multilabel:
+            return self._labels[self._predictor.best(texts)]
+        return super().predict(texts, aspect=aspect)
+
+    def explain(self, text: str, label: Any = None) -> Explanation:
+        """Each feature's exact share of the score of `label`, which defaults to the predicted one.
+
+        Under a softmax the score is the label's logit less the mean of all logits; otherwise it is the logit.
+        """
+        from pyaan.explanation import Explanation, Span
+
+        if not isinstance(text, str):
+            raise DataError(f"explain takes one text, not a {type(text).__name__}")
+        probabilities = self.predict_proba(text)
+        code = int(probabilities.argmax() if label is None else match_labels([label], self._labels)[0])
+        if code < 0:
+            raise SettingsError(f"the model has no label {label!r}")
+        features, scale = self._predictor.features(text)
+        rows = [row for *_, row in features]
+        logits = self._weights.logits_of(rows) * (scale * self._link.slope)
+        shares = logits[:, code] - logits.mean(1) if self._link.softmax else logits[:, code]
+        if self._weights.features.pooling == "idf":
+            repeats = Counter(rows)  # A repeated feature counts once, so its occurrences share its weight.
+            shares = shares / np.array([repeats[row] for row in rows])
+        # A word and its character n-grams have one span, and are shown as one.
+        totals: dict[tuple[int, int, str], float] = {}
+        for (start, end, name, _), share in zip(features, shares.tolist(), strict=True):
+            totals[start, end, name] = totals.get((start, end, name), 0.0) + share
+        spans = [Span(*place, weight) for place, weight in sorted(totals.items())]
+        return Explanation(text, self._labels[code], float(probabilities[code]), "contribution", spans)
+
+    @cached_property
+    def _predictor(self) -> _core.Predictor:
+        return self._weights.predictor(thread_count(self.threads))
+
+    @cached_property
+    def _encoder(self) -> _core.Predictor:
+        return self._weights.predictor(1, hidden=True)
+
+    def _threads_for(self, texts: _core.Texts) -> int:
+        return 1 if len(texts) <= _QUICK_TEXTS else thread_count(self.threads)
+
+    def _hidden(self, texts: _core.Texts) -> NDArray[np.float32]:
+        return self._encoder.scores(texts, None, self._threads_for(texts))
+
+    def _logits(self, texts: _core.Texts) -> NDArray[np.float32]:
+        return self._predictor.scores(texts, None, self._threads_for(texts))
+
+    def _probabilities(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
+        return self._predictor.scores(texts, self._link, self._threads_for(texts))
+
+    def _top(
+        self, texts: _core.Texts, k: int, aspect: str | None
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        return self._predictor.top(texts, self._link, k, self._threads_for(texts))
+
+    def _state(self) -> tuple[dict[str, Any], Tensors]:
+        metadata, tensors = self._weights.state()
+        return metadata | {"link": self._link._asdict(), "texts_seen": self._texts_seen}, tensors
+
+    @classmethod
+    def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> SCBow:
+        weights = Weights.from_state(metadata, tensors)
+        link = Link(
+            bool(metadata["link"]["softmax"]),
+            float(metadata["link"]["slope"]),
+            float(metadata["link"]["shift"]),
+        )
+        shared = (metadata[name] for name in ("classes", "settings", "multilabel", "history", "texts_seen"))
+        model = cls(weights, link, *shared)
+        if model._predictor.classes != len(model.classes_):
+            raise ValueError("the weights do not fit the labels")
+        return model

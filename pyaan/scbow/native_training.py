@@ -1,0 +1,47 @@
+"""Plain training on the CPU. Each epoch is one call into csrc/engine/scbow_trainer.cpp."""
+
+import numpy as np
+
+from pyaan import _core
+from pyaan.scbow.calibration import sample_size
+from pyaan.scbow.monitor import Monitor
+from pyaan.scbow.problem import HeldOut, Problem
+from pyaan.scbow.recipe import X
+
+
+def fit_natively(problem: Problem, monitor: Monitor) -> HeldOut | None:
+    recipe, weights, classes = problem.recipe, problem.weights, len(problem.labels.classes)
+    calibrates = weights.features.pooling == "idf"
+    trainer = _core.Trainer(
+        problem.examples,
+        problem.targets(),
+        weights.table,
+        weights.output,
+        weights.width,
+        loss=recipe.loss,
+        margin=recipe.margin,
+        skip_below=recipe.skip_below,
+        output_rate=recipe.output_rate,
+        seed=problem.settings.seed,
+        watched=sample_size(classes) if calibrates else 0,
+        batch=int(X("BATCH", 32)),
+        warm=int(X("WARM", 0)),
+        own=X("OWN", 1),
+    )
+    held_out = None
+    with monitor.running(recipe.epochs):
+        for epoch in range(recipe.epochs):
+            # The rate falls in a line to 0. A run that stops early first lets it fall within one epoch,
+            # which takes out the noise of a high rate.
+            last = monitor.stalled or epoch + 1 == recipe.epochs
+            first_rate = recipe.lr * (1 - epoch / recipe.epochs)
+            last_rate = 0.0 if last else recipe.lr * (1 - (epoch + 1) / recipe.epochs)
+            monitor.end_epoch(trainer.run_epoch(first_rate, last_rate, monitor.advance), recipe.lr)
+            if calibrates and monitor.at_best and (last or monitor.validates):
+                held_out = HeldOut(trainer.watched_texts(), trainer.held_out_logits().reshape(-1, classes))
+            if last:
+                break
+    # A merged row has held the sum of its features' equal vectors, and from here on stands for each of them.
+    merged = slice(problem.examples.first_merged_row, None)
+    np.divide(weights.table[merged], weights.gain[merged, None], out=weights.table[merged])
+    return held_out

@@ -1,0 +1,117 @@
+"""Fills in what the user left open, from the preset or from the size and shape of the data.
+
+docs/method-scbow.md gives the evidence for each rule.
+"""
+
+import math
+import os
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from pyaan.scbow.settings import SCBowSettings
+from pyaan.scbow.weights import Features
+
+T = TypeVar("T")
+
+
+def X(name, default):
+    return float(os.environ.get("X_" + name, default))
+
+
+NO_CHARS = (0, 0)
+MANY_LABELS = 16
+SHORT_TEXT_TOKENS = 64
+FEW_TOKENS = 20_000
+LARGEST_FULL_TABLE = 32 << 20  # floats
+EMBEDDED_WIDTH = 64
+FEATURE_VISITS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the rules may know of the data."""
+
+    texts: int
+    tokens: int
+    classes: int
+    multilabel: bool
+
+
+@dataclass(frozen=True)
+class Recipe:
+    width: int
+    has_output: bool  # without an output matrix, the width is the number of classes
+    loss: Literal["softmax", "logistic", "squared_hinge"]
+    lr: float
+    epochs: int
+    margin: float = 0.0  # taken off the true labels' logits
+    skip_below: float = 0.0  # errors too small to be worth an update
+    output_rate: float = 1.0  # the output matrix's learning rate, as a share of lr
+
+
+def given(value: T | None, default: T) -> T:
+    return default if value is None else value
+
+
+def choose_tokenizer(settings: SCBowSettings) -> str:
+    return given(settings.tokenizer, "whitespace" if settings.preset == "fasttext" else "unicode")
+
+
+def choose_features(settings: SCBowSettings, shape: Shape) -> Features:
+    word_ngrams = given(settings.word_ngrams, 1 if settings.preset == "fasttext" else 2)
+    # Short texts with many labels have too few words to go on, so parts of words help.
+    sparse = shape.classes > MANY_LABELS and shape.tokens < SHORT_TEXT_TOKENS * shape.texts
+    chars = given(settings.char_ngrams, (3, 4) if sparse and not settings.preset else NO_CHARS)
+    ngrams = shape.tokens * (word_ngrams - 1 + 2 * (chars != NO_CHARS))
+    if not ngrams:
+        buckets = 0
+    elif settings.preset == "fasttext":
+        buckets = given(settings.buckets, 2_000_000)
+    else:
+        # Few collisions for a small corpus; for a large one, a key-to-row map that still fits in the cache.
+        buckets = given(
+            settings.buckets,
+            min(max(4 * ngrams, 1 << 18), max(int(X("B", 1 << 21)), min(ngrams // 32, 1 << 24))),
+        )
+    return Features(
+        choose_tokenizer(settings), word_ngrams, chars, buckets, "mean" if settings.preset else "idf"
+    )
+
+
+def choose_min_count(settings: SCBowSettings, shape: Shape) -> int:
+    """Features of a single text are most of the table and add nothing, unless there is little else."""
+    return given(settings.min_count, 1 if settings.preset == "fasttext" or shape.tokens < FEW_TOKENS else 2)
+
+
+def choose_width(settings: SCBowSettings, shape: Shape, rows: int) -> int | None:
+    """None for a table with one column per class, which is best wherever it fits."""
+    if settings.preset:
+        return given(settings.dim, 100 if settings.preset == "fasttext" else 16)
+    if settings.dim is not None:
+        return settings.dim if settings.dim < shape.classes else None
+    fits = shape.classes <= 1.5 * EMBEDDED_WIDTH or rows * shape.classes <= LARGEST_FULL_TABLE
+    return None if fits else EMBEDDED_WIDTH
+
+
+def choose_recipe(
+    settings: SCBowSettings, shape: Shape, features: Features, dim: int | None, entries: int
+) -> Recipe:
+    """`entries` is the number of table rows that one epoch visits."""
+    width, has_output = given(dim, shape.classes), dim is not None
+    if features.pooling != "idf":
+        loss: Literal["softmax", "logistic"] = "logistic" if settings.loss == "ova" else "softmax"
+        return Recipe(width, has_output, loss, given(settings.lr, 0.1), given(settings.epochs, 5))
+    epochs = given(settings.epochs, min(max(math.ceil(X("V", FEATURE_VISITS) / max(entries, 1)), 2), 25))
+    if given(settings.loss, "ova" if shape.multilabel else "softmax") == "ova":
+        return Recipe(
+            width,
+            has_output,
+            os.environ.get("X_LOSS", "squared_hinge"),
+            given(settings.lr, 0.5),
+            epochs,
+            margin=X("M", 0),
+            output_rate=X("O", 0.005),
+        )
+    return Recipe(
+        width, has_output, "softmax", given(settings.lr, 2.0), epochs, X("M", 4), X("S", 0.01), X("O", 0.005)
+    )

@@ -1,0 +1,104 @@
+"""The arrays that make up an SCBow model, and their form in a model file."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan import _core
+from pyaan.machine import require_memory
+from pyaan.model_file import Tensors
+
+NO_ROW = -1
+
+
+@dataclass(frozen=True)
+class Features:
+    """How a text becomes rows of the table. csrc/text/features.h and engine/scbow_rows.h define the terms."""
+
+    tokenizer: str
+    word_ngrams: int
+    char_ngrams: tuple[int, int]
+    buckets: int
+    pooling: Literal["idf", "mean", "mean_of_known"]
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    features: Features
+    word_bytes: NDArray[np.uint8]  # the vocabulary, end to end
+    word_offsets: NDArray[np.int64]  # [words + 1]
+    row_of_key: NDArray[np.int32]  # [buckets + words]; several keys may share a row, or have NO_ROW
+    table: NDArray[np.float32]  # [rows, width plus zero padding], as _core.new_table makes it
+    width: int
+    output: NDArray[np.float32] | None  # [classes, width]; None when the table holds the logits themselves
+    gain: NDArray[np.float32]  # [rows]: each row's squared idf weight; only idf pooling reads it
+
+    @property
+    def vectors(self) -> NDArray[np.float32]:
+        return self.table[:, : self.width]
+
+    @property
+    def row_of_word(self) -> NDArray[np.int32]:
+        return self.row_of_key[self.features.buckets :]
+
+    def words(self) -> list[bytes]:
+        joined, bounds = self.word_bytes.tobytes(), self.word_offsets.tolist()
+        return [joined[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+
+    def logits_of(self, rows: Any) -> NDArray[np.float32]:
+        """What the chosen rows add to each class's logit, before the text's scale."""
+        return self.vectors[rows] if self.output is None else self.vectors[rows] @ self.output.T
+
+    def predictor(self, threads: int, *, hidden: bool = False) -> _core.Predictor:
+        """With `hidden`, its scores are the texts' vectors instead of their logits."""
+        output = None if hidden else self.output
+        words = self.word_bytes, self.word_offsets
+        return _core.Predictor(
+            self.features, *words, self.row_of_key, self.gain, self.table, self.width, output, threads
+        )
+
+    def state(self) -> tuple[dict[str, Any], Tensors]:
+        """Only the keys that have a row are listed, in row order unless some share one."""
+        keys = np.flatnonzero(self.row_of_key != NO_ROW).astype(np.int32)
+        rows = self.row_of_key[keys]
+        tensors: dict[str, NDArray[Any]] = {
+            "word_bytes": self.word_bytes,
+            "word_sizes": np.diff(self.word_offsets).astype(np.uint32),
+            "table": self.table,
+        }
+        key_of_row = np.full(len(self.table), NO_ROW, np.int32)
+        key_of_row[rows] = keys
+        tensors["key_of_row"] = key_of_row
+        if (shared := key_of_row[rows] != keys).any():
+            tensors["further_keys"], tensors["further_rows"] = keys[shared], rows[shared]
+        if self.output is not None:
+            tensors["output"] = self.output
+        if self.features.pooling == "idf":
+            tensors["gain"] = self.gain
+        return {"features": dataclasses.asdict(self.features), "width": self.width}, tensors
+
+    @staticmethod
+    def from_state(metadata: dict[str, Any], tensors: Tensors) -> "Weights":
+        """The native predictor checks whatever it indexes with; this checks the rest."""
+        features = Features(
+            **metadata["features"] | {"char_ngrams": tuple(metadata["features"]["char_ngrams"])}
+        )
+        if features.pooling not in ("idf", "mean", "mean_of_known") or not 0 <= features.buckets <= 2**30:
+            raise ValueError("unknown features")
+        if tensors["table"].dtype != np.float32 or len(tensors["key_of_row"]) != len(tensors["table"]):
+            raise ValueError("the table does not fit its keys")
+        offsets = np.concatenate([[0], np.cumsum(tensors["word_sizes"], dtype=np.int64)])
+        require_memory(4 * features.buckets, "the model's hash buckets", "load it on a larger machine")
+        # The spare last entry takes the rows that have no key.
+        row_of_key = np.full(features.buckets + len(offsets), NO_ROW, np.int32)
+        row_of_key[tensors["key_of_row"]] = np.arange(len(tensors["table"]), dtype=np.int32)
+        if "further_keys" in tensors:
+            row_of_key[tensors["further_keys"]] = tensors["further_rows"]
+        gain = tensors["gain"] if features.pooling == "idf" else np.zeros(0, np.float32)
+        table, output = tensors["table"], tensors.get("output")
+        return Weights(
+            features, tensors["word_bytes"], offsets, row_of_key[:-1], table, metadata["width"], output, gain
+        )
