@@ -1,6 +1,10 @@
 """Plain training on the CPU. Each epoch is one call into csrc/engine/scbow_trainer.cpp."""
 
+from collections.abc import Callable
+from typing import Protocol
+
 import numpy as np
+from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.scbow.calibration import sample_size
@@ -10,8 +14,7 @@ from pyaan.scbow.recipe import X
 
 
 def fit_natively(problem: Problem, monitor: Monitor) -> HeldOut | None:
-    recipe, weights, classes = problem.recipe, problem.weights, len(problem.labels.classes)
-    calibrates = weights.features.pooling == "idf"
+    recipe, weights = problem.recipe, problem.weights
     trainer = _core.Trainer(
         problem.examples,
         problem.targets(),
@@ -23,11 +26,33 @@ def fit_natively(problem: Problem, monitor: Monitor) -> HeldOut | None:
         skip_below=recipe.skip_below,
         output_rate=recipe.output_rate,
         seed=problem.settings.seed,
-        watched=sample_size(classes) if calibrates else 0,
+        watched=watched_count(problem),
         batch=int(X("BATCH", 32)),
         warm=int(X("WARM", 0)),
         own=X("OWN", 1),
     )
+    held_out = run_epochs(trainer, problem, monitor)
+    # A merged row has held the sum of its features' equal vectors, and from here on stands for each of them.
+    merged = slice(problem.examples.first_merged_row, None)
+    np.divide(weights.table[merged], weights.gain[merged, None], out=weights.table[merged])
+    return held_out
+
+
+class PlainTrainer(Protocol):
+    """csrc/engine/scbow_trainer.h describes these. torch_training.py has the other implementation."""
+
+    def run_epoch(self, first_rate: float, last_rate: float, report: Callable[[int], None], /) -> float: ...
+    def watched_texts(self) -> NDArray[np.int64]: ...
+    def held_out_logits(self) -> NDArray[np.float32]: ...
+
+
+def watched_count(problem: Problem) -> int:
+    """How many texts calibration needs. The presets keep their own probabilities."""
+    return sample_size(len(problem.labels.classes)) if problem.weights.features.pooling == "idf" else 0
+
+
+def run_epochs(trainer: PlainTrainer, problem: Problem, monitor: Monitor) -> HeldOut | None:
+    recipe, classes, calibrates = problem.recipe, len(problem.labels.classes), watched_count(problem) > 0
     held_out = None
     with monitor.running(recipe.epochs):
         for epoch in range(recipe.epochs):
@@ -41,7 +66,4 @@ def fit_natively(problem: Problem, monitor: Monitor) -> HeldOut | None:
                 held_out = HeldOut(trainer.watched_texts(), trainer.held_out_logits().reshape(-1, classes))
             if last:
                 break
-    # A merged row has held the sum of its features' equal vectors, and from here on stands for each of them.
-    merged = slice(problem.examples.first_merged_row, None)
-    np.divide(weights.table[merged], weights.gain[merged, None], out=weights.table[merged])
     return held_out
