@@ -104,6 +104,7 @@ def test_the_size_of_chunks_changes_nothing(save, suffix, monkeypatch):
         "sep=;\n" + table(delimiter=";"),
         "Reviews, as of March\n\n" + table(),
         "Text\n" + table(),
+        f"```csv\n{table()}```\n",
         table().replace("\n", "\n\n,\n"),
         table().replace("\n", ",\n"),
         table().replace("\n", "\r\r\n"),
@@ -161,6 +162,10 @@ def test_labels_may_stand_anywhere_in_a_line_and_leave_the_text(save):
         ("", None),
         ("c__label__z _ __label", "y"),
         ("d", "x"),
+    ]
+    assert read(save("__label__x\xa0a\xa0b\n__label__x\xa0y c\n", "d.txt")) == [
+        ("a\xa0b", "x"),
+        ("c", "x\xa0y"),
     ]
     assert read(Files(save("#x a #y\n", "data.txt"), label_prefix="#")) == [("a", ["x", "y"])]
     (chunk,) = open_dataset(Files(save("__label__x a\n", "data.txt"), format="lines")).chunks()

@@ -6,6 +6,7 @@ namespace pyaan {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr std::string_view kWideSpaces[] = {"\xC2\xA0", "\xE3\x80\x80"};  // No-break and ideographic.
 
 // fastText's separators.
 bool is_space(char byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r') || byte == '\0'; }
@@ -35,6 +36,17 @@ char* find_label(char* word, char* end, std::string_view prefix) {
   return end;
 }
 
+// A line that is all label has most likely been typed with other spaces. Returns where its text starts.
+char* split_at_wide_space(std::string_view& label, char* label_start, char* end) {
+  for (const std::string_view space : kWideSpaces) {
+    if (const size_t size = label.find(space); size != label.npos) {
+      label = label.substr(0, size);
+      return label_start + size + space.size();
+    }
+  }
+  return end;
+}
+
 // Records the labels of [start, end) and narrows the range to the text that is left.
 void take_labels(char*& start, char*& end, std::string_view prefix, Lines& lines) {
   char* text_end = start;
@@ -46,8 +58,10 @@ void take_labels(char*& start, char*& end, std::string_view prefix, Lines& lines
     if (label == end) break;
     const char* name = word = label + prefix.size();
     while (word < end && !is_space(*word)) ++word;
-    lines.label_ids.push_back(lines.labels.add({name, size_t(word - name)}));
+    std::string_view value(name, size_t(word - name));
     word = skip_spaces(word, end);
+    if (word == end && text_end == start) word = split_at_wide_space(value, label + prefix.size(), end);
+    lines.label_ids.push_back(lines.labels.add(value));
   }
   end = text_end;
 }

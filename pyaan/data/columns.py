@@ -126,7 +126,7 @@ class ColumnEncoder(dict[Any, int]):
         return np.fromiter(map(lookup, cells), np.int32, len(cells))
 
     def _code(self, cell: object) -> int:
-        if isinstance(cell, (*SEVERAL, Mapping)):
+        if not isinstance(cell, str) and isinstance(cell, (*SEVERAL, Mapping)):
             raise DataError(
                 f"{self._name} holds {quoted(cell)}; expected a string or a number, or a flat list of them"
             )
@@ -145,9 +145,8 @@ class ColumnEncoder(dict[Any, int]):
         lengths = np.diff(offsets)
         if lengths.max(initial=0) > 1:
             pairs = np.repeat(np.arange(len(lengths)) << 32, lengths) + codes
-            first = np.zeros(len(codes), bool)
-            first[np.unique(pairs, return_index=True)[1]] = True
-            keep &= first
+            order = np.argsort(pairs, kind="stable")
+            keep[order[1:][np.diff(pairs[order]) == 0]] = False
         if not keep.all():
             offsets, codes = _offsets(keep)[offsets], codes[keep]
         return Column(offsets, codes, self._values)
@@ -165,6 +164,8 @@ _BOOLEANS = (_Boolean.FALSE, _Boolean.TRUE)
 
 def plain(cell: object) -> Label | None:
     """A cell as a built-in value that JSON can store, or None if it is empty."""
+    if type(cell) is str:
+        return cell if cell.strip() else None
     if isinstance(cell, enum.Enum):
         cell = cell.value
     if isinstance(cell, np.floating):

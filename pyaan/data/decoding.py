@@ -1,6 +1,7 @@
 """Turns a stream of bytes in any encoding into blocks of whole lines of valid UTF-8."""
 
 import codecs
+import io
 import logging
 import re
 from collections.abc import Iterator
@@ -31,6 +32,10 @@ class Block:
 
     data: bytearray
     first_line: int
+
+    def lines(self) -> Iterator[str]:
+        """With their line ends."""
+        return map(bytes.decode, io.BytesIO(self.data))
 
 
 def read_blocks(stream: ByteStream, encoding: str | None) -> Iterator[Block]:

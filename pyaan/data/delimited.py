@@ -1,7 +1,6 @@
 """CSV and TSV, as spreadsheets, programs and people write them."""
 
 import csv
-import io
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,6 +26,7 @@ DELIMITERS = ",;\t|"
 # Stand-ins for what the csv module refuses in a cell. Decoded text never holds a surrogate.
 _CR, _NUL, _NO_DELIMITER = "\udc0d", "\udc00", "\udc2c"
 _LONE_CR = re.compile(r"\r(?![\r\n]|\Z)")
+_LONE_CR_BYTE = re.compile(_LONE_CR.pattern.encode())
 _QUOTED = re.compile(rb'"[^"]*"')
 
 
@@ -55,7 +55,7 @@ def read_delimited(blocks: Iterable[Block], request: Request, where: str, delimi
 
 def find_header(data: bytes | bytearray, names: Sequence[str], delimiters: str) -> Header:
     """The line near the top, and the delimiter, that give the most of `names`."""
-    lines = data[: 1 << 20].decode(errors="replace").split("\n")[:HEADER_SEARCH_ROWS]
+    lines = data[: 1 << 20].decode(errors="replace").split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]
     best, best_score = Header([], delimiters[0], False, 0, 0), (-1, False)
     for number, line in enumerate(lines):
         if not line.strip() or (number == 0 and re.match(r'"?sep=.', line)):
@@ -114,7 +114,7 @@ class Records:
         for block in chain(blocks, [None]):
             lines = pending
             if block is not None:
-                fresh, has_stand_ins = _split_lines(block.data)
+                fresh, has_stand_ins = _split_lines(block)
                 escaped |= has_stand_ins
                 lines, skip = pending + fresh[skip:], 0
             with _long_cells():
@@ -171,8 +171,8 @@ class Records:
         return self._has_bare_quotes
 
     def _fit(self, row: list[str], line: int) -> list[str] | None:
-        """Pads or trims an odd row. Blank rows and repeats of the header give None."""
-        if not "".join(row).strip():
+        """Pads or trims an odd row. Blank rows, Markdown's fence and repeats of the header give None."""
+        if "".join(row).strip() in ("", "```", "\x1a"):
             return row if len(row) == self._width == 1 else None
         if row[1:] == self._header.cells[1:] and header_key(row[0]) == self._first_key:
             return None
@@ -204,10 +204,10 @@ class Records:
         )
 
 
-def _split_lines(data: bytearray) -> tuple[list[str], bool]:
-    lines = list(map(bytes.decode, io.BytesIO(data)))
+def _split_lines(block: Block) -> tuple[list[str], bool]:
+    data, lines = block.data, list(block.lines())
     has_nul = sys.version_info < (3, 11) and b"\0" in data
-    if not has_nul and (b"\r" not in data or data.count(b"\r") == data.count(b"\r\n")):
+    if not has_nul and (b"\r" not in data or not _LONE_CR_BYTE.search(data)):
         return lines, False
     return [_LONE_CR.sub(_CR, line).replace("\0", _NUL) for line in lines], True
 

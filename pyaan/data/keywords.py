@@ -5,6 +5,7 @@ import io
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any
@@ -35,8 +36,14 @@ def read_keywords(
         )
     with closing(ByteStream(os.path.expanduser(keywords))) as stream:
         pairs = _read_pairs(stream, encoding)
-    composed = ((unicodedata.normalize("NFC", str(a)).strip(), words) for a, words in pairs)
-    return _tidy(composed, stream.name)
+    # One aspect may be typed in several ways; it takes its commonest spelling.
+    spellings = Counter(unicodedata.normalize("NFC", str(aspect)).strip() for aspect, _ in pairs)
+    names = {_aspect_key(name): name for name, _ in reversed(spellings.most_common())}
+    return _tidy(((names[_aspect_key(aspect)], words) for aspect, words in pairs), stream.name)
+
+
+def _aspect_key(aspect: object) -> str:
+    return header_key(aspect).removesuffix(".")
 
 
 def _read_pairs(stream: ByteStream, encoding: str | None) -> list[tuple[Any, Any]]:
@@ -75,17 +82,18 @@ def _split_table(text: str, where: str) -> _Table:
         rows = [(reader.line_num, row) for row in reader if not all(map(is_blank, row))]
     except csv.Error as error:
         raise DataError(f"{where}, line {reader.line_num}: broken quoting ({error})") from None
-    return [(line, row) for line, row in rows if not re.match(r"sep=|#", row[0])]
+    return [(line, row) for line, row in rows if not re.match(r"sep=|#|```", row[0])]
 
 
 def _table_pairs(table: _Table, where: str) -> list[tuple[Any, Any]]:
     """Rows are an aspect and its keywords. A header, and titles above it, are optional."""
     for index, (_, header) in enumerate(table):
         if columns := _header_columns(header):
-            named = [i for i, cell in enumerate(header) if not is_blank(cell)]
-            extra = named[-1] + 1 if named[-1] == columns[1] else None
+            aspect, words = columns
+            # In the last column, a list of keywords may run on without quotes.
+            end = None if all(map(is_blank, header[words + 1 :])) else words + 1
             table = [
-                (line, [_cell(row, columns[0]), _cell(row, columns[1]), *(row[extra:] if extra else [])])
+                (line, [row[aspect] if aspect < len(row) else None, *row[words:end]])
                 for line, row in table[index + 1 :]
                 if _header_columns(row) is None
             ]
@@ -103,10 +111,6 @@ def _table_pairs(table: _Table, where: str) -> list[tuple[Any, Any]]:
             raise DataError(f"{where}, line {line}: expected an aspect and then a keyword")
         pairs += [(aspect, str(cell)) for cell in cells if not is_blank(cell)]
     return pairs
-
-
-def _cell(row: list[Any], index: int) -> Any:
-    return row[index] if index < len(row) else None
 
 
 def _header_columns(row: list[Any]) -> tuple[int, int] | None:
@@ -128,7 +132,7 @@ def _tidy(pairs: Iterable[tuple[Any, Any]], where: str) -> dict[str, list[str]]:
         for word in sorted(words, key=str) if isinstance(words, set | frozenset) else words:
             if not isinstance(word, str):
                 raise DataError(f"{where}: keyword {quoted(word)} of {aspect!r} is not a string")
-            if word := " ".join(unicodedata.normalize("NFC", word).split()):
+            if word := " ".join(unicodedata.normalize("NFC", word).replace("\0", " ").split()):
                 keywords.setdefault(aspect, {})[word] = None
         if aspect not in keywords:
             raise DataError(f"{where} has no keywords for {aspect!r}")

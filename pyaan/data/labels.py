@@ -1,6 +1,7 @@
 """A label column made ready for training, and matching of labels by spelling."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -111,12 +112,12 @@ def _as_exported(key: str) -> str:
 def _warn_of_twins(classes: list[Any], name: str, where: str) -> None:
     groups: dict[str, list[Any]] = {}
     for label in classes:
-        key = "".join(str(label).casefold().split())
-        groups.setdefault(key.removesuffix(".0"), []).append(label)
+        key = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+        groups.setdefault(key.removesuffix(".0").removesuffix("."), []).append(label)
     twins = [" and ".join(map(quoted, group)) for group in groups.values() if len(group) > 1]
     if twins:
         more = f"; and {len(twins) - 5:,} more" if len(twins) > 5 else ""
         warn(
-            f"{name!r} in {where} has labels that differ only by case, spaces or '.0', and they "
+            f"{name!r} in {where} has labels that differ only by case, spaces or a final point, and they "
             f"count as different classes: {'; '.join(twins[:5])}{more}"
         )

@@ -103,8 +103,7 @@ def _skip_gap(text: str, position: int) -> int:
 
 def _parse_lines(block: Block, where: str) -> list[Any]:
     records, decode = [], _DECODER.raw_decode
-    for number, data in enumerate(block.data.split(b"\n"), block.first_line):
-        line = data.decode()
+    for number, line in enumerate(block.lines(), block.first_line):
         try:
             record, end = decode(line)
             if end == len(line) or line[end:].isspace():

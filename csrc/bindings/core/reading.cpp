@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include "bindings/core/common.h"
 #include "text/fasttext_lines.h"
 #include "text/utf8_survey.h"
@@ -6,7 +8,17 @@ namespace pyaan {
 namespace {
 
 // bytearray(size) would first fill with zeros what a read is about to overwrite.
-py::bytearray uninitialised_bytearray(size_t size) { return py::bytearray(nullptr, size); }
+py::bytearray uninitialised_bytearray(size_t size) {
+  py::bytearray data(nullptr, size);
+#ifdef MADV_HUGEPAGE
+  // Faulting fresh memory in 4 kB at a time takes longer than reading the file into it.
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const auto address = reinterpret_cast<uintptr_t>(PyByteArray_AS_STRING(data.ptr()));
+  const uintptr_t begin = (address + kHugePage - 1) & -kHugePage, end = (address + size) & -kHugePage;
+  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+#endif
+  return data;
+}
 
 Utf8Survey survey(const py::bytearray& data) {
   const py::buffer_info held = py::buffer(data).request();
