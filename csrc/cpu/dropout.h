@@ -45,8 +45,8 @@ PYAAN_DROPOUT_INLINE Dropout make_dropout(int64_t seed, DropoutStream stream, do
   const auto bits = static_cast<uint64_t>(seed);
   const uint32_t salt = (static_cast<uint32_t>(stream) + 1) * kDropoutChannelStep;
   const uint32_t low = mix_bits(static_cast<uint32_t>(bits) + salt);
-  return {mix_bits(low ^ static_cast<uint32_t>(bits >> 32)),
-          static_cast<uint32_t>(rate * 4294967296.0), 1 / (1 - rate)};
+  return {mix_bits(low ^ static_cast<uint32_t>(bits >> 32)), static_cast<uint32_t>(rate * 4294967296.0),
+          1 / (1 - rate)};
 }
 
 }  // namespace pyaan

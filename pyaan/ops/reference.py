@@ -63,9 +63,7 @@ def sentence_conv(
     return sentences, functional.mse_loss(decoded, target, reduction="sum") / max(len(tokens), 1)
 
 
-def relevance_pool(
-    sentences: Tensor, relevance: Tensor, offsets: Tensor, *, eps: float = 1e-8
-) -> Tensor:
+def relevance_pool(sentences: Tensor, relevance: Tensor, offsets: Tensor, *, eps: float = 1e-8) -> Tensor:
     """See `pyaan.ops.relevance_pool`."""
     document = _segment_of(offsets.long(), len(sentences))
     total = _segment_sum(relevance[:, None] * sentences, document, len(offsets) - 1)
@@ -192,9 +190,7 @@ def _batch_norm(conv: Tensor, norm: BatchNorm, bias: Tensor) -> Tensor:
     )
 
 
-def _dropout(
-    values: Tensor, rate: float, seed: int | Tensor | None, stream: int, rows: Tensor
-) -> Tensor:
+def _dropout(values: Tensor, rate: float, seed: int | Tensor | None, stream: int, rows: Tensor) -> Tensor:
     """Inverted dropout. Given a seed, the mask is the hash in csrc/cpu/dropout.h."""
     if rate == 0 or seed is None:
         return functional.dropout(values, rate)

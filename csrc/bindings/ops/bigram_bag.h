@@ -23,8 +23,8 @@ struct BagInputs {
     args.floats("weights", weights, {V});
     args.floats("gates", gates, {V, kAnySize});
     G = gates ? gates->size(1) : 0;
-    args.require(!gates || (G > 0 && G % D == 0), "the gates' width must be a multiple of the ",
-                 "table's, ", D, ", got ", G);
+    args.require(!gates || (G > 0 && G % D == 0), "the gates' width must be a multiple of the ", "table's, ",
+                 D, ", got ", G);
   }
 };
 
@@ -49,11 +49,9 @@ struct BagBackward : BagInputs {
 
 template <void (*Run)(const BagForward&)>
 std::tuple<Tensor, Tensor, Tensor, Tensor> bigram_bag(Tensor table, Tensor tokens, Tensor offsets,
-                                                      OptionalTensor gates,
-                                                      OptionalTensor word_hashes,
-                                                      OptionalTensor bucket_rows,
-                                                      OptionalTensor weights, int64_t buckets,
-                                                      int64_t normalize, bool /*sparse*/) {
+                                                      OptionalTensor gates, OptionalTensor word_hashes,
+                                                      OptionalTensor bucket_rows, OptionalTensor weights,
+                                                      int64_t buckets, int64_t normalize, bool /*sparse*/) {
   const Arguments args("bigram_bag", table);
   BagInputs in{table, offsets, gates, weights};
   in.check(args);
@@ -62,8 +60,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> bigram_bag(Tensor table, Tensor token
   args.fits_int32("features", F);
   args.require(buckets >= 0, "buckets must not be negative, got ", buckets);
   args.fits_int32("buckets", buckets);
-  args.require(buckets > 0 || !(word_hashes || bucket_rows),
-               "word_hashes and bucket_rows need buckets > 0");
+  args.require(buckets > 0 || !(word_hashes || bucket_rows), "word_hashes and bucket_rows need buckets > 0");
   args.expect("word_hashes", word_hashes, {kAnySize}, ScalarType::Int);
   args.expect("bucket_rows", bucket_rows, {buckets}, ScalarType::Int);
   args.require(bucket_rows || buckets <= in.V, "the table's last ", buckets,
@@ -92,8 +89,8 @@ template <void (*Run)(const BagBackward&)>
 std::tuple<Tensor, Tensor, Tensor> bigram_bag_backward(Tensor grad_plain, OptionalTensor grad_gated,
                                                        Tensor table, Tensor rows, Tensor offsets,
                                                        Tensor scales, OptionalTensor gates,
-                                                       OptionalTensor weights, bool sparse,
-                                                       bool want_table, bool want_gates) {
+                                                       OptionalTensor weights, bool sparse, bool want_table,
+                                                       bool want_gates) {
   const Arguments args("bigram_bag_backward", table);
   BagInputs in{table, offsets, gates, weights};
   in.check(args);

@@ -45,8 +45,7 @@ class Arguments {
   // Leaves `tensor` contiguous.
   void expect(const char* name, Tensor& tensor, Shape shape, ScalarType dtype) const {
     require(tensor.device() == first_.device(), name, " is on another device");
-    require(tensor.scalar_type() == dtype, name, " must be ", dtype, ", got ",
-            tensor.scalar_type());
+    require(tensor.scalar_type() == dtype, name, " must be ", dtype, ", got ", tensor.scalar_type());
     if (!has_shape(tensor, shape)) {
       fail(op_, name, " must have shape ", describe(shape), ", got ", describe(tensor.sizes()));
     }
@@ -79,9 +78,7 @@ class Arguments {
     require(count <= INT32_MAX, "at most ", INT32_MAX, " ", what, " are supported, got ", count);
   }
 
-  Tensor empty(Shape shape, ScalarType dtype) const {
-    return torch::stable::new_empty(first_, shape, dtype);
-  }
+  Tensor empty(Shape shape, ScalarType dtype) const { return torch::stable::new_empty(first_, shape, dtype); }
   Tensor empty(Shape shape) const { return empty(shape, first_.scalar_type()); }
 
  private:

@@ -40,9 +40,8 @@ Tensor relevance_pool(Tensor sentences, Tensor relevance, Tensor offsets, double
 }
 
 template <void (*Run)(const PoolBackward&)>
-std::tuple<Tensor, Tensor> relevance_pool_backward(Tensor grad_pooled, Tensor sentences,
-                                                   Tensor relevance, Tensor offsets, Tensor pooled,
-                                                   double eps) {
+std::tuple<Tensor, Tensor> relevance_pool_backward(Tensor grad_pooled, Tensor sentences, Tensor relevance,
+                                                   Tensor offsets, Tensor pooled, double eps) {
   const Arguments args("relevance_pool_backward", sentences);
   PoolInputs in{sentences, relevance, offsets, eps};
   in.check(args);

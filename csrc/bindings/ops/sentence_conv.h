@@ -58,8 +58,7 @@ struct ConvBackward : ConvInputs {
   OptionalTensor grad_loss;
   Tensor mean, variance, winners, conv, slope;
   bool sparse, want_table, want_weight;
-  Tensor table_rows, grad_table, grad_weight, grad_bias, grad_scale, grad_decoder,
-      grad_decoder_bias;
+  Tensor table_rows, grad_table, grad_weight, grad_bias, grad_scale, grad_decoder, grad_decoder_bias;
 };
 
 using SevenTensors = std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor>;
@@ -70,8 +69,7 @@ SevenTensors sentence_conv(Tensor table, Tensor tokens, Tensor offsets, Tensor w
                            OptionalTensor decoder_bias, OptionalTensor sample, OptionalTensor seed,
                            double dropout, bool per_word, double eps, bool /*sparse*/) {
   const Arguments args("sentence_conv", table);
-  ConvInputs in{table,  tokens, offsets, weight,   bias, scale, decoder,
-                sample, seed,   dropout, per_word, eps};
+  ConvInputs in{table, tokens, offsets, weight, bias, scale, decoder, sample, seed, dropout, per_word, eps};
   in.check(args);
   args.require(!decoder == !target && !decoder == !decoder_bias,
                "target, decoder and decoder_bias come together");
@@ -95,14 +93,12 @@ SevenTensors sentence_conv(Tensor table, Tensor tokens, Tensor offsets, Tensor w
 template <void (*Run)(const ConvBackward&)>
 SevenTensors sentence_conv_backward(Tensor grad_sentences, OptionalTensor grad_loss, Tensor table,
                                     Tensor tokens, Tensor offsets, Tensor weight, Tensor bias,
-                                    OptionalTensor scale, OptionalTensor decoder,
-                                    OptionalTensor sample, OptionalTensor seed, Tensor mean,
-                                    Tensor variance, Tensor winners, Tensor conv, Tensor slope,
-                                    double dropout, bool per_word, double eps, bool sparse,
-                                    bool want_table, bool want_weight) {
+                                    OptionalTensor scale, OptionalTensor decoder, OptionalTensor sample,
+                                    OptionalTensor seed, Tensor mean, Tensor variance, Tensor winners,
+                                    Tensor conv, Tensor slope, double dropout, bool per_word, double eps,
+                                    bool sparse, bool want_table, bool want_weight) {
   const Arguments args("sentence_conv_backward", table);
-  ConvInputs in{table,  tokens, offsets, weight,   bias, scale, decoder,
-                sample, seed,   dropout, per_word, eps};
+  ConvInputs in{table, tokens, offsets, weight, bias, scale, decoder, sample, seed, dropout, per_word, eps};
   in.check(args);
   args.require(!decoder == !grad_loss, "grad_loss and decoder come together");
   args.floats("grad_sentences", grad_sentences, {in.S, in.H});

@@ -12,8 +12,8 @@ struct AdamUpdate {
 };
 
 template <void (*Run)(const AdamUpdate&)>
-void sparse_adam(Tensor table, Tensor mean, Tensor variance, Tensor rows, Tensor values,
-                 double step_size, double beta1, double beta2, double eps) {
+void sparse_adam(Tensor table, Tensor mean, Tensor variance, Tensor rows, Tensor values, double step_size,
+                 double beta1, double beta2, double eps) {
   const Arguments args("sparse_adam", table);
   args.require(table.is_contiguous() && mean.is_contiguous() && variance.is_contiguous(),
                "the table and its moments are updated in place, so they must be contiguous");

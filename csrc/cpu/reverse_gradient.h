@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/by_type.h"
+#include "cpu/isa.h"
+
+namespace pyaan {
+
+template <class T>
+struct ReversalKernels {
+  // result = -strength * grad
+  void (*backward)(const T* grad, int64_t count, T strength, T* result);
+};
+
+PYAAN_DECLARE_KERNELS(ByType<ReversalKernels>, reversal_kernels)
+
+}  // namespace pyaan

@@ -1,0 +1,53 @@
+"""Relevance-weighted pooling of sentences into documents."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pyaan.ops.library import as_int64, native, working_dtype
+
+
+def relevance_pool(sentences: Tensor, relevance: Tensor, offsets: Tensor, *, eps: float = 1e-8) -> Tensor:
+    """Each document's `sum(relevance * sentences) / (sum(relevance) + eps)`, as [B, H].
+
+    A document with no sentences, or with all-zero relevance, pools to zeros. Where the divisor is
+    exactly 0 the result and the gradients are zeros.
+
+    Args:
+        sentences: [S, H].
+        relevance: [S].
+        offsets: where each document starts in `sentences`, then S; [B + 1].
+        eps: added to the divisor. A larger one also shrinks barely relevant documents.
+    """
+    dtype = torch.promote_types(sentences.dtype, relevance.dtype)
+    working = working_dtype(dtype)
+    pooled: Tensor = native.relevance_pool.default(
+        sentences.to(working), relevance.to(working), as_int64(offsets), eps
+    )
+    return pooled.to(dtype)
+
+
+def _forward_shape(sentences: Tensor, relevance: Tensor, offsets: Tensor, eps: float) -> Tensor:
+    return sentences.new_empty(offsets.shape[0] - 1, sentences.shape[1])
+
+
+def _backward_shapes(
+    grad_pooled: Tensor, sentences: Tensor, relevance: Tensor, *_: Any
+) -> tuple[Tensor, Tensor]:
+    return sentences.new_empty(sentences.shape), relevance.new_empty(relevance.shape)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    *tensors, ctx.eps = inputs
+    ctx.save_for_backward(*tensors, output)
+
+
+def _backward(ctx: Any, grad_pooled: Tensor) -> tuple[Tensor | None, ...]:
+    gradients = native.relevance_pool_backward.default(grad_pooled, *ctx.saved_tensors, ctx.eps)
+    return *gradients, None, None
+
+
+torch.library.register_fake("pyaan::relevance_pool", _forward_shape)
+torch.library.register_fake("pyaan::relevance_pool_backward", _backward_shapes)
+torch.library.register_autograd("pyaan::relevance_pool", _backward, setup_context=_save)

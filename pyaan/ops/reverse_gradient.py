@@ -1,0 +1,41 @@
+"""Gradient reversal (Ganin and Lempitsky, 2015)."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pyaan.ops.library import native, working_dtype
+
+
+def reverse_gradient(values: Tensor, strength: float | Tensor = 1.0) -> Tensor:
+    """Return `values` unchanged, and multiply their gradient by `-strength`.
+
+    `strength` gets no gradient. Under `torch.compile`, pass one that changes as a scalar tensor.
+    """
+    working = working_dtype(values.dtype)
+    if isinstance(strength, Tensor):
+        strength = strength.detach().to(values.device, working)
+    else:
+        strength = torch.full((), strength, dtype=working, device=values.device)
+    result: Tensor = native.reverse_gradient.default(values.to(working), strength)
+    return result.to(values.dtype)
+
+
+def _shape(values: Tensor, strength: Tensor) -> Tensor:
+    return values.new_empty(values.shape)
+
+
+def _save(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
+    ctx.save_for_backward(inputs[1])
+
+
+def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+    return native.reverse_gradient_backward.default(grad, *ctx.saved_tensors), None
+
+
+torch.library.register_fake("pyaan::reverse_gradient", _shape)
+torch.library.register_fake("pyaan::reverse_gradient_backward", _shape)
+torch.library.register_autograd("pyaan::reverse_gradient", _backward, setup_context=_save)
+# The backward op is linear, and so its own derivative: gradient penalties can pass through it.
+torch.library.register_autograd("pyaan::reverse_gradient_backward", _backward, setup_context=_save)

@@ -1,0 +1,123 @@
+"""opcheck, torch.compile and the modules."""
+
+import copy
+
+import pytest
+import torch
+from cases import assert_matches, bag_case, conv_case, generator, normal, offsets_of, pool_case, run
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from pyaan import ops
+from pyaan.ops.library import native
+
+LENGTHS = [3, 0, 6]
+CALLS = {
+    "conv": (ops.sentence_conv, conv_case(LENGTHS, dropout=0.2, sample_every=2)),
+    "bare conv": (ops.sentence_conv, conv_case(LENGTHS, norm=False, decoded=0)),
+    "sparse conv": (ops.sentence_conv, conv_case(LENGTHS, sparse=True)),
+    "pool": (ops.relevance_pool, pool_case(LENGTHS)),
+    "bag": (ops.bigram_bag, bag_case(LENGTHS, mapped=True, weighted=True)),
+    "sparse bag": (ops.bigram_bag, bag_case(LENGTHS, buckets=0, gate_width=0, sparse=True)),
+    "reversal": (ops.reverse_gradient, {"values": normal(generator(), 2, 3, dtype=torch.float32)}),
+}
+
+
+class NativeCalls(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        if op.namespace == "pyaan":
+            self.calls.append((op, args))
+        return op(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize(("op", "case"), CALLS.values(), ids=CALLS)
+def test_opcheck_forward_and_backward(op, case):
+    with NativeCalls() as recorded:
+        run(op, case)
+    (forward, arguments), (backward, saved) = recorded.calls
+    if not case.get("sparse"):
+        assert set(torch.library.opcheck(forward, arguments).values()) == {"SUCCESS"}
+    saved = [value.detach() if isinstance(value, torch.Tensor) else value for value in saved]
+    report = torch.library.opcheck(backward, saved, test_utils=("test_schema", "test_faketensor"))
+    assert set(report.values()) == {"SUCCESS"}
+
+
+def test_opcheck_sparse_adam():
+    state = [torch.ones(4, 3) for _ in range(3)]
+    arguments = (*state, torch.tensor([2, 0, 2]), torch.ones(3, 3), 0.1, 0.9, 0.99, 1e-8)
+    assert set(torch.library.opcheck(native.sparse_adam.default, arguments).values()) == {"SUCCESS"}
+
+
+class EveryModule(nn.Module):
+    def __init__(self, sparse=False, dropout=0.0):
+        super().__init__()
+        self.conv = ops.SentenceConv(
+            torch.randn(20, 6), 8, reconstruction=True, dropout=dropout, sparse=sparse
+        )
+        self.bag = ops.BigramBag(20, 50, 8, gated=True, sparse=sparse)
+        self.pool, self.reverse = ops.RelevancePool(), ops.ReverseGradient(-0.5)
+        self.scorer, self.head = nn.Linear(8, 1), nn.Linear(8, 2)
+
+    def forward(self, tokens, offsets, documents):
+        sentences, loss = self.conv(tokens, offsets)
+        plain, gated = self.bag(tokens, offsets)
+        sentences = sentences + plain + self.reverse(gated)
+        return self.head(self.pool(sentences, self.scorer(sentences).sigmoid()[:, 0], documents)), loss
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        yield
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
+def test_one_compiled_graph_serves_every_batch_size(backend):
+    eager = EveryModule()
+    twin = copy.deepcopy(eager)
+    compiled = torch.compile(twin, fullgraph=True, dynamic=True, backend=backend)
+    for step, lengths in enumerate([[3, 0, 4, 2, 2], [5, 9, 1, 1, 0, 7, 2]]):
+        batch = torch.randint(20, (sum(lengths),)), offsets_of(lengths), torch.tensor([0, 1, 2, len(lengths)])
+        results = []
+        for model in (compiled, eager):
+            with torch.compiler.set_stance("fail_on_recompile" if step else "default"):
+                logits, loss = model(*batch)
+            results.append([logits, *torch.autograd.grad(logits.square().sum() + loss, model.parameters())])
+        assert_matches([*results[0], *twin.buffers()], [*results[1], *eager.buffers()])
+
+
+def test_a_model_made_of_the_modules_learns():
+    model = EveryModule(sparse=True, dropout=0.1)
+    tables = [model.conv.table, model.bag.table, model.bag.gates]
+    others = [
+        parameter for parameter in model.parameters() if all(parameter is not table for table in tables)
+    ]
+    optimizers = ops.SparseAdam(tables, lr=0.03), torch.optim.Adam(others, lr=0.03)
+
+    def batch():
+        # Two sentences of four words. The label is the first word.
+        labels, tokens = torch.randint(2, (64,)), torch.randint(2, 20, (64, 8))
+        tokens[:, 0] = labels
+        return labels, (tokens.flatten(), torch.arange(0, 513, 4), torch.arange(0, 129, 2))
+
+    for _ in range(60):
+        labels, inputs = batch()
+        logits, loss = model(*inputs)
+        model.zero_grad()
+        (nn.functional.cross_entropy(logits, labels) + 0.1 * loss).backward()
+        for optimizer in optimizers:
+            optimizer.step()
+    labels, inputs = batch()
+    assert model.eval()(*inputs)[0].argmax(1).eq(labels).float().mean() > 0.95
+
+
+def test_the_ops_run_under_autocast():
+    with torch.autocast("cpu", torch.bfloat16):
+        logits, loss = (model := EveryModule())(torch.arange(6), offsets_of([2, 4]), offsets_of([2]))
+    (logits.sum() + loss).backward()
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
