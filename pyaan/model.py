@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.data import Column, open_dataset
-from pyaan.data.labels import LabelMatcher
+from pyaan.data.labels import LabelMatcher, TruthCoder
 from pyaan.data.memory import as_texts
 from pyaan.data.messages import listed, warn
 from pyaan.errors import DataError, SettingsError
@@ -153,7 +153,7 @@ class Model(ABC):
             column = labels[column] if isinstance(labels, Mapping) and column in labels else labels
         dataset = open_dataset(data, text=text, columns={"label": column}, encoding=encoding)
         known = self.classes_.tolist()
-        meter, coder = Meter(len(known), k, self.multilabel), _TruthCoder(known)
+        meter, coder = Meter(len(known), k, self.multilabel), TruthCoder(known)
         rows = 0
         with Progress("evaluating", None, progress, " texts") as bar:
             for chunk in dataset.chunks():
@@ -316,24 +316,6 @@ class Model(ABC):
             top, scores = top_k(probabilities, k)
             top[scores < threshold] = -1
             meter.add(counts[chosen], codes, probabilities, self._decide(probabilities), top)
-
-
-class _TruthCoder:
-    """Recodes a data set's labels as the model's classes, followed by those that the model lacks."""
-
-    def __init__(self, classes: list[Any]) -> None:
-        self.labels = list(classes)
-        self._match = LabelMatcher(classes)
-        self._codes = np.zeros(0, np.int32)
-
-    def recode(self, column: Column) -> Column:
-        fresh = column.values[len(self._codes) :]
-        codes = self._match(fresh)
-        unseen = np.flatnonzero(codes < 0)
-        codes[unseen] = len(self.labels) + np.arange(len(unseen))
-        self.labels += [fresh[i] for i in unseen]
-        self._codes = np.concatenate([self._codes, codes])
-        return Column(column.offsets, self._codes[column.codes], self.labels)
 
 
 def top_k(probabilities: NDArray[np.float32], k: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:

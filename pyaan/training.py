@@ -1,8 +1,10 @@
 """`pyaan.train`: picks the model that the arguments ask for."""
 
+import os
 from typing import Any
 
 from pyaan import distributed
+from pyaan.loading import load
 from pyaan.model import Model
 
 
@@ -19,6 +21,8 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
         model = pyaan.train("reports.csv", label="effusion", target="edema", keywords="keywords.json")
     """
     options = {name: value for name, value in options.items() if value is not None}
+    if isinstance(options.get("start_from"), str | os.PathLike):
+        options["start_from"] = load(options["start_from"])
     model: Model
     if "keywords" in options or "unlabeled" in options:
         from pyaan.aan.training import train_aan

@@ -11,6 +11,7 @@ import random
 import subprocess
 import sys
 import unicodedata
+import warnings
 
 import pytest
 
@@ -116,9 +117,9 @@ def test_tables_read_the_same_however_they_are_laid_out(save, content):
     assert read(save(content)) == ROWS
 
 
-@pytest.mark.filterwarnings("ignore:.*quotes join these")
 @pytest.mark.parametrize("seed", range(20))
 def test_whatever_a_csv_writer_wrote_comes_back(save, seed, monkeypatch):
+    warnings.filterwarnings("ignore", ".*quotes join these")
     rng = random.Random(seed)
     monkeypatch.setattr(rows, "CHUNK_BYTES", rng.choice([32, 200, 1 << 20]))
     pieces = ["a", "word ", '"', ",", ";", "\t", "\n", "\r\n", "\r", "é", "日本", "\\", "\u2028", "\x85"]

@@ -15,6 +15,7 @@ import pyaan
 # Each is a module with `add_arguments(parser)` and `run(args)`. The first line of its docstring is its
 # summary, and the rest closes its help.
 COMMANDS = [
+    "train",
     "predict",
     "evaluate",
     "explain",

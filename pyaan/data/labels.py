@@ -97,6 +97,24 @@ class LabelMatcher:
         return self._loose.get(_as_exported(key), MISSING)
 
 
+class TruthCoder:
+    """Recodes a data set's labels as the model's classes, followed by those that the model lacks."""
+
+    def __init__(self, classes: list[Any]) -> None:
+        self.labels = list(classes)
+        self._match = LabelMatcher(classes)
+        self._codes = np.zeros(0, np.int32)
+
+    def recode(self, column: Column) -> Column:
+        fresh = column.values[len(self._codes) :]
+        codes = self._match(fresh)
+        unseen = np.flatnonzero(codes < 0)
+        codes[unseen] = len(self.labels) + np.arange(len(unseen))
+        self.labels += [fresh[i] for i in unseen]
+        self._codes = np.concatenate([self._codes, codes])
+        return Column(column.offsets, self._codes[column.codes], self.labels)
+
+
 def match_labels(values: Iterable[Any], classes: Iterable[Any]) -> NDArray[np.int32]:
     """Each value's index in `classes` by spelling, or -1."""
     return LabelMatcher(classes)(values)

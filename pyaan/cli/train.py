@@ -1,0 +1,132 @@
+"""Train a model and save it.
+
+With --keywords or --unlabeled the model is the AAN, and otherwise SCBow. A setting that is left
+out is chosen from the data.
+
+examples:
+  pyaan train train.txt -o model.pyaan
+  pyaan train reviews.csv --text review --label stars --source product -o model.pyaan
+  pyaan train train.txt --preset fasttext --word-ngrams 2 --epochs 25 -o model.pyaan
+  pyaan train reports.csv --label effusion --target edema --keywords keywords.json -o edema.pyaan
+  pyaan train hotels.jsonl --label room --keywords keywords.json --unlabeled cafes.jsonl -o cafes.pyaan
+"""
+
+import argparse
+import dataclasses
+import json
+import os
+import sys
+import time
+import typing
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pyaan
+from pyaan import distributed
+from pyaan.cli import options
+from pyaan.model import Model
+from pyaan.scbow.settings import SCBowSettings
+from pyaan.settings import CommonSettings
+
+_SETTINGS = {"settings of both models": CommonSettings, "SCBow": SCBowSettings}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", nargs="+", help="files, or - for stdin")
+    add("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
+    add(
+        "--label",
+        action="append",
+        metavar="COLUMN",
+        help="the labels (default: label); the AAN takes several",
+    )
+    add("--validation", action="append", metavar="FILE", help="labelled data to score after each epoch")
+    add("--json", action="store_true", help="print a summary as JSON")
+    options.add_data_options(parser)
+    groups = {title: parser.add_argument_group(title) for title in _SETTINGS}
+    add = groups["SCBow"].add_argument
+    add("--source", metavar="COLUMN", help="where each text came from; turns on the source adversary")
+    add("--sample-weight", metavar="COLUMN", help="each text's weight")
+    add("--start-from", metavar="MODEL", help="continue training this model")
+    for title, settings, field in _fields():
+        kind = typing.get_type_hints(settings)[field.name]
+        help_text = field.metadata["help"].replace("%", "%%")
+        groups[title].add_argument("--" + field.name.replace("_", "-"), help=help_text, **_flag(kind))
+
+
+def run(args: argparse.Namespace) -> None:
+    files = options.data_files(args, args.data)
+    validation = args.validation and options.data_files(args, args.validation)
+    options.check_output(args.output, [*files.paths, *(validation.paths if validation else [])])
+    started = time.perf_counter()
+    model = pyaan.train(
+        files,
+        text=args.text,
+        label=args.label[0] if args.label and len(args.label) == 1 else args.label,
+        validation=validation,
+        source=args.source,
+        sample_weight=args.sample_weight,
+        start_from=args.start_from,
+        **{field.name: getattr(args, field.name) for _, _, field in _fields()},
+    )
+    seconds = time.perf_counter() - started
+    model.save(args.output)
+    if distributed.is_main():
+        _report(model, args, seconds)
+
+
+def _fields() -> Iterator[tuple[str, type, "dataclasses.Field[Any]"]]:
+    """Every setting once, under the first heading that has it."""
+    seen = set()
+    for title, settings in _SETTINGS.items():
+        for field in dataclasses.fields(settings):
+            if field.name not in seen:
+                seen.add(field.name)
+                yield title, settings, field
+
+
+def _flag(annotation: Any) -> dict[str, Any]:
+    """How argparse reads a setting of this type."""
+    members = typing.get_args(annotation) or (annotation,)
+    kinds = [typing.get_origin(member) or member for member in members]
+    if Mapping in kinds:
+        return {"type": _name_or_weights, "metavar": "NAME|A=1,B=2"}
+    if kinds[0] is bool:
+        return {"action": argparse.BooleanOptionalAction}
+    if kinds[0] is tuple:
+        return {"type": int, "nargs": 2, "metavar": ("MIN", "MAX")}
+    if kinds[0] in (int, float):
+        return {"type": kinds[0], "metavar": "N" if kinds[0] is int else "X"}
+    return {"metavar": "NAME"}
+
+
+def _name_or_weights(text: str) -> str | dict[str, float]:
+    if "=" not in text:
+        return text
+    try:
+        pairs = (item.rsplit("=", 1) for item in text.split(","))
+        return {label.strip(): float(weight) for label, weight in pairs}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected weights such as spam=3,ham=1, not {text!r}") from None
+
+
+def _report(model: Model, args: argparse.Namespace, seconds: float) -> None:
+    size = os.path.getsize(args.output)
+    if args.json:
+        summary = {
+            "model": args.output,
+            "kind": model.kind,
+            "bytes": size,
+            "seconds": round(seconds, 3),
+            "labels": model.classes_.tolist(),
+            "settings": model.settings,
+            "history": model.history_,
+        }
+        print(json.dumps(summary, ensure_ascii=False))
+    else:
+        print(
+            f"Trained {type(model).__name__} with {len(model.classes_):,} labels in {seconds:.2f} s "
+            f"and saved it to {args.output} ({size / 1e6:,.1f} MB)",
+            file=sys.stderr,
+        )
