@@ -133,6 +133,15 @@ LabelTree::LabelTree(const std::vector<int64_t>& label_counts) {
   }
 }
 
+std::vector<int> LabelTree::turns(int32_t label) const {
+  std::vector<int> result(labels());
+  for (int64_t fork = 0, node = label; fork + 1 < labels(); ++fork) {
+    result[fork] = (forks_[fork].right == node) - (forks_[fork].left == node);
+    if (result[fork]) node = labels() + fork;
+  }
+  return result;
+}
+
 void LabelTree::probabilities(const float* logits, int64_t texts, float* probabilities, int threads) const {
   const int64_t count = labels();
   for_each_block(texts, threads, [&](int64_t begin, int64_t end) {

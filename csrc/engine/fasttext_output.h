@@ -25,6 +25,9 @@ class LabelTree {
 
   int64_t labels() const { return static_cast<int64_t>(forks_.size()) + 1; }
 
+  // Per logit: 1 where the way to `label` turns right, -1 where it turns left, and 0 off the way.
+  std::vector<int> turns(int32_t label) const;
+
   // Both arrays are [texts, labels]. The last logit is unused, as there is one fork fewer than labels.
   void probabilities(const float* logits, int64_t texts, float* probabilities, int threads) const;
 

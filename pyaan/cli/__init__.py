@@ -19,6 +19,7 @@ COMMANDS = [
     "predict",
     "evaluate",
     "explain",
+    "export",
 ]
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 

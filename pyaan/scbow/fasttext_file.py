@@ -20,6 +20,7 @@ from pyaan.errors import FileError, ModelFileError
 MAGIC = struct.pack("<i", 793712314)
 LOSSES = {1: "hs", 2: "ns", 3: "softmax", 4: "ova"}
 SUPERVISED = 3
+LABEL_PREFIX = "__label__"
 
 _VERSION = 12
 _ARGUMENTS = "<12id"

@@ -70,6 +70,7 @@ void bind_fasttext_output(py::module_& module) {
   module.def("stepped_sigmoid_top", &stepped_top);
   py::class_<LabelTree>(module, "LabelTree")
       .def(py::init<const std::vector<int64_t>&>())
+      .def("turns", &LabelTree::turns)
       .def("probabilities", &tree_probabilities)
       .def("top", &tree_top);
 }
