@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from pyaan import distributed
+from pyaan.errors import SettingsError
 from pyaan.loading import load
 from pyaan.model import Model
 
@@ -31,6 +32,17 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
     else:
         from pyaan.scbow.training import train_scbow
 
+        _check_scbow_columns(labels, options)
         model = train_scbow(data, labels, **options)
     model._replica = not distributed.is_main()
     return model
+
+
+def _check_scbow_columns(labels: Any, options: dict[str, Any]) -> None:
+    """Catches calls that were meant for the AAN, or that give the labels twice."""
+    if "target" in options:
+        raise SettingsError("target needs keywords: they tell the AAN where each aspect is mentioned")
+    if not isinstance(options.get("label", ""), str):
+        raise SettingsError("without keywords, label must name one label column")
+    if labels is not None and "label" in options:
+        raise SettingsError("give either the labels or the name of their column, not both")

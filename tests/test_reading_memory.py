@@ -71,8 +71,13 @@ def test_every_kind_of_sequence_gives_the_same_rows(kind):
 
 def test_hugging_face_datasets_are_read_and_minus_one_is_unlabelled():
     datasets = pytest.importorskip("datasets")
-    table = datasets.Dataset.from_dict({"text": ["a", "b", "c"], "label": [1, -1, 0]})
-    table = table.cast_column("label", datasets.ClassLabel(names=["no", "yes"])).select([2, 1, 0])
+    features = datasets.Features(
+        text=datasets.Value("string"), label=datasets.ClassLabel(names=["no", "yes"])
+    )
+    cells = pyarrow.table({"text": ["a", "b", "c"], "label": [1, -1, 0]})
+    table = datasets.Dataset(cells, datasets.DatasetInfo(features=features), fingerprint="0").select(
+        [2, 1, 0]
+    )
     assert read(table) == read(table.to_iterable_dataset()) == (["c", "b", "a"], [0, None, 1])
 
 

@@ -96,7 +96,9 @@ def format_by_name(path: str) -> str | None:
 
 
 def binary_format(stream: ByteStream) -> str | None:
-    head = stream.peek(8)
+    head = stream.peek(64)
+    if head[8:].startswith(b'{"__metadata__":{"format":"pyaan"'):
+        raise DataError(f"{stream.name} is a pyaan model, not data")
     if head.startswith(_OLD_EXCEL):
         raise DataError(f"{stream.name} is an old (.xls) or encrypted Office file; save it as .xlsx or CSV")
     return next((name for magic, name in _MAGIC_NUMBERS.items() if head.startswith(magic)), None)
