@@ -89,7 +89,7 @@ def test_memory_does_not_grow_with_the_data(work, tmp_path, monkeypatch):
 
 def test_a_pickle_outlives_the_file_and_can_pass_its_weights_without_a_copy(tmp_path):
     path = tmp_path / "model"
-    trained(dim=1000).save(path)
+    pyaan.train([f"{i} {TEXTS[i % 4]}" for i in range(2000)], [0, 0, 1, 1] * 500).save(path)
     model, size = pyaan.load(path), path.stat().st_size
     buffers = []
     pickled = pickle.dumps(model, protocol=5, buffer_callback=buffers.append)

@@ -41,7 +41,8 @@ def reference(text):
     characters = [c for c in unicodedata.normalize("NFC", text) if kind(c)]
     lowered = "".join({"İ": "i", "ς": "σ", "’": "'"}.get(c, c.lower()) for c in characters)
     kinds = "".join(map(kind, characters))
-    return [lowered[match.start() : match.end()] for match in re.finditer("p|sm*|[wm]+", kinds)]
+    # Marks stay with what they follow, but not with ASCII punctuation.
+    return [lowered[match.start() : match.end()] for match in re.finditer("p|(?<=p)m+|sm*|[wm]+", kinds)]
 
 
 def tokens(text, **options):
