@@ -34,9 +34,9 @@ class Numbering {
 
 }  // namespace
 
-AanBatch assemble_batch(const Corpus& corpus, const Views& views, const BatchSettings& settings) {
+AanBatch assemble_batch(const DocumentCorpus& corpus, const Views& views, const BatchSettings& settings) {
   corpus.check(views);
-  const Lexicon& lexicon = corpus.lexicon();
+  const AanLexicon& lexicon = corpus.lexicon();
   const int64_t aspects = lexicon.keywords.aspects();
   int64_t tokens = 0, sentences = 0;
   for (int64_t i = 0; i < views.count; ++i) {

@@ -26,6 +26,6 @@ struct BatchSettings {
   uint64_t seed;
 };
 
-AanBatch assemble_batch(const Corpus& corpus, const Views& views, const BatchSettings& settings);
+AanBatch assemble_batch(const DocumentCorpus& corpus, const Views& views, const BatchSettings& settings);
 
 }  // namespace pyaan

@@ -73,7 +73,7 @@ class AanEncoder::Worker {
 
  private:
   void encode_sentence(const Document& document, int64_t sentence, float* out) {
-    const Lexicon& lexicon = *encoder_.lexicon_;
+    const AanLexicon& lexicon = *encoder_.lexicon_;
     const int32_t first_marked = lexicon.vocabulary.size() + 1;
     const int32_t zeros =
         first_marked + (weights_.mark_keywords ? int32_t(lexicon.keywords.words().size()) : 0);
@@ -109,7 +109,7 @@ class AanEncoder::Worker {
   std::vector<int32_t> rows_, columns_;
 };
 
-AanEncoder::AanEncoder(std::shared_ptr<const Lexicon> lexicon, std::shared_ptr<const Ngrams> ngrams,
+AanEncoder::AanEncoder(std::shared_ptr<const AanLexicon> lexicon, std::shared_ptr<const Ngrams> ngrams,
                        const AanWeights& weights, const Pooling& pooling)
     : lexicon_(std::move(lexicon)), ngrams_(std::move(ngrams)), weights_(weights), pooling_(pooling) {
   if (weights.width % kFoldedWidthStep || weights.hidden > weights.width) {
@@ -132,7 +132,8 @@ void AanEncoder::encode(const Texts& texts, int32_t aspect, const Encodings& out
   });
 }
 
-void AanEncoder::encode(const Corpus& corpus, const Views& views, const Encodings& out, int threads) const {
+void AanEncoder::encode(const DocumentCorpus& corpus, const Views& views, const Encodings& out,
+                        int threads) const {
   corpus.check(views);
   if (&corpus.lexicon() != lexicon_.get()) throw std::invalid_argument("the corpus has another lexicon");
   const int64_t blocks = (views.count + kBlockViews - 1) / kBlockViews;

@@ -47,18 +47,18 @@ struct SentenceRelevance {
 class AanEncoder {
  public:
   // `ngrams` may be null.
-  AanEncoder(std::shared_ptr<const Lexicon> lexicon, std::shared_ptr<const Ngrams> ngrams,
+  AanEncoder(std::shared_ptr<const AanLexicon> lexicon, std::shared_ptr<const Ngrams> ngrams,
              const AanWeights& weights, const Pooling& pooling);
 
   const AanWeights& weights() const { return weights_; }
   void encode(const Texts& texts, int32_t aspect, const Encodings& out, int threads) const;
-  void encode(const Corpus& corpus, const Views& views, const Encodings& out, int threads) const;
+  void encode(const DocumentCorpus& corpus, const Views& views, const Encodings& out, int threads) const;
   std::vector<SentenceRelevance> sentences(std::string_view text, int32_t aspect) const;
 
  private:
   class Worker;
 
-  std::shared_ptr<const Lexicon> lexicon_;
+  std::shared_ptr<const AanLexicon> lexicon_;
   std::shared_ptr<const Ngrams> ngrams_;
   AanWeights weights_;
   Pooling pooling_;

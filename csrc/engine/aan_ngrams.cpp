@@ -14,9 +14,9 @@ constexpr double kLeastSquaredLength = 10;
 
 }  // namespace
 
-Buffer<int32_t> count_ngrams(const Corpus& corpus, const Views& views, bool mark_keywords) {
+Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const Views& views, bool mark_keywords) {
   corpus.check(views);
-  const Lexicon& lexicon = corpus.lexicon();
+  const AanLexicon& lexicon = corpus.lexicon();
   Buffer<int32_t> counts(int64_t(lexicon.vocabulary.size()) + kAanBigramBuckets);
   const auto count = [&](int64_t feature) {
     counts[feature] += counts[feature] < std::numeric_limits<int32_t>::max();
@@ -33,7 +33,7 @@ Buffer<int32_t> count_ngrams(const Corpus& corpus, const Views& views, bool mark
   return counts;
 }
 
-Ngrams::Ngrams(std::shared_ptr<const Lexicon> lexicon, const int32_t* features, const float* idf,
+Ngrams::Ngrams(std::shared_ptr<const AanLexicon> lexicon, const int32_t* features, const float* idf,
                int64_t count, std::array<float, kMentionKinds> relevance, bool mark_keywords)
     : lexicon_(std::move(lexicon)),
       columns_plus_one_(int64_t(lexicon_->vocabulary.size()) + kAanBigramBuckets),
@@ -75,7 +75,7 @@ int64_t Ngrams::entries(const Document& document, const Focus& focus, int32_t* c
   return kept;
 }
 
-NgramMatrix Ngrams::matrix(const Corpus& corpus, const Views& views, int threads) const {
+NgramMatrix Ngrams::matrix(const DocumentCorpus& corpus, const Views& views, int threads) const {
   corpus.check(views);
   if (&corpus.lexicon() != lexicon_.get()) throw std::invalid_argument("the corpus has another lexicon");
   std::vector<int64_t> offsets{0};

@@ -33,7 +33,7 @@ void for_each_ngram(const Document& document, int64_t sentence, const Focus& foc
 }
 
 // How often each feature occurs in the views, up to the largest int32.
-Buffer<int32_t> count_ngrams(const Corpus& corpus, const Views& views, bool mark_keywords);
+Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const Views& views, bool mark_keywords);
 
 // A matrix in compressed rows, one per view. Columns can repeat within a row, and values can be 0.
 struct NgramMatrix {
@@ -45,18 +45,18 @@ struct NgramMatrix {
 // The features that a model keeps, as columns from 0.
 class Ngrams {
  public:
-  Ngrams(std::shared_ptr<const Lexicon> lexicon, const int32_t* features, const float* idf, int64_t count,
+  Ngrams(std::shared_ptr<const AanLexicon> lexicon, const int32_t* features, const float* idf, int64_t count,
          std::array<float, kMentionKinds> relevance, bool mark_keywords);
 
-  const Lexicon& lexicon() const { return *lexicon_; }
+  const AanLexicon& lexicon() const { return *lexicon_; }
   int64_t size() const { return int64_t(idf_.size()); }
 
   // Writes a document's entries, at most two per word, and returns their number.
   int64_t entries(const Document& document, const Focus& focus, int32_t* columns, float* values) const;
-  NgramMatrix matrix(const Corpus& corpus, const Views& views, int threads) const;
+  NgramMatrix matrix(const DocumentCorpus& corpus, const Views& views, int threads) const;
 
  private:
-  std::shared_ptr<const Lexicon> lexicon_;
+  std::shared_ptr<const AanLexicon> lexicon_;
   Buffer<int32_t> columns_plus_one_;  // By feature.
   std::vector<float> idf_;
   std::array<float, kMentionKinds> relevance_;

@@ -48,10 +48,11 @@ struct Block {
 
 }  // namespace
 
-Lexicon::Lexicon(const Texts& words, const std::vector<std::vector<std::string>>& keywords, bool clauses)
+AanLexicon::AanLexicon(const Texts& words, const std::vector<std::vector<std::string>>& keywords,
+                       bool clauses)
     : vocabulary(vocabulary_of(words)), keywords(vocabulary, keywords), clauses(clauses) {}
 
-void Lexicon::check_aspect(int32_t aspect) const {
+void AanLexicon::check_aspect(int32_t aspect) const {
   if (aspect < kWholeText || aspect >= keywords.aspects()) {
     throw std::invalid_argument("there is no aspect " + std::to_string(aspect));
   }
@@ -71,7 +72,7 @@ Document DocumentReader::read(std::string_view text) {
   return {words_.data(), bounds_.data(), int64_t(bounds_.size()) - 1};
 }
 
-Corpus::Corpus(bool clauses, const Spill& spill)
+DocumentCorpus::DocumentCorpus(bool clauses, const Spill& spill)
     : clauses_(clauses),
       spill_(spill),
       words_(std::make_unique<Store<int32_t>>(spill)),
@@ -82,7 +83,7 @@ Corpus::Corpus(bool clauses, const Spill& spill)
   first_sentences_.append(&zero, 1);
 }
 
-void Corpus::add(const Texts& texts, int threads) {
+void DocumentCorpus::add(const Texts& texts, int threads) {
   if (lexicon_) throw std::invalid_argument("the corpus is finished");
   const std::vector<int64_t> cuts = blocks_of(texts, kBlockBytes);
   std::vector<Block> blocks(cuts.size() - 1);
@@ -119,7 +120,7 @@ void Corpus::add(const Texts& texts, int threads) {
   }
 }
 
-void Corpus::finish(std::shared_ptr<const Lexicon> lexicon) {
+void DocumentCorpus::finish(std::shared_ptr<const AanLexicon> lexicon) {
   if (lexicon_) throw std::invalid_argument("the corpus is finished");
   std::vector<int32_t> final_ids(seen_.size()), block;
   for (int32_t id = 0; id < seen_.size(); ++id) final_ids[id] = lexicon->vocabulary.find(seen_.word(id));
@@ -137,12 +138,12 @@ void Corpus::finish(std::shared_ptr<const Lexicon> lexicon) {
   counts_ = {};
 }
 
-const Lexicon& Corpus::lexicon() const {
+const AanLexicon& DocumentCorpus::lexicon() const {
   if (!lexicon_) throw std::invalid_argument("the corpus is not finished");
   return *lexicon_;
 }
 
-void Corpus::check(const Views& views) const {
+void DocumentCorpus::check(const Views& views) const {
   for (int64_t i = 0; i < views.count; ++i) {
     lexicon().check_aspect(views.aspects[i]);
     if (views.documents[i] < 0 || views.documents[i] >= size()) {
@@ -151,7 +152,7 @@ void Corpus::check(const Views& views) const {
   }
 }
 
-std::vector<int64_t> Corpus::match_keywords(bool* mentions, int threads) const {
+std::vector<int64_t> DocumentCorpus::match_keywords(bool* mentions, int threads) const {
   const Keywords& keywords = lexicon().keywords;
   std::vector<std::vector<int64_t>> matches(threads, std::vector<int64_t>(keywords.size()));
   const int64_t blocks = (size() + kBlockDocuments - 1) / kBlockDocuments;

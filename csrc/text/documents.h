@@ -14,8 +14,8 @@
 namespace pyaan {
 
 // All that an AAN needs in order to read a text.
-struct Lexicon {
-  Lexicon(const Texts& words, const std::vector<std::vector<std::string>>& keywords, bool clauses);
+struct AanLexicon {
+  AanLexicon(const Texts& words, const std::vector<std::vector<std::string>>& keywords, bool clauses);
   void check_aspect(int32_t aspect) const;
 
   Vocabulary vocabulary;
@@ -26,7 +26,7 @@ struct Lexicon {
 // It owns its scratch space, so use one per thread.
 class DocumentReader {
  public:
-  explicit DocumentReader(const Lexicon& lexicon, bool keep_spans = false)
+  explicit DocumentReader(const AanLexicon& lexicon, bool keep_spans = false)
       : lexicon_(lexicon), keep_spans_(keep_spans), tokenizer_(TokenMode::unicode, keep_spans) {}
 
   // The document and the spans stay valid until the next call.
@@ -35,7 +35,7 @@ class DocumentReader {
   const std::vector<ByteSpan>& spans() const { return spans_; }
 
  private:
-  const Lexicon& lexicon_;
+  const AanLexicon& lexicon_;
   bool keep_spans_;
   Tokenizer tokenizer_;
   std::vector<int32_t> words_;
@@ -52,17 +52,17 @@ struct Views {
 
 // The training texts. They are added with provisional ids, since the vocabulary depends on all of them, and
 // renumbered by finish(). Nothing here depends on the number of threads.
-class Corpus {
+class DocumentCorpus {
  public:
-  Corpus(bool clauses, const Spill& spill);
+  DocumentCorpus(bool clauses, const Spill& spill);
 
   void add(const Texts& texts, int threads);
   // Every word added so far, and how often each occurs.
   const Vocabulary& seen() const { return seen_; }
   const std::vector<int64_t>& counts() const { return counts_; }
-  void finish(std::shared_ptr<const Lexicon> lexicon);
+  void finish(std::shared_ptr<const AanLexicon> lexicon);
 
-  const Lexicon& lexicon() const;  // Throws before finish().
+  const AanLexicon& lexicon() const;  // Throws before finish().
   int64_t size() const { return first_sentences_.size() - 1; }
   const Store<int32_t>& words() const { return *words_; }
   Document operator[](int64_t index) const {
@@ -79,7 +79,7 @@ class Corpus {
   Spill spill_;
   Vocabulary seen_;
   std::vector<int64_t> counts_;
-  std::shared_ptr<const Lexicon> lexicon_;
+  std::shared_ptr<const AanLexicon> lexicon_;
   std::unique_ptr<Store<int32_t>> words_;
   Store<int64_t> bounds_, first_sentences_;
 };

@@ -25,24 +25,25 @@ auto without_gil(Work work) {
 }
 
 void bind_corpus(py::module_& module) {
-  py::class_<Lexicon, std::shared_ptr<Lexicon>>(module, "Lexicon")
-      .def(py::init([](const PyTexts& words, const std::vector<std::vector<std::string>>& keywords,
-                       bool clauses) { return std::make_shared<Lexicon>(words.views, keywords, clauses); }))
-      .def("keyword_words", [](const Lexicon& lexicon) { return to_array(lexicon.keywords.words()); });
+  py::class_<AanLexicon, std::shared_ptr<AanLexicon>>(module, "AanLexicon")
+      .def(
+          py::init([](const PyTexts& words, const std::vector<std::vector<std::string>>& keywords,
+                      bool clauses) { return std::make_shared<AanLexicon>(words.views, keywords, clauses); }))
+      .def("keyword_words", [](const AanLexicon& lexicon) { return to_array(lexicon.keywords.words()); });
 
-  py::class_<Corpus>(module, "Corpus")
+  py::class_<DocumentCorpus>(module, "DocumentCorpus")
       .def(py::init([](bool clauses, int64_t memory_bytes, std::string folder) {
-        return std::make_unique<Corpus>(clauses, Spill{memory_bytes, std::move(folder)});
+        return std::make_unique<DocumentCorpus>(clauses, Spill{memory_bytes, std::move(folder)});
       }))
-      .def("__len__", &Corpus::size)
+      .def("__len__", &DocumentCorpus::size)
       .def(
           "add",
-          [](Corpus& corpus, const PyTexts& texts, int threads) {
+          [](DocumentCorpus& corpus, const PyTexts& texts, int threads) {
             corpus.add(texts.views, at_least_one(threads));
           },
           py::call_guard<Release>())
       .def("frequent_words",
-           [](const Corpus& corpus, int64_t min_count) {
+           [](const DocumentCorpus& corpus, int64_t min_count) {
              py::dict counts;
              for (int32_t id = 0; id < corpus.seen().size(); ++id) {
                if (corpus.counts()[id] >= min_count)
@@ -52,35 +53,37 @@ void bind_corpus(py::module_& module) {
            })
       .def(
           "finish",
-          [](Corpus& corpus, std::shared_ptr<Lexicon> lexicon) { corpus.finish(std::move(lexicon)); },
+          [](DocumentCorpus& corpus, std::shared_ptr<AanLexicon> lexicon) {
+            corpus.finish(std::move(lexicon));
+          },
           py::call_guard<Release>())
       .def("words",
            [](const py::object& self) {
-             const auto& corpus = self.cast<const Corpus&>();
+             const auto& corpus = self.cast<const DocumentCorpus&>();
              corpus.lexicon();  // Only a finished corpus stays where it is.
              return view_of(corpus.words().data(), corpus.words().size(), self);
            })
       .def("word_offsets",
-           [](const Corpus& corpus) {
+           [](const DocumentCorpus& corpus) {
              std::vector<int64_t> offsets{0};
              for (int64_t i = 0; i < corpus.size(); ++i) offsets.push_back(corpus[i].end());
              return to_array(std::move(offsets));
            })
       .def("match_keywords",
-           [](const Corpus& corpus, int threads) {
+           [](const DocumentCorpus& corpus, int threads) {
              Array<bool> mentions({corpus.size(), int64_t(corpus.lexicon().keywords.aspects())});
              bool* out = mentions.mutable_data();
              auto matches = without_gil([&] { return corpus.match_keywords(out, at_least_one(threads)); });
              return py::make_tuple(mentions, matches);
            })
       .def("count_ngrams",
-           [](const Corpus& corpus, const Array<int64_t>& documents, const Array<int32_t>& aspects,
+           [](const DocumentCorpus& corpus, const Array<int64_t>& documents, const Array<int32_t>& aspects,
               bool mark) {
              const Views views = views_of(documents, aspects);
              return to_array(without_gil([&] { return count_ngrams(corpus, views, mark); }));
            })
-      .def("batch", [](const Corpus& corpus, const Array<int64_t>& documents, const Array<int32_t>& aspects,
-                       bool mark, float word_dropout, uint64_t seed) {
+      .def("batch", [](const DocumentCorpus& corpus, const Array<int64_t>& documents,
+                       const Array<int32_t>& aspects, bool mark, float word_dropout, uint64_t seed) {
         const Views views = views_of(documents, aspects);
         AanBatch b = without_gil([&] { return assemble_batch(corpus, views, {mark, word_dropout, seed}); });
         const auto give = [](auto& values) { return to_array(std::move(values)); };
@@ -89,13 +92,13 @@ void bind_corpus(py::module_& module) {
       });
 
   py::class_<Ngrams, std::shared_ptr<Ngrams>>(module, "Ngrams")
-      .def(py::init([](std::shared_ptr<Lexicon> lexicon, const Array<int32_t>& features,
+      .def(py::init([](std::shared_ptr<AanLexicon> lexicon, const Array<int32_t>& features,
                        const Array<float>& idf, ByMention relevance, bool mark) {
         if (!lexicon || features.size() != idf.size())
           throw std::invalid_argument("expected an idf per n-gram");
         return std::make_shared<Ngrams>(lexicon, features.data(), idf.data(), idf.size(), relevance, mark);
       }))
-      .def("matrix", [](const Ngrams& ngrams, const Corpus& corpus, const Array<int64_t>& documents,
+      .def("matrix", [](const Ngrams& ngrams, const DocumentCorpus& corpus, const Array<int64_t>& documents,
                         const Array<int32_t>& aspects, int threads) {
         const Views views = views_of(documents, aspects);
         NgramMatrix m = without_gil([&] { return ngrams.matrix(corpus, views, at_least_one(threads)); });
@@ -120,7 +123,7 @@ struct PyEncoder {
   }
 };
 
-PyEncoder make_encoder(std::shared_ptr<Lexicon> lexicon, std::optional<std::shared_ptr<Ngrams>> ngrams,
+PyEncoder make_encoder(std::shared_ptr<AanLexicon> lexicon, std::optional<std::shared_ptr<Ngrams>> ngrams,
                        std::vector<Array<float>> arrays, bool mark, ByMention base, ByMention gain,
                        bool sigmoid, float eps) {
   if (!lexicon || arrays.size() != 6) throw std::invalid_argument("expected a lexicon and 6 arrays");
@@ -158,7 +161,7 @@ void bind_encoder(py::module_& module) {
              });
            })
       .def("encode_corpus",
-           [](const PyEncoder& self, const Corpus& corpus, const Array<int64_t>& documents,
+           [](const PyEncoder& self, const DocumentCorpus& corpus, const Array<int64_t>& documents,
               const Array<int32_t>& aspects, int threads) {
              const Views views = views_of(documents, aspects);
              return self.run(views.count, [&](const Encodings& out) {

@@ -1,0 +1,1 @@
+"""The aspect-augmented adversarial network (Zhang, Barzilay and Jaakkola, 2017)."""

@@ -1,0 +1,71 @@
+"""A run's progress on disk, from which it resumes to the model that it would have reached anyway."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import os
+import zipfile
+from typing import Any
+
+import torch
+
+from pyaan import distributed
+from pyaan.aan.reading import TrainingData
+from pyaan.errors import FileError, ModelFileError, SettingsError
+from pyaan.files import atomic_write, check_writable
+
+_FORMAT = "pyaan AAN checkpoint 1"
+_FREE_TO_CHANGE = ("checkpoint", "progress", "threads", "device")
+
+
+class Checkpoint:
+    def __init__(self, path: str, data: TrainingData, settings: dict[str, Any]) -> None:
+        self._path = os.path.expanduser(path)
+        self._settings = {name: value for name, value in settings.items() if name not in _FREE_TO_CHANGE}
+        task = data.task
+        described = [task.keywords, task.labelled, task.targets, data.words, data.classes, data.own_rows]
+        digest = hashlib.sha256(json.dumps(described).encode())
+        for array in (data.corpus.words(), data.corpus.word_offsets(), data.labels, data.held_out):
+            digest.update(array.reshape(-1).data)
+        self._digest = digest.hexdigest()
+        check_writable(self._path)
+
+    def load(self) -> dict[str, Any] | None:
+        """The saved state, or None if there is no file yet. Any other file is refused and left alone."""
+        if not os.path.exists(self._path):
+            return None
+        saved = self._read()
+        changed = [name for name, value in self._settings.items() if saved["settings"].get(name) != value]
+        if changed or saved["data"] != self._digest:
+            raise SettingsError(
+                f"{self._path} is the checkpoint of a run with other {', '.join(changed) or 'data'}: "
+                "delete it or name another file"
+            )
+        state: dict[str, Any] = saved["state"]
+        return state
+
+    def save(self, state: dict[str, Any]) -> None:
+        if distributed.is_main():
+            # Through memory, because torch would report a full disk as an error of its own.
+            content = io.BytesIO()
+            torch.save(
+                {"format": _FORMAT, "settings": self._settings, "data": self._digest, "state": state}, content
+            )
+            with atomic_write(self._path) as file:
+                file.write(content.getbuffer())
+
+    def _read(self) -> dict[str, Any]:
+        refusal = f"{self._path} is no checkpoint, or is damaged: delete it or name another file"
+        try:
+            with zipfile.ZipFile(self._path) as archive:
+                intact = archive.testzip() is None
+            saved = torch.load(self._path, map_location="cpu", weights_only=True) if intact else None
+        except PermissionError as error:
+            raise FileError(f"cannot read {self._path}: {error.strerror}") from error
+        except Exception as error:  # the zip reader and the unpickler share no error type
+            raise ModelFileError(refusal) from error
+        if not isinstance(saved, dict) or saved.get("format") != _FORMAT:
+            raise ModelFileError(refusal)
+        return saved

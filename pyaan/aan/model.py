@@ -1,0 +1,164 @@
+"""The trained AAN. Nothing here imports torch."""
+
+from __future__ import annotations
+
+import dataclasses
+import numbers
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan import _core
+from pyaan.aan.predictor import Floats, Predictor
+from pyaan.aan.recipe import Pooling
+from pyaan.aan.task import WHOLE_TEXT, Task
+from pyaan.errors import DataError, SettingsError
+from pyaan.explanation import Explanation, Span
+from pyaan.machine import thread_count
+from pyaan.model import Model
+from pyaan.model_file import Tensors
+
+_MOST_WORDS_SCORED = 20_000
+
+
+class AAN(Model):
+    """Classifies a text as seen from one aspect. `aspect=` defaults to the only target."""
+
+    kind: ClassVar[str] = "aan"
+    takes_aspect: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        classes: Iterable[Any],
+        settings: Mapping[str, Any],
+        history: Iterable[Mapping[str, Any]],
+        task: Task,
+        pooling: Pooling,
+        keyword_matches: dict[str, dict[str, int]],
+        unmentioned: int | None,
+        tensors: Tensors,
+    ) -> None:
+        super().__init__(classes, settings, history=history)
+        #: Every aspect that has keywords, and those that the model was trained to predict.
+        self.aspects_, self.targets_ = list(task.keywords), list(task.targets)
+        #: For each aspect, how often each keyword occurs in the training texts.
+        self.keyword_matches_ = keyword_matches
+        self._task, self._pooling, self._unmentioned, self._tensors = task, pooling, unmentioned, tensors
+
+        offsets = tensors["word_offsets"]
+        self._words = _core.Texts(tensors["words"], offsets[:-1], offsets[1:])
+        lexicon = _core.AanLexicon(self._words, list(task.keywords.values()), self.settings["clauses"])
+        self._predictor = Predictor(lexicon, pooling, tensors)
+        # The label for unmentioned aspects may be one more than the network's.
+        added = unmentioned == self._predictor.classes
+        if len(self.classes_) != self._predictor.classes + added or len(tensors["word_counts"]) != len(
+            self._words
+        ):
+            raise ValueError("the labels or the words do not fit the network")
+        if unmentioned is not None and not 0 <= unmentioned < len(self.classes_):
+            raise ValueError("the label for unmentioned aspects is not among the labels")
+
+    def relevance(self, texts: Any, *, aspect: str | None = None) -> Any:
+        """How surely each text mentions the aspect, from 0 to 1."""
+        found = np.concatenate([mention for _, _, mention in self._encode_all(texts, aspect)])
+        return found.item() if isinstance(texts, str) else found
+
+    def encode(self, texts: Any, *, aspect: str | None = None) -> Floats:
+        """The document vectors that the classifier and the adversary see, [texts, hidden]."""
+        parts = [self._predictor.transform(pooled) for pooled, _, _ in self._encode_all(texts, aspect)]
+        return parts[0].reshape(-1) if isinstance(texts, str) else np.concatenate(parts)
+
+    def explain(self, text: str, *, aspect: str | None = None) -> Explanation:
+        """The label, and how much each sentence or clause weighs in it."""
+        if not isinstance(text, str):
+            raise DataError(f"explain takes one text, a str, not {type(text).__name__}")
+        utf8 = text.encode(errors="replace")
+        starts_character = np.frombuffer(utf8, np.uint8) & 0xC0 != 0x80
+        characters_before = np.concatenate([[0], starts_character.cumsum()])
+        spans = []
+        for first, last, weight, _ in self._predictor.encoder.sentences(utf8, self._task.number(aspect)):
+            start, end = int(characters_before[first]), int(characters_before[last])
+            spans.append(Span(start, end, text[start:end], weight))
+        probabilities = self.predict_proba(text, aspect=aspect)
+        best = int(probabilities.argmax())
+        return Explanation(text, self.classes_.tolist()[best], float(probabilities[best]), "relevance", spans)
+
+    def suggest_keywords(self, aspect: str | None = None, count: int = 10) -> list[str]:
+        """Words of the training texts that the relevance scorer ties to the aspect, best first."""
+        number = self._task.number(aspect)
+        if number == WHOLE_TEXT:
+            raise SettingsError("suggest_keywords needs an aspect with keywords, and the target has none")
+        if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
+            raise SettingsError(f"count must be a whole number of at least 1, not {count!r}")
+        taken = {keyword.lower() for keywords in self._task.keywords.values() for keyword in keywords}
+        counts = self._tensors["word_counts"][:_MOST_WORDS_SCORED]
+        rows = [i for i in np.flatnonzero(counts) if self._words[i].isalpha() and self._words[i] not in taken]
+        words = [self._words[row] for row in rows]
+        sentences = self._predictor.encoder.sentences("\n\n".join(words).encode(), number)
+        scores = np.array([score for *_, score in sentences])
+        # A keyword is worth more the more texts it would find, and rare words' vectors are noisy.
+        worth = (scores - np.median(scores)) * np.log1p(np.minimum(counts[rows], 50)) if words else scores
+        return [words[i] for i in np.argsort(-worth, kind="stable")[:count]]
+
+    def __repr__(self) -> str:
+        target = ", ".join(self.targets_) or "a new domain"
+        return f"{super().__repr__()[:-1]}, from {', '.join(self._task.labelled)} to {target}>"
+
+    def _encode_all(self, texts: Any, aspect: str | None) -> Iterator[tuple[Floats, Floats, Floats]]:
+        for batch in self._batches(texts, aspect):
+            yield from self._encode(batch, aspect)
+
+    def _encode(self, texts: _core.Texts, aspect: str | None) -> Iterator[tuple[Floats, Floats, Floats]]:
+        number, threads = self._task.number(aspect), thread_count(self.threads)
+        for _, part in self._parts(texts, self.settings["hidden"]):
+            yield self._predictor.encoder.encode_texts(part, number, threads)
+
+    def _probabilities(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
+        parts = []
+        for pooled, ngram_logits, mention in self._encode(texts, aspect):
+            logits = self._predictor.logits(pooled, ngram_logits)
+            odds = np.exp(logits - logits.max(1, keepdims=True))
+            probabilities = odds / odds.sum(1, keepdims=True)
+            if self._unmentioned is not None:
+                added = len(self.classes_) - self._predictor.classes
+                probabilities = np.pad(probabilities * mention[:, None], [(0, 0), (0, added)])
+                probabilities[:, self._unmentioned] += 1 - mention
+            parts.append(probabilities)
+        return np.concatenate(parts)
+
+    def _check_aspect(self, aspect: str | None) -> None:
+        self._task.number(aspect)
+
+    def _label_column(self, aspect: str | None) -> str:
+        return aspect or (self._task.targets or self._task.labelled)[0]
+
+    def _state(self) -> tuple[dict[str, Any], Tensors]:
+        metadata = {
+            # Pairs, since aspects are numbered by their order and JSON objects need not keep one.
+            "keywords": [[name, list(found.items())] for name, found in self.keyword_matches_.items()],
+            "labelled": self._task.labelled,
+            "targets": self._task.targets,
+            "pooling": dataclasses.asdict(self._pooling),
+            "unmentioned": self._unmentioned,
+        }
+        return metadata, self._tensors
+
+    @classmethod
+    def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> AAN:
+        matches = {name: dict(found) for name, found in metadata["keywords"]}
+        keywords = {name: list(found) for name, found in matches.items()}
+        try:
+            return cls(
+                metadata["classes"],
+                metadata["settings"],
+                metadata["history"],
+                Task(keywords, metadata["labelled"], metadata["targets"]),
+                Pooling(**metadata["pooling"]),
+                matches,
+                metadata["unmentioned"],
+                tensors,
+            )
+        except (IndexError, TypeError) as error:
+            raise ValueError(f"the network's parts do not fit each other: {error}") from error

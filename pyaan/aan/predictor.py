@@ -1,0 +1,90 @@
+"""A trained network without torch: folded once, then run natively up to the label head."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan import _core
+from pyaan.aan.recipe import Pooling
+
+Floats = NDArray[np.float32]
+
+
+class Predictor:
+    """`tensors` are those of `Network.export`, and of `NgramTerm.fit` if the model has that term."""
+
+    def __init__(
+        self,
+        lexicon: _core.AanLexicon,
+        pooling: Pooling,
+        tensors: Mapping[str, NDArray[Any]],
+        ngrams: _core.Ngrams | None = None,
+    ) -> None:
+        hidden = len(tensors["filters"])
+        padding = -hidden % _core.FOLDED_WIDTH_STEP
+
+        def widened(array: Floats) -> Floats:
+            return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, padding)])
+
+        self._transform = widened(tensors["transform"]).T
+        self._head_weight = self._transform @ tensors["label_head.hidden.weight"].T
+        self._head_bias = tensors["label_head.hidden.bias"]
+        self._output_weight = tensors["label_head.output.weight"].T
+        self._output_bias = tensors["label_head.output.bias"] + tensors.get("ngram_bias", np.float32(0))
+        self.classes = len(self._output_bias)
+
+        if ngrams is None and "ngram_features" in tensors:
+            features, idf = tensors["ngram_features"], tensors["ngram_idf"]
+            ngrams = _core.Ngrams(lexicon, features, idf, pooling.expected(), pooling.mark_keywords)
+        vectors = tensors["vectors"]
+        marked = vectors[lexicon.keyword_words() + 1] + tensors["marker"]
+        filters = widened(tensors["filters"].transpose(1, 2, 0))
+        arrays = [
+            _taps(
+                vectors,
+                marked if pooling.mark_keywords else marked[:0],
+                filters,
+                widened(tensors["filter_bias"]),
+            ),
+            widened(tensors["scorer.hidden.weight"].T),
+            widened(tensors["scorer.hidden.bias"]),
+            widened(tensors["scorer.output.weight"]),
+            tensors["scorer.output.bias"],
+            tensors.get("ngram_weight", np.zeros((0, self.classes), np.float32)),
+        ]
+        self.encoder = _core.AanEncoder(
+            lexicon,
+            ngrams,
+            arrays,
+            pooling.mark_keywords,
+            list(pooling.base),
+            list(pooling.gain),
+            pooling.sigmoid,
+            pooling.eps,
+        )
+
+    def transform(self, pooled: Floats) -> Floats:
+        return pooled @ self._transform
+
+    def logits(self, pooled: Floats, ngram_logits: Floats) -> Floats:
+        hidden = np.maximum(pooled @ self._head_weight + self._head_bias, 0)
+        logits: Floats = hidden @ self._output_weight + self._output_bias + ngram_logits
+        return logits
+
+
+def _taps(vectors: Floats, marked: Floats, filters: Floats, bias: Floats) -> Floats:
+    """Each word times each of the window's three filter banks, [E, 3, W], then a row of zeros."""
+    width, window, hidden = filters.shape
+    size = (len(vectors) + len(marked) + 1) * window * hidden
+    # Rows that start on a cache line are read with no split loads.
+    spare = np.zeros(size + 16, np.float32)
+    first = -spare.ctypes.data % 64 // 4
+    taps = spare[first : first + size].reshape(-1, window * hidden)
+    np.matmul(vectors, filters.reshape(width, -1), out=taps[: len(vectors)])
+    np.matmul(marked, filters.reshape(width, -1), out=taps[len(vectors) : -1])
+    taps[:-1, hidden : 2 * hidden] += bias
+    return taps

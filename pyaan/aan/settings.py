@@ -1,0 +1,51 @@
+"""What a user can set on the AAN. Whatever is left as None comes from the recipe."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pyaan.data.columns import plain
+from pyaan.errors import SettingsError
+from pyaan.settings import CommonSettings, setting
+
+
+@dataclass(frozen=True)
+class AANSettings(CommonSettings):
+    model_name: ClassVar[str] = "the AAN"
+
+    vectors: str | None = setting(
+        None, "pretrained word vectors: a .vec file or a sentence-transformers model"
+    )
+    unmentioned: Any = setting(None, "the label of texts that never mention the aspect (default: learned)")
+    hidden: int | None = setting(None, "filters, and width of the hidden layers", low=1, high=4096)
+    batch_size: int | None = setting(None, "texts on each side of a step", low=1, high=65_536)
+    reconstruction: float | None = setting(None, "weight of the word reconstruction loss", low=0, high=1e6)
+    transform_penalty: float | None = setting(
+        None, "pull of the transformation towards the identity; inf removes the layer", low=0
+    )
+    self_training: float | None = setting(
+        None, "weight of the model's own surest labels for the target; 0 turns it off", low=0, high=100
+    )
+    ngrams: float | None = setting(
+        None, "weight of the linear word and bigram term; 0 turns it off", low=0, high=100
+    )
+    clauses: bool | None = setting(None, 'also split sentences at commas, semicolons and "but"')
+    exact: bool | None = setting(None, "drop out and reconstruct token by token, not by cheaper estimates")
+    checkpoint: str | None = setting(None, "a file that keeps the run's progress, and from which it resumes")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_choice("preset", ["paper"])
+        for name in ("vectors", "checkpoint"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, str | os.PathLike) and os.fspath(value)):
+                raise SettingsError(f"{name} must be a name or a path, not {value!r}")
+        if self.unmentioned is not None:
+            label = plain(self.unmentioned)
+            if label is None or isinstance(self.unmentioned, list | tuple | set | dict):
+                raise SettingsError(f"unmentioned must be one label, not {self.unmentioned!r}")
+            object.__setattr__(self, "unmentioned", label)
+
+    def as_dict(self) -> dict[str, Any]:
+        values = super().as_dict()
+        return values | {name: values[name] and os.fspath(values[name]) for name in ("vectors", "checkpoint")}

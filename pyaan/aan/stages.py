@@ -1,0 +1,201 @@
+"""A training run as a sequence of stages. Between two, the target is relabelled and progress is kept."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from pyaan.aan import sampling
+from pyaan.aan.network import Network
+from pyaan.aan.ngrams import NgramTerm
+from pyaan.aan.predictor import Predictor
+from pyaan.aan.reading import TrainingData
+from pyaan.aan.recipe import Recipe
+from pyaan.aan.sampling import UNKNOWN, Examples, Group
+from pyaan.aan.settings import AANSettings
+from pyaan.aan.trainer import Trainer
+from pyaan.distributed import Ranks
+from pyaan.errors import SettingsError
+from pyaan.machine import thread_count
+
+Arrays = dict[str, NDArray[Any]]
+
+_WARM_UP_SHARE = 0.4
+_ROUNDS = 8
+_LEAST_STEPS = 260
+_TOKENS_AT_ONCE = 5_000_000  # per side, for relabelling and the n-gram term: it bounds a stage's memory
+
+
+class Run:
+    def __init__(self, data: TrainingData, recipe: Recipe, settings: AANSettings, ranks: Ranks) -> None:
+        self._data, self._recipe, self._ranks = data, recipe, ranks
+        self._seed, self._threads = settings.seed, thread_count(settings.threads)
+        self._class_weight = settings.class_weight
+        if settings.class_weight is None and not recipe.published:
+            self._class_weight = "balanced"
+        self._most_documents = max(1000, int(_TOKENS_AT_ONCE / data.mean_length))
+
+        self._labelled = sampling.labelled_groups(data, self._class_weight)
+        # Even without self-training, the default adversary compares sides whose classes are balanced alike.
+        self._relabels = bool(recipe.self_training or (recipe.adversary and not recipe.published))
+        self._targets = sampling.candidates(data) if self._relabels else sampling.target_texts(data)
+        self.stage_steps = self._plan()
+
+        network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), self._seed)
+        self._trainer = Trainer(data, network, ranks)
+        self._ngrams, self._ngram_arrays = None, Arrays()
+        if recipe.ngrams:
+            rng = np.random.default_rng(self._seed)
+            sample = [*self._sampled(self._labelled, rng), *self._sampled(self._targets, rng)]
+            self._ngrams = NgramTerm(data, recipe, sample, self._threads)
+        self.history: list[dict[str, Any]] = []
+        self._best: Arrays = {}
+
+    @property
+    def steps_done(self) -> int:
+        return self._trainer.steps_done
+
+    def train_stage(self, after_step: Callable[[], None]) -> None:
+        """All of a stage's randomness comes from the seed and its number, so a run can resume at any."""
+        stage, recipe = len(self.history), self._recipe
+        steps, rng = self.stage_steps[stage], np.random.default_rng([self._seed, stage])
+        targets = self._targets
+        if self._relabels:
+            targets = self._relabel(rng) if stage else []
+        elif not recipe.published:
+            targets = []
+        if self._ngrams is not None and (stage == 0 or recipe.self_training):
+            self._fit_ngrams(self._ngrams, targets, rng)
+
+        labelled_batches = self._labelled_batches(steps, rng)
+        target_batches = sampling.draw(targets, steps, recipe.batch_size, rng) if targets else [None] * steps
+        losses: dict[str, tuple[torch.Tensor | float, int]] = {}
+        total_steps = sum(self.stage_steps)
+        for labelled, target in zip(labelled_batches, target_batches, strict=True):
+            terms = self._trainer.step(
+                labelled, target, self.steps_done / total_steps, int(rng.integers(2**62))
+            )
+            for name, term in terms.items():
+                total, count = losses.get(name, (0.0, 0))
+                losses[name] = total + term, count + 1
+            after_step()
+        self._trainer.agree_on_statistics()
+        self._record({name: torch.as_tensor(total / count) for name, (total, count) in losses.items()})
+
+    def result(self) -> Arrays:
+        """The last stage's model, or the best one if validation has labels for a target."""
+        return self._best or self._arrays()
+
+    def state(self) -> dict[str, Any]:
+        def as_tensors(arrays: Arrays) -> dict[str, torch.Tensor]:
+            return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+        return {
+            "trainer": self._trainer.state(),
+            "history": self.history,
+            "ngrams": as_tensors(self._ngram_arrays),
+            "best": as_tensors(self._best),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._trainer.restore(state["trainer"])
+        self.history = state["history"]
+        self._ngram_arrays = {name: tensor.numpy() for name, tensor in state["ngrams"].items()}
+        self._best = {name: tensor.numpy() for name, tensor in state["best"].items()}
+
+    def _steps_per_epoch(self) -> int:
+        batches = math.ceil(sum(len(group.documents) for group in self._labelled) / self._recipe.batch_size)
+        return 2 * batches if self._recipe.published else batches
+
+    def _plan(self) -> list[int]:
+        epochs, per_epoch = self._recipe.epochs, self._steps_per_epoch()
+        if self._recipe.published and epochs:
+            return [per_epoch] * epochs
+        X = self._recipe.X
+        total = epochs * per_epoch if epochs else X.get("steps", _LEAST_STEPS)
+        ends = (
+            np.linspace(X.get("warm", _WARM_UP_SHARE) * total, total, X.get("rounds", _ROUNDS) + 1)
+            .round()
+            .astype(int)
+        )
+        return [int(steps) for steps in np.diff(ends, prepend=0) if steps]
+
+    def _labelled_batches(self, steps: int, rng: np.random.Generator) -> list[Examples]:
+        size = self._recipe.batch_size
+        if not self._recipe.published:
+            return sampling.draw(self._labelled, steps, size, rng)
+        with_labels = sampling.draw(self._labelled, steps // 2, size, rng)
+        without = sampling.draw(sampling.labelled_side_texts(self._data), steps // 2, size, rng)
+        return [batch for pair in zip(with_labels, without, strict=True) for batch in pair]
+
+    def _sampled(self, groups: Sequence[Group], rng: np.random.Generator) -> list[Group]:
+        return sampling.at_most(groups, self._most_documents, rng)
+
+    def _relabel(self, rng: np.random.Generator) -> list[Group]:
+        candidates = self._sampled(self._targets, rng)
+        return sampling.pseudo_label(self._data, candidates, self._scorer(), self._class_weight)
+
+    def _fit_ngrams(self, term: NgramTerm, targets: Sequence[Group], rng: np.random.Generator) -> None:
+        groups = _with_total_weight(self._sampled(self._labelled, rng), 1.0)
+        if self._recipe.self_training:
+            groups += _with_total_weight(targets, self._recipe.self_training * self._recipe.X.get("tw", 1))
+        self._ngram_arrays = dict(term.fit(groups))
+
+    def _arrays(self) -> Arrays:
+        return self._trainer.network.export(self._trainer.weights) | self._ngram_arrays
+
+    def _scorer(self) -> Callable[[Examples], NDArray[np.float32]]:
+        """The logits of the model as it stands, by the code that will serve it."""
+        ngrams = self._ngrams.native if self._ngrams else None
+        predictor = Predictor(self._data.lexicon, self._recipe.pooling, self._arrays(), ngrams)
+
+        def logits_of(examples: Examples) -> NDArray[np.float32]:
+            corpus, (documents, aspects, _) = self._data.corpus, examples
+            pooled, ngram_logits, _ = predictor.encoder.encode_corpus(
+                corpus, documents, aspects, self._threads
+            )
+            logits = predictor.logits(pooled, ngram_logits)
+            self._ranks.broadcast([torch.from_numpy(logits)])  # rounding must not send the ranks apart
+            return logits
+
+        return logits_of
+
+    def _record(self, losses: dict[str, torch.Tensor]) -> None:
+        self._ranks.average(losses.values())
+        entry = {"epoch": round(self.steps_done / self._steps_per_epoch(), 2), "step": self.steps_done}
+        entry |= {"loss" if name == "label" else f"{name}_loss": float(loss) for name, loss in losses.items()}
+        if not all(map(math.isfinite, entry.values())):
+            raise SettingsError(
+                f"training diverged by step {self.steps_done:,}: lower lr from {self._recipe.lr}"
+            )
+        if self._data.held_out.any():
+            entry["validation_balanced_accuracy"], of_targets = self._validate()
+            earlier = [past["validation_balanced_accuracy"] for past in self.history]
+            if of_targets and entry["validation_balanced_accuracy"] >= max(earlier, default=0.0):
+                self._best = self._arrays()
+        self.history.append(entry)
+
+    def _validate(self) -> tuple[float, bool]:
+        """Mean recall on the held-out texts, of the targets if they have labels there, and whether they do."""
+        data, logits_of = self._data, self._scorer()
+        recalls: dict[str, list[float]] = {}
+        for name, labels in zip(data.task.labelled, data.labels, strict=True):
+            rows = np.flatnonzero(data.held_out & (labels != UNKNOWN))
+            if len(rows):
+                predicted = logits_of(
+                    sampling.gather([Group(rows, data.task.number(name), UNKNOWN, 1)])
+                ).argmax(1)
+                recalls[name] = [np.mean(predicted[labels[rows] == c] == c) for c in np.unique(labels[rows])]
+        targets = [name for name in recalls if name in data.task.targets]
+        return float(np.mean([np.mean(recalls[name]) for name in targets or recalls])), bool(targets)
+
+
+def _with_total_weight(groups: Sequence[Group], total: float) -> list[Group]:
+    whole = sum(group.weight for group in groups)
+    return [replace(group, weight=group.weight * total / whole) for group in groups]
