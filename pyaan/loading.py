@@ -21,12 +21,10 @@ def load(path: str | os.PathLike[str]) -> Model:
     if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
         raise FileError(f"cannot read {path!r:.60}: it is not a path")
     path = os.path.expanduser(path)
-    model: Model
     if _is_fasttext(path):
         from pyaan.scbow.fasttext_import import load_fasttext
 
-        model = load_fasttext(path)
-        return model
+        return load_fasttext(path)
     metadata, tensors = read_model_file(path)
     kind = metadata.get("kind")
     if not isinstance(kind, str) or kind not in _KINDS:
@@ -34,8 +32,8 @@ def load(path: str | os.PathLike[str]) -> Model:
     module, name = _KINDS[kind]
     restore = getattr(importlib.import_module(module), name)._from_state
     try:
-        model = restore(metadata, tensors)
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        model: Model = restore(metadata, tensors)
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise ModelFileError(f"{path} is corrupt: its parts do not fit together ({cause})") from error
     return model

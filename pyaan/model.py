@@ -20,6 +20,7 @@ from pyaan.errors import DataError, SettingsError
 from pyaan.metrics import Evaluation, Meter
 from pyaan.model_file import Tensors, write_model_file
 from pyaan.progress import Progress
+from pyaan.settings import CommonSettings
 
 if TYPE_CHECKING:
     from pyaan.explanation import Explanation
@@ -57,10 +58,18 @@ class Model(ABC):
         self.multilabel = bool(multilabel)
         #: What training measured, one entry per epoch.
         self.history_ = [dict(epoch) for epoch in history]
-        #: Threads for prediction; None means all that the process may use.
-        self.threads: int | None = None
+        self._threads: int | None = None
         self._threshold = 0.5  # from which a multi-label model gives a label
         self._replica = False  # under torchrun, the copy that a rank other than 0 holds
+
+    @property
+    def threads(self) -> int | None:
+        """How many threads predict; None or 0 means all that the process may use."""
+        return self._threads
+
+    @threads.setter
+    def threads(self, count: int | None) -> None:
+        self._threads = CommonSettings(threads=count).threads
 
     def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
         """An array with each text's label; for a multi-label model, a list of labels per text."""
@@ -114,8 +123,7 @@ class Model(ABC):
         """
         self._check_aspect(aspect)
         dataset = open_dataset(data, text=text, keep=keep, encoding=encoding)
-        keep = [keep] if isinstance(keep, str) else keep
-        if clash := {"prediction", "probability", *["score"] * (score is not None)} & set(keep):
+        if clash := {"prediction", "probability", *["score"] * (score is not None)} & set(dataset.keep):
             raise SettingsError(f"cannot keep {listed(clash)}: a column of the result has that name")
         if k is not None or threshold is not None:
             k = self._checked_k(-1 if k is None else k, threshold or 0.0)
@@ -185,7 +193,7 @@ class Model(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Self-contained, unlike a path; pickle protocol 5 passes the tensors on without a copy.
-        return type(self)._from_state, self._full_state(), {"threads": self.threads}
+        return type(self)._from_state, self._full_state(), {"_threads": self._threads}
 
     def __repr__(self) -> str:
         kind = "multi-label " if self.multilabel else ""

@@ -181,6 +181,12 @@ def test_prose_is_not_mistaken_for_a_table_or_json(save, first):
     assert chunk.texts.tolist() == [first, "second line"]
 
 
+def test_a_cell_may_hold_several_labels(save):
+    path = save(table([("a", ["x", "it's"]), ("b", '["y"]'), ("c", []), ("d", "[1, 5]"), ("e", "x | y")]))
+    assert [labels for _, labels in read(path)] == [["x", "it's"], "y", None, "[1, 5]", "x | y"]
+    assert read(Files(path, label_separator="|"))[-1] == ("e", ["x", "y"])
+
+
 def test_decomposed_accents_in_headers_and_labels_are_composed(save):
     path = save(unicodedata.normalize("NFD", "résumé,label\nbon,sûr\n"))
     assert read(path, text="résumé") == [("bon", "sûr")]

@@ -40,7 +40,7 @@ def kind(character):
 def reference(text):
     characters = [c for c in unicodedata.normalize("NFC", text) if kind(c)]
     lowered = "".join({"İ": "i", "ς": "σ", "’": "'"}.get(c, c.lower()) for c in characters)
-    kinds = "".join(map(kind, characters))
+    kinds = "".join(map(kind, lowered))
     # Marks stay with what they follow, but not with ASCII punctuation.
     return [lowered[match.start() : match.end()] for match in re.finditer("p|(?<=p)m+|sm*|[wm]+", kinds)]
 

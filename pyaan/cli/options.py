@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import pyaan
 from pyaan.data.files import FORMATS, Files
-from pyaan.errors import FileError, SettingsError
+from pyaan.errors import FileError
 from pyaan.files import check_writable
 from pyaan.model import Model
 
@@ -28,6 +28,8 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         help="in fastText's format (default: __label__)",
     )
 
+    group.add_argument("--label-separator", metavar="TEXT", help="between several labels in one cell")
+
 
 def data_files(args: argparse.Namespace, paths: str | Iterable[str]) -> Files:
     return Files(
@@ -37,6 +39,7 @@ def data_files(args: argparse.Namespace, paths: str | Iterable[str]) -> Files:
         delimiter="\t" if args.delimiter in ("\\t", "tab") else args.delimiter,
         sheet=args.sheet,
         label_prefix=args.label_prefix,
+        label_separator=args.label_separator,
     )
 
 
@@ -47,10 +50,8 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 
 def load_model(args: argparse.Namespace) -> Model:
-    if args.threads is not None and args.threads < 0:
-        raise SettingsError(f"threads must be at least 0, not {args.threads}")
     model = pyaan.load(args.model)
-    model.threads = args.threads or None
+    model.threads = args.threads
     return model
 
 

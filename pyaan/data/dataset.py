@@ -1,13 +1,14 @@
 """The one reader behind training, prediction and evaluation."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pyaan import _core
 from pyaan.data.columns import Column, ColumnEncoder
 from pyaan.data.files import Files, read_files, stored_size
+from pyaan.data.labels import split_label_lists
 from pyaan.data.memory import as_list, read_memory
 from pyaan.data.messages import quoted
 from pyaan.data.rows import Request, Rows
@@ -37,7 +38,7 @@ class Dataset:
         keep: Sequence[str],
         encoding: str | None,
     ) -> None:
-        self._data, self._columns, self._keep, self._encoding = data, columns, keep, encoding
+        self._data, self._columns, self.keep, self._encoding = data, columns, keep, encoding
         names = [column for column in columns.values() if isinstance(column, str)]
         self._request = Request(text, tuple(dict.fromkeys([*names, *keep])))
         self._started = False
@@ -63,11 +64,13 @@ class Dataset:
             if self._has_values_for(end):
                 columns = {
                     role: encoders[role].encode(
-                        rows.cells[column] if isinstance(column, str) else column[start:end]
+                        self._cells_of(role, rows.cells[column])
+                        if isinstance(column, str)
+                        else column[start:end]
                     )
                     for role, column in self._columns.items()
                 }
-                yield Chunk(rows.texts, columns, {n: _cells(rows.cells[n]) for n in self._keep})
+                yield Chunk(rows.texts, columns, {n: _cells(rows.cells[n]) for n in self.keep})
             start = end
         _check_lengths(self._columns, start)
 
@@ -75,6 +78,14 @@ class Dataset:
         if isinstance(self._data, Files):
             return read_files(self._data, self._request, self._encoding)
         return read_memory(self._data, self._request, self.name)
+
+    def _cells_of(self, role: str, cells: Sequence[Any] | Column) -> Sequence[Any] | Column:
+        if role != "label" or not isinstance(self._data, Files):
+            return cells
+        separator = self._data.label_separator
+        if isinstance(cells, Column) and separator is None:
+            return cells
+        return split_label_lists(_cells(cells), separator)
 
     def _has_values_for(self, count: int) -> bool:
         return all(isinstance(c, str) or len(c) >= count for c in self._columns.values())
@@ -85,7 +96,7 @@ def open_dataset(
     *,
     text: str = "text",
     columns: Mapping[str, Any] | None = None,
-    keep: Sequence[str] = (),
+    keep: str | Iterable[str] = (),
     encoding: str | None = None,
 ) -> Dataset:
     """Prepares to read files, a table, a list or a generator.
@@ -93,7 +104,7 @@ def open_dataset(
     `columns` maps a role, such as "label", to a column's name or to one value per row. `keep`
     names columns to pass through uncoded, which costs no memory beyond the chunk.
     """
-    keep = [keep] if isinstance(keep, str) else list(keep)
+    keep = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
     for name in (text, *keep):
         if not isinstance(name, str):
             raise SettingsError(f"a column's name must be a string, not {quoted(name)}")

@@ -2,20 +2,24 @@
 
 import glob
 import json
+import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import chain
+from typing import Any
 
 from pyaan.data.decoding import read_blocks
 from pyaan.data.delimited import DELIMITERS, find_header, read_delimited
 from pyaan.data.lines import read_lines
+from pyaan.data.messages import quoted
 from pyaan.data.records import read_json
 from pyaan.data.rows import Request, Rows
 from pyaan.data.streams import COMPRESSED_SUFFIXES, ByteStream, display_name
 from pyaan.errors import DataError, FileError, SettingsError
 
+PathName = str | os.PathLike[str]
 FORMATS = ("fasttext", "lines", "csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel")
 _SUFFIXES = {
     ".csv": "csv",
@@ -36,6 +40,8 @@ _MAGIC_NUMBERS = {
 }
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
+logger = logging.getLogger(__name__)
+
 
 class Files:
     """One or more data files, with what cannot be detected about them.
@@ -47,27 +53,34 @@ class Files:
 
     def __init__(
         self,
-        *paths: str | os.PathLike[str],
+        *paths: PathName | Sequence[PathName],
         format: str | None = None,
         encoding: str | None = None,
         delimiter: str | None = None,
         sheet: str | None = None,
         label_prefix: str = "__label__",
+        label_separator: str | None = None,
     ) -> None:
-        if not paths:
-            raise DataError("no data files were given")
+        given: list[Any] = [
+            item for path in paths for item in (path if isinstance(path, list | tuple) else [path])
+        ]
+        if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+            raise DataError(f"expected one or more paths, not {quoted(given)}")
+        if label_separator == "":
+            raise SettingsError("label_separator cannot be empty")
         if format is not None and format not in FORMATS:
             raise SettingsError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n\0'):
             raise SettingsError(f"delimiter must be one character and no quote, not {delimiter!r}")
         if not re.fullmatch(r"[^\s\0\ud800-\udfff]+", label_prefix):
             raise SettingsError(f"label_prefix must be text without spaces, not {label_prefix!r}")
-        self.paths = [match for path in paths for match in _expand(os.fspath(path))]
+        self.paths = [match for path in given for match in _expand(os.fspath(path))]
         self.format = format or ("csv" if delimiter else None)
         self.encoding = encoding
         self.delimiter = delimiter
         self.sheet = sheet
         self.label_prefix = label_prefix
+        self.label_separator = label_separator
 
     def __str__(self) -> str:
         names = [display_name(path) for path in self.paths]
@@ -139,6 +152,9 @@ def _read_file(stream: ByteStream, files: Files, request: Request, encoding: str
         return iter(())
     if files.format is None:
         format = _text_format(bytes(first.data[: 1 << 16]), format, request, files.label_prefix)
+        logger.info("reading %s as %s", where, format)
+        if format == "fasttext" and request.text != "text" and where == display_name("-"):
+            raise DataError(f"{where} has no header with a column {request.text!r}")
     blocks = chain([first], rest)
     if format in ("json", "jsonl"):
         return read_json(blocks, request, where)

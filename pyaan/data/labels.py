@@ -1,5 +1,8 @@
 """A label column made ready for training, and matching of labels by spelling."""
 
+import ast
+import contextlib
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -14,6 +17,8 @@ from pyaan.data.messages import counted, listed, quoted, warn
 from pyaan.errors import DataError
 
 MAX_LABELS = 1_000_000
+_STRING = r"""(?:'[^']*'|"[^"]*")"""
+_LIST_OF_STRINGS = re.compile(rf"\[(?:{_STRING}(?:, ?{_STRING})*)?\]")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -74,6 +79,25 @@ def gather_labels(
         )
     counts = np.bincount(column.codes, minlength=len(classes))
     return Labels(classes, column.offsets, column.codes, counts, len(column.codes) > labelled)
+
+
+def split_label_lists(cells: list[Any], separator: str | None) -> list[Any]:
+    """Unpacks cells of text that hold several labels: between separators, or as in "['a', 'b']"."""
+    try:
+        distinct = set(cells)
+    except TypeError:  # The file has real lists.
+        return cells
+    lists = {cell: _labels_in(cell, separator) for cell in distinct if isinstance(cell, str)}
+    lists = {cell: labels for cell, labels in lists.items() if labels is not None}
+    return [lists.get(cell, cell) for cell in cells] if lists else cells
+
+
+def _labels_in(cell: str, separator: str | None) -> list[str] | None:
+    if _LIST_OF_STRINGS.fullmatch(cell):
+        for parse in (json.loads, ast.literal_eval):
+            with contextlib.suppress(ValueError, SyntaxError):
+                return list(parse(cell))
+    return [label.strip() for label in cell.split(separator)] if separator else None
 
 
 class LabelMatcher:

@@ -106,6 +106,7 @@ def _is_arrow_backed(column: Any) -> bool:
 
 
 def _read_columns(columns: list[Any], request: Request, where: str) -> Iterator[Rows]:
+    texts: Any
     texts, *others = columns
     names = [f"column {name!r} of {where}" for name in request.names]
     lists = [as_list(column, name) for column, name in zip(others, names[1:], strict=True)]
