@@ -41,7 +41,8 @@ __device__ T find_rows(const BigramBag<T>& bag, const BagFeatures& features, int
   T mass = 0;
   const auto add_feature = [&](int64_t feature, int64_t row) {
     rows[feature] = row;
-    const T weight = row < 0 ? 0 : weight_of(bag, row);
+    // A bigram without a row still counts in a plain mean, as in fastText.
+    const T weight = row < 0 && bag.weights ? 0 : weight_of(bag, row);
     mass += features.normalize == Normalize::kL2 ? weight * weight : weight;
   };
   for (int64_t position = begin + threadIdx.x; position < end; position += kBlockSize) {
@@ -49,9 +50,12 @@ __device__ T find_rows(const BigramBag<T>& bag, const BagFeatures& features, int
     if (features.buckets == 0) {
       add_feature(position, word);
     } else {
-      const bool paired = position + 1 < end;
       add_feature(2 * position, word);
-      add_feature(2 * position + 1, paired ? bigram_row(features, word, features.tokens[position + 1]) : -1);
+      if (position + 1 < end) {
+        add_feature(2 * position + 1, bigram_row(features, word, features.tokens[position + 1]));
+      } else {
+        rows[2 * position + 1] = -1;
+      }
     }
   }
   mass = sum_over_block(mass);  // its barrier also shows `rows` to the whole block

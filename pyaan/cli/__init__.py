@@ -20,6 +20,7 @@ COMMANDS = [
     "evaluate",
     "explain",
     "export",
+    "info",
 ]
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 

@@ -1,0 +1,52 @@
+"""Show what was built and what it can run on.
+
+With a usable GPU, it also checks each op there against the CPU, and fails if one disagrees.
+"""
+
+import argparse
+import platform
+
+import pyaan
+from pyaan import _core, devices, machine
+from pyaan.errors import PyaanError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """The command takes none."""
+
+
+def run(args: argparse.Namespace) -> None:
+    import torch
+
+    _show("pyaan", pyaan.__version__)
+    _show("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
+    _show("torch", torch.__version__)
+    _show("CPU kernels", f"{_core.active_isa()} (this CPU can run {', '.join(_core.available_isas())})")
+    _show("CPU threads", str(machine.usable_cpus()))
+    _show("CUDA kernels", devices.cuda_build() or "not built")
+    if problems := devices.cuda_problems():
+        _show("GPU", f"unusable: {'; '.join(problems)}")
+        return
+    for index in range(torch.cuda.device_count()):
+        major, minor = torch.cuda.get_device_capability(index)
+        _show(f"GPU {index}", f"{torch.cuda.get_device_name(index)} (sm_{major}{minor})")
+    check_ops("cuda")
+
+
+def check_ops(device: str) -> None:
+    from pyaan import device_check
+
+    expected = device_check.results_on("cpu")
+    wrong = []
+    for op, found in device_check.results_on(device).items():
+        error = device_check.largest_error(found, expected[op])
+        agrees = error <= device_check.TOLERANCE
+        _show(op, f"{'agrees with' if agrees else 'DIFFERS from'} the CPU (relative error {error:.0e})")
+        if not agrees:
+            wrong.append(op)
+    if wrong:
+        raise PyaanError(f'the GPU and the CPU disagree on {", ".join(wrong)}: train with device="cpu"')
+
+
+def _show(name: str, value: str) -> None:
+    print(f"{name:<18}{value}", flush=True)
