@@ -9,6 +9,7 @@ if importlib.util.find_spec("pyaan._core") is None:
     use_installed_build(__path__)
 
 from pyaan.data import Files
+from pyaan.data.splits import split
 from pyaan.errors import DataError, FileError, ModelFileError, PyaanError, PyaanWarning, SettingsError
 from pyaan.loading import load
 from pyaan.metrics import Evaluation
@@ -27,6 +28,7 @@ __all__ = [
     "PyaanWarning",
     "SettingsError",
     "load",
+    "split",
     "train",
 ]
 

@@ -25,6 +25,56 @@ class Texts:
 def tokenize(text: str, whitespace: bool = False) -> list[tuple[str, int, int]]: ...
 def hash_word(word: str | bytes, /) -> int: ...
 
+# The source adversary
+
+GATES: int
+LINEUP: int
+
+class Adversary(Penalty):
+    def __init__(
+        self,
+        examples: Examples,
+        targets: Targets,
+        table: NDArray[np.float32],
+        width: int,
+        cells: Any,
+        pressure: NDArray[np.float32],
+        strength: float,
+        gate_start: float,
+        gate_rate: float,
+        guess_start: float,
+        guess_rate: float,
+        seed: int,
+    ) -> None: ...
+    @property
+    def loss(self) -> float: ...
+
+class PosterTrainer:
+    def __init__(
+        self,
+        examples: Examples,
+        targets: Targets,
+        table: NDArray[np.float32],
+        output: NDArray[np.float32],
+        width: int,
+        cells: Any,
+        softmax: bool,
+        alpha: float,
+        beta: float,
+        gate_start: float,
+        view_scale: float,
+        batch: int,
+        seed: int,
+    ) -> None: ...
+    def run_epoch(
+        self, adversarial: bool, strength: float, report: Callable[[int], None], /
+    ) -> tuple[float, float]: ...
+
+def source_clustering(examples: Examples, cells: Any, classes: int, /) -> NDArray[np.float32]: ...
+def hidden_vectors(
+    examples: Examples, table: NDArray[np.float32], texts: NDArray[np.integer[Any]], threads: int, /
+) -> NDArray[np.float32]: ...
+
 # Word vectors
 
 class SparseMatrix:
@@ -115,6 +165,8 @@ class Targets:
         /,
     ) -> None: ...
 
+class Penalty: ...
+
 class Trainer:
     def __init__(
         self,
@@ -130,7 +182,7 @@ class Trainer:
         seed: int,
         watched: int,
     ) -> None: ...
-    def run_epoch(self, first_rate: float, last_rate: float, report: Callable[[int], None], /) -> float: ...
+    def run_epoch(self, first_rate: float, last_rate: float, report: Callable[[int], None], penalty: Penalty | None = None) -> float: ...
     def watched_texts(self) -> NDArray[np.int64]: ...
     def held_out_logits(self) -> NDArray[np.float32]: ...
 

@@ -45,15 +45,23 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
   }
 }
 
-double Trainer::run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report) {
+double Trainer::run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report,
+                          Penalty* penalty) {
   const auto rate_after = [&](int64_t done) {
     return first_rate + (last_rate - first_rate) * float(double(done) / double(examples_.size()));
   };
   Shuffle shuffle(examples_.size(), examples_.rows.on_disk(), Random(options_.seed, ++epoch_));
+  if (penalty) penalty->prepare(kTiles * kTile, parameters_.output ? output_.data() : nullptr, padded_width_);
   double loss = 0;
+  std::vector<int64_t> weighted;
   for (int64_t done = 0; done < examples_.size() && std::isfinite(loss);) {
     const std::vector<int64_t>& order = shuffle.next_window();
-    run_window(order, rate_after(done), rate_after(done + int64_t(order.size())));
+    if (targets_.weights) {
+      weighted.clear();
+      std::copy_if(order.begin(), order.end(), std::back_inserter(weighted),
+                   [&](int64_t text) { return targets_.weights[text] != 0; });
+    }
+    run_window(targets_.weights ? weighted : order, rate_after(done), rate_after(done + int64_t(order.size())), penalty);
     for (Tile& tile : tiles_) loss += std::exchange(tile.loss, 0);
     report(done += int64_t(order.size()));
   }
@@ -63,7 +71,7 @@ double Trainer::run_epoch(float first_rate, float last_rate, const std::function
   return loss / double(examples_.size());
 }
 
-void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate) {
+void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty) {
   const auto size = int64_t(order.size());
   const int64_t batches_before = batches_;
   run_team(examples_.shards, [&](Team& team, int shard) {
@@ -81,10 +89,13 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
         __builtin_prefetch(&targets_.offsets[order[i]]);
       }
       sum_rows(batch, shard);
+      if (penalty) penalty->read(batch, shard);
       team.barrier();
       for (int tile = shard; tile < kTiles; tile += team.size()) find_steps(batch, tile);
+      if (penalty) penalty->decide(batch, shard);
       team.barrier();
       update(batch, shard);
+      if (penalty) penalty->update(batch, shard);
     }
     if (shard == 0) batches_ = batches;
   });

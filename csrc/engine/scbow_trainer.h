@@ -12,6 +12,7 @@
 
 #include "cpu/output_layer.h"
 #include "engine/scbow_examples.h"
+#include "engine/scbow_penalty.h"
 
 namespace pyaan {
 
@@ -40,8 +41,10 @@ class Trainer {
           const TrainerOptions& options);
 
   // One shuffled pass, over which the rate moves in a line. Returns the mean loss, which is not finite if
-  // the run diverged. `report` is called now and then with the number of texts done.
-  double run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report);
+  // the run diverged. `report` is called now and then with the number of texts done. Texts of weight 0 are
+  // passed over.
+  double run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report,
+                   Penalty* penalty = nullptr);
 
   // Estimates what the model would say of the watched texts had it not trained on them, by taking their own
   // updates back out. Calibration needs that, and it costs no data. [watched, classes]
@@ -49,13 +52,7 @@ class Trainer {
   std::vector<int64_t> watched_texts() const;
 
  private:
-  struct Batch {
-    const int64_t* texts;
-    int64_t size;
-    float rate;
-  };
-
-  void run_window(const std::vector<int64_t>& order, float first_rate, float last_rate);
+  void run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty);
   void sum_rows(const Batch& batch, int shard);
   void find_steps(const Batch& batch, int tile);
   void update(const Batch& batch, int shard);

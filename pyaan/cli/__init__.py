@@ -21,6 +21,7 @@ COMMANDS = [
     "explain",
     "export",
     "info",
+    "split",
 ]
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 

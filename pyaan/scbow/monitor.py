@@ -49,6 +49,7 @@ class Monitor:
     def __init__(self, problem: Problem, validation: Validation | None) -> None:
         self.history: list[dict[str, float]] = []
         self.lr = problem.recipe.lr
+        self.adversary = problem.settings.adversary  # a trainer that chooses the strength puts it here
         self._problem, self._validation = problem, validation
         self._bar: Progress | None = None
         self._best_accuracy, self._best_epoch = -math.inf, 0

@@ -13,9 +13,9 @@ from pyaan.scbow.problem import HeldOut, Problem
 from pyaan.scbow.recipe import X
 
 
-def fit_natively(problem: Problem, monitor: Monitor) -> HeldOut | None:
+def native_trainer(problem: Problem) -> _core.Trainer:
     recipe, weights = problem.recipe, problem.weights
-    trainer = _core.Trainer(
+    return _core.Trainer(
         problem.examples,
         problem.targets(),
         weights.table,
@@ -31,7 +31,11 @@ def fit_natively(problem: Problem, monitor: Monitor) -> HeldOut | None:
         warm=int(X("WARM", 0)),
         own=X("OWN", 1),
     )
-    held_out = run_epochs(trainer, problem, monitor)
+
+
+def fit_natively(problem: Problem, monitor: Monitor) -> HeldOut | None:
+    weights = problem.weights
+    held_out = run_epochs(native_trainer(problem), problem, monitor)
     # A merged row has held the sum of its features' equal vectors, and from here on stands for each of them.
     merged = slice(problem.examples.first_merged_row, None)
     np.divide(weights.table[merged], weights.gain[merged, None], out=weights.table[merged])

@@ -131,5 +131,6 @@ def _resolved(problem: Problem, monitor: Monitor) -> SCBowSettings:
         dim=recipe.width if recipe.has_output else None,
         loss="softmax" if recipe.loss == "softmax" else "ova",
         lr=monitor.lr,
+        adversary=monitor.adversary,
         epochs=len(monitor.history),
     )

@@ -11,6 +11,7 @@ namespace py = pybind11;
 namespace pyaan {
 
 void bind_aan(py::module_& module);
+void bind_adversary(py::module_& module);
 void bind_cooccurrence(py::module_& module);
 void bind_fasttext_output(py::module_& module);
 void bind_scbow(py::module_& module);
@@ -64,6 +65,7 @@ PYBIND11_MODULE(_core, module) {
   bind_instruction_sets(module);
   bind_texts(module);
   bind_scbow(module);
+  bind_adversary(module);
   bind_cooccurrence(module);
   bind_aan(module);
   bind_fasttext_output(module);

@@ -136,6 +136,7 @@ void randomize_rows(Weights table, int64_t width, const Array<int32_t>& rows, fl
 void bind_trainer(py::module_& module) {
   module.def("new_table", &new_table);
   module.def("randomize_rows", &randomize_rows);
+  py::class_<Penalty>(module, "Penalty");
   py::class_<Trainer>(module, "Trainer")
       .def(py::init([](const Examples& examples, const PyTargets& targets, Weights table,
                        std::optional<Weights> output, int64_t width, const std::string& loss, float margin,
@@ -157,13 +158,14 @@ void bind_trainer(py::module_& module) {
            "margin"_a, "skip_below"_a, "output_rate"_a, "seed"_a, "watched"_a, "batch"_a, "warm"_a, "own"_a,
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def("run_epoch",
-           [](Trainer& trainer, float first_rate, float last_rate, const py::function& report) {
+           [](Trainer& trainer, float first_rate, float last_rate, const py::function& report, Penalty* penalty) {
              const py::gil_scoped_release unlocked;
              return trainer.run_epoch(first_rate, last_rate, [&](int64_t done) {
                const py::gil_scoped_acquire locked;
                report(done);
-             });
-           })
+             }, penalty);
+           },
+           "first_rate"_a, "last_rate"_a, "report"_a, "penalty"_a = nullptr)
       .def("watched_texts", [](const Trainer& trainer) { return to_array(trainer.watched_texts()); })
       .def("held_out_logits", [](const Trainer& trainer) { return to_array(trainer.held_out_logits()); });
 }

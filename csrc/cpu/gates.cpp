@@ -1,0 +1,117 @@
+#include "cpu/gates.h"
+
+#include "cpu/simd.h"
+
+namespace pyaan::PYAAN_ISA {
+namespace {
+
+constexpr int kWidth = kLanes<float>, kParts = kGates / kWidth;
+constexpr int kAhead = 12;
+constexpr int kBlock = 32;  // Features whose gradients wait in the cache for their AdaGrad rates.
+
+void project(const float* table, int64_t stride, const int32_t* rows, int64_t count, const float* direction,
+             float* out) {
+  if (stride == 2) {
+    const float first = direction[0], second = direction[1];
+    for (int64_t i = 0; i < count; ++i) {
+      const float* row = table + rows[i] * stride;
+      out[i] = row[0] * first + row[1] * second;
+    }
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const float* row = table + rows[i] * stride;
+    Vec<float> sums = {};
+    int64_t column = 0;
+    for (; column + kWidth <= stride; column += kWidth) sums += load(row + column) * load(direction + column);
+    float sum = sum_lanes(sums);
+    for (; column < stride; ++column) sum += row[column] * direction[column];
+    out[i] = sum;
+  }
+}
+
+void move(float* table, int64_t stride, const int32_t* rows, int64_t count, const float* amounts,
+          const float* direction) {
+  if (stride == 2) {
+    const float first = direction[0], second = direction[1];
+    for (int64_t i = 0; i < count; ++i) {
+      float* row = table + rows[i] * stride;
+      const float amount = amounts[i];
+      row[0] += amount * first;
+      row[1] += amount * second;
+    }
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    float* row = table + rows[i] * stride;
+    const float amount = amounts[i];
+    int64_t column = 0;
+    for (; column + kWidth <= stride; column += kWidth) {
+      store(row + column, load(row + column) + amount * load(direction + column));
+    }
+    for (; column < stride; ++column) row[column] += amount * direction[column];
+  }
+}
+
+void mix(const float* table, int64_t stride, const int32_t* rows, int64_t count, const float* amounts,
+         float* out) {
+  for (int64_t column = 0; column < stride; column += kWidth) {
+    const int64_t left = stride - column;
+    Vec<float> sum = {};
+    for (int64_t i = 0; i < count; ++i) {
+      const float* part = table + rows[i] * stride + column;
+      sum += amounts[i] * (left < kWidth ? load_first(part, left) : load(part));
+    }
+    store_first(out + column, left, sum);
+  }
+}
+
+void view(const float* gates, GatedFeatures features, float* out) {
+  Vec<float> sums[kParts] = {};
+  for (int64_t i = 0; i < features.count; ++i) {
+    if (i + kAhead < features.count) __builtin_prefetch(gates + int64_t(features.slots[i + kAhead]) * kGates);
+    const float* gate = gates + int64_t(features.slots[i]) * kGates;
+    for (int part = 0; part < kParts; ++part)
+      sums[part] += features.votes[i] * sigmoid(load(gate + part * kWidth));
+  }
+  for (int part = 0; part < kParts; ++part) store(out + part * kWidth, sums[part]);
+}
+
+// Two passes over a block keep the square root and the division out of the sigmoid's long chain.
+void learn(float* gates, float* squares, GatedFeatures features, const float* guess, const float* confusion,
+           float rate, float* vote_gradients) {
+  Vec<float> gradients[kBlock][kParts];
+  float norms[kBlock];
+  for (int64_t first = 0; first < features.count; first += kBlock) {
+    const int count = int(min<int64_t>(kBlock, features.count - first));
+    const int32_t* slots = features.slots + first;
+    for (int i = 0; i < count; ++i) {
+      __builtin_prefetch(squares + slots[i]);
+      const float* gate = gates + int64_t(slots[i]) * kGates;
+      Vec<float> passed = {}, norm = {};
+      for (int part = 0; part < kParts; ++part) {
+        const Vec<float> open = sigmoid(load(gate + part * kWidth));
+        const Vec<float> gradient =
+            features.votes[first + i] * load(guess + part * kWidth) * open * (1.f - open);
+        passed += open * load(confusion + part * kWidth);
+        norm += gradient * gradient;
+        gradients[i][part] = gradient;
+      }
+      vote_gradients[first + i] = sum_lanes(passed);
+      norms[i] = sum_lanes(norm);
+    }
+    for (int i = 0; i < count; ++i) {
+      float* gate = gates + int64_t(slots[i]) * kGates;
+      const float step = rate / __builtin_sqrtf(squares[slots[i]] += norms[i] / kGates);
+      for (int part = 0; part < kParts; ++part) {
+        store(gate + part * kWidth, load(gate + part * kWidth) - step * gradients[i][part]);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+const GateKernels gate_kernels = {project, move, mix, view, learn};
+
+}  // namespace pyaan::PYAAN_ISA
