@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pyaan import distributed
 from pyaan.errors import SettingsError
+from pyaan.machine import thread_count
+from pyaan.settings import CommonSettings
 
 if TYPE_CHECKING:
     import torch
@@ -33,6 +37,26 @@ def resolve(name: str) -> torch.device:
             "seen, numbered from 0 (see CUDA_VISIBLE_DEVICES)"
         )
     return torch.device("cuda", index)
+
+
+@contextmanager
+def training_on(settings: CommonSettings) -> Iterator[torch.device]:
+    """The settings' device, with gradients on and their thread count, whatever the caller had set in torch."""
+    import torch
+
+    device, threads_before = resolve(settings.device), torch.get_num_threads()
+    # torchrun has already divided a machine's cores among its processes.
+    keeps_threads = distributed.launched() and not settings.threads
+    torch.set_num_threads(threads_before if keeps_threads else thread_count(settings.threads))
+    try:
+        with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+            yield device
+    except torch.OutOfMemoryError as error:
+        raise SettingsError(
+            f'{device} has too little memory for the encoded corpus and the model: use less data, or device="cpu"'
+        ) from error
+    finally:
+        torch.set_num_threads(threads_before)
 
 
 def cuda_build() -> str | None:

@@ -11,7 +11,7 @@ import atexit
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -86,7 +86,7 @@ class Ranks:
         return items[self.rank :: self.size]
 
     def agree(self, **facts: object) -> None:
-        """Raise on every rank unless all hold the same arrays, bytes or JSON values."""
+        """Raise on every rank unless all hold the same arrays, bytes, JSON values or tuples of them."""
         if self.size == 1:
             return
         import torch
@@ -115,38 +115,32 @@ class Ranks:
                 dist.broadcast(packed, src=0, group=self._group_for(packed))
             tensor.detach().copy_(packed)
 
+    def add_up(self, tensors: Iterable[torch.Tensor]) -> None:
+        """Replace each dense tensor by its sum over the ranks, in one exchange."""
+        self._reduce(tensors, divisor=1)
+
     def average(self, tensors: Iterable[torch.Tensor]) -> None:
         """Replace each dense tensor by its mean over the ranks, in one exchange."""
-        if self.size == 1:
-            return
-        import torch
-        import torch.distributed as dist
+        self._reduce(tensors, divisor=self.size)
 
-        targets = [tensor.detach() for tensor in tensors]
-        if not targets:
-            return
-        packed = torch.cat([tensor.reshape(-1) for tensor in targets])
-        with _naming_failures():
-            dist.all_reduce(packed, group=self._group_for(packed))
-        packed /= self.size
-        for tensor, mean in zip(targets, packed.split([t.numel() for t in targets]), strict=True):
-            tensor.copy_(mean.view_as(tensor))
-
-    def concatenate(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        """Join each tensor's rows over the ranks, in rank order. Row counts may differ."""
+    def gather_rows(self, rows: torch.Tensor, values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Every rank's part of a sparse gradient, end to end."""
         if self.size == 1:
-            return list(tensors)
+            return rows, values
         import torch
 
-        own_counts = torch.tensor([len(tensor) for tensor in tensors])
-        all_counts = torch.stack(self._gather(own_counts, self._host_group), dim=1).tolist()
-        joined = []
-        for tensor, counts in zip(tensors, all_counts, strict=True):
-            padded = tensor.new_zeros(max(counts), *tensor.shape[1:])
-            padded[: len(tensor)] = tensor
+        if not values.is_cuda:
+            # The ops pad their gradients with zeros. On a GPU, counting them would stall it.
+            used = values.flatten(1).any(dim=1).nonzero()[:, 0]
+            rows, values = rows.index_select(0, used), values.index_select(0, used)
+        counts = torch.cat(self._gather(torch.tensor([len(rows)]), self._host_group)).tolist()
+
+        def from_all(own: torch.Tensor) -> torch.Tensor:
+            padded = torch.cat([own, own.new_zeros(max(counts) - len(own), *own.shape[1:])])
             parts = self._gather(padded, self._group_for(padded))
-            joined.append(torch.cat([part[:n] for part, n in zip(parts, counts, strict=True)]))
-        return joined
+            return torch.cat([part[:count] for part, count in zip(parts, counts, strict=True)])
+
+        return from_all(rows), from_all(values)
 
     def average_gradients(self, parameters: Iterable[torch.Tensor]) -> None:
         """Average the gradients. All ranks must have one for the same parameters."""
@@ -157,14 +151,24 @@ class Ranks:
         gradients = [(p, p.grad) for p in parameters if p.grad is not None]
         self.average(gradient for _, gradient in gradients if not gradient.is_sparse)
         for parameter, gradient in gradients:
-            if not gradient.is_sparse:
-                continue
-            # Merging repeated rows shrinks the message, but on a GPU it waits for their count.
-            merged = gradient if gradient.is_cuda else gradient.coalesce()
-            rows, values = self.concatenate([merged._indices()[0], merged._values()])
-            parameter.grad = torch.sparse_coo_tensor(
-                rows[None], values / self.size, gradient.shape, check_invariants=False
-            )
+            if gradient.is_sparse:
+                rows, values = self.gather_rows(gradient._indices()[0], gradient._values())
+                parameter.grad = torch.sparse_coo_tensor(
+                    rows[None], values / self.size, gradient.shape, check_invariants=False
+                )
+
+    def _reduce(self, tensors: Iterable[torch.Tensor], divisor: int) -> None:
+        if self.size == 1 or not (targets := [tensor.detach() for tensor in tensors]):
+            return
+        import torch
+        import torch.distributed as dist
+
+        packed = torch.cat([tensor.reshape(-1) for tensor in targets])
+        with _naming_failures():
+            dist.all_reduce(packed, group=self._group_for(packed))
+        parts = (packed / divisor).split([tensor.numel() for tensor in targets])
+        for tensor, part in zip(targets, parts, strict=True):
+            tensor.copy_(part.view_as(tensor))
 
     def _group_for(self, tensor: torch.Tensor) -> torch.distributed.ProcessGroup | None:
         return self._group if tensor.is_cuda else self._host_group
@@ -203,6 +207,8 @@ def _leave() -> None:
 def _fingerprint(fact: object) -> bytes:
     import numpy as np
 
+    if isinstance(fact, tuple):
+        fact = b"".join(map(_fingerprint, fact))
     if isinstance(fact, np.ndarray):
         fact = fact.tolist() if fact.dtype == object else np.ascontiguousarray(fact).data
     if not isinstance(fact, bytes | memoryview):
