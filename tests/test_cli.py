@@ -13,6 +13,8 @@ import pytest
 
 import pyaan
 from pyaan import cli
+from pyaan.aan.settings import AANSettings
+from pyaan.data import synthetic
 from pyaan.scbow.settings import SCBowSettings
 
 TRAIN = "__label__yes good film\n__label__yes great food\n__label__no bad film\n__label__no awful food\n" * 10
@@ -48,6 +50,23 @@ def test_train_predict_and_evaluate_work_from_standard_input(run):
     assert json.loads(run("explain new good --json")[1])["label"] == "yes"
 
 
+def test_the_aan_is_trained_and_used_through_its_flags(run, tmp_path):
+    reports = synthetic.reports(size=200)
+    synthetic.write(reports.train, "reports.csv")
+    (tmp_path / "keywords.json").write_text(json.dumps(reports.keywords))
+    flags = (
+        "--label carcinoma --target necrosis --target hyperplasia --keywords keywords.json --validation 0.2"
+    )
+    assert run(f"train reports.csv {flags} --epochs 1 --hidden 8 --dim 8 -o aan")[0] == 0
+    model = pyaan.load("aan")
+    assert (model.targets_, model.settings["hidden"]) == (["necrosis", "hyperplasia"], 8)
+    expected = model.predict(reports.train["text"], aspect="necrosis").tolist()
+    assert run("predict aan reports.csv --aspect necrosis")[1].split() == expected
+    accuracy = model.evaluate(reports.train, aspect="hyperplasia").accuracy
+    assert json.loads(run("evaluate aan reports.csv --aspect hyperplasia --json")[1])["accuracy"] == accuracy
+    assert "several targets" in run("predict aan reports.csv")[2]
+
+
 def test_flags_reach_the_settings(run):
     flags = "--word-ngrams 3 --char-ngrams 2 4 --lr 0.25 --no-multilabel --class-weight yes=2,no=1 --loss ova"
     settings = json.loads(run(f"train train.txt -o new --json {flags}")[1])["settings"]
@@ -55,7 +74,7 @@ def test_flags_reach_the_settings(run):
     assert settings == settings | expected | {"class_weight": {"yes": 2, "no": 1}}
 
 
-@pytest.mark.parametrize("settings", [SCBowSettings])
+@pytest.mark.parametrize("settings", [SCBowSettings, AANSettings])
 def test_every_setting_has_a_flag(run, settings):
     flags = run("train --help")[1].replace(",", " ").split()
     assert all("--" + field.name.replace("_", "-") in flags for field in dataclasses.fields(settings))

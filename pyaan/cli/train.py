@@ -15,6 +15,7 @@ import argparse
 import dataclasses
 import json
 import os
+import re
 import sys
 import time
 import typing
@@ -23,12 +24,14 @@ from typing import Any
 
 import pyaan
 from pyaan import distributed
+from pyaan.aan.settings import AANSettings
 from pyaan.cli import options
 from pyaan.model import Model
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.settings import CommonSettings
 
-_SETTINGS = {"settings of both models": CommonSettings, "SCBow": SCBowSettings}
+_METAVARS = {"vectors": "FILE|MODEL", "checkpoint": "FILE", "unmentioned": "LABEL"}
+_SETTINGS = {"settings of both models": CommonSettings, "SCBow": SCBowSettings, "the AAN": AANSettings}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="the labels (default: label); the AAN takes several",
     )
-    add("--validation", action="append", metavar="FILE", help="labelled data to score after each epoch")
+    add("--validation", action="append", metavar="FILE", help="labelled data to choose the best epoch by")
     add("--json", action="store_true", help="print a summary as JSON")
     options.add_data_options(parser)
     groups = {title: parser.add_argument_group(title) for title in _SETTINGS}
@@ -49,16 +52,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--source", metavar="COLUMN", help="where each text came from; turns on the source adversary")
     add("--sample-weight", metavar="COLUMN", help="each text's weight")
     add("--start-from", metavar="MODEL", help="continue training this model")
+    add = groups["the AAN"].add_argument
+    add("--keywords", metavar="FILE", help="each aspect's keywords, as JSON or a two-column table")
+    add("--target", action="append", metavar="ASPECT", help="an aspect to classify (repeatable)")
+    add("--unlabeled", action="append", metavar="FILE", help="texts of the new domain (repeatable)")
     for title, settings, field in _fields():
         kind = typing.get_type_hints(settings)[field.name]
         help_text = field.metadata["help"].replace("%", "%%")
-        groups[title].add_argument("--" + field.name.replace("_", "-"), help=help_text, **_flag(kind))
+        flag = _flag(kind) | ({"metavar": _METAVARS[field.name]} if field.name in _METAVARS else {})
+        groups[title].add_argument("--" + field.name.replace("_", "-"), help=help_text, **flag)
 
 
 def run(args: argparse.Namespace) -> None:
     files = options.data_files(args, args.data)
-    validation = args.validation and options.data_files(args, args.validation)
-    options.check_output(args.output, [*files.paths, *(validation.paths if validation else [])])
+    unlabeled = args.unlabeled and options.data_files(args, args.unlabeled)
+    validation = args.validation and (_share(args.validation) or options.data_files(args, args.validation))
+    inputs = [
+        path for data in (files, unlabeled, validation) if isinstance(data, Files) for path in data.paths
+    ]
+    if inputs.count("-") > 1:
+        raise SettingsError("standard input can be read only once")
+    options.check_output(args.output, [*inputs, args.keywords or "", args.vectors or ""])
     started = time.perf_counter()
     model = pyaan.train(
         files,
@@ -68,12 +82,20 @@ def run(args: argparse.Namespace) -> None:
         source=args.source,
         sample_weight=args.sample_weight,
         start_from=args.start_from,
+        keywords=args.keywords,
+        target=args.target,
+        unlabeled=unlabeled,
         **{field.name: getattr(args, field.name) for _, _, field in _fields()},
     )
     seconds = time.perf_counter() - started
     model.save(args.output)
     if distributed.is_main():
         _report(model, args, seconds)
+
+
+def _share(validation: list[str]) -> float | None:
+    is_share = len(validation) == 1 and re.fullmatch(r"0?\.\d+", validation[0])
+    return float(validation[0]) if is_share else None
 
 
 def _fields() -> Iterator[tuple[str, type, "dataclasses.Field[Any]"]]:

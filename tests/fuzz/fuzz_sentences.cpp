@@ -1,0 +1,34 @@
+// Sentences must hold every token once, none may be empty, and keywords must match inside them.
+#include <string>
+#include <vector>
+
+#include "fuzz.h"
+#include "text/documents.h"
+
+using namespace pyaan;
+
+void fuzz(std::string_view input) {
+  const std::string first_line(input.substr(0, input.find('\n')));
+  Tokenizer tokenizer;
+  const int64_t tokens = tokenizer.split(input);
+  int64_t sentences = 0;
+  for (const bool clauses : {false, true}) {
+    const AanLexicon lexicon({"a", "b", ".", "but"}, {{"a", "a b", "b ."}, {"but", first_line}}, clauses);
+    DocumentReader reader(lexicon, true);
+    const Document document = reader.read(input);
+    REQUIRE(document.end() - document.begin() == tokens);
+    REQUIRE(int64_t(reader.spans().size()) == document.sentences);
+    REQUIRE(document.sentences >= sentences);  // Clauses only add ends.
+    sentences = document.sentences;
+    for (int64_t s = 0; s < sentences; ++s) {
+      const ByteSpan span = reader.spans()[s];
+      REQUIRE(document.bounds[s] < document.bounds[s + 1]);
+      REQUIRE(span.begin < span.end && span.end <= input.size());
+      REQUIRE(s == 0 || reader.spans()[s - 1].begin <= span.begin);
+    }
+    Focus focus;
+    std::vector<float> hits(sentences * 2);
+    focus.find(lexicon.keywords, document, 0, hits.data());
+    for (int64_t s = 0; s < sentences; ++s) REQUIRE((focus.mention(s) == kThisAspect) == (hits[2 * s] == 1));
+  }
+}
