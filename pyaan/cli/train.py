@@ -26,6 +26,8 @@ import pyaan
 from pyaan import distributed
 from pyaan.aan.settings import AANSettings
 from pyaan.cli import options
+from pyaan.data import Files
+from pyaan.errors import SettingsError
 from pyaan.model import Model
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.settings import CommonSettings
