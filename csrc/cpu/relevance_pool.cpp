@@ -9,14 +9,14 @@ namespace {
 constexpr int64_t kRun = 16;
 
 template <class T>
-T inverse_mass(const Document<T>& document) {
+T inverse_mass(const RatedSentences<T>& document) {
   double mass = document.eps;
   for (int64_t s = 0; s < document.count; ++s) mass += document.relevance[s];
   return mass == 0 ? 0 : T(1 / mass);
 }
 
 template <class T>
-void forward(const Document<T>& document, T* pooled) {
+void forward(const RatedSentences<T>& document, T* pooled) {
   const T *sentences = document.sentences, *relevance = document.relevance;
   const T inverse = inverse_mass(document);
   const int64_t width = document.width;
@@ -32,7 +32,7 @@ void forward(const Document<T>& document, T* pooled) {
 }
 
 template <class T>
-void backward(const Document<T>& document, const T* pooled, const T* grad_pooled, T* grad_sentences,
+void backward(const RatedSentences<T>& document, const T* pooled, const T* grad_pooled, T* grad_sentences,
               T* grad_relevance) {
   const T inverse = inverse_mass(document);
   const int64_t width = document.width;

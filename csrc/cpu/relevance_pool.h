@@ -10,7 +10,7 @@ namespace pyaan {
 
 // One document: `count` sentences of `width` values, and a relevance for each.
 template <class T>
-struct Document {
+struct RatedSentences {
   const T *sentences, *relevance;
   int64_t count, width;
   T eps;
@@ -19,9 +19,9 @@ struct Document {
 template <class T>
 struct PoolKernels {
   // pooled = sum(relevance * sentences) / (sum(relevance) + eps), or zeros if that divisor is 0.
-  void (*forward)(const Document<T>& document, T* pooled);
-  void (*backward)(const Document<T>& document, const T* pooled, const T* grad_pooled, T* grad_sentences,
-                   T* grad_relevance);
+  void (*forward)(const RatedSentences<T>& document, T* pooled);
+  void (*backward)(const RatedSentences<T>& document, const T* pooled, const T* grad_pooled,
+                   T* grad_sentences, T* grad_relevance);
 };
 
 PYAAN_DECLARE_KERNELS(ByType<PoolKernels>, pool_kernels)

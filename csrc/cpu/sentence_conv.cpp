@@ -171,11 +171,14 @@ void peak_gradient(const Windows& windows, const ConvGradient<T>& gradient, cons
     for_columns<T>(H, [=](auto at) PYAAN_LAMBDA {
       at.add(sums, select(at.load(winners) >= 0, at.load(grad), Vec<T>{}));
     });
-    const int64_t first = windows.offsets[s], last = windows.offsets[s + 1] - 1;
-    if (!gradient.conv || last < first) continue;
-    for (int64_t h = 0; h < H; ++h) {
-      const T conv = gradient.conv[min(last, max<int64_t>(first, winners[h])) * H + h];
-      products[h] += T(winners[h] >= 0) * grad[h] * (conv - mean[h]);
+    if (!gradient.conv) continue;
+    // Scanning the sentence in order is faster than fetching each winner's cache line on its own.
+    for (int64_t t = windows.offsets[s]; t < windows.offsets[s + 1]; ++t) {
+      const T* conv = gradient.conv + t * H;
+      for_columns<T>(H, [=](auto at) PYAAN_LAMBDA {
+        at.add(products, select(at.load(winners) == int32_t(t),
+                                at.load(grad) * (at.load(conv) - at.load(mean)), Vec<T>{}));
+      });
     }
   }
 }
@@ -199,11 +202,22 @@ PYAAN_INLINE void add_conv_gradient(ConvGradient<T> gradient, int64_t H, int64_t
 }
 
 template <class T>
+PYAAN_INLINE void prefetch_window(const Windows& windows, const ConvGradient<T>& gradient, int64_t u) {
+  const int64_t H = windows.filters, s = windows.sentence_of[u];
+  prefetch_row(gradient.winners + s * H, H);
+  prefetch_row(gradient.grad_sentences + s * H, H);
+  if (!gradient.conv) return;
+  const int64_t first = max(windows.offsets[s], u - windows.radius);
+  prefetch_row(gradient.conv + first * H, (min(windows.offsets[s + 1], u + windows.radius + 1) - first) * H);
+}
+
+template <class T>
 void tap_gradient(const Windows& windows, const ConvGradient<T>& gradient, const int32_t* positions,
-                  int64_t count, T* grad_taps) {
+                  int64_t count, int64_t known, T* grad_taps) {
   const int64_t H = windows.filters, radius = windows.radius;
   __builtin_memset(grad_taps, 0, (2 * radius + 1) * H * sizeof(T));
   for (int64_t i = 0; i < count; ++i) {
+    if (i + kLookAhead < known) prefetch_window(windows, gradient, positions[i + kLookAhead]);
     const int64_t u = positions[i], s = windows.sentence_of[u];
     const int64_t last = min(windows.offsets[s + 1] - 1, u + radius);
     for (int64_t t = max(windows.offsets[s], u - radius); t <= last; ++t) {

@@ -80,9 +80,9 @@ struct ConvKernels {
   // The same two sums for the gradient through the maxima of the sentences [begin, end).
   void (*peak_gradient)(const Windows& windows, const ConvGradient<T>& gradient, const T* mean, int64_t begin,
                         int64_t end, T* sums, T* products);
-  // The gradient by the taps of a word that stands at each of `positions`.
+  // The gradient by the taps of a word that stands at positions[0, count). Those up to `known` come next.
   void (*tap_gradient)(const Windows& windows, const ConvGradient<T>& gradient, const int32_t* positions,
-                       int64_t count, T* grad_taps);
+                       int64_t count, int64_t known, T* grad_taps);
 };
 
 PYAAN_DECLARE_KERNELS(ByType<ConvKernels>, conv_kernels)

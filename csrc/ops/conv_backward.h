@@ -192,10 +192,11 @@ class ConvBackwardPass : ConvPass<T> {
   void gather_tap_gradients(int64_t first, int64_t count, T* grad_taps) const {
     for (int64_t i = first; i < first + count; ++i, grad_taps += padded(p.tap_count())) {
       if (p.shares_words()) {
-        kernels.tap_gradient(windows, gradient_, groups.members_of(i), groups.count_of(i), grad_taps);
+        kernels.tap_gradient(windows, gradient_, groups.members_of(i), groups.count_of(i),
+                             p.positions - groups.starts[i], grad_taps);
       } else {
         const auto position = int32_t(i);
-        kernels.tap_gradient(windows, gradient_, &position, 1, grad_taps);
+        kernels.tap_gradient(windows, gradient_, &position, 1, 1, grad_taps);
       }
     }
   }

@@ -48,6 +48,8 @@ class ConvForwardPass : ConvPass<T> {
         out_(result),
         filters_({this->filters_by_tap().data(), 1, p.width}, p.width, p.tap_count()),
         sign_(p.filters, 1) {
+    if (out_.conv) prefer_huge_pages(out_.conv, p.positions * p.filters * sizeof(T));
+    prefer_huge_pages(out_.slope, p.decoded * p.decoded_width * sizeof(T));
     for (int64_t h = 0; p.scale && h < p.filters; ++h) sign_[h] = T((p.scale[h] > 0) - (p.scale[h] < 0));
   }
 

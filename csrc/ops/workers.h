@@ -2,6 +2,8 @@
 // torch, which supplies only the threads.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -50,13 +52,26 @@ Range share_segments(const Offset* offsets, int64_t segments, int part, int part
   return share_by_cost(segments, part, parts, [=](int64_t i) { return offsets[i] + i * overhead; });
 }
 
+// Arrays with a row per token are tens of megabytes that live for one step. On small pages, faulting them in
+// and missing the TLB are a good part of that step.
+inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kPage = 4096;
+  if (bytes < 4 << 20) return;
+  const uintptr_t start = reinterpret_cast<uintptr_t>(memory), aligned = start / kPage * kPage;
+  madvise(reinterpret_cast<void*>(aligned), bytes + (start - aligned), MADV_HUGEPAGE);
+#endif
+}
+
 // Uninitialised rows on cache-line boundaries. Unlike a Buffer, it comes from the heap, which hands the same
 // warm pages back at the next step.
 template <class T>
 class Scratch {
  public:
   Scratch(int64_t rows, int64_t stride)
-      : data_(static_cast<T*>(::operator new(rows * stride * sizeof(T), kAlignment))), stride_(stride) {}
+      : data_(static_cast<T*>(::operator new(rows * stride * sizeof(T), kAlignment))), stride_(stride) {
+    prefer_huge_pages(data_.get(), rows * stride * sizeof(T));
+  }
 
   T* operator[](int64_t row) const { return data_.get() + row * stride_; }
   int64_t stride() const { return stride_; }

@@ -96,10 +96,7 @@ def bigram_bag(
         rows, text = torch.cat([rows, bigrams.long()]), torch.cat([text, text[:-1][paired]])
 
     present = rows >= 0
-    if weights is None:
-        weight = table.new_ones(len(rows))
-    else:
-        weight = weights.detach()[rows.clamp(min=0)] * present
+    weight = table.new_ones(len(rows)) if weights is None else weights.detach()[rows.clamp(min=0)] * present
     if normalize == "mean":
         weight = weight * _inverse(_segment_sum(weight, text, texts))[text]
     elif normalize == "l2":

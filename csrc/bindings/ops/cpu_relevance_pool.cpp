@@ -19,7 +19,8 @@ void for_documents(const PoolInputs& in, Visit visit) {
     const Range mine = share_segments(offsets, in.B, part, parts);
     for (int64_t b = mine.begin; b < mine.end; ++b) {
       const int64_t first = offsets[b];
-      visit(Document<T>{sentences + first * in.H, relevance + first, offsets[b + 1] - first, in.H, T(in.eps)},
+      visit(RatedSentences<T>{sentences + first * in.H, relevance + first, offsets[b + 1] - first, in.H,
+                              T(in.eps)},
             b, first);
     }
   });
@@ -30,7 +31,7 @@ void forward(const PoolForward& call) {
     using T = decltype(zero);
     const PoolKernels<T>& kernels = pool_kernels().of<T>();
     T* pooled = output<T>(call.pooled);
-    for_documents<T>(call, [&](const Document<T>& document, int64_t b, int64_t) {
+    for_documents<T>(call, [&](const RatedSentences<T>& document, int64_t b, int64_t) {
       kernels.forward(document, pooled + b * call.H);
     });
   });
@@ -42,7 +43,7 @@ void backward(const PoolBackward& call) {
     const PoolKernels<T>& kernels = pool_kernels().of<T>();
     const T *pooled = input<T>(call.pooled), *grad_pooled = input<T>(call.grad_pooled);
     T *grad_sentences = output<T>(call.grad_sentences), *grad_relevance = output<T>(call.grad_relevance);
-    for_documents<T>(call, [&](const Document<T>& document, int64_t b, int64_t first) {
+    for_documents<T>(call, [&](const RatedSentences<T>& document, int64_t b, int64_t first) {
       kernels.backward(document, pooled + b * call.H, grad_pooled + b * call.H,
                        grad_sentences + first * call.H, grad_relevance + first);
     });
