@@ -107,15 +107,15 @@ class Meter:
         """Text i has the next `counts[i]` codes of `truth`; `top` [n, k] is padded with -1."""
         rows = np.repeat(np.arange(len(counts)), counts)
         known = truth < self._classes
-        true = np.zeros(probabilities.shape, bool)
-        true[rows[known], truth[known]] = True
-        hit_rows, hit_labels = np.nonzero(true & decided)
-        decided_rows, decided_labels = np.nonzero(decided)
+        rows, labels = rows[known], truth[known]
+        is_hit = decided[rows, labels]
+        hit_rows, hit_labels = rows[is_hit], labels[is_hit]
+        decided_rows, decided_labels = np.divmod(np.flatnonzero(decided), self._classes)
         hits = np.bincount(hit_rows, minlength=len(counts))
         right = hits == np.bincount(decided_rows, minlength=len(counts))
         self._examples += len(counts)
         self._correct += int(np.count_nonzero(right & (hits == counts) if self._multilabel else right))
-        self._top_hits += int(np.count_nonzero(np.take_along_axis(true, top, 1) & (top >= 0)))
+        self._top_hits += int(np.count_nonzero(top[rows] == labels[:, None]))
         self._top_offered += int(np.count_nonzero(top >= 0))
         self._hits += np.bincount(hit_labels, minlength=self._classes)
         self._predicted += np.bincount(decided_labels, minlength=self._classes)
@@ -127,7 +127,7 @@ class Meter:
             self._confusion = _grown(self._confusion, len(self._support))
             np.add.at(self._confusion, (truth, decided_labels), 1)
         if self._ranking is not None:
-            self._ranking.add(probabilities, true)
+            self._ranking.add(probabilities, rows * self._classes + labels)
 
     @property
     def examples(self) -> int:
@@ -169,25 +169,36 @@ class _ScoreHistograms:
     """Each label's scores for its positive and negative texts, in bins fine enough for the AUC."""
 
     def __init__(self, classes: int) -> None:
-        self._bins = min(1 << 15, (1 << 20) // classes)
+        self._bins = min(1 << 15, max(512, (1 << 18) // classes))
         self._all = np.zeros((classes, self._bins), np.int64)
         self._positive = np.zeros_like(self._all)
 
-    def add(self, probabilities: NDArray[np.float32], true: NDArray[np.bool_]) -> None:
-        with np.errstate(divide="ignore"):
-            clipped = np.clip(probabilities, 0, 1)
-            logits = np.clip(np.log(clipped / (1 - clipped)), -_MAX_LOGIT, _MAX_LOGIT)
+    def add(self, probabilities: NDArray[np.float32], true: NDArray[np.int64]) -> None:
+        """`true` indexes the flattened probabilities."""
+        # All in place: there is a score for every text and label, so this is most of evaluation's work.
+        logits = np.subtract(1, probabilities, dtype=np.float32)
+        np.fmax(logits, 1e-8, out=logits)
+        np.divide(probabilities, logits, out=logits)
+        np.fmax(logits, math.exp(-_MAX_LOGIT), out=logits)
+        np.log(logits, out=logits)
         # The root keeps apart both the scores of a timid model and those of a confident one.
-        position = np.copysign(np.sqrt(np.abs(logits) / _MAX_LOGIT), logits)
-        cells = ((np.nan_to_num(position, copy=False) + 1) * ((self._bins - 1) / 2)).astype(np.int64)
+        position = np.abs(logits)
+        np.copysign(np.sqrt(position, out=position), logits, out=position)
+        position *= (self._bins - 2) / 2 / math.sqrt(_MAX_LOGIT)
+        position += self._bins / 2
+        cells = position.astype(np.intp)
         cells += np.arange(len(self._all)) * self._bins
         np.add.at(self._all.reshape(-1), cells.reshape(-1), 1)
-        np.add.at(self._positive.reshape(-1), cells[true], 1)
+        np.add.at(self._positive.reshape(-1), cells.reshape(-1)[true], 1)
 
     def aucs(self) -> list[float | None]:
-        negative = self._all - self._positive
-        wins = (self._positive * (negative.cumsum(1) - negative / 2)).sum(1)
-        pairs = self._positive.sum(1, dtype=float) * negative.sum(1)
+        labels, bins = np.divmod(np.flatnonzero(self._positive), self._bins)
+        found = self._positive[labels, bins]
+        # The Mann-Whitney statistic, from the positives' ranks; texts in one bin share theirs.
+        ranks = self._all.cumsum(1)[labels, bins] - (self._all[labels, bins] - 1) / 2
+        positives = np.bincount(labels, found, len(self._all))
+        wins = np.bincount(labels, found * ranks, len(self._all)) - positives * (positives + 1) / 2
+        pairs = positives * (self._all[0].sum() - positives)
         return [w / p if p else None for w, p in zip(wins.tolist(), pairs.tolist(), strict=True)]
 
 

@@ -282,7 +282,7 @@ class Model(ABC):
         scores: list[list[float]] = []
         for _, part in self._parts(texts, len(self.classes_)):
             probabilities = self._probabilities(part, aspect)
-            rows, codes = np.nonzero(self._decide(probabilities))
+            rows, codes = np.divmod(np.flatnonzero(self._decide(probabilities)), len(self.classes_))
             chosen = probabilities[rows, codes]
             order, counts = np.lexsort((-chosen, rows)), np.bincount(rows, minlength=len(part))
             labels += _split(self.classes_[codes[order]], counts)

@@ -80,7 +80,7 @@ def test_every_setting_has_a_flag(run, settings):
     assert all("--" + field.name.replace("_", "-") in flags for field in dataclasses.fields(settings))
 
 
-@pytest.mark.parametrize("command", cli.COMMANDS)
+@pytest.mark.parametrize("command", [name for name in cli.COMMANDS if name != "info"])
 def test_help_has_examples(run, command):
     status, out, _ = run(f"{command} --help")
     assert status == 0

@@ -16,6 +16,20 @@ char* skip_spaces(char* position, const char* end) {
   return position;
 }
 
+char* end_of_word(char* position, const char* end) {
+  // Eight bytes at a time while none is below '!'.
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  for (uint64_t bytes; end - position >= 8; position += 8) {
+    std::memcpy(&bytes, position, 8);
+    if (const uint64_t low = (bytes - kOnes * '!') & ~bytes & kOnes * 0x80) {
+      position += __builtin_ctzll(low) / 8;
+      break;
+    }
+  }
+  while (position < end && !is_space(*position)) ++position;
+  return position;
+}
+
 char* find_byte(char* position, char* end, char byte) {
   void* found = std::memchr(position, byte, size_t(end - position));
   return found ? static_cast<char*>(found) : end;
@@ -56,11 +70,11 @@ void take_labels(char*& start, char*& end, std::string_view prefix, Lines& lines
     if (text_end != word) std::memmove(text_end, word, size_t(label - word));
     text_end += label - word;
     if (label == end) break;
-    const char* name = word = label + prefix.size();
-    while (word < end && !is_space(*word)) ++word;
+    char* name = label + prefix.size();
+    word = end_of_word(name, end);
     std::string_view value(name, size_t(word - name));
     word = skip_spaces(word, end);
-    if (word == end && text_end == start) word = split_at_wide_space(value, label + prefix.size(), end);
+    if (word == end && text_end == start) word = split_at_wide_space(value, name, end);
     lines.label_ids.push_back(lines.labels.add(value));
   }
   end = text_end;
@@ -70,6 +84,9 @@ void take_labels(char*& start, char*& end, std::string_view prefix, Lines& lines
 
 Lines scan_lines(char* bytes, int64_t size, std::string_view label_prefix) {
   Lines lines;
+  const size_t expected = size_t(size) / 64;  // Memory that is reserved but never touched costs nothing.
+  for (auto* positions : {&lines.starts, &lines.ends, &lines.label_offsets}) positions->reserve(expected);
+  lines.label_ids.reserve(expected);
   for (int64_t position = 0; position < size;) {
     char* start = bytes + position;
     char* end = find_byte(start, bytes + size, '\n');
