@@ -8,6 +8,7 @@ if importlib.util.find_spec("pyaan._core") is None:
 
     use_installed_build(__path__)
 
+from pyaan.auditing import audit
 from pyaan.data import Files
 from pyaan.data.splits import split
 from pyaan.errors import DataError, FileError, ModelFileError, PyaanError, PyaanWarning, SettingsError
@@ -27,6 +28,7 @@ __all__ = [
     "PyaanError",
     "PyaanWarning",
     "SettingsError",
+    "audit",
     "load",
     "split",
     "train",

@@ -22,6 +22,7 @@ COMMANDS = [
     "export",
     "info",
     "split",
+    "audit",
 ]
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
