@@ -1,10 +1,11 @@
 """The forms in which `pyaan predict` writes a batch of columns."""
 
 import csv
+import functools
 import io
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,22 @@ from pyaan.data.columns import is_missing
 
 Columns = dict[str, Any]
 Encoder = Callable[[Columns], str]
+_Speller = Callable[[Any], str]
 
 _NEEDS_ESCAPE = re.compile(r"[\x00-\x1f\\\x7f-\x9f\u2028\u2029]")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_PROBABILITY = "%.6g".__mod__  # no more digits than float32 has
+_JSON = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def tab_lines(columns: Columns) -> str:
-    rows = zip(*(_strings(cells, _escaped) for cells in _lists(columns)), strict=True)
-    return "\n".join([*map("\t".join, rows), ""])
+    return "\n".join([*map("\t".join, _rows(columns, _escaped, _escaped_item, ",".join)), ""])
 
 
 def json_lines(columns: Columns) -> str:
-    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-    cells = ([None if is_missing(cell) else cell for cell in cells] for cells in _lists(columns))
-    return "".join(encode(dict(zip(columns, row, strict=True))) + "\n" for row in zip(*cells, strict=True))
+    line = "{" + ", ".join(_JSON(name).replace("%", "%%") + ": %s" for name in columns) + "}\n"
+    return "".join(map(line.__mod__, _rows(columns, _json, _json, lambda items: f"[{', '.join(items)}]")))
 
 
 def csv_header(names: list[str]) -> str:
@@ -35,7 +37,7 @@ def csv_header(names: list[str]) -> str:
 
 
 def csv_rows(columns: Columns) -> str:
-    return _csv(zip(*(map(_inert, _strings(cells, str)) for cells in _lists(columns)), strict=True))
+    return _csv(_rows(columns, _inert, _escaped_item, lambda items: _inert(",".join(items))))
 
 
 def _csv(rows: Iterable[Iterable[str]]) -> str:
@@ -44,42 +46,52 @@ def _csv(rows: Iterable[Iterable[str]]) -> str:
     return text.getvalue()
 
 
-def _lists(columns: Columns) -> list[list[Any]]:
-    """The columns as lists, with probabilities in no more digits than float32 has."""
-    lists = []
+def _rows(
+    columns: Columns, spell: _Speller, spell_item: _Speller, join: Callable[[Iterable[str]], str]
+) -> Iterator[tuple[str, ...]]:
+    """Every cell as text. A list of labels or probabilities is joined from its items."""
+    spelled: list[Iterable[str]] = []
     for name, cells in columns.items():
         if isinstance(cells, np.ndarray):
-            cells = (_shortened(cells) if cells.dtype == np.float32 else cells).tolist()
-        elif name == "probability":
-            cells = [[float(f"{p:.6g}") for p in row] for row in cells]
-        lists.append(cells)
-    return lists
+            spelled.append(map(_remembering(spell) if name == "prediction" else _PROBABILITY, cells.tolist()))
+        elif name in ("prediction", "probability"):
+            item = _remembering(spell_item) if name == "prediction" else _PROBABILITY
+            spelled.append([join(map(item, row)) for row in cells])
+        else:
+            spelled.append(map(spell, cells))
+    return zip(*spelled, strict=True)
 
 
-def _shortened(probabilities: Any) -> Any:
-    return np.array(list(map("{:.6g}".format, probabilities.tolist())), float)
+def _remembering(spell: _Speller) -> _Speller:
+    return functools.lru_cache(maxsize=None, typed=True)(spell)
 
 
-def _strings(cells: list[Any], escape: Callable[[str], str]) -> list[str]:
-    kinds = set(map(type, cells))
-    if kinds == {str} and not _NEEDS_ESCAPE.search("".join(set(cells))):
-        return cells
-    if kinds == {int}:
-        return list(map(str, cells))
-
-    def one(cell: object) -> str:
-        if isinstance(cell, list):
-            return ",".join(one(item).replace(",", "\\,") for item in cell)
-        return "" if is_missing(cell) else escape(str(cell))
-
-    return list(map(one, cells))
+def _text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, list):
+        return ",".join(map(_text, cell))
+    return "" if is_missing(cell) else str(cell)
 
 
-def _escaped(text: str) -> str:
+def _json(cell: object) -> str:
+    return "null" if is_missing(cell) else _JSON(cell)
+
+
+def _escaped(cell: object) -> str:
     """Keeps a cell on its line, and control characters off the terminal."""
-    return _NEEDS_ESCAPE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return _NEEDS_ESCAPE.sub(_escape, _text(cell))
 
 
-def _inert(cell: str) -> str:
+def _escape(match: re.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode()
+
+
+def _escaped_item(label: object) -> str:
+    return _escaped(label).replace(",", "\\,")
+
+
+def _inert(cell: object) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return "'" + cell if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    text = _text(cell)
+    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
