@@ -1,19 +1,12 @@
 """Training with `source=`: check the sources, choose a plan on held-out ones, and play it on all texts."""
 
-import dataclasses
 
 from pyaan.scbow.adversary_game import CHANCE, Game, MakeTrainer, NativeGameTrainer, find_pressure
 from pyaan.scbow.adversary_poster import fit_poster
 from pyaan.scbow.adversary_search import choose_plan
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import HeldOut, Problem
-from pyaan.scbow.recipe import given
 from pyaan.scbow.sources import find_origins
-
-# Slower steps towards a wider margin than in plain training: the label's gradient then keeps acting on
-# the features that the adversary spares.
-LR = 1.0
-MARGIN = 6.0
 
 
 def fit_adversarial(problem: Problem, monitor: Monitor) -> HeldOut | None:
@@ -25,23 +18,15 @@ def fit_adversarial(problem: Problem, monitor: Monitor) -> HeldOut | None:
 
 def fit_robustly(problem: Problem, monitor: Monitor, make_trainer: MakeTrainer) -> HeldOut | None:
     origins = find_origins(problem)
-    problem = _with_gentler_recipe(problem)
     plan, held_out = choose_plan(problem, origins, make_trainer)
     cells = origins.cells()
-    game = Game(problem, cells, find_pressure(problem, cells), plan)
+    game = Game.set_up(problem, cells, find_pressure(problem, cells), plan)
     trainer = make_trainer(game)
-    monitor.adversary = plan.strength if len(cells) else 0.0
+    monitor.adversary = plan.strength
     with monitor.running(plan.epochs):
         for index, epoch in enumerate(game.schedule(), 1):
             loss, guess_loss = trainer.run_epoch(epoch, monitor.advance)
             measures = {"adversary_loss": guess_loss, "adversary_chance": CHANCE} if epoch.adversarial else {}
             # Validation data from the training sources would pick the epoch that leaks most.
-            monitor.end_epoch(loss, problem.recipe.lr, eligible=index == plan.epochs, **measures)
+            monitor.end_epoch(loss, game.problem.recipe.lr, eligible=index == plan.epochs, **measures)
     return held_out if problem.weights.features.pooling == "idf" else None
-
-
-def _with_gentler_recipe(problem: Problem) -> Problem:
-    if problem.weights.features.pooling != "idf" or problem.recipe.loss != "softmax":
-        return problem
-    recipe = dataclasses.replace(problem.recipe, lr=given(problem.settings.lr, LR), margin=MARGIN)
-    return dataclasses.replace(problem, recipe=recipe)

@@ -3,6 +3,9 @@
 docs/method-adversary.md explains the method and gives the evidence for these values.
 """
 
+from __future__ import annotations
+
+import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,10 +18,14 @@ from pyaan import _core
 from pyaan.machine import require_memory
 from pyaan.scbow.native_training import native_trainer
 from pyaan.scbow.problem import Problem
+from pyaan.scbow.recipe import given
 from pyaan.scbow.sources import Cells
 
 CHANCE = math.log(_core.LINEUP)
-PENALTY = 5.0  # at strength 1
+# Smaller steps towards a wider margin than in plain training keep the label's gradient alive, so that it
+# moves the weight that the adversary takes away onto other features.
+LR, MARGIN = 1.25, 6.0
+PENALTY = 4.5  # at strength 1
 GATE_START = -4.5  # Nearly closed, so that the adversary opens only the gates that pay.
 GATE_RATE = 0.4
 GUESS_START = 0.35
@@ -46,6 +53,14 @@ class Game:
     cells: Cells
     pressure: NDArray[np.float32]  # per row of the table, a factor on the penalty; with 0 it has no gates
     plan: Plan
+
+    @staticmethod
+    def set_up(problem: Problem, cells: Cells, pressure: NDArray[np.float32], plan: Plan) -> Game:
+        """At strength 0 the run is plain training, step for step."""
+        if plan.strength and problem.weights.features.pooling == "idf" and problem.recipe.loss == "softmax":
+            recipe = dataclasses.replace(problem.recipe, lr=given(problem.settings.lr, LR), margin=MARGIN)
+            problem = dataclasses.replace(problem, recipe=recipe)
+        return Game(problem, cells, pressure, plan)
 
     @property
     def pretraining(self) -> int:

@@ -28,12 +28,15 @@ logger = logging.getLogger(__name__)
 
 USUAL_EPOCHS = 4
 PROBE_SHARE = 0.15
+FEWEST_PROBES = 30
 SOFTNESS = 0.25  # of the margins' spread. Counting near misses in part makes scores much less noisy.
-STRENGTH_FACTOR = 3
-STRONGEST, WEAKEST = 3.0**5, 3.0**-2
-# What a plan must gain to replace the one in hand. Pilots see half of the data and so favour weak plans.
-GAIN_TO_WEAKEN = 0.005
+STRONGER, WEAKER = (3.0, 10.0, 30.0, 100.0), (0.3, 0.1, 0.03)
+LONGER = (8, 16, 32)
+LEAST_AGREEMENT = 0.01
+# What a plan must gain to replace the one in hand. Pilots see half of the data, and their new sources have
+# one label as the training ones do. Both flatter weak plans, the more so the more the source gives away.
 GAIN_TO_GO_ON = 0.002
+GAIN_TO_WEAKEN = 0.005
 
 
 class Trial(NamedTuple):
@@ -73,8 +76,22 @@ class Pilots:
         )
 
     @property
+    def can_train(self) -> bool:
+        """Whether each pilot has texts of nearly every label."""
+        labels = self._problem.labels
+        of_code = (np.repeat(half.weights, np.diff(labels.offsets)) for half in self._halves)
+        return all(
+            labels.counts[np.unique(labels.codes[weights > 0])].sum() > 0.8 * len(weights)
+            for weights in of_code
+        )
+
+    @property
     def can_judge(self) -> bool:
-        return bool(self._probe.any()) and all(len(half.cells) for half in self._halves)
+        return (
+            self.can_train
+            and self._probe.sum() >= FEWEST_PROBES
+            and all(len(half.cells) for half in self._halves)
+        )
 
     def run(self, plan: Plan) -> Trial:
         logits = np.stack([self._logits(half, plan) for half in self._halves])
@@ -106,7 +123,7 @@ class Pilots:
         output = None if start.output is None else start.output.copy()
         weights = dataclasses.replace(start, table=table, output=output)
         problem = dataclasses.replace(self._problem, weights=weights, text_weights=half.weights)
-        game = Game(problem, half.cells, half.pressure, plan)
+        game = Game.set_up(problem, half.cells, half.pressure, plan)
         trainer, texts = self._make_trainer(game), len(problem.examples)
         with Progress(
             f"trying strength {plan.strength:.2g}", plan.epochs * texts, problem.settings.progress
@@ -154,41 +171,41 @@ def deal_sources(origins: Origins, random: np.random.Generator, hands: int = 2) 
 
 def choose_plan(problem: Problem, origins: Origins, make_trainer: MakeTrainer) -> tuple[Plan, HeldOut | None]:
     """Searches only for what the user left open. Also returns the chosen plan's logits on new sources."""
-    settings = problem.settings
+    settings, plain = problem.settings, Plan(0.0, problem.recipe.epochs)
     fixed_epochs = settings.epochs is not None or settings.preset is not None
-    plan = Plan(settings.adversary or 1.0, problem.recipe.epochs if fixed_epochs else USUAL_EPOCHS)
+    start = Plan(settings.adversary or 1.0, plain.epochs if fixed_epochs else USUAL_EPOCHS)
+    agreement = origins.agreement()
+    if not len(origins.cells()) or (settings.adversary is None and agreement < LEAST_AGREEMENT):
+        logger.info("the source says next to nothing of the label, so the adversary stays off")
+        start = plain
+    settled = start is plain or (fixed_epochs and settings.adversary is not None)
+    if settled and problem.weights.features.pooling != "idf":
+        return start, None  # A preset needs no pilot for its calibration either.
     pilots = Pilots(problem, origins, make_trainer)
-    if not pilots.can_judge:
-        logger.info(
-            "there are too few sources to hold some out, so the adversary's strength is %g", plan.strength
-        )
-        return plan if fixed_epochs else plan._replace(epochs=max(plan.epochs, problem.recipe.epochs)), None
+    if not (pilots.can_train if settled else pilots.can_judge):
+        logger.info("there are too few sources to hold some out, so the strength is %g", start.strength)
+        return Plan(start.strength, max(start.epochs, plain.epochs)), None
 
     def climb(best: Trial, plans: Iterable[Plan], gain: float) -> Trial:
         for plan in plans:
             trial = pilots.run(plan)
-            if trial.score < best.score + gain:
+            if not trial.score >= best.score + gain:
                 break
             best = trial
         return best
 
-    best = first = pilots.run(plan)
+    best = first = pilots.run(start)
+    if settled:
+        return start, first.held_out
+    gain_to_weaken = GAIN_TO_WEAKEN * max(agreement, 0)
     if settings.adversary is None:
-        stronger = (Plan(s, plan.epochs) for s in _steps(plan.strength, STRENGTH_FACTOR, STRONGEST))
-        weaker = (Plan(s, plan.epochs) for s in _steps(plan.strength, 1 / STRENGTH_FACTOR, WEAKEST))
-        best = climb(first, stronger, GAIN_TO_GO_ON)
+        best = climb(first, [Plan(strength, start.epochs) for strength in STRONGER], GAIN_TO_GO_ON)
         if best is first:
-            best = climb(first, weaker, GAIN_TO_WEAKEN)
-        if best.plan.strength < plan.strength:
-            best = climb(best, [Plan(0, plan.epochs)], GAIN_TO_WEAKEN)
+            best = climb(first, [Plan(strength, start.epochs) for strength in WEAKER], gain_to_weaken)
     if not fixed_epochs:
-        longest = 2 * max(plan.epochs, problem.recipe.epochs)
-        best = climb(
-            best, [Plan(best.plan.strength, int(e)) for e in _steps(plan.epochs, 2, longest)], GAIN_TO_GO_ON
-        )
+        longer = [epochs for epochs in LONGER if epochs <= 2 * max(start.epochs, plain.epochs)]
+        best = climb(best, [Plan(best.plan.strength, epochs) for epochs in longer], GAIN_TO_GO_ON)
+    if settings.adversary is None:
+        best = climb(best, [plain], 2 * gain_to_weaken)
     logger.info("chose strength %.2g and %d epochs", *best.plan)
     return best.plan, best.held_out
-
-
-def _steps(start: float, factor: float, limit: float) -> list[float]:
-    return [start * factor**step for step in range(1, int(math.log(limit / start, factor) + 1e-9) + 1)]

@@ -51,6 +51,19 @@ class Origins:
         of_text[texts] = np.where(usable, np.cumsum(usable) - 1, NO_CELL)[pair_of_text]
         return Cells(of_text, labels[usable].astype(np.int32))
 
+    def agreement(self) -> float:
+        """How much likelier a text is to share its label with another of its source than with any other:
+        1 if each source has one label, and about 0 if the source says nothing of the label."""
+        texts = np.flatnonzero(self.sources >= 0)
+        texts = texts[np.bincount(self.sources[texts])[self.sources[texts]] > 1]
+        sources, labels = self.sources[texts], self.labels[texts]
+        pairs, sizes = np.unique(labels.astype(np.int64) << 32 | sources, return_counts=True)
+        within = (sizes * (sizes - 1) / (np.bincount(sources)[pairs & 0xFFFFFFFF] - 1)).sum() / max(
+            len(texts), 1
+        )
+        anywhere = np.bincount(self.labels)[labels].mean() / len(self.labels) if len(texts) else 0.0
+        return float((within - anywhere) / max(1 - anywhere, 1e-9))
+
 
 def find_origins(problem: Problem) -> Origins:
     """Refuses a source column from which nothing can be learned."""
