@@ -133,13 +133,20 @@ def test_gradient_reversal_agrees(cuda, shape, dtype):
     assert_agrees(cuda, reverse_gradient, {"values": values, "strength": 0.3})
 
 
-@pytest.mark.parametrize(("count", "width", "shift"), [(0, 3, 0), (1, 1, 0), (300, 16, 1), (900, 150, 0), (40, 1028, 0)])
+@pytest.mark.parametrize(
+    ("count", "width", "shift"), [(0, 3, 0), (1, 1, 0), (300, 16, 1), (900, 150, 0), (40, 1028, 0)]
+)
 @dtypes
 def test_the_sparse_update_agrees(cuda, count, width, shift, dtype):
     random = generator()
     rows = (50 * torch.rand(count, generator=random) ** 3).long()
-    case = {name: torch.rand(50, width, generator=random, dtype=dtype) for name in ("table", "mean", "variance")}
-    case |= {"rows": rows, "values": torch.randn(count, width, generator=random, dtype=dtype) * (rows != 1)[:, None]}
+    case = {
+        name: torch.rand(50, width, generator=random, dtype=dtype) for name in ("table", "mean", "variance")
+    }
+    case |= {
+        "rows": rows,
+        "values": torch.randn(count, width, generator=random, dtype=dtype) * (rows != 1)[:, None],
+    }
 
     def update(device):
         arguments = moved(case, device, shift)
