@@ -1,0 +1,160 @@
+"""scikit-learn estimators that take raw text. Their parameters are `pyaan.train`'s settings."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.aan.settings import AANSettings
+from pyaan.data.columns import plain
+from pyaan.data.labels import match_labels
+from pyaan.errors import DataError, SettingsError
+from pyaan.model import Model
+from pyaan.scbow.settings import SCBowSettings
+from pyaan.settings import CommonSettings
+from pyaan.training import train
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils.validation import check_is_fitted
+except ImportError as error:
+    raise ImportError("pyaan.sklearn needs scikit-learn: pip install 'pyaan[sklearn]'") from error
+
+__all__ = ["AANClassifier", "SCBowClassifier"]
+
+
+def _parameters(settings: type[CommonSettings], *further: str) -> Any:
+    """A base class whose `__init__` names every setting, which is how scikit-learn finds parameters."""
+    defaults = dict.fromkeys(further) | {field.name: field.default for field in dataclasses.fields(settings)}
+    fields = [(name, Any, default) for name, default in defaults.items()]
+    return dataclasses.make_dataclass("Parameters", fields, eq=False, repr=False, kw_only=True)
+
+
+class _TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    model_: Model
+    classes_: NDArray[Any]
+
+    def predict(self, X: Any) -> Any:
+        return self._fitted().predict(_texts(X))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float32]:
+        return self._fitted().predict_proba(_texts(X))
+
+    def _train(self, X: Any, labels: Any, **options: Any) -> None:
+        if labels is None:
+            raise DataError(f"{type(self).__name__} needs labels, and y is None")
+        self.model_ = train(_texts(X), labels, **self.get_params(deep=False) | options)
+        self.classes_ = self.model_.classes_
+
+    def _fitted(self) -> Model:
+        check_is_fitted(self)
+        return self.model_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, True, False
+        return tags
+
+
+class SCBowClassifier(_parameters(SCBowSettings), _TextClassifier):  # type: ignore[misc]
+    """SCBow. `y` holds a label per text, or is a matrix of 0 and 1 with a column per label.
+
+    After `fit`, `model_` is the pyaan model, which explains and saves.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, source: Any = None) -> SCBowClassifier:
+        """`source` says where each text came from, and turns the adversary on."""
+        y = y.toarray() if hasattr(y, "toarray") else y
+        options = {"sample_weight": sample_weight, "source": source}
+        self._has_label_columns = len(getattr(y, "shape", ())) == 2 and y.shape[1] > 1
+        if not self._has_label_columns:
+            self._train(X, _column(y), **options)
+            return self
+        matrix = np.asarray(y)
+        if not np.isin(matrix, (0, 1)).all():
+            raise DataError("y has several columns, so it must hold only 0 and 1, with a column per label")
+        self._train(X, [np.flatnonzero(row).tolist() for row in matrix], multilabel=True, **options)
+        self.classes_ = np.arange(matrix.shape[1])
+        return self
+
+    def predict(self, X: Any) -> Any:
+        predicted = super().predict(X)
+        if not self._has_label_columns:
+            return predicted
+        matrix = np.zeros((len(predicted), len(self.classes_)), np.int64)
+        for row, labels in zip(matrix, predicted, strict=True):
+            row[labels] = 1
+        return matrix
+
+    def predict_proba(self, X: Any) -> NDArray[np.float32]:
+        probabilities = super().predict_proba(X)
+        if not self._has_label_columns:
+            return probabilities
+        matrix = np.zeros((len(probabilities), len(self.classes_)), np.float32)
+        matrix[:, self.model_.classes_] = probabilities  # a column with no 1 in training stays 0
+        return matrix
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class AANClassifier(_parameters(AANSettings, "label", "target", "keywords", "unlabeled"), _TextClassifier):  # type: ignore[misc]
+    """The AAN: `fit` takes labels of the aspect `label`, and `predict` gives those of `target`.
+
+    To cross-validate, make `y` a data frame with a column per aspect. `fit` then reads only the columns in
+    `label`, and `score` only the target's.
+    """
+
+    def fit(self, X: Any, y: Any) -> AANClassifier:
+        if self.keywords is None and self.unlabeled is None:
+            raise SettingsError("AANClassifier needs keywords, or unlabeled texts of a new domain")
+        if _has_aspects(y):
+            if self.label is None:
+                raise SettingsError(
+                    "y has a column per aspect, so label must say which of them to learn from"
+                )
+            names = [self.label] if isinstance(self.label, str) else self.label
+            self._train(X, {name: _aspect_column(y, name) for name in names})
+        else:
+            self._train(X, _column(y))
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the target, over the texts that have a label for it."""
+        predicted = match_labels(self.predict(X), self.classes_)
+        y = _aspect_column(y, self.model_._label_column(None)) if _has_aspects(y) else _column(y)
+        labelled = np.array([plain(label) is not None for label in y], bool)
+        if not labelled.any():
+            raise DataError("no text has a label for the target, so there is nothing to score")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+        return float(np.average((predicted == match_labels(y, self.classes_))[labelled], weights=weights))
+
+
+def _texts(X: Any) -> Any:
+    if isinstance(X, str):  # pyaan.train would take it for a path
+        raise DataError("X must be a sequence of texts, not one str")
+    if len(getattr(X, "shape", ())) == 2 and X.shape[1] != 1:
+        raise DataError(
+            f"X must be one column of raw text, with no vectorizer before it, not of shape {X.shape}"
+        )
+    return _column(X)
+
+
+def _column(values: Any) -> Any:
+    return np.asarray(values).ravel() if getattr(values, "shape", ())[1:] == (1,) else values
+
+
+def _has_aspects(y: Any) -> bool:
+    return isinstance(y, Mapping) or hasattr(y, "columns")
+
+
+def _aspect_column(y: Any, name: str) -> Any:
+    if name not in list(y if isinstance(y, Mapping) else y.columns):
+        raise DataError(f"y has no column for the aspect {name!r}")
+    return y[name]

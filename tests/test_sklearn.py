@@ -1,0 +1,102 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from sklearn.base import clone, is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+
+import pyaan
+from pyaan.data import synthetic
+from pyaan.sklearn import AANClassifier, SCBowClassifier
+
+REVIEWS = synthetic.reviews(1200, products=20)
+X, Y, PRODUCTS = (REVIEWS.train[column] for column in ("text", "label", "product"))
+REPORTS = synthetic.reports(400)
+TRANSFER = {
+    "label": "carcinoma",
+    "target": "necrosis",
+    "keywords": REPORTS.keywords,
+    "epochs": 3,
+    "threads": 1,
+}
+
+
+@pytest.mark.parametrize("estimator", [SCBowClassifier(epochs=3), AANClassifier(**TRANSFER)])
+def test_parameters_follow_scikit_learns_rules(estimator):
+    assert is_classifier(estimator)
+    assert clone(estimator).get_params() == estimator.get_params()
+    assert clone(estimator).set_params(seed=7).seed == 7
+    assert "epochs=3" in repr(estimator)
+    assert "seed" not in repr(estimator)
+    with pytest.raises(NotFittedError):
+        estimator.predict(["text"])
+
+
+def test_the_estimator_is_the_same_model_as_train_gives():
+    fitted = SCBowClassifier(word_ngrams=1, seed=3).fit(X, Y)
+    expected = pyaan.train(X, Y, word_ngrams=1, seed=3).predict_proba(X)
+    assert np.array_equal(pickle.loads(pickle.dumps(fitted)).predict_proba(X), expected)
+
+
+def test_a_search_over_a_pipeline_finds_the_better_setting():
+    pipeline = make_pipeline(
+        ColumnTransformer([("text", "passthrough", ["text"])]), SCBowClassifier(preset="fasttext")
+    )
+    search = GridSearchCV(pipeline, {"scbowclassifier__lr": [1e-9, 0.5]}, cv=2, scoring="neg_log_loss")
+    search.fit(pd.DataFrame(REVIEWS.train), np.array(Y) == "positive")
+    assert search.best_params_ == {"scbowclassifier__lr": 0.5}
+    assert search.predict(pd.DataFrame(REVIEWS.seen)).dtype == bool
+
+
+def test_grouped_folds_expose_a_leak_and_the_adversary_narrows_it():
+    grouped = {"groups": PRODUCTS, "cv": GroupKFold(3)}
+    assert (
+        cross_val_score(SCBowClassifier(), X, Y, **grouped).mean()
+        < cross_val_score(SCBowClassifier(), X, Y).mean()
+    )
+    with sklearn.config_context(enable_metadata_routing=True):
+        robust = SCBowClassifier().set_fit_request(source=True)
+        scores = cross_val_score(
+            robust, X, Y, cv=GroupKFold(3), params={"groups": PRODUCTS, "source": PRODUCTS}
+        )
+    assert np.array_equal(
+        scores, cross_val_score(SCBowClassifier(), X, Y, params={"source": PRODUCTS}, **grouped)
+    )
+    assert scores.mean() > cross_val_score(SCBowClassifier(), X, Y, **grouped).mean()
+
+
+def test_meta_estimators_get_the_classes_in_their_order():
+    probabilities = cross_val_predict(SCBowClassifier(), X, Y, cv=2, method="predict_proba")
+    assert np.mean(np.unique(Y)[probabilities.argmax(1)] == Y) > 0.85
+    assert CalibratedClassifierCV(SCBowClassifier(), cv=2).fit(X, Y).score(X, Y) > 0.85
+
+
+def test_a_matrix_of_labels_gives_a_matrix_back():
+    texts = ["red", "round", "red round", "round red"] * 20
+    matrix = np.array([[1, 0, 0], [0, 0, 1], [1, 0, 1], [1, 0, 1]] * 20)
+    fitted = SCBowClassifier().fit(texts, matrix)
+    assert np.array_equal(fitted.predict(texts), matrix)
+    assert np.array_equal(fitted.predict_proba(texts) > 0.5, matrix)
+
+
+@pytest.mark.parametrize("texts", ["train.txt", np.zeros((2, 30))])
+def test_what_is_no_column_of_texts_is_refused(texts):
+    with pytest.raises(pyaan.DataError, match="X must be"):
+        SCBowClassifier().fit(texts, ["a", "b"])
+
+
+def test_the_aan_learns_from_one_column_and_is_scored_on_another():
+    train, test = pd.DataFrame(REPORTS.train), pd.DataFrame(REPORTS.test)
+    fitted = AANClassifier(**TRANSFER).fit(train.text, train[["carcinoma", "necrosis"]])
+    blind = pickle.loads(pickle.dumps(AANClassifier(**TRANSFER).fit(train.text, train.carcinoma)))
+    assert np.array_equal(fitted.predict_proba(test.text), blind.predict_proba(test.text))
+    test.loc[:9, "necrosis"] = None
+    accuracy = np.mean(fitted.predict(test.text[10:]) == test.necrosis[10:])
+    assert fitted.score(test.text, test[["carcinoma", "necrosis"]]) == pytest.approx(accuracy)
+    assert accuracy > 0.7
