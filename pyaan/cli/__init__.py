@@ -15,10 +15,12 @@ import pyaan
 # Each is a module with `add_arguments(parser)` and `run(args)`. The first line of its docstring is its
 # summary, and the rest closes its help.
 COMMANDS = [
+    "demo",
     "train",
     "predict",
     "evaluate",
     "explain",
+    "report",
     "export",
     "info",
     "split",

@@ -152,10 +152,8 @@ def _copy_rows(
     filled, step = 0, max(1, 2**16 // dim)
     for start in range(0, count, step):
         block = _checked_copy(rows[start : start + step], name)
-        used = block.any(axis=1)
-        used[: max(0, always - start)] = True
-        kept = np.flatnonzero(used)
-        table[filled : filled + len(kept), :dim] = block if used.all() else block[kept]
+        kept = np.flatnonzero(block.any(axis=1) | (np.arange(start, start + len(block)) < always))
+        table[filled : filled + len(kept), :dim] = block if len(kept) == len(block) else block[kept]
         places[start + kept] = np.arange(filled, filled + len(kept))
         filled += len(kept)
     return table[:filled], places

@@ -1,0 +1,39 @@
+"""Write one HTML page on what a model learned and where it errs.
+
+examples:
+  pyaan report model.pyaan test.csv -o report.html
+  pyaan report model.pyaan test.csv --source product -o report.html
+  pyaan report findings.pyaan test.jsonl --aspect edema --no-quotes -o report.html
+"""
+
+import argparse
+
+from pyaan.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model_options(parser)
+    parser.add_argument("data", metavar="DATA", nargs="+", help="labelled texts that training did not see")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the page to write")
+    parser.add_argument("--label", metavar="COLUMN", help="the true labels (default: label, or the aspect)")
+    parser.add_argument("--source", metavar="COLUMN", help="add an audit of the sources in this column")
+    parser.add_argument(
+        "--no-quotes", action="store_true", help="leave out all words of texts, and sources' names"
+    )
+    options.add_data_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from pyaan.report import write_report
+
+    options.check_output(args.output, [args.model, *args.data])
+    write_report(
+        options.load_model(args),
+        options.data_files(args, args.data),
+        args.output,
+        text=args.text,
+        label=args.label,
+        source=args.source,
+        aspect=args.aspect,
+        quotes=not args.no_quotes,
+    )
