@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -142,6 +143,12 @@ class GameTrainer:
         adversary = self._adversary = self._adversary or Adversary(self._game, self._classifier)
         loss = self._trainer.run_epoch(epoch.first_rate, epoch.last_rate, report, adversary)
         return loss, adversary.lineups.end_epoch()
+
+    def watched_texts(self) -> NDArray[np.int64]:
+        return self._trainer.watched_texts()
+
+    def held_out_logits(self) -> NDArray[np.float32]:
+        return self._trainer.held_out_logits()
 
 
 class PosterTrainer:

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.scbow.native_training import watched_count
 from pyaan.scbow.problem import Problem
 from pyaan.scbow.torch_batches import Batch, to_device
 from pyaan.scbow.torch_classifier import Classifier, RowGradient, merge_rows
@@ -44,13 +45,12 @@ def _likeness(examples: _core.Examples) -> float:
 
 
 class SgdTrainer:
-    def __init__(self, classifier: Classifier, watched: int = 0) -> None:
-        """`held_out_logits` covers about `watched` texts."""
+    def __init__(self, classifier: Classifier) -> None:
         self._classifier, self._ranks = classifier, classifier.ranks
         problem, device = classifier.problem, classifier.ranks.device
         self.batch_size = choose_batch_size(problem)
         self._gain = to_device(problem.examples.gain, device)
-        texts = len(classifier.corpus)
+        texts, watched = len(classifier.corpus), watched_count(problem)
         self._watched = np.arange(0, texts, -(-texts // watched)) if watched else np.arange(0)
         # The texts that are not watched share a spare last slot.
         slots = np.full(texts, len(self._watched))

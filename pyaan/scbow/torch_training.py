@@ -6,7 +6,7 @@ from pyaan import devices, distributed
 from pyaan.scbow.adversary import fit_robustly
 from pyaan.scbow.adversary_poster import fit_poster
 from pyaan.scbow.monitor import Monitor
-from pyaan.scbow.native_training import run_epochs, watched_count
+from pyaan.scbow.native_training import run_epochs
 from pyaan.scbow.problem import HeldOut, Problem
 from pyaan.scbow.torch_adversary import GameTrainer, PosterTrainer
 from pyaan.scbow.torch_batches import DeviceCorpus
@@ -28,7 +28,7 @@ def fit_in_torch(problem: Problem, monitor: Monitor) -> HeldOut | None:
             return None
         if problem.sources is not None and settings.adversary != 0:
             return fit_robustly(problem, monitor, lambda game: GameTrainer(game, classifier(game.problem)))
-        return run_epochs(SgdTrainer(classifier(problem), watched_count(problem)), problem, monitor)
+        return run_epochs(SgdTrainer(classifier(problem)), problem, monitor)
 
 
 def _require_agreement(problem: Problem, ranks: distributed.Ranks) -> None:
