@@ -105,6 +105,7 @@ def test_the_size_of_chunks_changes_nothing(save, suffix, monkeypatch):
         "sep=;\n" + table(delimiter=";"),
         "Reviews, as of March\n\n" + table(),
         "Text\n" + table(),
+        table([(t, "", y) for t, y in ROWS], ("text", "a wrapped\nname", "label")),
         f"```csv\n{table()}```\n",
         table().replace("\n", "\n\n,\n"),
         table().replace("\n", ",\n"),
@@ -179,6 +180,26 @@ def test_labels_may_stand_anywhere_in_a_line_and_leave_the_text(save):
 def test_prose_is_not_mistaken_for_a_table_or_json(save, first):
     (chunk,) = open_dataset(save(f"{first}\nsecond line\n", "data.txt")).chunks()
     assert chunk.texts.tolist() == [first, "second line"]
+
+
+def test_a_table_of_one_column_keeps_its_commas_and_empty_texts(save):
+    (chunk,) = open_dataset(save('text\ncall, text, or write\n""\n"a ""b"""\n')).chunks()
+    assert chunk.texts.tolist() == ["call, text, or write", "", 'a "b"']
+
+
+def test_a_chunk_of_blank_lines_does_not_end_a_file(save, monkeypatch):
+    monkeypatch.setattr(rows, "CHUNK_BYTES", 64)
+    for suffix in ("csv", "jsonl", "json"):
+        assert read(save("\n" * 128 + CLEAN[suffix], f"data.{suffix}")) == ROWS
+
+
+def test_json_lines_may_be_rows_and_records_without_a_text_are_reported(save):
+    assert read(save('["text", "label"]\n["a", 1]\n', "data.jsonl")) == [("a", 1)]
+    with pytest.warns(PyaanWarning, match="1 record without the field 'text'"):
+        assert read(save('{"Text": "a", "label": 1}\n{"body": "b"}\n', "data.jsonl")) == [
+            ("a", 1),
+            ("", None),
+        ]
 
 
 def test_a_cell_may_hold_several_labels(save):

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -170,9 +170,9 @@ def plain(cell: object) -> Label | None:
         cell = cell.value
     if isinstance(cell, np.floating):
         cell = float(str(cell))  # float32's 0.1 stays 0.1
-    elif isinstance(cell, np.integer | np.bool_):
-        cell = cell.item()
-    elif isinstance(cell, bytes):
+    elif getattr(cell, "ndim", None) == 0:  # NumPy's and torch's scalars
+        cell = cast(Any, cell).item()
+    if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
     if is_missing(cell):
         return None

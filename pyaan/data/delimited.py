@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import Any
 
 from pyaan.data.decoding import MAX_LINE_BYTES, Block
@@ -35,14 +35,14 @@ class Header:
     cells: list[str]
     delimiter: str
     padded: bool  # whether a space follows each delimiter
-    line: int  # from 0
+    end: int  # the number of lines up to and including it
     found: int  # how many of the wanted names it has
 
 
 def read_delimited(blocks: Iterable[Block], request: Request, where: str, delimiters: str) -> Iterator[Rows]:
-    blocks = iter(blocks)
+    blocks = dropwhile(lambda block: not block.data or block.data.isspace(), blocks)
     first = next(blocks, None)
-    if first is None or not first.data.strip():
+    if first is None:
         return
     if _rows_end_in_cr(first.data):
         first = _with_lf(first)
@@ -54,29 +54,27 @@ def read_delimited(blocks: Iterable[Block], request: Request, where: str, delimi
 
 
 def find_header(data: bytes | bytearray, names: Sequence[str], delimiters: str) -> Header:
-    """The line near the top, and the delimiter, that give the most of `names`."""
+    """The first row near the top, and its delimiter, that gives the most of `names`."""
     lines = data[: 1 << 20].decode(errors="replace").split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]
     best, best_score = Header([], delimiters[0], False, 0, 0), (-1, False)
     for number, line in enumerate(lines):
-        if not line.strip() or (number == 0 and re.match(r'"?sep=.', line)):
+        if not line.strip() or re.match(r'"?sep=.', line):
             continue
         for delimiter in sorted(delimiters, key=lambda d: -line.count(d)):
+            reader = csv.reader(lines[number:], delimiter=delimiter, skipinitialspace=True)
             try:
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                cells = next(reader)
             except csv.Error:
                 continue
-            score = header_score(cells, names)
+            padded = len(cells) > 1 and line.count(delimiter + " ") == line.count(delimiter)
+            found, is_wide = header_score(cells, names)
+            # A lone name may be a title above the real header, but not above prose that uses the word.
+            score = found, is_wide and not (padded and found == best.found > 0)
             if score > best_score:
-                padded = len(cells) > 1 and line.count(delimiter + " ") == line.count(delimiter)
-                best, best_score = Header(cells, delimiter, padded, number, score[0]), score
-        if best.found == len(names) and (best_score[1] or _is_one_column(lines[number + 1 :])):
+                best, best_score = Header(cells, delimiter, padded, number + reader.line_num, found), score
+        if best_score == (len(names), True):
             break
     return best
-
-
-def _is_one_column(lines: list[str]) -> bool:
-    """False if the line above these may be a title that happens to be a column's name."""
-    return not any(delimiter in line for line in lines[:3] for delimiter in DELIMITERS)
 
 
 def _rows_end_in_cr(data: bytearray) -> bool:
@@ -109,13 +107,13 @@ class Records:
 
     def batches(self, blocks: Iterable[Block]) -> Iterator[list[list[str]]]:
         pending: list[str] = []  # the lines of a row that goes on in the next block
-        skip = self._header.line + 1
-        line, escaped = skip + 1, False
+        skip, line, escaped = self._header.end, 0, False
         for block in chain(blocks, [None]):
             lines = pending
             if block is not None:
                 fresh, has_stand_ins = _split_lines(block)
                 escaped |= has_stand_ins
+                line = block.first_line + skip - len(pending)
                 lines, skip = pending + fresh[skip:], 0
             with _long_cells():
                 rows, used = self._parse(lines, line, last=block is None)

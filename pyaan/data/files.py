@@ -178,7 +178,7 @@ def _text_format(head: bytes, by_name: str | None, request: Request, label_prefi
     # A line of prose may well hold ", text,".
     is_prose = any(len(cell) > 60 or (header.padded and " " in cell) for cell in header.cells)
     return (
-        "csv" if header.found and len(header.cells) > 1 and header.line < 5 and not is_prose else "fasttext"
+        "csv" if header.found and len(header.cells) > 1 and header.end <= 5 and not is_prose else "fasttext"
     )
 
 

@@ -71,6 +71,8 @@ def gather_labels(
             f"{name!r} is probably the wrong column for labels: {where} has {len(classes):,} "
             f"different values in {labelled:,} rows ({listed(classes, 3)})"
         )
+    if classes == [0, 1] and len(column.codes) > 1.5 * labelled:
+        warn(f"{name!r} in {where} looks one-hot; give each text's label, or a list of its labels, instead")
     _warn_of_twins(classes, name, where)
     if report_skipped and labelled < len(column):
         warn(

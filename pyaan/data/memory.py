@@ -3,7 +3,7 @@
 Frame libraries are recognised by their types' modules, so that none is ever imported here.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -55,10 +55,10 @@ def as_list(values: Any, name: str) -> list[Any]:
     """The cells of an in-memory column."""
     if isinstance(values, list):
         return values
-    if isinstance(values, Set | Mapping | bytes | str) or not isinstance(values, Iterable):
+    if isinstance(values, set | frozenset | Mapping | bytes | str) or not isinstance(values, Iterable):
         raise DataError(f"{name} must be a sequence with one item per text, not {quoted(values)}")
     values = _one_dimensional(values, name)
-    if getattr(values, "dtype", None) in (np.dtype(np.float32), np.dtype(np.float16)):
+    if str(getattr(values, "dtype", "")) in ("float32", "float16"):
         return list(np.asarray(values))  # tolist would widen 0.1 to 0.10000000149
     for method in ("to_pylist", "tolist", "to_list"):
         if hasattr(values, method):
@@ -157,7 +157,7 @@ def _read_iterable(data: Any, request: Request, where: str) -> Iterator[Rows]:
     """Items are texts, mappings, or (text, label) pairs."""
     if isinstance(data, _core.Texts):
         data = data.tolist()
-    if isinstance(data, Set | bytes) or not isinstance(data, Iterable):
+    if isinstance(data, set | frozenset | bytes) or not isinstance(data, Iterable):
         raise DataError(
             f"cannot read data of type {type(data).__name__}; "
             "give a path, a list of texts, a table or a generator"

@@ -4,13 +4,15 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from types import NoneType
 from typing import Any
 
 from pyaan.data.decoding import Block
-from pyaan.data.messages import quoted
+from pyaan.data.messages import counted, quoted, warn
 from pyaan.data.rows import (
     Request,
     Rows,
+    header_key,
     make_rows,
     matching_columns,
     missing_column,
@@ -26,6 +28,7 @@ _GAP = re.compile(r"[\s\ufeff\x1e]*")
 def read_records(batches: Iterable[list[Any]], request: Request, where: str) -> Iterator[Rows]:
     """A record is a mapping or a bare text. It may lack a field, but some record must have it."""
     present: dict[Any, None] = {}
+    textless = 0
     for records in batches:
         if not records:
             continue
@@ -35,7 +38,15 @@ def read_records(batches: Iterable[list[Any]], request: Request, where: str) -> 
         fields = list(present)
         if not matching_columns(fields, request.text):
             raise missing_column(fields, request.text, where)
-        yield make_rows(request, [_field(records, fields, name) for name in request.names], where)
+        columns = [_field(records, fields, name) for name in request.names]
+        if NoneType in set(map(type, columns[0])):
+            names = {field for field in fields if header_key(field) == header_key(request.text)}
+            textless += sum(map(names.isdisjoint, records))
+        yield make_rows(request, columns, where)
+    if textless:
+        warn(
+            f"{where} has {counted(textless, 'record')} without the field {request.text!r}, read as empty texts"
+        )
     for name in request.columns:
         if present and not matching_columns(list(present), name):
             raise missing_column(present, name, where)
@@ -71,6 +82,8 @@ def read_json(blocks: Iterable[Block], request: Request, where: str) -> Iterator
         return read_records((_parse_lines(block, where) for block in blocks), request, where)
     text = b"".join(block.data for block in blocks).decode()
     values = parse_json(text, where, first.first_line)
+    if len(values) > 1 and all(isinstance(row, list) and dict not in map(type, row) for row in values):
+        values = [values]  # a row on each line
     records = [record for value in values for record in _records_in(value, request, where)]
     step = rows_per_chunk([str(record) for record in records[:: len(records) // 32 + 1]])
     batches = (records[start : start + step] for start in range(0, len(records), step))
