@@ -13,7 +13,7 @@ constexpr int64_t kPanelWidth = kTileVectors * kLanes<T>;
 
 // out [rows, Vectors] (+)= left @ one panel of the right operand.
 template <class T, int Vectors, bool Accumulate>
-void multiply_panel(Strided<T> left, const T* panel, int64_t panel_stride, int64_t rows, int64_t depth,
+void multiply_panel(MatrixView<T> left, const T* panel, int64_t panel_stride, int64_t rows, int64_t depth,
                     T* out, int64_t out_stride) {
   for (int64_t first = 0; first < rows; first += kTileRows) {
     const T* from[kTileRows];
@@ -64,7 +64,7 @@ int64_t packed_size(int64_t depth, int64_t columns) {
 }
 
 template <class T>
-void pack(Strided<T> right, int64_t depth, int64_t columns, T* packed) {
+void pack(MatrixView<T> right, int64_t depth, int64_t columns, T* packed) {
   for (int64_t first = 0; first < columns; first += kPanelWidth<T>) {
     const int64_t count = min(kPanelWidth<T>, columns - first);
     for (int64_t k = 0; k < depth; ++k, packed += kPanelWidth<T>) {
@@ -76,7 +76,7 @@ void pack(Strided<T> right, int64_t depth, int64_t columns, T* packed) {
 }
 
 template <class T>
-void multiply(Strided<T> left, const T* packed, int64_t rows, int64_t depth, int64_t columns, T* out,
+void multiply(MatrixView<T> left, const T* packed, int64_t rows, int64_t depth, int64_t columns, T* out,
               int64_t out_stride) {
   for (int64_t at = 0; at < columns; at += kPanelWidth<T>) {
     multiply_columns<T, false>(columns - at, left, packed + at * depth, kPanelWidth<T>, rows, depth, out + at,
@@ -85,7 +85,7 @@ void multiply(Strided<T> left, const T* packed, int64_t rows, int64_t depth, int
 }
 
 template <class T>
-void accumulate(Strided<T> left, const T* right, int64_t rows, int64_t depth, int64_t columns, T* out,
+void accumulate(MatrixView<T> left, const T* right, int64_t rows, int64_t depth, int64_t columns, T* out,
                 int64_t stride) {
   for (int64_t at = 0; at < columns; at += kPanelWidth<T>) {
     multiply_columns<T, true>(columns - at, left, right + at, stride, rows, depth, out + at, stride);

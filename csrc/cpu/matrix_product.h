@@ -12,7 +12,7 @@ namespace pyaan {
 
 // Element (i, j) is data[i * row_stride + j * column_stride].
 template <class T>
-struct Strided {
+struct MatrixView {
   const T* data;
   int64_t row_stride, column_stride;
 };
@@ -21,12 +21,12 @@ template <class T>
 struct ProductKernels {
   // The number of elements that pack() writes.
   int64_t (*packed_size)(int64_t depth, int64_t columns);
-  void (*pack)(Strided<T> right, int64_t depth, int64_t columns, T* packed);
+  void (*pack)(MatrixView<T> right, int64_t depth, int64_t columns, T* packed);
   // out [rows, columns] = left [rows, depth] @ right. out has padded rows.
-  void (*multiply)(Strided<T> left, const T* packed, int64_t rows, int64_t depth, int64_t columns, T* out,
+  void (*multiply)(MatrixView<T> left, const T* packed, int64_t rows, int64_t depth, int64_t columns, T* out,
                    int64_t out_stride);
   // out += left @ right, where right and out are padded rows of the same stride.
-  void (*accumulate)(Strided<T> left, const T* right, int64_t rows, int64_t depth, int64_t columns, T* out,
+  void (*accumulate)(MatrixView<T> left, const T* right, int64_t rows, int64_t depth, int64_t columns, T* out,
                      int64_t stride);
 };
 

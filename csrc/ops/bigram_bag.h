@@ -74,7 +74,8 @@ bool bag_forward(const BagTable<T>& table, const BagTexts& texts, Normalize norm
   return std::count(valid.begin(), valid.end(), false) == 0;
 }
 
-// Each thread owns a run of the rows in use. `groups` groups the features, which `offsets` cuts into texts.
+// Each thread owns its share of the rows in use. `groups` groups the features, which `offsets` cuts into
+// texts.
 template <class T>
 void bag_backward(const BagTable<T>& table, const BagGradient<T>& gradient, const RowGroups& groups,
                   const int64_t* offsets, int64_t texts, const TableGradient<T>& grad_vectors,
@@ -89,18 +90,19 @@ void bag_backward(const BagTable<T>& table, const BagGradient<T>& gradient, cons
       workers.parts_for(kLoadCost * std::max(offsets[texts], grad_vectors.count) * padded(D + G));
   const Scratch<T> unwanted(parts, padded(D + G));
   workers.run(parts, [&](int part) {
-    const Range mine = share_segments(groups.starts.data(), groups.size(), part, parts, kRowCost);
-    for (int64_t i = groups.starts[mine.begin]; i < groups.starts[mine.end]; ++i) {
-      *texts_by_row[i] = *text_of[groups.members[i]];
-    }
-    for (int64_t g = mine.begin; g < mine.end; ++g) {
-      if (table.gates && g + kLookAhead < mine.end) {
-        prefetch(table.vectors + groups.rows[g + kLookAhead] * D, D);
-        prefetch(table.gates + groups.rows[g + kLookAhead] * G, G);
+    for (const Range mine : deal_groups(groups, part, parts, kRowCost)) {
+      for (int64_t i = groups.starts[mine.begin]; i < groups.starts[mine.end]; ++i) {
+        *texts_by_row[i] = *text_of[groups.members[i]];
       }
-      backward(table, gradient, groups.rows[g], texts_by_row[groups.starts[g]], groups.count_of(g),
-               grad_vectors.values ? grad_vectors.of(groups, g) : unwanted[part],
-               grad_gates.values ? grad_gates.of(groups, g) : unwanted[part] + D);
+      for (int64_t g = mine.begin; g < mine.end; ++g) {
+        if (table.gates && g + kLookAhead < mine.end) {
+          prefetch(table.vectors + groups.rows[g + kLookAhead] * D, D);
+          prefetch(table.gates + groups.rows[g + kLookAhead] * G, G);
+        }
+        backward(table, gradient, groups.rows[g], texts_by_row[groups.starts[g]], groups.count_of(g),
+                 grad_vectors.values ? grad_vectors.of(groups, g) : unwanted[part],
+                 grad_gates.values ? grad_gates.of(groups, g) : unwanted[part] + D);
+      }
     }
     grad_vectors.clear_unused(groups, part, parts);
     grad_gates.clear_unused(groups, part, parts);

@@ -28,13 +28,19 @@ struct ConvGradients {
   T *weight, *bias, *scale, *decoder, *decoder_bias;
 };
 
-// One zeroed accumulator per part.
+// One accumulator per part.
 template <class T>
 class PartialSums {
  public:
   PartialSums(int parts, int64_t size) : parts_(parts), sums_(parts, padded(size)) {}
 
-  T* start(int part) const { return std::fill_n(sums_[part], sums_.stride(), T(0)) - sums_.stride(); }
+  T* operator[](int part) const { return sums_[part]; }
+
+  // Each part clears its own, so that it lands in that thread's cache.
+  T* start(int part) const {
+    std::fill_n(sums_[part], sums_.stride(), T(0));
+    return sums_[part];
+  }
 
   // Adds the other parts to the first, and returns it.
   const T* total() const {
@@ -154,31 +160,34 @@ class ConvBackwardPass : ConvPass<T> {
     const int parts = workers.parts_for(double(taps) * (count * E + p.positions * kLoadCost));
 
     std::optional<PackedMatrix<T>> filters;
-    if (out_.table.values) filters.emplace(Strided<T>{this->filters_by_tap().data(), E, 1}, taps, E);
+    if (out_.table.values) filters.emplace(MatrixView<T>{this->filters_by_tap().data(), E, 1}, taps, E);
     const Scratch<T> grad_taps(parts, kBlock * stride), inputs(parts, kBlock * padded(E));
     const Scratch<T> grad_positions(filters && !shared ? p.positions : 0, E);
     const PartialSums<T> grad_filters(parts, out_.weight ? E * stride : 0);
     // A word's products cost as much as gathering this many of its repeats.
-    const int64_t word_cost = 1 + E * (!!out_.weight + !!filters) / int64_t(kLoadCost);
+    const int64_t word_cost = 1 + E * (!!out_.weight + !!filters) / int64_t(2 * kLoadCost);
 
+    const auto run_block = [&](int64_t first, int64_t rows, int part) {
+      gather_tap_gradients(first, rows, grad_taps[part]);
+      if (out_.weight) {
+        this->gather_inputs(first, rows, inputs[part]);
+        product_kernels().of<T>().accumulate({inputs[part], 1, padded(E)}, grad_taps[part], E, rows, taps,
+                                             grad_filters[part], stride);
+      }
+      if (!filters) return;
+      filters->multiply(grad_taps[part], stride, rows, inputs[part], padded(E));
+      for (int64_t i = first; i < first + rows; ++i) {
+        kernels.drop(inputs[part] + (i - first) * padded(E), E, p.input_dropout, shared ? groups.rows[i] : i,
+                     shared ? out_.table.of(groups, i) : grad_positions[i]);
+      }
+    };
     workers.run(parts, [&](int part) {
-      T* my_filters = grad_filters.start(part);
+      grad_filters.start(part);
       std::fill_n(grad_taps[part], kBlock * stride, T(0));
-      const Range mine = shared ? share_segments(groups.starts.data(), count, part, parts, word_cost)
-                                : share(count, part, parts);
-      for (int64_t first = mine.begin; first < mine.end; first += kBlock) {
-        const int64_t rows = std::min(kBlock, mine.end - first);
-        gather_tap_gradients(first, rows, grad_taps[part]);
-        if (out_.weight) {
-          this->gather_inputs(first, rows, inputs[part]);
-          product_kernels().of<T>().accumulate({inputs[part], 1, padded(E)}, grad_taps[part], E, rows, taps,
-                                               my_filters, stride);
-        }
-        if (!filters) continue;
-        filters->multiply(grad_taps[part], stride, rows, inputs[part], padded(E));
-        for (int64_t i = first; i < first + rows; ++i) {
-          kernels.drop(inputs[part] + (i - first) * padded(E), E, p.input_dropout,
-                       shared ? groups.rows[i] : i, shared ? out_.table.of(groups, i) : grad_positions[i]);
+      for (const Range mine :
+           shared ? deal_groups(groups, part, parts, word_cost) : Runs{share(count, part, parts)}) {
+        for (int64_t first = mine.begin; first < mine.end; first += kBlock) {
+          run_block(first, std::min(kBlock, mine.end - first), part);
         }
       }
       out_.table.clear_unused(groups, part, parts);
@@ -215,9 +224,11 @@ class ConvBackwardPass : ConvPass<T> {
     const auto sum_rows = adam_kernels().of<T>().sum_rows;
     const int parts = workers.parts_for(kLoadCost * p.positions * p.width);
     workers.run(parts, [&](int part) {
-      const Range mine = share_segments(groups.starts.data(), groups.size(), part, parts);
-      for (int64_t g = mine.begin; g < mine.end; ++g) {
-        sum_rows(grad_positions, p.width, groups.members_of(g), groups.count_of(g), out_.table.of(groups, g));
+      for (const Range mine : deal_groups(groups, part, parts, 1)) {
+        for (int64_t g = mine.begin; g < mine.end; ++g) {
+          sum_rows(grad_positions, p.width, groups.members_of(g), groups.count_of(g),
+                   out_.table.of(groups, g));
+        }
       }
     });
   }

@@ -36,7 +36,7 @@ struct ConvProblem {
 template <class T>
 class PackedMatrix {
  public:
-  PackedMatrix(Strided<T> matrix, int64_t depth, int64_t columns)
+  PackedMatrix(MatrixView<T> matrix, int64_t depth, int64_t columns)
       : kernels_(product_kernels().of<T>()),
         depth_(depth),
         columns_(columns),

@@ -5,12 +5,14 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <new>
 
 #include "base/parallel.h"
+#include "base/row_groups.h"
 
 namespace pyaan::ops {
 
@@ -50,6 +52,21 @@ Range share_by_cost(int64_t count, int part, int parts, Cost cost_before) {
 template <class Offset>
 Range share_segments(const Offset* offsets, int64_t segments, int part, int parts, int64_t overhead = 1) {
   return share_by_cost(segments, part, parts, [=](int64_t i) { return offsets[i] + i * overhead; });
+}
+
+using Runs = std::array<Range, 4>;
+
+// This part's runs of the groups, each of which costs its members plus `overhead`. Frequent words have the
+// low ids, so with one run each, any error in `overhead` would leave a thread idle. Several, dealt back and
+// forth, give every part the same mix of frequent and rare.
+inline Runs deal_groups(const RowGroups& groups, int part, int parts, int64_t overhead) {
+  Runs runs;
+  const int rounds = int(runs.size());
+  for (int round = 0; round < rounds; ++round) {
+    const int index = round * parts + (round % 2 ? parts - 1 - part : part);
+    runs[round] = share_segments(groups.starts.data(), groups.size(), index, rounds * parts, overhead);
+  }
+  return runs;
 }
 
 // Arrays with a row per token are tens of megabytes that live for one step. On small pages, faulting them in

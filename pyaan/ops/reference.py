@@ -162,13 +162,15 @@ def _first_maximum(hidden: Tensor, offsets: Tensor, sentence: Tensor) -> Tensor:
     if count == 0:
         return hidden.new_zeros(len(offsets) - 1, width) + hidden.sum()
     with torch.no_grad():
-        peak = torch.segment_reduce(hidden, "max", offsets=offsets, initial=0)
-        # Counting down from the end makes the earliest position the largest.
-        countdown = torch.arange(count, 0, -1, device=hidden.device, dtype=torch.int32)[:, None]
-        rank = torch.where(hidden < peak.index_select(0, sentence), 0, countdown)
         index = sentence[:, None].expand(count, width)
+        peak = hidden.new_zeros(len(offsets) - 1, width).scatter_reduce(0, index, hidden, "amax")
+        # Counting down from the end makes the earliest position the largest.
+        exact = torch.float32 if count <= 2**24 else torch.float64  # floats scatter faster than integers
+        countdown = torch.arange(count, 0, -1, device=hidden.device, dtype=exact)[:, None]
+        rank = (hidden >= peak.index_select(0, sentence)) * countdown
         best = rank.new_zeros(peak.shape).scatter_reduce(0, index, rank, "amax").long()
-    return hidden.gather(0, count - best.clamp(min=1)) * (best > 0)
+    # An empty sentence has no winner, and keeps its peak. So does one whose peak is NaN.
+    return torch.where(best > 0, hidden.gather(0, count - best.clamp(min=1)), peak)
 
 
 def _batch_norm(conv: Tensor, norm: BatchNorm, bias: Tensor) -> Tensor:
