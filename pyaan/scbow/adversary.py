@@ -1,10 +1,10 @@
 """Training with `source=`: check the sources, choose a plan on held-out ones, and play it on all texts."""
 
-
 from pyaan.scbow.adversary_game import CHANCE, Game, MakeTrainer, NativeGameTrainer, find_pressure
 from pyaan.scbow.adversary_poster import fit_poster
 from pyaan.scbow.adversary_search import choose_plan
 from pyaan.scbow.monitor import Monitor
+from pyaan.scbow.native_training import watched_count
 from pyaan.scbow.problem import HeldOut, Problem
 from pyaan.scbow.sources import find_origins
 
@@ -18,7 +18,7 @@ def fit_adversarial(problem: Problem, monitor: Monitor) -> HeldOut | None:
 
 def fit_robustly(problem: Problem, monitor: Monitor, make_trainer: MakeTrainer) -> HeldOut | None:
     origins = find_origins(problem)
-    plan, held_out = choose_plan(problem, origins, make_trainer)
+    plan = choose_plan(problem, origins, make_trainer)
     cells = origins.cells()
     game = Game.set_up(problem, cells, find_pressure(problem, cells), plan)
     trainer = make_trainer(game)
@@ -29,4 +29,8 @@ def fit_robustly(problem: Problem, monitor: Monitor, make_trainer: MakeTrainer) 
             measures = {"adversary_loss": guess_loss, "adversary_chance": CHANCE} if epoch.adversarial else {}
             # Validation data from the training sources would pick the epoch that leaks most.
             monitor.end_epoch(loss, game.problem.recipe.lr, eligible=index == plan.epochs, **measures)
-    return held_out if problem.weights.features.pooling == "idf" else None
+    if not watched_count(problem):
+        return None
+    return HeldOut(
+        trainer.watched_texts(), trainer.held_out_logits().reshape(-1, len(problem.labels.classes))
+    )

@@ -11,6 +11,7 @@ import logging
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from pyaan.machine import require_memory
 from pyaan.progress import Progress
 from pyaan.scbow.adversary_game import Game, MakeTrainer, Plan, find_pressure
 from pyaan.scbow.calibration import sample_size
-from pyaan.scbow.problem import HeldOut, Problem
+from pyaan.scbow.problem import Problem
 from pyaan.scbow.sources import NO_CELL, Cells, Origins
 
 logger = logging.getLogger(__name__)
@@ -41,8 +42,7 @@ GAIN_TO_WEAKEN = 0.005
 
 class Trial(NamedTuple):
     plan: Plan
-    score: float
-    held_out: HeldOut
+    score: float  # -inf for a run that diverged
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,26 +76,12 @@ class Pilots:
         )
 
     @property
-    def can_train(self) -> bool:
-        """Whether each pilot has texts of nearly every label."""
-        labels = self._problem.labels
-        of_code = (np.repeat(half.weights, np.diff(labels.offsets)) for half in self._halves)
-        return all(
-            labels.counts[np.unique(labels.codes[weights > 0])].sum() > 0.8 * len(weights)
-            for weights in of_code
-        )
-
-    @property
     def can_judge(self) -> bool:
-        return (
-            self.can_train
-            and self._probe.sum() >= FEWEST_PROBES
-            and all(len(half.cells) for half in self._halves)
-        )
+        return int(self._probe.sum()) >= FEWEST_PROBES and all(len(half.cells) for half in self._halves)
 
+    @np.errstate(all="ignore")
     def run(self, plan: Plan) -> Trial:
-        logits = np.stack([self._logits(half, plan) for half in self._halves])
-        margins = np.stack([self._margins(of_half) for of_half in logits])
+        margins = np.stack([self._margins(self._logits(half, plan)) for half in self._halves])
         for half in (0, 1):
             margins[half] /= margins[half, self._side != half].std() + 1e-30
         everyone = np.arange(len(self._scored))
@@ -108,8 +94,7 @@ class Pilots:
             *plan,
             *(100 * value for value in (self._soft_accuracy(new), self._soft_accuracy(new + leak), score)),
         )
-        held_out = HeldOut(self._scored, logits[1 - self._side, everyone])
-        return Trial(plan, score if math.isfinite(score) else -math.inf, held_out)
+        return Trial(plan, score if math.isfinite(score) else -math.inf)
 
     def _logits(self, half: _Half, plan: Plan) -> NDArray[np.float32]:
         start = self._problem.weights
@@ -129,12 +114,13 @@ class Pilots:
             f"trying strength {plan.strength:.2g}", plan.epochs * texts, problem.settings.progress
         ) as bar:
             for index, epoch in enumerate(game.schedule()):
-                trainer.run_epoch(epoch, lambda done, before=index * texts: bar.update(before + done))  # type: ignore[misc]
+                loss, _ = trainer.run_epoch(epoch, partial(_advance, bar, index * texts))
+                if not math.isfinite(loss):
+                    return np.full((len(self._scored), len(problem.labels.classes)), np.nan, np.float32)
         hidden = _core.hidden_vectors(problem.examples, table, self._scored, problem.threads)[
             :, : start.width
         ]
-        with np.errstate(all="ignore"):
-            return hidden if output is None else hidden @ output.T
+        return hidden if output is None else hidden @ output.T
 
     def _margins(self, logits: NDArray[np.float32]) -> NDArray[np.float64]:
         """The best true label's logit less the best false one's."""
@@ -155,6 +141,10 @@ class Pilots:
         return float(np.average(0.5 + 0.5 * np.tanh(0.85 * margins / SOFTNESS), weights=self._weights))
 
 
+def _advance(bar: Progress, before: int, done: int) -> None:
+    bar.update(before + done)
+
+
 def deal_sources(origins: Origins, random: np.random.Generator, hands: int = 2) -> NDArray[np.intp]:
     """Each text's hand. Sources stay whole, and the hands get like shares of each label."""
     sources = origins.sources.astype(np.int64)
@@ -169,37 +159,35 @@ def deal_sources(origins: Origins, random: np.random.Generator, hands: int = 2) 
     return hand[sources]
 
 
-def choose_plan(problem: Problem, origins: Origins, make_trainer: MakeTrainer) -> tuple[Plan, HeldOut | None]:
-    """Searches only for what the user left open. Also returns the chosen plan's logits on new sources."""
+def choose_plan(problem: Problem, origins: Origins, make_trainer: MakeTrainer) -> Plan:
+    """Searches only for what the user left open."""
     settings, plain = problem.settings, Plan(0.0, problem.recipe.epochs)
     fixed_epochs = settings.epochs is not None or settings.preset is not None
     start = Plan(settings.adversary or 1.0, plain.epochs if fixed_epochs else USUAL_EPOCHS)
     agreement = origins.agreement()
     if not len(origins.cells()) or (settings.adversary is None and agreement < LEAST_AGREEMENT):
         logger.info("the source says next to nothing of the label, so the adversary stays off")
-        start = plain
-    settled = start is plain or (fixed_epochs and settings.adversary is not None)
-    if settled and problem.weights.features.pooling != "idf":
-        return start, None  # A preset needs no pilot for its calibration either.
+        return plain
+    if fixed_epochs and settings.adversary is not None:
+        return start
     pilots = Pilots(problem, origins, make_trainer)
-    if not (pilots.can_train if settled else pilots.can_judge):
-        logger.info("there are too few sources to hold some out, so the strength is %g", start.strength)
-        return Plan(start.strength, max(start.epochs, plain.epochs)), None
+    if not pilots.can_judge:
+        logger.info("too few sources or texts to hold some out, so the strength is %g", start.strength)
+        return Plan(start.strength, max(start.epochs, plain.epochs))
 
     def climb(best: Trial, plans: Iterable[Plan], gain: float) -> Trial:
         for plan in plans:
             trial = pilots.run(plan)
-            if not trial.score >= best.score + gain:
+            if trial.score < best.score + gain:
                 break
             best = trial
         return best
 
     best = first = pilots.run(start)
-    if settled:
-        return start, first.held_out
     gain_to_weaken = GAIN_TO_WEAKEN * max(agreement, 0)
     if settings.adversary is None:
-        best = climb(first, [Plan(strength, start.epochs) for strength in STRONGER], GAIN_TO_GO_ON)
+        if math.isfinite(first.score):
+            best = climb(first, [Plan(strength, start.epochs) for strength in STRONGER], GAIN_TO_GO_ON)
         if best is first:
             best = climb(first, [Plan(strength, start.epochs) for strength in WEAKER], gain_to_weaken)
     if not fixed_epochs:
@@ -208,4 +196,4 @@ def choose_plan(problem: Problem, origins: Origins, make_trainer: MakeTrainer) -
     if settings.adversary is None:
         best = climb(best, [plain], 2 * gain_to_weaken)
     logger.info("chose strength %.2g and %d epochs", *best.plan)
-    return best.plan, best.held_out
+    return best.plan
