@@ -12,6 +12,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan.data.labels import match_labels
 from pyaan.errors import SettingsError
 
 S = TypeVar("S", bound="CommonSettings")
@@ -106,11 +107,11 @@ def class_weights(
     if isinstance(class_weight, str):
         balanced: NDArray[np.float64] = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
         return balanced.astype(np.float32)
-    weights = {str(label): 1.0 for label in classes}
-    for label, weight in class_weight.items():
-        if str(label) not in weights:
+    weights = np.ones(len(classes), np.float32)
+    for (label, weight), code in zip(class_weight.items(), match_labels(class_weight, classes), strict=True):
+        if code < 0:
             raise SettingsError(f"class_weight names {label!r}, which is not among the labels")
-        if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
-            raise SettingsError(f"class_weight of {label!r} must be a number of at least 0, not {weight!r}")
-        weights[str(label)] = float(weight)
-    return np.array([weights[str(label)] for label in classes], np.float32)
+        if not isinstance(weight, numbers.Real) or not 0 <= float(weight) <= 1e12:
+            raise SettingsError(f"class_weight of {label!r} must be a number from 0 to 1e12, not {weight!r}")
+        weights[code] = weight
+    return weights

@@ -74,17 +74,27 @@ void softmax_errors(float* logits, int64_t classes, int64_t stride, V rate, floa
   for (int i = 0; i < kWidth; ++i) total[i] = top[i] + __builtin_logf(sum[i]);
 }
 
+// With hundreds of labels, a batch of texts that all err on most of them would overshoot and diverge. So a
+// text's errors are scaled down to at most this sum, which one that is even roughly right never reaches.
+void scale_errors(float* errors, int64_t classes, int64_t stride, V rate, V sum) {
+  constexpr float kMostError = 8;
+  const V factor = rate * min(splat(1.f), kMostError / max(sum, splat(1.f)));
+  for (int64_t c = 0; c < classes; ++c) store(errors + c * stride, factor * load(errors + c * stride));
+}
+
 void logistic_errors(float* logits, int64_t classes, int64_t stride, V rate, float* total) {
   // The loss needs a logarithm for each label; one for the product of a run of them will do.
   constexpr int64_t kRun = 10;
-  V mantissa = splat(1.f), beyond{};
+  V mantissa = splat(1.f), beyond{}, sum{};
   Vec<int32_t> exponent{};
   for (int64_t first = 0; first < classes; first += kRun) {
     for (int64_t c = first; c < min(first + kRun, classes); ++c) {
       // Like fastText's table, the sigmoid is exactly 0 below -8.
       const V logit = load(logits + c * stride), bounded = max(splat(-8.f), min(splat(8.f), logit));
       const V odds = logit < -8.f ? V{} : exp(bounded);
-      store(logits + c * stride, rate * odds / (1.f + odds));
+      const V probability = odds / (1.f + odds);
+      store(logits + c * stride, probability);
+      sum += probability;
       mantissa *= 1.f + odds;
       beyond += max(V{}, logit - 8.f);
     }
@@ -93,12 +103,13 @@ void logistic_errors(float* logits, int64_t classes, int64_t stride, V rate, flo
   }
   for (int i = 0; i < kWidth; ++i)
     total[i] = beyond[i] + __builtin_logf(mantissa[i]) + 0.69314718f * exponent[i];
+  scale_errors(logits, classes, stride, rate, sum);
 }
 
 void hinge_errors(float* logits, int64_t classes, int64_t stride, V rate, float* total) {
   V sum{};
   for (int64_t c = 0; c < classes; ++c) {
-    const V shortfall = max(V{}, 1.f + load(logits + c * stride));
+    const V shortfall = min(splat(kHingeGoal), max(V{}, load(logits + c * stride)));
     store(logits + c * stride, rate * shortfall);
     sum += shortfall * shortfall;
   }

@@ -11,6 +11,10 @@ namespace pyaan {
 constexpr int64_t kTile = 16;
 static inline int64_t padded(int64_t width) { return (width + kTile - 1) / kTile * kTile; }
 
+// The squared hinge wants a false label's logit at or below 0 and a true one's at or above kHingeGoal. A
+// table of zeros then has no error on false labels, so updates are sparse from the start. The slope is capped
+// at kHingeGoal, which keeps a batch of like texts from diverging.
+constexpr float kHingeGoal = 2;
 enum class Loss { softmax, logistic, squared_hinge };
 
 // A matrix with any layout: the entry (i, j) is data[i * down + j * across].

@@ -5,27 +5,18 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
 #include <stdexcept>
+
+#include "engine/scbow_counts.h"
 
 namespace pyaan {
 namespace {
 
+constexpr float kIdfPower = 1.5f, kCharWeight = 0.5f;
 constexpr int64_t kBlockTokens = 4096;
 constexpr int64_t kBlocksPerThread = 32;
-constexpr int kCountingThreads = 8;  // Each has a counter for every key.
-constexpr int32_t kSingle = -2;      // In row_of_key, until the key's text is reached.
-constexpr uint32_t kInThisText = 1u << 31, kMostCounted = kInThisText - 1;
-
-void count_text(const int32_t* keys, int64_t size, bool once_per_text, uint32_t* counts) {
-  if (!once_per_text) {
-    for (int64_t i = 0; i < size; ++i) counts[keys[i]] += counts[keys[i]] < kMostCounted;
-    return;
-  }
-  // Flag, then let the first occurrence turn the flag into a count: no branch, and no set to clear.
-  for (int64_t i = 0; i < size; ++i) counts[keys[i]] |= kInThisText;
-  for (int64_t i = 0; i < size; ++i)
-    counts[keys[i]] = (counts[keys[i]] & kMostCounted) + (counts[keys[i]] >> 31);
-}
+constexpr int32_t kSingle = -2;  // In row_of_key, until the key's text is reached.
 
 struct Counted {
   int32_t key;
@@ -46,7 +37,8 @@ class Builder {
         out_(out) {}
 
   void build() {
-    number_rows(select_keys(count_keys()));
+    out_.row_of_key = count_keys(corpus_, spec_, threads_);
+    number_rows(select_keys());
     find_rows();
   }
 
@@ -59,53 +51,41 @@ class Builder {
     size_t size() const { return rows.size(); }
   };
 
-  std::vector<Buffer<uint32_t>> count_keys() {
-    std::vector<Buffer<uint32_t>> counts;
-    while (counts.size() < std::clamp<size_t>(blocks_.size() / 8, 1, std::min(threads_, kCountingThreads))) {
-      counts.emplace_back(key_count_);
-    }
-    parallel_for(int64_t(blocks_.size()), int(counts.size()), [&](int64_t block, int worker) {
-      KeyMaker& maker = makers_[worker];
-      for (int64_t text = blocks_[block].begin; text < blocks_[block].end; ++text) {
-        const int64_t size = maker.from_ids(corpus_.ids(text), corpus_.length(text), corpus_.lexicon());
-        count_text(maker.keys(), size, spec_.idf, counts[worker].data());
-      }
-    });
-    return counts;
-  }
-
   float known_gain(int64_t key) const {
     return size_t(key) < options_.known_gain.size() ? options_.known_gain[key] : 0;
   }
 
-  // Returns the keys that get a row of their own, in parts, and marks all others in row_of_key.
-  std::vector<std::vector<Counted>> select_keys(const std::vector<Buffer<uint32_t>>& counts) {
+  // The count from which a key gets a row of its own.
+  int32_t least_count(int64_t key) const {
+    if (key >= spec_.buckets) return options_.min_count;
+    if (!spec_.idf) return options_.merge_singles ? 2 : 1;
+    // The character n-grams of a word that only just qualifies would merely repeat it.
+    return options_.min_count +
+           (spec_.is_char_ngram(key) && options_.min_count > 1 && options_.min_count < INT32_MAX);
+  }
+
+  // Returns the keys that get a row of their own, in parts. row_of_key comes with the counts, and is left
+  // with kNoRow or kSingle.
+  std::vector<std::vector<Counted>> select_keys() {
     constexpr int64_t kPart = 1 << 15;
-    out_.row_of_key = Buffer<int32_t>(key_count_);
     std::vector<std::vector<Counted>> parts((key_count_ + kPart - 1) / kPart);
     PerThread<std::vector<Counted>> scratch(threads_, size_t(kPart));
-    const uint32_t least_ngram = spec_.idf ? options_.min_count : options_.merge_singles ? 2 : 1;
     parallel_for(int64_t(parts.size()), threads_, [&](int64_t part, int worker) {
       const int32_t begin = int32_t(part * kPart), end = int32_t(std::min(begin + kPart, key_count_));
-      uint32_t* total = counts[0].data();
-      for (size_t other = 1; other < counts.size(); ++other) {
-        const uint32_t* more = counts[other].data();
-        for (int32_t key = begin; key < end; ++key)
-          total[key] = std::min(total[key] + more[key], kMostCounted);
-      }
-      const int32_t buckets = spec_.buckets, merged_below = options_.merge_singles ? buckets : 0;
-      int32_t* row_of_key = out_.row_of_key.data();
-      for (int32_t key = begin; key < end; ++key)
-        row_of_key[key] = (key < merged_below) & (total[key] == 1) ? kSingle : kNoRow;
-      Counted *const first = scratch[worker].data(), *last = first;
-      const uint32_t least_word = options_.min_count;
+      const int32_t merged_below = options_.merge_singles ? spec_.buckets : 0;
       const bool continues = !options_.known_gain.empty();
-      for (int32_t key = begin; key < end; ++key) {
-        *last = {key, total[key]};
-        last +=
-            (total[key] >= (key < buckets ? least_ngram : least_word)) | (continues && known_gain(key) > 0);
+      int32_t* count = out_.row_of_key.data();
+      Counted *const first = scratch[worker].data(), *last = first;
+      int32_t key = begin;
+      for (const int32_t kind_end : {spec_.first_char_bucket(), spec_.buckets, end}) {
+        for (const int32_t least = least_count(key), stop = std::min(kind_end, end); key < stop; ++key) {
+          *last = {key, uint32_t(count[key])};
+          last += (count[key] >= least) | (continues && known_gain(key) > 0);
+        }
       }
       parts[part].assign(first, last);
+      for (key = begin; key < end; ++key)
+        count[key] = (key < merged_below) & (count[key] == 1) ? kSingle : kNoRow;
     });
     return parts;
   }
@@ -126,10 +106,11 @@ class Builder {
     rows_per_shard_ = int32_t(std::max<int64_t>((total + shards - 1) / shards, 1));
     out_.first_merged_row = int64_t(rows_per_shard_) * shards;
     out_.gain.assign(out_.first_merged_row, 1);
+    out_.barely_kept.resize(spec_.idf ? out_.first_merged_row : 0);
 
     const float texts = float(corpus_.size() + options_.earlier_texts);
     const auto idf_gain = [&](uint32_t count) {
-      return std::pow(std::log((1 + texts) / (1 + float(count))) + 1, 2 * options_.idf_power);
+      return std::pow(std::log((1 + texts) / (1 + float(count))) + 1, 2 * kIdfPower);
     };
     std::array<float, 256> usual_gain;
     for (uint32_t count = 0; count < usual_gain.size(); ++count) usual_gain[count] = idf_gain(count);
@@ -139,7 +120,9 @@ class Builder {
         const int32_t row = out_.row_of_key[counted.key] =
             int32_t(rank % shards * rows_per_shard_ + rank / shards);
         if (!spec_.idf) continue;
-        const float weight = spec_.is_char_ngram(counted.key) ? options_.char_weight : 1;
+        out_.barely_kept[row] =
+            counted.count == uint32_t(least_count(counted.key)) && known_gain(counted.key) == 0;
+        const float weight = spec_.is_char_ngram(counted.key) ? kCharWeight : 1;
         const float gain =
             counted.count < usual_gain.size() ? usual_gain[counted.count] : idf_gain(counted.count);
         out_.gain[row] = known_gain(counted.key) > 0 ? known_gain(counted.key) : weight * weight * gain;
@@ -165,6 +148,10 @@ class Builder {
   }
 
   void append_by_shard(const int32_t* rows, int64_t count, Block& block) const {
+    if (out_.shards == 1) {
+      block.rows.insert(block.rows.end(), rows, rows + count);
+      return block.shard_sizes.push_back(count);
+    }
     const size_t start = block.rows.size();
     block.rows.resize(start + count + 1);
     int32_t* out = block.rows.data() + start;
@@ -180,8 +167,7 @@ class Builder {
     block.rows.pop_back();
   }
 
-  void fill(Block& block, Range texts, KeyMaker& maker, RowFinder& finder) const {
-    const RowMap map{out_.row_of_key.data(), out_.gain.data(), out_.table_rows(), Pooling::idf};
+  void fill(Block& block, Range texts, KeyMaker& maker, std::vector<uint8_t>& scratch) const {
     block.rows.clear();
     block.singles.clear();
     block.shard_sizes.clear();
@@ -190,7 +176,7 @@ class Builder {
     for (int64_t text = texts.begin; text < texts.end; ++text) {
       const int64_t size = maker.from_ids(corpus_.ids(text), corpus_.length(text), corpus_.lexicon());
       if (spec_.idf) {
-        const RowFinder::Found found = finder.find(map, maker.keys(), size);
+        const RowMap::Found found = map_->find(maker.keys(), size, scratch);
         append_by_shard(maker.keys(), found.count, block);
         block.scales.push_back(found.scale);
         continue;
@@ -220,14 +206,17 @@ class Builder {
   }
 
   void find_rows() {
-    PerThread<RowFinder> finders(threads_);
+    if (spec_.idf)
+      map_.emplace(out_.row_of_key.data(), key_count_, out_.gain.data(), out_.table_rows(), Pooling::idf,
+                   threads_);
+    PerThread<std::vector<uint8_t>> scratch(threads_);
     std::vector<Block> wave;
     std::vector<int64_t> offsets{0};
     int64_t end = 0;
     for (size_t first = 0; first < blocks_.size(); first += wave.size()) {
       wave.resize(std::min<size_t>(blocks_.size() - first, kBlocksPerThread * threads_));
       parallel_for(int64_t(wave.size()), threads_, [&](int64_t i, int worker) {
-        fill(wave[i], blocks_[first + i], makers_[worker], finders[worker]);
+        fill(wave[i], blocks_[first + i], makers_[worker], scratch[worker]);
       });
       for (Block& block : wave) {
         merge_singles(block);
@@ -249,6 +238,7 @@ class Builder {
   PerThread<KeyMaker> makers_;
   Examples& out_;
   int32_t rows_per_shard_ = 0;
+  std::optional<RowMap> map_;
 };
 
 }  // namespace

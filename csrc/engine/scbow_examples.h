@@ -18,8 +18,8 @@ namespace pyaan {
 struct ExampleOptions {
   // With idf weights, the fewest texts that any feature must be in; otherwise the fewest times that a word
   // must occur, as in fastText.
-  uint32_t min_count = 1;
-  float idf_power = 1.5f, char_weight = 0.5f;
+  int32_t min_count = 1;
+
   // Rows are dealt to this many shards, one for each training thread.
   int shards = 1;
   // For a plain mean under plain SGD. The n-grams that occur only once, in the same text, start equal and
@@ -47,6 +47,8 @@ struct Examples {
   Store<float> scale;      // Per text.
   Buffer<int32_t> row_of_key;
   std::vector<float> gain;  // Per table row.
+  // Per row, with idf weights: whether it would be gone if any one of its texts were.
+  std::vector<uint8_t> barely_kept;
   int64_t first_merged_row = 0;
 };
 

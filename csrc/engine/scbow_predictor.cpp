@@ -17,13 +17,18 @@ constexpr int64_t kTextsAtOnce = 12;  // They share each pass over the output ma
 struct Predictor::Worker {
   WordReader unicode_reader{TokenMode::unicode}, whitespace_reader{TokenMode::whitespace};
   KeyMaker maker;
-  RowFinder finder;
+  std::vector<uint8_t> seen;
   std::vector<float> hidden, logits;
 };
 
-Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, const RowMap& map, const float* table,
-                     int64_t width, const float* output, int64_t classes, int threads)
-    : spec_(spec), lexicon_(std::move(lexicon)), map_(map), table_(table), width_(width), classes_(classes) {
+Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
+                     const float* output, int64_t classes, int threads)
+    : spec_(spec),
+      lexicon_(std::move(lexicon)),
+      map_(std::move(map)),
+      table_(table),
+      width_(width),
+      classes_(classes) {
   spec.validate();
   if (!output) return;
   output_columns_ = Buffer<float>(width * padded(classes));
@@ -37,10 +42,10 @@ Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, const RowMap& map
 void Predictor::fold(int threads) {
   constexpr int64_t kRows = 384;
   const int64_t from = row_stride(width_), to = row_stride(classes_), wide = padded(classes_);
-  folded_table_ = Buffer<float>(map_.rows * to);
+  folded_table_ = Buffer<float>(map_.rows() * to);
   PerThread<Buffer<float>> products(threads, kRows * wide);
-  parallel_for((map_.rows + kRows - 1) / kRows, threads, [&](int64_t block, int worker) {
-    const int64_t first = block * kRows, count = std::min(kRows, map_.rows - first);
+  parallel_for((map_.rows() + kRows - 1) / kRows, threads, [&](int64_t block, int worker) {
+    const int64_t first = block * kRows, count = std::min(kRows, map_.rows() - first);
     float* product = products[worker].data();
     output_kernels().multiply(count, classes_, width_, {table_ + first * from, from, 1},
                               output_columns_.data(), wide, product, wide, false);
@@ -67,7 +72,7 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Link* 
     for (int64_t t = 0; t < count; ++t) {
       const int64_t words = reader.read(texts[first + t], lexicon_.words());
       const int64_t keys = worker.maker.from_reader(reader, words, lexicon_);
-      const RowFinder::Found found = worker.finder.find(map_, worker.maker.keys(), keys);
+      const RowMap::Found found = map_.find(worker.maker.keys(), keys, worker.seen);
       float* hidden = &worker.hidden[t * hidden_stride];
       row_kernels().sum(table_, stride, worker.maker.keys(), found.count, hidden);
       for (int64_t d = 0; d < width_; ++d) hidden[d] *= found.scale;
@@ -131,7 +136,7 @@ std::vector<Predictor::Feature> Predictor::features(std::string_view text, float
   const int64_t keys = maker.from_reader(reader, words, lexicon_);
   std::vector<Feature> features;
   for (int64_t i = 0; i < keys; ++i) {
-    const int32_t row = map_.row_of_key[maker.keys()[i]];
+    const int32_t row = map_.row_of(maker.keys()[i]);
     if (row == kNoRow) continue;
     const auto [first, last] = origins[i];
     std::string name(reader.word(first));
@@ -142,7 +147,8 @@ std::vector<Predictor::Feature> Predictor::features(std::string_view text, float
                            : ByteSpan{reader.span(first).begin, reader.span(std::min(last, words - 2)).end};
     features.push_back({span, std::move(name), row});
   }
-  scale = RowFinder().find(map_, maker.keys(), keys).scale;
+  std::vector<uint8_t> seen;
+  scale = map_.find(maker.keys(), keys, seen).scale;
   return features;
 }
 

@@ -20,9 +20,9 @@ struct Link {
 
 class Predictor {
  public:
-  // The arrays must outlive it. `table` is [map.rows, row_stride(width)]; `output` is [classes, width] or
+  // The arrays must outlive it. `table` is [map.rows(), row_stride(width)]; `output` is [classes, width] or
   // null.
-  Predictor(const FeatureSpec& spec, Lexicon lexicon, const RowMap& map, const float* table, int64_t width,
+  Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
             const float* output, int64_t classes, int threads);
 
   int64_t classes() const { return classes_; }

@@ -13,6 +13,7 @@ namespace pyaan {
 namespace {
 
 constexpr int kTiles = 2;
+constexpr int64_t kBatch = kTiles * kTile;
 constexpr float kDivergedLogit = 1e7f;
 
 // The part of a batch that goes through the output layer together.
@@ -30,9 +31,9 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
       padded_width_(padded(parameters.width)),
       watch_every_(options.watched ? (examples.size() + options.watched - 1) / options.watched : 0),
       output_(parameters.output ? targets.classes * padded_width_ : 0),
-      partial_sums_(examples.shards * kTiles * kTile * padded_width_),
-      hidden_(kTiles * kTile * padded_width_),
-      steps_(kTiles * kTile * padded_width_),
+      partial_sums_(examples.shards * kBatch * padded_width_),
+      hidden_(kBatch * padded_width_),
+      steps_(kBatch * padded_width_),
       hidden_columns_(kTiles * parameters.width * kTile),
       errors_(kTiles * targets.classes * kTile),
       own_updates_(options.watched * parameters.width),
@@ -73,17 +74,14 @@ double Trainer::run_epoch(float first_rate, float last_rate, const std::function
 
 void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty) {
   const auto size = int64_t(order.size());
-  const int64_t batches_before = batches_;
+
   run_team(examples_.shards, [&](Team& team, int shard) {
-    int64_t batches = batches_before;
-    for (int64_t done = 0; done < size; ++batches) {
-      if (batches % 16 == 0) team.poll();
-      const int64_t full =
-          options_.warm ? std::min<int64_t>(options_.batch, 2 + batches / options_.warm) : options_.batch;
-      const Batch batch{order.data() + done, std::min(full, size - done),
+    for (int64_t done = 0; done < size;) {
+      if (done % (4 * kBatch) == 0) team.poll();
+      const Batch batch{order.data() + done, std::min(kBatch, size - done),
                         first_rate + (last_rate - first_rate) * float(done) / float(size)};
       done += batch.size;
-      for (int64_t i = done; i < std::min(done + full, size); ++i) {
+      for (int64_t i = done; i < std::min(done + kBatch, size); ++i) {
         __builtin_prefetch(&examples_.offsets[order[i] * examples_.shards + shard]);
         __builtin_prefetch(&examples_.scale[order[i]]);
         __builtin_prefetch(&targets_.offsets[order[i]]);
@@ -97,7 +95,6 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
       update(batch, shard);
       if (penalty) penalty->update(batch, shard);
     }
-    if (shard == 0) batches_ = batches;
   });
 }
 
@@ -108,7 +105,7 @@ void Trainer::sum_rows(const Batch& batch, int shard) {
     __builtin_prefetch(rows + examples_.of(batch.texts[i], shard).begin);
     __builtin_prefetch(targets_.labels + targets_.offsets[batch.texts[i]]);
   }
-  float* sums = &partial_sums_[shard * kTiles * kTile * padded_width_];
+  float* sums = &partial_sums_[shard * kBatch * padded_width_];
   for (int64_t i = 0; i < batch.size; ++i) {
     if (i + 1 < batch.size) {
       const Range next = examples_.of(batch.texts[i + 1], shard);
@@ -135,7 +132,7 @@ void Trainer::find_steps(const Batch& batch, int index) {
     const float scale = examples_.scale[texts[t]];
     for (int64_t d = 0; d < width; ++d) hidden[d] = scale * sums[d];
     for (int shard = 1; shard < examples_.shards; ++shard) {
-      sums += kTiles * kTile * padded_width_;
+      sums += kBatch * padded_width_;
       for (int64_t d = 0; d < width; ++d) hidden[d] += scale * sums[d];
     }
     for (int64_t d = 0; d < width; ++d) columns[d * kTile + t] = hidden[d];
@@ -166,7 +163,8 @@ void Trainer::find_steps(const Batch& batch, int index) {
       float& error = errors[targets_.labels[at] * kTile + t];
       const float logit = *true_logit++;
       if (options_.loss == Loss::squared_hinge) {
-        const float as_false = std::max(0.f, 1 + logit), as_true = std::max(0.f, 1 - logit);
+        const float as_false = std::clamp(logit, 0.f, kHingeGoal),
+                    as_true = std::clamp(kHingeGoal - logit, 0.f, kHingeGoal);
         error = -rates[t] * as_true;
         loss += 0.5f * (as_true * as_true - as_false * as_false);
       } else {
@@ -240,18 +238,31 @@ std::vector<float> Trainer::held_out_logits() const {
   const auto count = int64_t(texts.size());
   const int64_t width = parameters_.width, classes = targets_.classes;
   std::vector<float> logits(count * classes);
+  // Had a text been missing, the others would have made up for part of its updates: about the share of its
+  // direction that they span, which grows with the number of texts per row.
+  const float uncompensated =
+      float(examples_.table_rows()) / float(examples_.table_rows() + examples_.size());
   parallel_for((count + kTile - 1) / kTile, examples_.shards, [&](int64_t tile, int) {
     const Buffer<float> sum(padded_width_), columns(width * kTile),
         products(parameters_.output ? classes * kTile : 0);
+    std::vector<int32_t> rows;
     const int64_t first = tile * kTile, size = std::min(kTile, count - first);
     for (int64_t t = 0; t < size; ++t) {
       const int64_t text = texts[first + t];
       const Range own = examples_.of(text);
-      row_kernels().sum(parameters_.table, stride_, examples_.rows.data() + own.begin, own.size(),
-                        sum.data());
+      float kept_gain = 0;
+      rows.clear();
+      for (int64_t at = own.begin; at < own.end; ++at) {
+        const int32_t row = examples_.rows[at];
+        if (examples_.barely_kept[row]) continue;
+        rows.push_back(row);
+        kept_gain += examples_.gain[row];
+      }
+      row_kernels().sum(parameters_.table, stride_, rows.data(), int64_t(rows.size()), sum.data());
+      const float scale = rows.empty() ? 0 : 1 / std::sqrt(kept_gain);
+      const float own_share = uncompensated * examples_.scale[text] * kept_gain;
       for (int64_t d = 0; d < width; ++d) {
-        columns[d * kTile + t] =
-            examples_.scale[text] * sum[d] - options_.own * own_updates_[(first + t) * width + d];
+        columns[d * kTile + t] = scale * (sum[d] - own_share * own_updates_[(first + t) * width + d]);
       }
     }
     if (parameters_.output) {

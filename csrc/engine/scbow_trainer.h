@@ -23,9 +23,6 @@ struct TrainerOptions {
   float output_rate = 1;  // The output matrix's learning rate, as a share of the table's.
   uint64_t seed = 0;
   int64_t watched = 0;  // How many texts held_out_logits() covers.
-  int batch = 32;
-  int warm = 0;
-  float own = 1;
 };
 
 // The arrays that training changes in place. Without an output matrix the hidden vector is the logits.
@@ -75,7 +72,7 @@ class Trainer {
     std::vector<float> true_logits;
   };
   std::vector<Tile> tiles_;
-  int64_t epoch_ = 0, batches_ = 0;
+  int64_t epoch_ = 0;
 };
 
 }  // namespace pyaan

@@ -11,8 +11,9 @@ namespace pyaan {
 using Texts = std::vector<std::string_view>;
 
 enum class TokenMode {
-  // NFC and lower case. A token is a run of letters, digits, marks and underscores, or one other character
-  // with its marks. Scripts written without spaces give one token per character.
+  // NFC and lower case. A token is a run of letters, digits, marks and underscores, or any one other
+  // character, which keeps its marks unless it is ASCII. Scripts written without spaces give a token per
+  // character.
   unicode,
   // fastText's: raw bytes between ASCII white space or NUL.
   whitespace,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -15,8 +16,9 @@ from pyaan.data.labels import match_labels
 from pyaan.errors import DataError, SettingsError
 from pyaan.machine import thread_count
 from pyaan.model import Model
-from pyaan.model_file import Tensors
+from pyaan.model_file import Tensors, file_size
 from pyaan.scbow.calibration import Link
+from pyaan.scbow.shrinking import Saved, parse_size, shrink
 from pyaan.scbow.weights import Weights
 
 if TYPE_CHECKING:
@@ -66,7 +68,7 @@ class SCBow(Model):
         features, scale = self._predictor.features(text)
         rows = [row for *_, row in features]
         logits = self._weights.logits_of(rows) * (scale * self._link.slope)
-        shares = logits[:, code] - logits.mean(1) if self._link.softmax else logits[:, code]
+        shares = self._score_of(logits, code)
         if self._weights.features.pooling == "idf":
             repeats = Counter(rows)  # A repeated feature counts once, so its occurrences share its weight.
             shares = shares / np.array([repeats[row] for row in rows])
@@ -76,6 +78,42 @@ class SCBow(Model):
             totals[start, end, name] = totals.get((start, end, name), 0.0) + share
         spans = [Span(*place, weight) for place, weight in sorted(totals.items())]
         return Explanation(text, self._labels[code], float(probabilities[code]), "contribution", spans)
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        quantize: bool = False,
+        max_size: int | str | None = None,
+        data: Any = None,
+    ) -> Saved:
+        """Writes one file. If that fails or is cut off, a file already at `path` stays whole.
+
+        `quantize` stores 8-bit weights. `max_size`, in bytes or as "2MB", does that and also drops the weakest
+        features until the file fits. With labelled `data`, the result gives the accuracy before and after.
+        The model in memory does not change.
+        """
+        saved = self
+        if quantize or max_size is not None:
+            limit = None if max_size is None else parse_size(max_size)
+            saved = self._with(shrink(self._weights, limit, lambda weights: self._with(weights)._file_size()))
+        accuracies = [] if data is None else [model.evaluate(data).accuracy for model in (saved, self)]
+        Model.save(saved, path)
+        return Saved(saved._file_size(), len(saved._weights.table), len(self._weights.table), *accuracies)
+
+    def _with(self, weights: Weights) -> SCBow:
+        other = object.__new__(type(self))
+        vars(other).update(
+            {name: value for name, value in vars(self).items() if name not in ("_predictor", "_encoder")}
+        )
+        other._weights = weights
+        return other
+
+    def _file_size(self) -> int:
+        return file_size(*self._full_state())
+
+    def _score_of(self, logits: NDArray[np.float32], code: int) -> NDArray[np.float32]:
+        return logits[:, code] - logits.mean(1) if self._link.softmax else logits[:, code]
 
     @cached_property
     def _predictor(self) -> _core.Predictor:

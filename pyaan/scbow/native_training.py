@@ -10,7 +10,6 @@ from pyaan import _core
 from pyaan.scbow.calibration import sample_size
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import HeldOut, Problem
-from pyaan.scbow.recipe import X
 
 
 def native_trainer(problem: Problem) -> _core.Trainer:
@@ -27,9 +26,6 @@ def native_trainer(problem: Problem) -> _core.Trainer:
         output_rate=recipe.output_rate,
         seed=problem.settings.seed,
         watched=watched_count(problem),
-        batch=int(X("BATCH", 32)),
-        warm=int(X("WARM", 0)),
-        own=X("OWN", 1),
     )
 
 

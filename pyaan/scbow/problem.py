@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan import _core
+from pyaan import _core, distributed
 from pyaan.data import Column, Labels
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
@@ -14,7 +14,7 @@ from pyaan.machine import require_memory
 from pyaan.scbow import recipe as rules
 from pyaan.scbow.corpus import LabelledCorpus
 from pyaan.scbow.model import SCBow
-from pyaan.scbow.recipe import Recipe, Shape, X
+from pyaan.scbow.recipe import Recipe, Shape
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.weights import NO_ROW, Features, Weights
 from pyaan.settings import class_weights
@@ -61,8 +61,6 @@ def pose(
         corpus.texts,
         features,
         min_count=rules.choose_min_count(settings, shape),
-        idf_power=X("P", 1.5),
-        char_weight=X("C", 0.5),
         shards=_shard_count(settings, shape, features, threads),
         merge_singles=plain_sgd and features.pooling == "mean" and not earlier,
         known_gain=_gain_of_key(old) if old else np.zeros(0, np.float32),
@@ -105,6 +103,9 @@ def pose(
 
 
 def _shard_count(settings: SCBowSettings, shape: Shape, features: Features, threads: int) -> int:
+    """The number of training threads: as many as have enough to do between two barriers."""
+    if settings.device != "cpu" or distributed.launched():
+        return 1  # Rows are numbered by shard, and ranks on different machines must agree on them.
     shortest, longest = features.char_ngrams
     per_token = features.word_ngrams + (4 * (longest - shortest + 1) if longest else 0)
     width = max(rules.choose_width(settings, shape, rows=0) or shape.classes, 4)
@@ -114,7 +115,7 @@ def _shard_count(settings: SCBowSettings, shape: Shape, features: Features, thre
         min(
             threads,
             MOST_SHARDS,
-            int(floats_per_text / X("F", FLOATS_PER_SHARD)),
+            int(floats_per_text / FLOATS_PER_SHARD),
             int(shape.tokens * per_token / 20_000),
         ),
     )

@@ -4,7 +4,6 @@ docs/method-scbow.md gives the evidence for each rule.
 """
 
 import math
-import os
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -14,10 +13,6 @@ from pyaan.scbow.weights import Features
 T = TypeVar("T")
 
 
-def X(name, default):
-    return float(os.environ.get("X_" + name, default))
-
-
 NO_CHARS = (0, 0)
 MANY_LABELS = 16
 SHORT_TEXT_TOKENS = 64
@@ -25,6 +20,7 @@ FEW_TOKENS = 20_000
 LARGEST_FULL_TABLE = 32 << 20  # floats
 EMBEDDED_WIDTH = 64
 FEATURE_VISITS = 4_000_000
+MARGIN, SKIP_BELOW, OUTPUT_RATE = 4.0, 0.01, 0.005
 
 
 @dataclass(frozen=True)
@@ -71,7 +67,7 @@ def choose_features(settings: SCBowSettings, shape: Shape) -> Features:
         # Few collisions for a small corpus; for a large one, a key-to-row map that still fits in the cache.
         buckets = given(
             settings.buckets,
-            min(max(4 * ngrams, 1 << 18), max(int(X("B", 1 << 21)), min(ngrams // 32, 1 << 24))),
+            min(max(2 * ngrams, 1 << 18), max(1 << 21, min(ngrams // 32, 1 << 24))),
         )
     return Features(
         choose_tokenizer(settings), word_ngrams, chars, buckets, "mean" if settings.preset else "idf"
@@ -101,17 +97,13 @@ def choose_recipe(
     if features.pooling != "idf":
         loss: Literal["softmax", "logistic"] = "logistic" if settings.loss == "ova" else "softmax"
         return Recipe(width, has_output, loss, given(settings.lr, 0.1), given(settings.epochs, 5))
-    epochs = given(settings.epochs, min(max(math.ceil(X("V", FEATURE_VISITS) / max(entries, 1)), 2), 25))
-    if given(settings.loss, "ova" if shape.multilabel else "softmax") == "ova":
+    softmax = given(settings.loss, "ova" if shape.multilabel else "softmax") == "softmax"
+    visits = FEATURE_VISITS if softmax else FEATURE_VISITS / 2
+    epochs = given(settings.epochs, min(max(math.ceil(visits / entries), 2), 25))
+    if not softmax:
         return Recipe(
-            width,
-            has_output,
-            os.environ.get("X_LOSS", "squared_hinge"),
-            given(settings.lr, 0.5),
-            epochs,
-            margin=X("M", 0),
-            output_rate=X("O", 0.005),
+            width, has_output, "squared_hinge", given(settings.lr, 0.5), epochs, output_rate=OUTPUT_RATE
         )
     return Recipe(
-        width, has_output, "softmax", given(settings.lr, 2.0), epochs, X("M", 4), X("S", 0.01), X("O", 0.005)
+        width, has_output, "softmax", given(settings.lr, 2.0), epochs, MARGIN, SKIP_BELOW, OUTPUT_RATE
     )

@@ -35,6 +35,7 @@ class Weights:
     width: int
     output: NDArray[np.float32] | None  # [classes, width]; None when the table holds the logits themselves
     gain: NDArray[np.float32]  # [rows]: each row's squared idf weight; only idf pooling reads it
+    eight_bit: bool = False  # how the table is saved
 
     @property
     def vectors(self) -> NDArray[np.float32]:
@@ -67,8 +68,13 @@ class Weights:
         tensors: dict[str, NDArray[Any]] = {
             "word_bytes": self.word_bytes,
             "word_sizes": np.diff(self.word_offsets).astype(np.uint32),
-            "table": self.table,
         }
+        if self.eight_bit:
+            steps = np.abs(self.vectors).max(1, keepdims=True) / np.float32(127)
+            levels = np.rint(self.vectors / np.where(steps > 0, steps, 1))
+            tensors["levels"], tensors["steps"] = levels.astype(np.int8), steps
+        else:
+            tensors["table"] = self.table
         key_of_row = np.full(len(self.table), NO_ROW, np.int32)
         key_of_row[rows] = keys
         tensors["key_of_row"] = key_of_row
@@ -88,17 +94,23 @@ class Weights:
         )
         if features.pooling not in ("idf", "mean", "mean_of_known") or not 0 <= features.buckets <= 2**30:
             raise ValueError("unknown features")
-        if tensors["table"].dtype != np.float32 or len(tensors["key_of_row"]) != len(tensors["table"]):
+        if eight_bit := "levels" in tensors:
+            rows, width = tensors["levels"].shape
+            table = _core.new_table(rows, width)
+            table[:, :width] = tensors["levels"] * tensors["steps"]
+        else:
+            table = tensors["table"]
+        if table.dtype != np.float32 or len(tensors["key_of_row"]) != len(table):
             raise ValueError("the table does not fit its keys")
         offsets = np.concatenate([[0], np.cumsum(tensors["word_sizes"], dtype=np.int64)])
         require_memory(4 * features.buckets, "the model's hash buckets", "load it on a larger machine")
         # The spare last entry takes the rows that have no key.
         row_of_key = np.full(features.buckets + len(offsets), NO_ROW, np.int32)
-        row_of_key[tensors["key_of_row"]] = np.arange(len(tensors["table"]), dtype=np.int32)
+        row_of_key[tensors["key_of_row"]] = np.arange(len(table), dtype=np.int32)
         if "further_keys" in tensors:
             row_of_key[tensors["further_keys"]] = tensors["further_rows"]
         gain = tensors["gain"] if features.pooling == "idf" else np.zeros(0, np.float32)
-        table, output = tensors["table"], tensors.get("output")
+        width, output = metadata["width"], tensors.get("output")
         return Weights(
-            features, tensors["word_bytes"], offsets, row_of_key[:-1], table, metadata["width"], output, gain
+            features, tensors["word_bytes"], offsets, row_of_key[:-1], table, width, output, gain, eight_bit
         )

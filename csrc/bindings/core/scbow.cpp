@@ -74,18 +74,17 @@ void bind_examples(py::module_& module) {
     };
   };
   py::class_<Examples>(module, "Examples")
-      .def(py::init([](const Corpus& corpus, const py::object& features, uint32_t min_count, float idf_power,
-                       float char_weight, int shards, bool merge_singles, const Array<float>& known_gain,
-                       int64_t earlier_texts, int threads) {
+      .def(py::init([](const Corpus& corpus, const py::object& features, int32_t min_count, int shards,
+                       bool merge_singles, const Array<float>& known_gain, int64_t earlier_texts,
+                       int threads) {
              const FeatureSpec spec = spec_of(features);
-             ExampleOptions options{min_count,     idf_power, char_weight,  shards,
-                                    merge_singles, {},        earlier_texts};
+             ExampleOptions options{min_count, shards, merge_singles, {}, earlier_texts};
              options.known_gain.assign(known_gain.data(), known_gain.data() + known_gain.size());
              const py::gil_scoped_release unlocked;
              return std::make_unique<Examples>(corpus, spec, options, threads);
            }),
-           "corpus"_a, "features"_a, "min_count"_a, "idf_power"_a, "char_weight"_a, "shards"_a,
-           "merge_singles"_a, "known_gain"_a, "earlier_texts"_a, "threads"_a)
+           "corpus"_a, "features"_a, "min_count"_a, "shards"_a, "merge_singles"_a, "known_gain"_a,
+           "earlier_texts"_a, "threads"_a)
       .def("__len__", &Examples::size)
       .def_readonly("shards", &Examples::shards)
       .def_readonly("first_merged_row", &Examples::first_merged_row)
@@ -140,8 +139,7 @@ void bind_trainer(py::module_& module) {
   py::class_<Trainer>(module, "Trainer")
       .def(py::init([](const Examples& examples, const PyTargets& targets, Weights table,
                        std::optional<Weights> output, int64_t width, const std::string& loss, float margin,
-                       float skip_below, float output_rate, uint64_t seed, int64_t watched, int batch,
-                       int warm, float own) {
+                       float skip_below, float output_rate, uint64_t seed, int64_t watched) {
              require(targets.size == examples.size() &&
                          table.size() == examples.table_rows() * row_stride(width) &&
                          (!output || output->size() == targets.view.classes * width),
@@ -152,11 +150,11 @@ void bind_trainer(py::module_& module) {
              return std::make_unique<Trainer>(
                  examples, targets.view,
                  Parameters{table.mutable_data(), output ? output->mutable_data() : nullptr, width},
-                 TrainerOptions{kind, margin, skip_below, output_rate, seed, watched, batch, warm, own});
+                 TrainerOptions{kind, margin, skip_below, output_rate, seed, watched});
            }),
            "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(), "width"_a, "loss"_a,
-           "margin"_a, "skip_below"_a, "output_rate"_a, "seed"_a, "watched"_a, "batch"_a, "warm"_a, "own"_a,
-           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+           "margin"_a, "skip_below"_a, "output_rate"_a, "seed"_a, "watched"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def("run_epoch",
            [](Trainer& trainer, float first_rate, float last_rate, const py::function& report, Penalty* penalty) {
              const py::gil_scoped_release unlocked;
@@ -190,18 +188,15 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
   add_words(lexicon, words, word_offsets);
   require(row_of_key.size() == int64_t(spec.buckets) + lexicon.words().size(),
           "the keys do not fit the vocabulary");
-  int outside = 0;
-  const uint32_t most = uint32_t(std::min<int64_t>(rows, INT32_MAX));
-  for (const int32_t *row = row_of_key.data(), *end = row + row_of_key.size(); row < end; ++row) {
-    outside |= uint32_t(*row) + 1 > most;
-  }
-  require(!outside, "a feature's row lies outside the table");
+
   const Pooling pooling = spec.idf                                                 ? Pooling::idf
                           : features.attr("pooling").cast<std::string>() == "mean" ? Pooling::mean
                                                                                    : Pooling::mean_of_known;
-  return {Predictor(spec, std::move(lexicon), {row_of_key.data(), gain.data(), rows, pooling}, table.data(),
-                    width, output ? output->data() : nullptr, output ? output->shape(0) : width, threads),
-          py::make_tuple(row_of_key, gain, table)};
+  return {Predictor(spec, std::move(lexicon),
+                    RowMap(row_of_key.data(), row_of_key.size(), gain.data(), rows, pooling, threads),
+                    table.data(), width, output ? output->data() : nullptr, output ? output->shape(0) : width,
+                    threads),
+          py::make_tuple(gain, table)};
 }
 
 using LinkTuple = std::optional<std::tuple<bool, float, float>>;

@@ -1,0 +1,80 @@
+"""Small model files: 8-bit weights, and only as many rows as fit."""
+
+import bisect
+import dataclasses
+import numbers
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.errors import SettingsError
+from pyaan.scbow.weights import NO_ROW, Weights
+
+_UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What `save` wrote. The accuracies are None unless it was given data."""
+
+    size: int  # bytes
+    rows: int
+    rows_before: int
+    accuracy: float | None = None
+    accuracy_before: float | None = None
+
+    def __str__(self) -> str:
+        summary = f"{self.size / 1e6:.2f} MB, {self.rows:,} of {self.rows_before:,} rows"
+        if self.accuracy is None or self.accuracy_before is None:
+            return summary
+        return f"{summary}, accuracy {self.accuracy:.2%} (before: {self.accuracy_before:.2%})"
+
+
+def parse_size(size: object) -> int:
+    if isinstance(size, numbers.Real) and not isinstance(size, bool) and 0 < float(size) < 1e18:
+        return int(float(size))
+    if isinstance(size, str) and (
+        found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMG]?)B?", size.strip().upper())
+    ):
+        return int(float(found[1]) * _UNITS[found[2]])
+    raise SettingsError(f'max_size must be a number of bytes or a size such as "2MB", not {size!r}')
+
+
+def shrink(weights: Weights, max_size: int | None, size_of: Callable[[Weights], int]) -> Weights:
+    """The weights as they will be after loading, so that what is measured is what was saved."""
+    weights = dataclasses.replace(weights, eight_bit=True)
+    if max_size is not None and size_of(weights) > max_size:
+        logits = weights.logits_of(slice(None))
+        strength = np.einsum("rc,rc->r", logits, logits)
+        if weights.features.pooling == "idf":
+            strength /= weights.gain
+        order = np.argsort(-strength, kind="stable")
+        counts = range(
+            1, min(len(order), max_size // weights.width) + 1, max(1, max_size // weights.width // 5000)
+        )
+        fitting = bisect.bisect_right(
+            counts, max_size, key=lambda count: size_of(_with_rows(weights, order[:count]))
+        )
+        if not fitting:
+            least = size_of(_with_rows(weights, order[:1]))
+            raise SettingsError(f"max_size is {max_size:,} bytes, but this model needs at least {least:,}")
+        weights = _with_rows(weights, np.sort(order[: counts[fitting - 1]]))
+    return Weights.from_state(*weights.state())
+
+
+def _with_rows(weights: Weights, rows: NDArray[np.int64]) -> Weights:
+    renumbered = np.full(len(weights.table) + 1, NO_ROW, np.int32)  # NO_ROW, as an index, finds the last.
+    renumbered[rows] = np.arange(len(rows))
+    row_of_ngram, row_of_word = np.split(renumbered[weights.row_of_key], [weights.features.buckets])
+    used, sizes = row_of_word != NO_ROW, np.diff(weights.word_offsets)
+    return dataclasses.replace(
+        weights,
+        word_bytes=weights.word_bytes[np.repeat(used, sizes)],
+        word_offsets=np.concatenate([[0], np.cumsum(sizes[used])]),
+        row_of_key=np.concatenate([row_of_ngram, row_of_word[used]]),
+        table=weights.table[rows],
+        gain=weights.gain[rows] if len(weights.gain) else weights.gain,
+    )

@@ -1,0 +1,133 @@
+#include <string>
+
+#include "base/random.h"
+#include "check.h"
+#include "cpu/rows.h"
+#include "engine/scbow_predictor.h"
+#include "engine/scbow_trainer.h"
+
+using namespace pyaan;
+
+namespace {
+
+std::vector<float> random_floats(int64_t count, Random& random) {
+  std::vector<float> values(count);
+  for (float& value : values) value = random.within(1);
+  return values;
+}
+
+template <class Body>
+void on_each_instruction_set(const Body& body) {
+  for (int isa = 0; isa <= int(best_isa()); ++isa) use_isa(Isa(isa)), body();
+}
+
+}  // namespace
+
+TEST(rows_are_summed_and_updated_at_any_width) {
+  on_each_instruction_set([] {
+    Random random(1);
+    for (const int64_t stride : {2, 4, 8, 12, 20, 52, 56, 100, 104, 108, 212, 736}) {
+      std::vector<float> table = random_floats(5 * stride, random), step = random_floats(stride, random),
+                         sum(stride);
+      for (int64_t d = 16; d < 48 && d < stride; ++d) step[d] = 0;
+      const std::vector<float> before = table, gain{1, 2, 3, 4, 5};
+      const std::vector<int32_t> rows{4, 1, 4};
+      row_kernels().sum(table.data(), stride, rows.data(), 3, sum.data());
+      row_kernels().add(table.data(), stride, rows.data(), 3, gain.data(), step.data());
+      for (int64_t d = 0; d < stride; ++d) {
+        CHECK_NEAR(sum[d], before[stride + d] + 2 * before[4 * stride + d], 1e-5);
+        CHECK_NEAR(table[4 * stride + d], before[4 * stride + d] + 10 * step[d], 1e-5);
+        CHECK(table[2 * stride + d] == before[2 * stride + d]);
+      }
+    }
+  });
+}
+
+TEST(products_match_the_plain_loop) {
+  on_each_instruction_set([] {
+    Random random(2);
+    for (const int64_t m : {1, 4, 6, 11}) {
+      for (const int64_t n : {1, 16, 17, 100, 205}) {
+        const int64_t k = 7, stride = padded(n);
+        const std::vector<float> a = random_floats(k * m, random), b = random_floats(k * stride, random);
+        std::vector<float> c(m * stride, 1);
+        output_kernels().multiply(m, n, k, {a.data(), 1, m}, b.data(), stride, c.data(), stride, true);
+        for (int64_t i = 0; i < m * n; ++i) {
+          double expected = 1;
+          for (int64_t j = 0; j < k; ++j) expected += a[j * m + i / n] * b[j * stride + i % n];
+          CHECK_NEAR(c[i / n * stride + i % n], expected, 1e-5);
+        }
+      }
+    }
+  });
+}
+
+TEST(ngram_buckets_are_fasttexts) {
+  const auto keys_of = [](const char* text, const FeatureSpec& spec) {
+    WordReader reader(spec.mode);
+    KeyMaker maker(spec);
+    const Lexicon empty;
+    const int64_t count = maker.from_reader(reader, reader.read(text, empty.words()), empty);
+    return std::vector<int32_t>(maker.keys(), maker.keys() + count);
+  };
+  CHECK(keys_of("the __label__x cat", {TokenMode::whitespace, 3, 0, 0, 2000000}) ==
+        std::vector{284411, 144982, 1352850});
+  CHECK(keys_of("é", {TokenMode::whitespace, 1, 2, 3, 2000000}) == std::vector{36627, 1996781, 806231});
+}
+
+TEST(a_store_moves_to_disk_and_keeps_its_values) {
+  Store<int64_t> store({1000, "/tmp"});
+  for (int64_t value = 0; value < 500; ++value) store.append(&value, 1);
+  CHECK(store.on_disk());
+  for (int64_t value = 0; value < 500; ++value) CHECK(store[value] == value);
+}
+
+TEST(an_exception_in_one_thread_unwinds_the_whole_team) {
+  CHECK_THROWS(run_team(3, [](Team& team, int rank) {
+    if (rank == 2) throw std::runtime_error("stop");
+    for (;;) team.barrier();
+  }));
+}
+
+TEST(any_number_of_shards_learns_from_memory_or_disk) {
+  constexpr int64_t kTexts = 300, kClasses = 3, kWidth = 5;
+  std::vector<std::string> strings;
+  std::vector<int64_t> offsets{0};
+  std::vector<int32_t> labels;
+  for (int i = 0; i < kTexts; ++i) {
+    labels.push_back(i % kClasses);
+    offsets.push_back(i + 1);
+    strings.push_back("Topic" + std::to_string(i % kClasses) + " naïve\xff " + std::to_string(i * 7919 % 97));
+  }
+  const Texts texts(strings.begin(), strings.end());
+  for (const int shards : {1, 2, 5}) {
+    for (const bool idf : {true, false}) {
+      const FeatureSpec spec{TokenMode::unicode, 2, 3, 4, 5000, idf};
+      Corpus corpus(spec.mode, {shards == 2 ? 256 : 1 << 20, "/tmp"});
+      corpus.add(texts, shards);
+      ExampleOptions options;
+      options.shards = shards;
+      options.merge_singles = !idf;
+      const Examples examples(corpus, spec, options, shards);
+      Random random(3);
+      std::vector<float> table(examples.table_rows() * row_stride(kWidth));
+      std::vector<float> output = random_floats(kClasses * kWidth, random);
+      TrainerOptions plan;
+      plan.watched = idf ? 50 : 0;
+      Trainer trainer(examples, {offsets.data(), labels.data(), nullptr, kClasses},
+                      {table.data(), output.data(), kWidth}, plan);
+      for (int epoch = 0; epoch < 10; ++epoch)
+        CHECK(std::isfinite(trainer.run_epoch(0.3f, 0.3f, [](int64_t) {})));
+      CHECK(int64_t(trainer.held_out_logits().size()) == plan.watched * kClasses);
+
+      RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.gain.data(),
+                 examples.table_rows(), idf ? Pooling::idf : Pooling::mean, shards);
+      const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table.data(), kWidth,
+                                output.data(), kClasses, shards);
+      std::vector<int32_t> best(kTexts);
+      std::vector<float> scores(kTexts);
+      predictor.top(texts, nullptr, 1, best.data(), scores.data(), shards);
+      CHECK(best == labels);
+    }
+  }
+}
