@@ -146,6 +146,7 @@ class Examples:
         corpus: Corpus,
         features: Any,
         min_count: int,
+        idf_power: float,
         shards: int,
         merge_singles: bool,
         known_gain: NDArray[np.float32],
@@ -182,7 +183,13 @@ class Trainer:
         seed: int,
         watched: int,
     ) -> None: ...
-    def run_epoch(self, first_rate: float, last_rate: float, report: Callable[[int], None], penalty: Penalty | None = None) -> float: ...
+    def run_epoch(
+        self,
+        first_rate: float,
+        last_rate: float,
+        report: Callable[[int], None],
+        penalty: Penalty | None = None,
+    ) -> float: ...
     def watched_texts(self) -> NDArray[np.int64]: ...
     def held_out_logits(self) -> NDArray[np.float32]: ...
 
@@ -210,6 +217,14 @@ class Predictor:
     def best(self, text: str, /) -> int: ...
     def features(self, text: str, /) -> tuple[list[tuple[int, int, str, int]], float]: ...
 
+def held_out_logits(
+    examples: Examples,
+    table: NDArray[np.float32],
+    output: NDArray[np.float32] | None,
+    texts: ArrayLike,
+    own_updates: NDArray[np.float32],
+    /,
+) -> NDArray[np.float32]: ...
 def new_table(rows: int, width: int, /) -> NDArray[np.float32]: ...
 def randomize_rows(
     table: NDArray[np.float32], width: int, rows: ArrayLike, bound: float, seed: int, threads: int, /

@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import resource
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -48,7 +49,14 @@ def usable_memory() -> int:
     limits = [_read(group / "memory.max") for group in _own_cgroups()]
     limits.append(_read(CGROUPS / "memory/memory.limit_in_bytes"))
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min([physical, *(int(limit[0]) for limit in limits if limit and limit[0].isdigit())])
+    rlimit = resource.getrlimit(resource.RLIMIT_DATA)[0]
+    return min(
+        [
+            physical,
+            physical if rlimit == resource.RLIM_INFINITY else rlimit,
+            *(int(limit[0]) for limit in limits if limit and limit[0].isdigit()),
+        ]
+    )
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:

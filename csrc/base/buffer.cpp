@@ -44,6 +44,21 @@ void* allocate_zeroed(size_t bytes) {
   return memory;
 }
 
+void* enlarge(void* memory, size_t bytes, size_t new_bytes) {
+  void* larger = allocate_zeroed(new_bytes);
+#if defined(MREMAP_FIXED)
+  if (is_mapped(bytes)) {
+    if (mremap(memory, whole_pages(bytes), whole_pages(new_bytes), MREMAP_MAYMOVE | MREMAP_FIXED, larger) ==
+        larger)
+      return larger;
+    throw std::bad_alloc();
+  }
+#endif
+  if (bytes) std::memcpy(larger, memory, bytes);
+  release(memory, bytes);
+  return larger;
+}
+
 void release(void* memory, size_t bytes) {
   if (is_mapped(bytes)) {
     munmap(memory, whole_pages(bytes));

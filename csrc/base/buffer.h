@@ -10,6 +10,9 @@ namespace pyaan {
 // Zeroed memory, aligned to a cache line. Large blocks ask for huge pages, which make random access to a
 // table and its first touch several times cheaper, and cost nothing until they are touched.
 void* allocate_zeroed(size_t bytes);
+// Keeps the contents and zeroes the rest. Large blocks are moved by remapping their pages where that is
+// possible.
+void* enlarge(void* memory, size_t bytes, size_t new_bytes);
 void release(void* memory, size_t bytes);
 
 template <class T>
@@ -24,6 +27,11 @@ class Buffer {
     return *this;
   }
   ~Buffer() { release(data_, size_ * sizeof(T)); }
+
+  void grow(int64_t size) {
+    data_ = static_cast<T*>(enlarge(data_, size_ * sizeof(T), size * sizeof(T)));
+    size_ = size;
+  }
 
   T* data() const { return data_; }
   int64_t size() const { return size_; }

@@ -46,16 +46,12 @@ void ByteStore::clear() {
 
 void ByteStore::make_room(int64_t bytes) {
   if (on_disk() || bytes <= memory_.size()) return;
+  if (bytes <= spill_.bytes) return memory_.grow(std::min(2 * bytes, spill_.bytes));
+  std::string path = spill_.folder + "/pyaan-XXXXXX";
+  file_ = mkostemp(path.data(), O_CLOEXEC);
+  if (file_ < 0) fail(spill_);
+  unlink(path.c_str());  // The file has no name from here on, so even a kill leaves nothing behind.
   const Buffer<char> old = std::move(memory_);
-  if (bytes <= spill_.bytes) {
-    // Untouched pages are free, so beyond a small size take the whole allowance and never copy again.
-    memory_ = Buffer<char>(std::min(bytes <= kSmall ? kSmall : spill_.bytes, spill_.bytes));
-  } else {
-    std::string path = spill_.folder + "/pyaan-XXXXXX";
-    file_ = mkostemp(path.data(), O_CLOEXEC);
-    if (file_ < 0) fail(spill_);
-    unlink(path.c_str());  // The file has no name from here on, so even a kill leaves nothing behind.
-  }
   write({old.data(), size_}, 0);
 }
 

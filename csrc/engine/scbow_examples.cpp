@@ -13,7 +13,7 @@
 namespace pyaan {
 namespace {
 
-constexpr float kIdfPower = 1.5f, kCharWeight = 0.5f;
+constexpr float kCharWeight = 0.5f;
 constexpr int64_t kBlockTokens = 4096;
 constexpr int64_t kBlocksPerThread = 32;
 constexpr int32_t kSingle = -2;  // In row_of_key, until the key's text is reached.
@@ -110,7 +110,7 @@ class Builder {
 
     const float texts = float(corpus_.size() + options_.earlier_texts);
     const auto idf_gain = [&](uint32_t count) {
-      return std::pow(std::log((1 + texts) / (1 + float(count))) + 1, 2 * kIdfPower);
+      return std::pow(std::log((1 + texts) / (1 + float(count))) + 1, 2 * options_.idf_power);
     };
     std::array<float, 256> usual_gain;
     for (uint32_t count = 0; count < usual_gain.size(); ++count) usual_gain[count] = idf_gain(count);
@@ -207,7 +207,7 @@ class Builder {
 
   void find_rows() {
     if (spec_.idf)
-      map_.emplace(out_.row_of_key.data(), key_count_, out_.gain.data(), out_.table_rows(), Pooling::idf,
+      map_.emplace(out_.row_of_key.data(), key_count_, out_.gain.data(), out_.table_rows(), RowPooling::idf,
                    threads_);
     PerThread<std::vector<uint8_t>> scratch(threads_);
     std::vector<Block> wave;

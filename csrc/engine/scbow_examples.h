@@ -20,6 +20,7 @@ struct ExampleOptions {
   // must occur, as in fastText.
   int32_t min_count = 1;
 
+  float idf_power = 1.5f;
   // Rows are dealt to this many shards, one for each training thread.
   int shards = 1;
   // For a plain mean under plain SGD. The n-grams that occur only once, in the same text, start equal and
@@ -50,6 +51,13 @@ struct Examples {
   // Per row, with idf weights: whether it would be gone if any one of its texts were.
   std::vector<uint8_t> barely_kept;
   int64_t first_merged_row = 0;
+};
+
+// The arrays that training changes in place. Without an output matrix the hidden vector is the logits.
+struct Parameters {
+  float* table;   // [rows, row_stride(width)]
+  float* output;  // [classes, width], or null
+  int64_t width;
 };
 
 // Each text's labels, ragged, and its weight (all 1 if null).

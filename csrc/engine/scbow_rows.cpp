@@ -8,7 +8,7 @@
 
 namespace pyaan {
 
-RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64_t rows, Pooling pooling,
+RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64_t rows, RowPooling pooling,
                int threads)
     : groups_((keys + 31) / 32), gain_(gain), rows_(rows), pooling_(pooling) {
   constexpr int64_t kPart = 1 << 13;  // Groups.
@@ -48,8 +48,8 @@ RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64
 RowMap::Found RowMap::find(int32_t* keys, int64_t count, std::vector<uint8_t>& scratch) const {
   const RowLookupKernels& kernels = row_lookup_kernels();
   const int64_t found = kernels.find(groups_.data(), rows_in_key_order_.data(), keys, count);
-  if (pooling_ != Pooling::idf) {
-    return {found, 1.f / float(std::max<int64_t>(pooling_ == Pooling::mean ? count : found, 1))};
+  if (pooling_ != RowPooling::idf) {
+    return {found, 1.f / float(std::max<int64_t>(pooling_ == RowPooling::mean ? count : found, 1))};
   }
   if (int64_t(scratch.size()) <= rows_ / 8) scratch.resize(rows_ / 8 + 1);
   float total_gain;

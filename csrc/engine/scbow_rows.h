@@ -12,7 +12,7 @@ namespace pyaan {
 constexpr int32_t kNoRow = -1;
 
 // How a text's rows combine. Its hidden vector is scale * (the sum of its rows).
-enum class Pooling {
+enum class RowPooling {
   mean,           // scale = 1 / keys. A key without a row is a zero row that counts.
   mean_of_known,  // scale = 1 / rows, as in fastText's pruned models.
   idf,            // Each row once, and scale = 1 / sqrt(the sum of their gains): unit length.
@@ -21,7 +21,7 @@ enum class Pooling {
 class RowMap {
  public:
   // Throws if a row lies outside the table. It copies `row_of_key`, compactly, but `gain` must outlive it.
-  RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64_t rows, Pooling pooling,
+  RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64_t rows, RowPooling pooling,
          int threads);
 
   struct Found {
@@ -38,7 +38,7 @@ class RowMap {
   Buffer<int32_t> rows_in_key_order_;
   const float* gain_;
   int64_t rows_;
-  Pooling pooling_;
+  RowPooling pooling_;
 };
 
 }  // namespace pyaan

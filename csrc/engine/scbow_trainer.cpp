@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "cpu/rows.h"
+#include "engine/scbow_held_out.h"
 #include "engine/scbow_shuffle.h"
 
 namespace pyaan {
@@ -62,7 +63,8 @@ double Trainer::run_epoch(float first_rate, float last_rate, const std::function
       std::copy_if(order.begin(), order.end(), std::back_inserter(weighted),
                    [&](int64_t text) { return targets_.weights[text] != 0; });
     }
-    run_window(targets_.weights ? weighted : order, rate_after(done), rate_after(done + int64_t(order.size())), penalty);
+    run_window(targets_.weights ? weighted : order, rate_after(done),
+               rate_after(done + int64_t(order.size())), penalty);
     for (Tile& tile : tiles_) loss += std::exchange(tile.loss, 0);
     report(done += int64_t(order.size()));
   }
@@ -72,7 +74,8 @@ double Trainer::run_epoch(float first_rate, float last_rate, const std::function
   return loss / double(examples_.size());
 }
 
-void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty) {
+void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate,
+                         Penalty* penalty) {
   const auto size = int64_t(order.size());
 
   run_team(examples_.shards, [&](Team& team, int shard) {
@@ -234,47 +237,8 @@ std::vector<int64_t> Trainer::watched_texts() const {
 }
 
 std::vector<float> Trainer::held_out_logits() const {
-  const std::vector<int64_t> texts = watched_texts();
-  const auto count = int64_t(texts.size());
-  const int64_t width = parameters_.width, classes = targets_.classes;
-  std::vector<float> logits(count * classes);
-  // Had a text been missing, the others would have made up for part of its updates: about the share of its
-  // direction that they span, which grows with the number of texts per row.
-  const float uncompensated =
-      float(examples_.table_rows()) / float(examples_.table_rows() + examples_.size());
-  parallel_for((count + kTile - 1) / kTile, examples_.shards, [&](int64_t tile, int) {
-    const Buffer<float> sum(padded_width_), columns(width * kTile),
-        products(parameters_.output ? classes * kTile : 0);
-    std::vector<int32_t> rows;
-    const int64_t first = tile * kTile, size = std::min(kTile, count - first);
-    for (int64_t t = 0; t < size; ++t) {
-      const int64_t text = texts[first + t];
-      const Range own = examples_.of(text);
-      float kept_gain = 0;
-      rows.clear();
-      for (int64_t at = own.begin; at < own.end; ++at) {
-        const int32_t row = examples_.rows[at];
-        if (examples_.barely_kept[row]) continue;
-        rows.push_back(row);
-        kept_gain += examples_.gain[row];
-      }
-      row_kernels().sum(parameters_.table, stride_, rows.data(), int64_t(rows.size()), sum.data());
-      const float scale = rows.empty() ? 0 : 1 / std::sqrt(kept_gain);
-      const float own_share = uncompensated * examples_.scale[text] * kept_gain;
-      for (int64_t d = 0; d < width; ++d) {
-        columns[d * kTile + t] = scale * (sum[d] - own_share * own_updates_[(first + t) * width + d]);
-      }
-    }
-    if (parameters_.output) {
-      output_kernels().multiply(classes, kTile, width, {output_.data(), padded_width_, 1}, columns.data(),
-                                kTile, products.data(), kTile, false);
-    }
-    const float* result = parameters_.output ? products.data() : columns.data();
-    for (int64_t t = 0; t < size; ++t) {
-      for (int64_t c = 0; c < classes; ++c) logits[(first + t) * classes + c] = result[c * kTile + t];
-    }
-  });
-  return logits;
+  return pyaan::held_out_logits(examples_, parameters_, targets_.classes, watched_texts(),
+                                own_updates_.data());
 }
 
 }  // namespace pyaan

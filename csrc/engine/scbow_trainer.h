@@ -25,13 +25,6 @@ struct TrainerOptions {
   int64_t watched = 0;  // How many texts held_out_logits() covers.
 };
 
-// The arrays that training changes in place. Without an output matrix the hidden vector is the logits.
-struct Parameters {
-  float* table;   // [rows, row_stride(width)]
-  float* output;  // [classes, width], or null
-  int64_t width;
-};
-
 class Trainer {
  public:
   Trainer(const Examples& examples, const Targets& targets, const Parameters& parameters,
@@ -43,8 +36,7 @@ class Trainer {
   double run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report,
                    Penalty* penalty = nullptr);
 
-  // Estimates what the model would say of the watched texts had it not trained on them, by taking their own
-  // updates back out. Calibration needs that, and it costs no data. [watched, classes]
+  // See scbow_held_out.h. [watched, classes]
   std::vector<float> held_out_logits() const;
   std::vector<int64_t> watched_texts() const;
 

@@ -46,10 +46,14 @@ def calibrate(softmax: bool, logits: NDArray[np.float32], texts: NDArray[np.int6
     if logits.shape[1] > _CANDIDATES:
         likely = logits >= np.partition(logits, -_CANDIDATES, axis=1)[:, -_CANDIDATES, None]
         logits, truth = logits[likely], truth[likely]
-    slope = _logistic_slope(logits.ravel(), truth.ravel())
-    return Link(
-        False, slope, _solve(lambda shift: float(_sigmoid(slope * top + shift).mean()), accuracy, -20.0, 20.0)
-    )
+    slope, fitted_shift = _logistic_fit(logits.ravel(), truth.ravel())
+
+    def top_probability(shift: float) -> float:
+        return float(_sigmoid(slope * top + shift).mean())
+
+    # That fit serves all labels. Move it only if the best label's confidence is off by more than half a point.
+    goal = float(np.clip(top_probability(fitted_shift), accuracy - 0.005, accuracy + 0.005))
+    return Link(False, slope, _solve(top_probability, goal, fitted_shift - 4, fitted_shift + 4))
 
 
 def _sigmoid(x: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -67,7 +71,7 @@ def _solve(rising: Callable[[float], float], goal: float, low: float, high: floa
     return middle
 
 
-def _logistic_slope(scores: NDArray[np.float32], truth: NDArray[np.bool_]) -> float:
+def _logistic_fit(scores: NDArray[np.float32], truth: NDArray[np.bool_]) -> tuple[float, float]:
     """Logistic regression by Newton's method, pulled towards a slope of 1 when the data are few."""
     inputs = np.stack([scores, np.ones_like(scores)]).astype(np.float64)
     fitted = np.zeros(2)
@@ -75,4 +79,4 @@ def _logistic_slope(scores: NDArray[np.float32], truth: NDArray[np.bool_]) -> fl
         p = _sigmoid(fitted[0] * inputs[0] + fitted[1])
         curvature = np.einsum("in,jn->ij", inputs * (p * (1 - p)), inputs) + np.eye(2)
         fitted += np.linalg.solve(curvature, (inputs * (truth - p)).sum(1) - (fitted - (1, 0)))
-    return float(np.clip(fitted[0], 0.05, 20))
+    return float(np.clip(fitted[0], 0.05, 20)), float(fitted[1])

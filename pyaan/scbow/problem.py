@@ -56,11 +56,12 @@ def pose(
     shape = Shape(len(corpus.texts), corpus.texts.tokens, len(labels.classes), labels.multilabel)
     old = earlier._weights if earlier else None
     features = old.features if old else rules.choose_features(settings, shape)
-    require_memory(4 * features.buckets * (1 + min(threads, 8)), "counting the n-grams", "lower buckets")
+    require_memory(features.buckets * (4 + min(threads, 16)), "counting the n-grams", "lower buckets")
     examples = _core.Examples(
         corpus.texts,
         features,
         min_count=rules.choose_min_count(settings, shape),
+        idf_power=rules.IDF_POWER,
         shards=_shard_count(settings, shape, features, threads),
         merge_singles=plain_sgd and features.pooling == "mean" and not earlier,
         known_gain=_gain_of_key(old) if old else np.zeros(0, np.float32),
@@ -71,10 +72,7 @@ def pose(
     if not len(examples.rows):
         raise DataError(f"no word occurs {settings.min_count} times: lower min_count")
     rows = len(examples.gain)
-    if old:
-        dim = None if old.output is None else old.width
-    else:
-        dim = rules.choose_width(settings, shape, rows)
+    dim = earlier.settings["dim"] if earlier else rules.choose_width(settings, shape, rows)
     recipe = rules.choose_recipe(settings, shape, features, dim, len(examples.rows))
     require_memory(
         4 * (rows + shape.classes) * recipe.width,

@@ -17,6 +17,9 @@ NO_CHARS = (0, 0)
 MANY_LABELS = 16
 SHORT_TEXT_TOKENS = 64
 FEW_TOKENS = 20_000
+WIDE_ROW = 256
+IDF_POWER = 1.5
+FEWEST_BUCKETS, MOST_BUCKETS = 1 << 18, 1 << 21
 LARGEST_FULL_TABLE = 32 << 20  # floats
 EMBEDDED_WIDTH = 64
 FEATURE_VISITS = 4_000_000
@@ -64,11 +67,7 @@ def choose_features(settings: SCBowSettings, shape: Shape) -> Features:
     elif settings.preset == "fasttext":
         buckets = given(settings.buckets, 2_000_000)
     else:
-        # Few collisions for a small corpus; for a large one, a key-to-row map that still fits in the cache.
-        buckets = given(
-            settings.buckets,
-            min(max(2 * ngrams, 1 << 18), max(1 << 21, min(ngrams // 32, 1 << 24))),
-        )
+        buckets = given(settings.buckets, min(max(2 * ngrams, FEWEST_BUCKETS), MOST_BUCKETS))
     return Features(
         choose_tokenizer(settings), word_ngrams, chars, buckets, "mean" if settings.preset else "idf"
     )
@@ -76,7 +75,10 @@ def choose_features(settings: SCBowSettings, shape: Shape) -> Features:
 
 def choose_min_count(settings: SCBowSettings, shape: Shape) -> int:
     """Features of a single text are most of the table and add nothing, unless there is little else."""
-    return given(settings.min_count, 1 if settings.preset == "fasttext" or shape.tokens < FEW_TOKENS else 2)
+    if settings.preset == "fasttext" or shape.tokens < FEW_TOKENS or shape.texts < 4 * shape.classes:
+        return given(settings.min_count, 1)
+    # Wide rows are dear enough to ask for one more text.
+    return given(settings.min_count, 3 if WIDE_ROW < shape.classes < shape.texts / 10 else 2)
 
 
 def choose_width(settings: SCBowSettings, shape: Shape, rows: int) -> int | None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -47,7 +48,7 @@ class Weights:
 
     def words(self) -> list[bytes]:
         joined, bounds = self.word_bytes.tobytes(), self.word_offsets.tolist()
-        return [joined[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+        return [joined[start:end] for start, end in pairwise(bounds)]
 
     def logits_of(self, rows: Any) -> NDArray[np.float32]:
         """What the chosen rows add to each class's logit, before the text's scale."""

@@ -121,7 +121,7 @@ TEST(any_number_of_shards_learns_from_memory_or_disk) {
       CHECK(int64_t(trainer.held_out_logits().size()) == plan.watched * kClasses);
 
       RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.gain.data(),
-                 examples.table_rows(), idf ? Pooling::idf : Pooling::mean, shards);
+                 examples.table_rows(), idf ? RowPooling::idf : RowPooling::mean, shards);
       const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table.data(), kWidth,
                                 output.data(), kClasses, shards);
       std::vector<int32_t> best(kTexts);

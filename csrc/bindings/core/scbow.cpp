@@ -5,6 +5,7 @@
 
 #include "base/random.h"
 #include "cpu/rows.h"
+#include "engine/scbow_held_out.h"
 #include "engine/scbow_predictor.h"
 #include "engine/scbow_trainer.h"
 
@@ -74,17 +75,17 @@ void bind_examples(py::module_& module) {
     };
   };
   py::class_<Examples>(module, "Examples")
-      .def(py::init([](const Corpus& corpus, const py::object& features, int32_t min_count, int shards,
-                       bool merge_singles, const Array<float>& known_gain, int64_t earlier_texts,
+      .def(py::init([](const Corpus& corpus, const py::object& features, int32_t min_count, float idf_power,
+                       int shards, bool merge_singles, const Array<float>& known_gain, int64_t earlier_texts,
                        int threads) {
              const FeatureSpec spec = spec_of(features);
-             ExampleOptions options{min_count, shards, merge_singles, {}, earlier_texts};
+             ExampleOptions options{min_count, idf_power, shards, merge_singles, {}, earlier_texts};
              options.known_gain.assign(known_gain.data(), known_gain.data() + known_gain.size());
              const py::gil_scoped_release unlocked;
              return std::make_unique<Examples>(corpus, spec, options, threads);
            }),
-           "corpus"_a, "features"_a, "min_count"_a, "shards"_a, "merge_singles"_a, "known_gain"_a,
-           "earlier_texts"_a, "threads"_a)
+           "corpus"_a, "features"_a, "min_count"_a, "idf_power"_a, "shards"_a, "merge_singles"_a,
+           "known_gain"_a, "earlier_texts"_a, "threads"_a)
       .def("__len__", &Examples::size)
       .def_readonly("shards", &Examples::shards)
       .def_readonly("first_merged_row", &Examples::first_merged_row)
@@ -132,7 +133,22 @@ void randomize_rows(Weights table, int64_t width, const Array<int32_t>& rows, fl
   });
 }
 
+Array<float> estimate_held_out(const Examples& examples, Weights table, std::optional<Weights> output,
+                               const std::vector<int64_t>& texts, const Array<float>& own_updates) {
+  require(own_updates.ndim() == 2 && own_updates.shape(0) == int64_t(texts.size()),
+          "held_out_logits: one update per text");
+  const int64_t width = own_updates.shape(1), classes = output ? output->shape(0) : width;
+  require(!examples.barely_kept.empty() && table.size() == examples.table_rows() * row_stride(width) &&
+              (!output || output->size() == classes * width) &&
+              std::all_of(texts.begin(), texts.end(),
+                          [&](int64_t text) { return 0 <= text && text < examples.size(); }),
+          "held_out_logits: the examples, texts and weights do not fit each other");
+  const Parameters parameters{table.mutable_data(), output ? output->mutable_data() : nullptr, width};
+  return to_array(held_out_logits(examples, parameters, classes, texts, own_updates.data()));
+}
+
 void bind_trainer(py::module_& module) {
+  module.def("held_out_logits", &estimate_held_out);
   module.def("new_table", &new_table);
   module.def("randomize_rows", &randomize_rows);
   py::class_<Penalty>(module, "Penalty");
@@ -155,15 +171,20 @@ void bind_trainer(py::module_& module) {
            "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(), "width"_a, "loss"_a,
            "margin"_a, "skip_below"_a, "output_rate"_a, "seed"_a, "watched"_a, py::keep_alive<1, 2>(),
            py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
-      .def("run_epoch",
-           [](Trainer& trainer, float first_rate, float last_rate, const py::function& report, Penalty* penalty) {
-             const py::gil_scoped_release unlocked;
-             return trainer.run_epoch(first_rate, last_rate, [&](int64_t done) {
-               const py::gil_scoped_acquire locked;
-               report(done);
-             }, penalty);
-           },
-           "first_rate"_a, "last_rate"_a, "report"_a, "penalty"_a = nullptr)
+      .def(
+          "run_epoch",
+          [](Trainer& trainer, float first_rate, float last_rate, const py::function& report,
+             Penalty* penalty) {
+            const py::gil_scoped_release unlocked;
+            return trainer.run_epoch(
+                first_rate, last_rate,
+                [&](int64_t done) {
+                  const py::gil_scoped_acquire locked;
+                  report(done);
+                },
+                penalty);
+          },
+          "first_rate"_a, "last_rate"_a, "report"_a, "penalty"_a = nullptr)
       .def("watched_texts", [](const Trainer& trainer) { return to_array(trainer.watched_texts()); })
       .def("held_out_logits", [](const Trainer& trainer) { return to_array(trainer.held_out_logits()); });
 }
@@ -189,9 +210,10 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
   require(row_of_key.size() == int64_t(spec.buckets) + lexicon.words().size(),
           "the keys do not fit the vocabulary");
 
-  const Pooling pooling = spec.idf                                                 ? Pooling::idf
-                          : features.attr("pooling").cast<std::string>() == "mean" ? Pooling::mean
-                                                                                   : Pooling::mean_of_known;
+  const RowPooling pooling = spec.idf ? RowPooling::idf
+                             : features.attr("pooling").cast<std::string>() == "mean"
+                                 ? RowPooling::mean
+                                 : RowPooling::mean_of_known;
   return {Predictor(spec, std::move(lexicon),
                     RowMap(row_of_key.data(), row_of_key.size(), gain.data(), rows, pooling, threads),
                     table.data(), width, output ? output->data() : nullptr, output ? output->shape(0) : width,

@@ -1,0 +1,169 @@
+"""Runs test_scbow_speed.py and prints its tables. With --write, puts them and the chart into docs/."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+HERE = Path(__file__).parent
+DOCS = HERE.parent / "docs"
+PEER, FASTEST, SVM, PRESET, OURS = "fastText", "fastText, fastest", "linear SVM", "pyaan, preset", "pyaan"
+
+Systems = dict[str, dict[str, Any]]  # one set's results, by system
+
+
+def by_set(benchmarks: list[dict[str, Any]]) -> dict[str, Systems]:
+    sets: dict[str, Systems] = {}
+    for entry in benchmarks:
+        if info := entry["extra_info"]:
+            sets.setdefault(info["set"], {})[info["system"]] = info | entry["stats"]
+    return sets
+
+
+def speed_up(systems: Systems, ours: str, peer: str = PEER) -> float:
+    # Where no faster setting is as accurate, the tuned one is the fastest.
+    return systems.get(peer, systems[PEER] if peer == FASTEST else {})["median"] / systems[ours]["median"]
+
+
+def limit(result: dict[str, Any]) -> float:
+    """One pass over the file, and every row that training visits read once from main memory."""
+    return result["one_pass_seconds"] + result["row_bytes"] / result["memory_speed"]
+
+
+def table(title: str, sets: dict[str, Systems], rows: list[tuple[str, Callable[[Systems], Any], str]]) -> str:
+    """A row is its name, its value for one set, and a format. Ratios, whose format ends in x, get a mean."""
+    lines = [[title, *sets, "geometric mean"], ["---", *["---:"] * (len(sets) + 1)]]
+    for name, value_of, form in rows:
+        values = []
+        for systems in sets.values():
+            try:
+                values.append(value_of(systems))
+            except KeyError:
+                values.append(None)
+        mean = form.format(geometric_mean(values)) if form.endswith("x") and None not in values else ""
+        lines.append([name, *("not run" if value is None else form.format(value) for value in values), mean])
+    if not any(line[-1] for line in lines[2:]):
+        lines = [line[:-1] for line in lines]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def tables(sets: dict[str, Systems], import_seconds: float) -> str:
+    def of(system: str, field: str, factor: float = 1) -> Callable[[Systems], float]:
+        return lambda systems: factor * systems[system][field]
+
+    def ratio(field: str, above: str, below: str) -> Callable[[Systems], float]:
+        return lambda systems: systems[above][field] / systems[below][field]
+
+    def timed(system: str) -> Callable[[Systems], str]:
+        return lambda s: "{median:.3g} ({min:.3g}-{max:.3g})".format(**s[system])
+
+    everyone = [PEER, FASTEST, SVM, PRESET, OURS]
+    accuracy = [(name, of(name, "accuracy", 100), "{:.1f}") for name in [*everyone, "pyaan, raw"]]
+    accuracy.append(("pyaan's mean confidence", of(OURS, "confidence", 100), "{:.1f}"))
+    speed = [
+        ("**engine alone**: preset against fastText", lambda s: speed_up(s, PRESET), "{:.1f}x"),
+        ("**engine and recipe**: pyaan against fastText", lambda s: speed_up(s, OURS), "{:.0f}x"),
+        ("pyaan against fastText, fastest", lambda s: speed_up(s, OURS, FASTEST), "{:.0f}x"),
+        ("pyaan against the linear SVM", lambda s: speed_up(s, OURS, SVM), "{:.0f}x"),
+        ("pyaan against itself on 1 thread", lambda s: speed_up(s, OURS, "pyaan, 1 thread"), "{:.2f}x"),
+        ("pyaan's million tokens a second", lambda s: s[OURS]["tokens"] / s[OURS]["median"] / 1e6, "{:.1f}"),
+        (
+            "fastText's million tokens a second",
+            lambda s: s[PEER]["tokens"] / s[PEER]["median"] / 1e6,
+            "{:.2f}",
+        ),
+        ("preset's time over the limit", lambda s: s[PRESET]["median"] / limit(s[PRESET]), "{:.1f}x"),
+        ("pyaan's time over the limit", lambda s: s[OURS]["median"] / limit(s[OURS]), "{:.1f}x"),
+    ]
+    prediction = [
+        *(
+            (f"{name}, thousand texts a second", of(name, "texts_per_second", 1e-3), "{:,.0f}")
+            for name in (PEER, OURS)
+        ),
+        ("batch: pyaan against fastText", ratio("texts_per_second", OURS, PEER), "{:.1f}x"),
+        ("batch: preset against fastText", ratio("texts_per_second", PRESET, PEER), "{:.1f}x"),
+        *(
+            (f"{name}, µs for one short text", of(name, "one_text_seconds", 1e6), "{:.1f}")
+            for name in (PEER, OURS)
+        ),
+    ]
+    sizes = [
+        *((f"peak memory, {name}", of(name, "peak_bytes", 1e-6), "{:,.0f}") for name in everyone),
+        ("peak memory, pyaan over fastText", ratio("peak_bytes", OURS, PEER), "{:.2f}"),
+        *((f"model file, {name}", of(name, "file_bytes", 1e-6), "{:,.1f}") for name in (PEER, PRESET, OURS)),
+        ("model file, pyaan over fastText", ratio("file_bytes", OURS, PEER), "{:.3f}"),
+    ]
+    return "\n\n".join([
+        table("Precision at 1, %", sets, accuracy),
+        table("Seconds from file to model", sets, [(name, timed(name), "{}") for name in everyone]),
+        table("Training speed", sets, speed),
+        table("Prediction", sets, prediction),
+        table("Megabytes", sets, sizes),
+        f"`import pyaan` takes {import_seconds:.2f} s.",
+    ])  # fmt: skip
+
+
+def draw(sets: dict[str, Systems], path: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    shown = {
+        PEER: ("fastText, tuned per set", "#9aa3ad"),
+        PRESET: ("pyaan, fastText's algorithm and settings", "#8dbdf0"),
+        OURS: ("pyaan, no settings", "#1f6fd0"),
+    }
+    figure, axes = plt.subplots(figsize=(8, 1 + 0.72 * len(sets)), layout="constrained")
+    for place, (system, (legend, colour)) in enumerate(shown.items()):
+        times = [systems[system]["median"] for systems in sets.values()]
+        bars = axes.barh(
+            [i + 0.28 * (place - 1) for i in range(len(sets))], times, 0.26, color=colour, label=legend
+        )
+        notes = [
+            f"{s[system]['median']:.2g} s, {s[system]['accuracy']:.1%} right"
+            + (f", {speed_up(s, system):.0f}x as fast" if system != PEER else "")
+            for s in sets.values()
+        ]
+        axes.bar_label(bars, notes, padding=4, fontsize=8.5)
+    axes.set_yticks(range(len(sets)), list(sets))
+    axes.set_xlim(0, 1.25 * max(systems[PEER]["median"] for systems in sets.values()))
+    axes.set_xlabel("seconds from file to model")
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="Other options, such as --data=DIR, go to pytest."
+    )
+    parser.add_argument("--write", action="store_true")
+    parser.add_argument(
+        "--json", type=Path, help="keep the results here; if the file exists, report it instead"
+    )
+    arguments, for_pytest = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as folder:
+        path = arguments.json or Path(folder, "results.json")
+        if not path.exists():
+            suite = [sys.executable, "-m", "pytest", "-q", str(HERE / "test_scbow_speed.py")]
+            subprocess.run([*suite, f"--benchmark-json={path}", *for_pytest], check=True)
+        benchmarks = json.loads(path.read_text())["benchmarks"]
+    sets = by_set(benchmarks)
+    text = tables(
+        sets, next(entry["stats"]["median"] for entry in benchmarks if entry["name"] == "test_import")
+    )
+    print(text)
+    if arguments.write:
+        page = DOCS / "benchmarks.md"
+        between = r"(?s)(?<=<!-- scbow_report.py -->\n).*(?=<!-- end -->)"
+        page.write_text(re.sub(between, lambda _: f"\n{text}\n\n", page.read_text()))
+        draw(sets, DOCS / "images/speed.png")
+
+
+if __name__ == "__main__":
+    main()
