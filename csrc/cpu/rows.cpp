@@ -52,12 +52,12 @@ struct Sum {
 template <int Lanes, int Count>
 struct Add {
   static void run(int64_t last, float* table, int64_t stride, const int32_t* rows, int64_t count,
-                  const float* gain, const float* step) {
+                  const float* gain, int32_t first_gain, const float* step) {
     Floats<Lanes> steps[Count];
     for (int v = 0; v < Count; ++v) steps[v] = read<Lanes>(step + (v + 1 < Count ? v * Lanes : last));
     for (int64_t i = 0; i < count; ++i) {
       float* row = table + rows[i] * stride;
-      const float factor = gain[rows[i]];
+      const float factor = gain[max(rows[i], first_gain)];
       const Floats<Lanes> tail = read<Lanes>(row + last) + factor * steps[Count - 1];
       for (int v = 0; v + 1 < Count; ++v)
         write(row + v * Lanes, read<Lanes>(row + v * Lanes) + factor * steps[v]);
@@ -87,11 +87,15 @@ void sum(const float* table, int64_t stride, const int32_t* rows, int64_t count,
 }
 
 void add(float* table, int64_t stride, const int32_t* rows, int64_t count, const float* gain,
-         const float* step) {
+         int32_t first_gain, const float* step) {
+  if (stride <= kPanel * kLanes<float>)
+    return run_panel<Add>(stride, table, stride, rows, count, gain, first_gain, step);
   const auto moves = [&](int64_t first) {
-    bool any = false;
-    for (int64_t column = first; column < min(first + kLine, stride); ++column) any |= step[column] != 0;
-    return any;
+    if (first + kLine > stride) return true;
+    uint64_t pairs[kLine / 2], bits = 0;
+    __builtin_memcpy(pairs, step + first, sizeof pairs);
+    for (const uint64_t pair : pairs) bits |= pair;
+    return (bits & 0x7FFFFFFF7FFFFFFF) != 0;  // Whatever the signs.
   };
   // With hundreds of labels, most have no error: update only the runs of cache lines that move.
   for (int64_t first = 0; first < stride;) {
@@ -103,7 +107,7 @@ void add(float* table, int64_t stride, const int32_t* rows, int64_t count, const
     while (end < stride && min(end + kLine, stride) - first <= kPanel * kLanes<float> && moves(end)) {
       end = min(end + kLine, stride);
     }
-    run_panel<Add>(end - first, table + first, stride, rows, count, gain, step + first);
+    run_panel<Add>(end - first, table + first, stride, rows, count, gain, first_gain, step + first);
     first = end;
   }
 }

@@ -13,9 +13,12 @@ static inline int64_t row_stride(int64_t width) { return width <= 2 ? 2 : (width
 struct RowKernels {
   // out[0, stride) = the sum of the rows.
   void (*sum)(const float* table, int64_t stride, const int32_t* rows, int64_t count, float* out);
-  // table[row] += gain[row] * step, for each row. Columns where the step is zero may be skipped.
+  // table[row] += gain[max(row, first_gain)] * step, for each row. Where the rows up to some point all have
+  // the
+  // same gain, passing that point spares a cache miss for each. Columns where the step is zero may be
+  // skipped.
   void (*add)(float* table, int64_t stride, const int32_t* rows, int64_t count, const float* gain,
-              const float* step);
+              int32_t first_gain, const float* step);
 };
 
 PYAAN_DECLARE_KERNELS(RowKernels, row_kernels)

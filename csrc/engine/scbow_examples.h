@@ -40,6 +40,7 @@ struct Examples {
     return {offsets[text * shards + shard], offsets[text * shards + shard + 1]};
   }
   int64_t size() const { return scale.size(); }
+  bool has_idf() const { return !barely_kept.empty(); }
   int64_t table_rows() const { return int64_t(gain.size()); }
 
   int shards;

@@ -20,6 +20,17 @@ constexpr float kDivergedLogit = 1e7f;
 // The part of a batch that goes through the output layer together.
 Range tile_of(int64_t batch_size, int tile) { return share(batch_size, tile, kTiles); }
 
+// A batch's rows should still be in the cores' own caches when they are updated. But a tile costs the same
+// however few texts it holds, so batches stay full where the output layer is the larger part of the work.
+int64_t choose_batch_size(const Examples& examples, const Parameters& parameters, int64_t classes) {
+  constexpr double kCachedFloats = 128 << 10;
+  const double per_text =
+      double(examples.rows.size()) / double(examples.size()) * double(row_stride(parameters.width));
+  const double per_tile = double(kTile * classes * (parameters.output ? parameters.width : 4));
+  const double texts_per_tile = std::max(kCachedFloats / per_text / kTiles, 4 * per_tile / per_text);
+  return kTiles * int64_t(std::clamp(texts_per_tile, 1.0, double(kTile)));
+}
+
 }  // namespace
 
 Trainer::Trainer(const Examples& examples, const Targets& targets, const Parameters& parameters,
@@ -77,14 +88,15 @@ double Trainer::run_epoch(float first_rate, float last_rate, const std::function
 void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate,
                          Penalty* penalty) {
   const auto size = int64_t(order.size());
+  const int64_t batch_size = choose_batch_size(examples_, parameters_, targets_.classes);
 
   run_team(examples_.shards, [&](Team& team, int shard) {
     for (int64_t done = 0; done < size;) {
-      if (done % (4 * kBatch) == 0) team.poll();
-      const Batch batch{order.data() + done, std::min(kBatch, size - done),
+      team.poll();
+      const Batch batch{order.data() + done, std::min(batch_size, size - done),
                         first_rate + (last_rate - first_rate) * float(done) / float(size)};
       done += batch.size;
-      for (int64_t i = done; i < std::min(done + kBatch, size); ++i) {
+      for (int64_t i = done; i < std::min(done + batch_size, size); ++i) {
         __builtin_prefetch(&examples_.offsets[order[i] * examples_.shards + shard]);
         __builtin_prefetch(&examples_.scale[order[i]]);
         __builtin_prefetch(&targets_.offsets[order[i]]);
@@ -210,6 +222,7 @@ void Trainer::find_steps(const Batch& batch, int index) {
 
 void Trainer::update(const Batch& batch, int shard) {
   const RowKernels& kernels = row_kernels();
+  const auto first_gain = int32_t(examples_.has_idf() ? 0 : examples_.first_merged_row - 1);
   const Range labels = share(targets_.classes, shard, examples_.shards);
   // Backwards, so that the rows read last, which are still in the cache, are written first.
   for (int index = kTiles - 1; index >= 0; --index) {
@@ -218,7 +231,7 @@ void Trainer::update(const Batch& batch, int shard) {
       if (!tiles_[index].moves[i - part.begin]) continue;
       const Range own = examples_.of(batch.texts[i], shard);
       kernels.add(parameters_.table, stride_, examples_.rows.data() + own.begin, own.size(),
-                  examples_.gain.data(), &steps_[i * padded_width_]);
+                  examples_.gain.data(), first_gain, &steps_[i * padded_width_]);
     }
   }
   for (int index = 0; parameters_.output && index < kTiles; ++index) {

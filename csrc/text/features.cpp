@@ -59,34 +59,40 @@ int64_t WordReader::read(std::string_view text, const Vocabulary& vocabulary) {
 }
 
 int64_t KeyMaker::from_ids(const int32_t* ids, int64_t count, const Lexicon& lexicon) {
-  return make(ids, count, lexicon, [&](int64_t i) { return lexicon.words().word(ids[i]); });
+  return make<true>(ids, count, lexicon, [&](int64_t i) { return lexicon.words().word(ids[i]); });
 }
 
 int64_t KeyMaker::from_reader(const WordReader& reader, int64_t count, const Lexicon& lexicon) {
-  return make(reader.ids(), count, lexicon, [&](int64_t i) { return reader.word(i); });
+  return make<false>(reader.ids(), count, lexicon, [&](int64_t i) { return reader.word(i); });
 }
 
-template <class WordAt>
+template <bool AllKnown, class WordAt>
 int64_t KeyMaker::make(const int32_t* ids, int64_t count, const Lexicon& lexicon, const WordAt& word_at) {
   int32_t* keys = at_least(keys_, count);
   const int32_t buckets = spec_.buckets;
   int64_t size = 0;
   for (int64_t i = 0; i < count; ++i) {
     keys[size] = buckets + ids[i];
-    size += ids[i] != Vocabulary::kUnknown;
+    size += AllKnown || ids[i] != Vocabulary::kUnknown;
   }
   for (int64_t i = 0; spec_.max_chars && i + 1 < count; ++i) size = add_char_ngrams(word_at(i), size);
   if (spec_.word_ngrams == 1) return size;
 
   keys = at_least(keys_, size + count * (spec_.word_ngrams - 1));
   uint32_t* hashes = at_least(hashes_, count);
-  uint64_t* ngrams = at_least(ngrams_, count);
   for (int64_t i = 0; i < count; ++i) {
-    hashes[i] = ids[i] != Vocabulary::kUnknown ? lexicon.hash(ids[i])
-                                               : hash_word(word_at(i).data(), word_at(i).size());
-    ngrams[i] = start_ngram(hashes[i]);
+    hashes[i] = AllKnown || ids[i] != Vocabulary::kUnknown ? lexicon.hash(ids[i])
+                                                           : hash_word(word_at(i).data(), word_at(i).size());
   }
   const Modulo bucket = word_bucket_;
+  if (const uint32_t mask = bucket.mask(); mask && spec_.word_ngrams == 2) {
+    // The default. Only the low 32 bits matter, so this vectorises.
+    for (int64_t i = 0; i + 1 < count; ++i)
+      keys[size + i] = int32_t(uint32_t(extend_ngram(hashes[i], hashes[i + 1])) & mask);
+    return size + count - 1;
+  }
+  uint64_t* ngrams = at_least(ngrams_, count);
+  for (int64_t i = 0; i < count; ++i) ngrams[i] = start_ngram(hashes[i]);
   for (int more = 1; more < spec_.word_ngrams; ++more) {
     for (int64_t i = 0; i + more < count; ++i) {
       keys[size++] = bucket(ngrams[i] = extend_ngram(ngrams[i], hashes[i + more]));

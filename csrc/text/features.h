@@ -104,11 +104,14 @@ class KeyMaker {
       return int32_t(rest >= divisor_ ? rest - divisor_ : rest);
     }
 
+    // For a power of two, the low bits that are the remainder; otherwise 0.
+    uint32_t mask() const { return divisor_ & (divisor_ - 1) ? 0 : uint32_t(divisor_ - 1); }
+
    private:
     uint64_t divisor_, inverse_;
   };
 
-  template <class WordAt>
+  template <bool AllKnown, class WordAt>
   int64_t make(const int32_t* ids, int64_t count, const Lexicon& lexicon, const WordAt& word_at);
   int64_t add_char_ngrams(std::string_view word, int64_t size);
 

@@ -67,7 +67,7 @@ def choose_features(settings: SCBowSettings, shape: Shape) -> Features:
     elif settings.preset == "fasttext":
         buckets = given(settings.buckets, 2_000_000)
     else:
-        buckets = given(settings.buckets, min(max(2 * ngrams, FEWEST_BUCKETS), MOST_BUCKETS))
+        buckets = given(settings.buckets, min(max(1 << ngrams.bit_length(), FEWEST_BUCKETS), MOST_BUCKETS))
     return Features(
         choose_tokenizer(settings), word_ngrams, chars, buckets, "mean" if settings.preset else "idf"
     )

@@ -33,7 +33,7 @@ TEST(rows_are_summed_and_updated_at_any_width) {
       const std::vector<float> before = table, gain{1, 2, 3, 4, 5};
       const std::vector<int32_t> rows{4, 1, 4};
       row_kernels().sum(table.data(), stride, rows.data(), 3, sum.data());
-      row_kernels().add(table.data(), stride, rows.data(), 3, gain.data(), step.data());
+      row_kernels().add(table.data(), stride, rows.data(), 3, gain.data(), 0, step.data());
       for (int64_t d = 0; d < stride; ++d) {
         CHECK_NEAR(sum[d], before[stride + d] + 2 * before[4 * stride + d], 1e-5);
         CHECK_NEAR(table[4 * stride + d], before[4 * stride + d] + 10 * step[d], 1e-5);

@@ -138,7 +138,7 @@ Array<float> estimate_held_out(const Examples& examples, Weights table, std::opt
   require(own_updates.ndim() == 2 && own_updates.shape(0) == int64_t(texts.size()),
           "held_out_logits: one update per text");
   const int64_t width = own_updates.shape(1), classes = output ? output->shape(0) : width;
-  require(!examples.barely_kept.empty() && table.size() == examples.table_rows() * row_stride(width) &&
+  require(examples.has_idf() && table.size() == examples.table_rows() * row_stride(width) &&
               (!output || output->size() == classes * width) &&
               std::all_of(texts.begin(), texts.end(),
                           [&](int64_t text) { return 0 <= text && text < examples.size(); }),
@@ -156,7 +156,7 @@ void bind_trainer(py::module_& module) {
       .def(py::init([](const Examples& examples, const PyTargets& targets, Weights table,
                        std::optional<Weights> output, int64_t width, const std::string& loss, float margin,
                        float skip_below, float output_rate, uint64_t seed, int64_t watched) {
-             require(targets.size == examples.size() &&
+             require((!watched || examples.has_idf()) && targets.size == examples.size() &&
                          table.size() == examples.table_rows() * row_stride(width) &&
                          (!output || output->size() == targets.view.classes * width),
                      "Trainer: the examples, targets and weights do not fit each other");
