@@ -58,6 +58,8 @@ class Pilots:
         random = np.random.default_rng([problem.settings.seed, 1])
         count = len(origins.sources)
         weights = np.ones(count, np.float32) if problem.text_weights is None else problem.text_weights
+        # A text without a source may come from a held-out one, and would make that look new when it is not.
+        weights = weights * (origins.sources >= 0)
         side = deal_sources(origins, random)
         probe = (origins.cells().of_text != NO_CELL) & (random.random(count) < PROBE_SHARE)
         most = 2 * sample_size(len(problem.labels.classes))
@@ -69,11 +71,8 @@ class Pilots:
             self._halves.append(_Half(weights * trains, cells, find_pressure(problem, cells)))
         others = random.permutation(np.flatnonzero((weights > 0) & ~probe))[:most]
         self._scored = np.union1d(np.flatnonzero(probe), others)
-        self._side, self._probe, self._weights = (
-            side[self._scored],
-            probe[self._scored],
-            weights[self._scored],
-        )
+        self._side, self._probe = side[self._scored], probe[self._scored]
+        self._weights = weights[self._scored]
 
     @property
     def can_judge(self) -> bool:
@@ -147,10 +146,7 @@ def _advance(bar: Progress, before: int, done: int) -> None:
 
 def deal_sources(origins: Origins, random: np.random.Generator, hands: int = 2) -> NDArray[np.intp]:
     """Each text's hand. Sources stay whole, and the hands get like shares of each label."""
-    sources = origins.sources.astype(np.int64)
-    missing = sources < 0
-    sources[missing] = -1 - np.arange(np.count_nonzero(missing))
-    _, sources, sizes = np.unique(sources, return_inverse=True, return_counts=True)
+    _, sources, sizes = np.unique(origins.sources, return_inverse=True, return_counts=True)
     # The label of one random text stands for the source's mix.
     label, order = np.zeros(len(sizes), np.int32), random.permutation(len(sources))
     label[sources[order]] = origins.labels[order]

@@ -1,0 +1,113 @@
+import functools
+import json
+
+import numpy as np
+import pytest
+
+import pyaan
+from pyaan.auditing.study import _deal, _mean, _right_by_source_alone
+from pyaan.cli import main
+from pyaan.data import synthetic
+from pyaan.data.sourced import read_sourced
+from pyaan.scbow.sources import Origins
+
+REVIEWS = synthetic.reviews(2000, products=20)
+audit = functools.partial(pyaan.audit, threads=1)
+NAMES = {word for product in REVIEWS.train["product"] for word in product.lower().split()}
+
+
+@pytest.fixture(scope="module")
+def leaky():
+    return audit(REVIEWS.train, source="product")
+
+
+def test_a_leak_is_found_and_the_adversary_closes_it(leaky):
+    assert leaky.leaks
+    assert "learns the source" in leaky.verdict
+    assert (leaky.texts, leaky.sources, leaky.baseline, leaky.source_alone.value) == (2000, 20, 0.5, 1)
+    assert leaky.plain.gap.low > 0.03
+    assert leaky.plain.gap.value == pytest.approx(leaky.plain.seen.value - leaky.plain.held_out.value)
+    assert abs(leaky.robust.gap.value) < 0.03
+    assert leaky.plain.held_out.low < leaky.plain.held_out.value < leaky.plain.held_out.high
+
+
+def test_the_features_are_product_names_that_lose_their_weight(leaky):
+    assert len(leaky.features) == 15
+    label_of = dict(zip(REVIEWS.train["product"], REVIEWS.train["label"], strict=True))
+    for found in leaky.features:
+        assert NAMES & set(found.feature.split())
+        assert found.label == label_of[found.main_source]
+    plain, robust = np.abs([[found.plain_weight, found.robust_weight] for found in leaky.features]).mean(0)
+    assert robust < plain / 3
+
+
+def test_a_name_leaves_the_opinion_words_with_the_adversary(leaky):
+    name = REVIEWS.train["product"][0].split()[0]
+    before, after = leaky.neighbours(name, 5)
+    assert len(before) == len(after) == 5
+    assert name.lower() not in dict(before)
+    assert before[0][1] >= before[-1][1] > 0.9
+    assert not NAMES & dict(leaky.neighbours("excellent", 5).robust).keys()
+    assert NAMES & dict(leaky.neighbours("excellent", 10).plain).keys()
+    for unknown in ("zzzz", "two words", None):
+        with pytest.raises(pyaan.DataError, match="not a single word"):
+            leaky.neighbours(unknown)
+
+
+def test_no_leak_is_reported_where_there_is_none():
+    result = audit(synthetic.reviews(6000).unseen, source="product", features=0)
+    assert not result.leaks
+    assert result.source_alone.value == result.baseline
+    assert "No sign" in str(result)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"preset": "fasttext", "dim": 4, "word_ngrams": 2}, {"char_ngrams": (3, 4)}]
+)
+def test_other_recipes_name_their_features(settings):
+    result = audit(REVIEWS.seen, source="product", features=3, adversary=1, epochs=8, lr=1, **settings)
+    assert len(result.features) == 3
+    assert all(found.plain_weight > 0 for found in result.features)
+
+
+def test_every_text_is_scored_with_its_source_seen_and_without():
+    sources = np.repeat(np.arange(30, dtype=np.int32), np.arange(2, 32))
+    source_fold, text_fold = _deal(Origins(sources, sources % 2), 5, np.random.default_rng(0))
+    for fold in range(5):
+        trained = set(sources[(source_fold != fold) & (text_fold != fold)])
+        assert not trained & set(sources[source_fold == fold])
+        assert trained >= set(sources[text_fold == fold])
+
+
+def test_the_interval_counts_sources_not_texts():
+    sources = np.repeat(np.arange(4, dtype=np.int32), 1000)
+    estimate = _mean(np.repeat([0.1, 0.2, 0.3, 0.4], 1000), sources)
+    assert estimate.high - estimate.value == pytest.approx(
+        3.1824 * np.std([0.1, 0.2, 0.3, 0.4], ddof=1) / 2, 1e-4
+    )
+
+
+def test_the_source_alone_never_sees_the_texts_own_label():
+    labels, sources = list("aaaabbbab"), list("xxxxyyyyz")
+    found = read_sourced(list("123456789"), labels, source=sources, text="text", label="label", encoding=None)
+    assert _right_by_source_alone(found).tolist() == [True] * 7 + [False, False]
+
+
+def test_too_few_sources_and_bad_settings_are_refused():
+    with pytest.raises(pyaan.DataError, match=r"2 sources.*needs 3"):
+        audit(REVIEWS.train, source=[row % 2 for row in range(2000)])
+    with pytest.raises(pyaan.SettingsError, match="keywords"):
+        audit("missing.csv", source="product", keywords={})
+
+
+def test_the_command_prints_text_or_json(tmp_path, capsys):
+    path = str(synthetic.write(REVIEWS.seen, tmp_path / "reviews.csv"))
+    assert main(["audit", path, "--source", "product", "--word", "good", "--word", "zzzz"]) == 0
+    printed = capsys.readouterr()
+    assert "held-out sources" in printed.out
+    assert "nearest to 'good'" in printed.out
+    assert "zzzz" in printed.err
+    assert main(["audit", path, "--source", "product", "--word", "good", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["leaks"] is True
+    assert len(result["neighbours"]["good"]["robust"]) == 6

@@ -1,0 +1,251 @@
+import dataclasses
+import functools
+import logging
+import math
+import os
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+import pyaan
+from pyaan import _core
+from pyaan.data import open_dataset, synthetic
+from pyaan.scbow import adversary_game as rules
+from pyaan.scbow.corpus import read_corpus
+from pyaan.scbow.problem import pose
+from pyaan.scbow.settings import SCBowSettings
+from pyaan.scbow.sources import Origins, find_origins
+
+REVIEWS = synthetic.reviews(2000, products=20)
+TRAIN = REVIEWS.train
+fit = functools.partial(pyaan.train, threads=1)
+
+
+def accuracy(model, table):
+    return model.evaluate(table).accuracy
+
+
+def posed(table, threads=1, **options):
+    dataset = open_dataset(table, columns={"label": "label", "source": "product"})
+    corpus = read_corpus(dataset, "label", "unicode", threads, False, None)
+    return pose(corpus, SCBowSettings(**options), threads, None, plain_sgd=False)
+
+
+def topics(classes, per_source, sources_per_class=4, shift=0, seed=0):
+    """Three of a text's cues, each right 70% of the time, and its source's name. With `shift` the sources
+    write about another class."""
+    random = np.random.default_rng(seed)
+    sources = np.repeat(np.arange(classes * sources_per_class), per_source)
+    labels = (sources + shift) % classes
+    cues = np.where(
+        random.random((3, len(labels))) < 0.7, labels, random.integers(classes, size=(3, len(labels)))
+    )
+    texts = [f"a{a} b{b} c{c} name{source}" for a, b, c, source in zip(*cues, sources, strict=True)]
+    return {"text": texts, "label": labels, "source": sources}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"loss": "ova"},
+        {"class_weight": "balanced"},
+        {"preset": "fasttext", "dim": 8, "lr": 0.5, "epochs": 8},
+    ],
+    ids=str,
+)
+def test_the_adversary_removes_the_leak(options):
+    plain, robust = (fit(TRAIN, source=source, **options) for source in (None, "product"))
+    assert accuracy(plain, REVIEWS.reversed) < 0.7
+    assert accuracy(robust, REVIEWS.reversed) > 0.82
+    assert accuracy(robust, REVIEWS.unseen) > accuracy(plain, REVIEWS.unseen) - 0.01
+    # 500 texts a set leave a standard error of 2 points on this difference.
+    assert accuracy(robust, REVIEWS.seen) > accuracy(robust, REVIEWS.unseen) - 0.05
+
+
+@pytest.mark.parametrize("dim", [None, 16])
+def test_many_classes_with_and_without_an_output_layer(dim):
+    train, misleading = topics(24, 30), topics(24, 10, shift=1, seed=1)
+    plain, robust = (fit(train, source=source, dim=dim) for source in (None, "source"))
+    assert accuracy(plain, misleading) < 0.5
+    assert accuracy(robust, misleading) > 0.75
+
+
+def test_several_labels_per_text():
+    def tagged(table):
+        return table | {
+            "label": [
+                [label, "long"] if len(text) > 150 else [label]
+                for text, label in zip(table["text"], table["label"], strict=True)
+            ]
+        }
+
+    def polarity_accuracy(model):
+        scores = dict(zip(model.classes_, model.predict_proba(REVIEWS.reversed["text"]).T, strict=True))
+        return np.mean(
+            (scores["positive"] > scores["negative"]) == (np.array(REVIEWS.reversed["label"]) == "positive")
+        )
+
+    plain, robust = (fit(tagged(TRAIN), source=source) for source in (None, "product"))
+    assert robust.multilabel
+    assert polarity_accuracy(robust) > polarity_accuracy(plain) + 0.2
+
+
+def test_missing_sources_and_sources_of_one_text_train_only_the_classifier():
+    both = {name: TRAIN[name] + REVIEWS.unseen[name] for name in TRAIN}
+    sources = [name if row % 2 else None for row, name in enumerate(TRAIN["product"])]
+    assert accuracy(fit(both, source=[*sources, *range(500)]), REVIEWS.reversed) > 0.8
+
+
+def test_very_many_sources():
+    model = fit(topics(2, 2, sources_per_class=50_000), source="source", adversary=1, epochs=2)
+    assert model.history_[-1]["adversary_chance"] == pytest.approx(math.log(16))
+    assert model.predict(["a0 b0 c0", "a1 b1 c1"]).tolist() == [0, 1]
+
+
+def test_sources_that_say_nothing_of_the_label_give_the_plain_model():
+    table, texts = REVIEWS.unseen, REVIEWS.seen["text"]
+    robust = fit(table, source="product")
+    assert robust.settings["adversary"] == 0
+    np.testing.assert_array_equal(robust.predict_proba(texts), fit(table).predict_proba(texts))
+
+
+def test_the_chosen_plan_is_stored_and_repeats_the_model(caplog):
+    with caplog.at_level(logging.INFO, "pyaan"):
+        searched = fit(TRAIN, source="product")
+    assert caplog.text.count("on new sources") >= 4
+    caplog.clear()
+    with caplog.at_level(logging.INFO, "pyaan"):
+        fixed = fit(TRAIN, source="product", **{k: searched.settings[k] for k in ("adversary", "epochs")})
+    assert "on new sources" not in caplog.text
+    np.testing.assert_array_equal(searched._weights.table, fixed._weights.table)
+
+
+def test_the_search_moves_away_from_a_strength_that_is_too_weak(monkeypatch):
+    monkeypatch.setattr(rules, "PENALTY", rules.PENALTY / 1000)
+    model = fit(TRAIN, source="product")
+    assert model.settings["adversary"] >= 30
+    assert accuracy(model, REVIEWS.reversed) > 0.8
+
+
+def test_too_few_sources_to_hold_out_still_get_the_adversary():
+    train, misleading = topics(2, 200, 2), topics(2, 200, 2, shift=1, seed=1)
+    robust = fit(train, source="source")
+    assert robust.settings["adversary"] == 1
+    assert accuracy(robust, misleading) > accuracy(fit(train), misleading) + 0.1
+
+
+@pytest.mark.parametrize(("preset", "pretraining", "epochs"), [(None, 2, 8), ("paper", 10, None)])
+def test_history_has_the_adversary_from_the_switch_on(preset, pretraining, epochs):
+    history = fit(TRAIN, source="product", preset=preset, adversary=0.01, epochs=epochs).history_
+    assert len(history) == (epochs or 20)
+    assert ["adversary_loss" in epoch for epoch in history] == [i >= pretraining for i in range(len(history))]
+    assert history[-1]["adversary_loss"] < history[-1]["adversary_chance"] - 0.3
+
+
+def test_the_posters_recipe_gains_on_reversed_sources():
+    control, robust = (fit(TRAIN, source="product", preset="paper", lr=0.005, adversary=a) for a in (0, 1))
+    assert accuracy(robust, REVIEWS.reversed) > accuracy(control, REVIEWS.reversed) + 0.1
+    assert accuracy(fit(TRAIN, preset="paper", loss="ova", lr=0.005), REVIEWS.seen) > 0.9
+
+
+def test_validation_on_seen_sources_cannot_bring_the_leak_back():
+    model = fit(TRAIN, source="product", validation=REVIEWS.seen)
+    assert accuracy(model, REVIEWS.reversed) > 0.82
+
+
+def test_texts_of_weight_zero_are_not_learned():
+    both = {name: TRAIN[name] + REVIEWS.reversed[name] for name in TRAIN}
+    both["label"] = TRAIN["label"] + ["negative"] * 500
+    model = fit(both, source="product", sample_weight=[1] * 2000 + [0] * 500)
+    assert accuracy(model, REVIEWS.reversed) > 0.82
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"preset": "paper", "epochs": 4}, {"preset": "fasttext", "dim": 5, "word_ngrams": 2}],
+    ids=str,
+)
+def test_several_threads_repeat_bit_for_bit(options):
+    options = {"adversary": 1, "epochs": 3} | options
+    assert posed(TRAIN, 2, **options).examples.shards == 2
+    first, again, other = (fit(TRAIN, source="product", threads=2, seed=s, **options) for s in (3, 3, 4))
+    np.testing.assert_array_equal(first._weights.table, again._weights.table)
+    assert not np.array_equal(first._weights.table, other._weights.table)
+
+
+@pytest.mark.parametrize("preset", [None, "paper"])
+def test_threads_and_instruction_sets_only_change_the_rounding(preset):
+    def probabilities(threads):
+        model = fit(TRAIN, source="product", preset=preset, adversary=1, epochs=2, threads=threads)
+        return model.predict_proba(REVIEWS.seen["text"])
+
+    expected, active = probabilities(1), _core.active_isa()
+    try:
+        for isa in _core.available_isas():
+            _core.use_isa(isa)
+            np.testing.assert_allclose(probabilities(2), expected, atol=0.02)
+    finally:
+        _core.use_isa(active)
+
+
+@pytest.mark.parametrize("preset", [None, "paper"])
+def test_ctrl_c_stops_training(preset):
+    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        fit(TRAIN, source="product", preset=preset, epochs=100_000)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (["shop"] * 2000, "single source, 'shop'.*finer source"),
+        (list(range(2000)), "one text.*coarser source"),
+        (TRAIN["label"], "each label's texts come from a single source.*finer source"),
+        (["stray", *TRAIN["label"][1:]], "each label's texts come from a single source"),
+        ([None] * 2000, "source is empty"),
+        ([["a", "b"]] * 2000, "several sources"),
+    ],
+)
+@pytest.mark.parametrize("preset", [None, "paper"])
+def test_a_source_that_can_teach_nothing_says_why(source, message, preset):
+    with pytest.raises(pyaan.DataError, match=message):
+        fit(TRAIN, source=source, preset=preset)
+
+
+def test_a_source_that_covers_few_texts_warns():
+    with pytest.warns(pyaan.PyaanWarning, match="can use only 1.. of the 2,000 texts"):
+        fit(TRAIN, source=TRAIN["product"][:150] + [None] * 1850)
+
+
+def test_cells_and_agreement_by_hand():
+    #                            a  a  b  b  c  -  a  a
+    origins = Origins(np.int32([0, 0, 1, 1, 2, -1, 0, 0]), np.int32([0, 0, 0, 0, 0, 0, 1, 1]))
+    cells = origins.cells()
+    assert (cells.of_text.tolist(), cells.label.tolist()) == ([0, 0, 1, 1, -1, -1, -1, -1], [0, 0])
+    within, anywhere = (4 / 3 + 2) / 6, (4 * 0.75 + 2 * 0.25) / 6
+    assert origins.agreement() == pytest.approx((within - anywhere) / (1 - anywhere))
+
+
+def test_clustering_by_hand():
+    table = {
+        "text": ["name name all", "name all", "all half", "all", "half all", "all"],
+        "label": [0, 0, 0, 0, 1, 1],
+        "product": ["a", "a", "b", "b", "c", "d"],
+    }
+    problem = posed(table, word_ngrams=1, preset="paper", min_count=1)
+    clustering = _core.source_clustering(problem.examples, find_origins(problem).cells(), 2)
+    of_word = dict(zip(problem.weights.words(), clustering[problem.weights.row_of_word], strict=True))
+    # Two of the six pairs of label 0 share a source, so "name" has a neighbour where chance gives a third.
+    assert [of_word[word] for word in (b"name", b"all", b"half")] == pytest.approx([2 / 3, 0, 0], abs=1e-6)
+
+
+def test_native_code_refuses_cells_that_do_not_fit():
+    problem = posed(TRAIN)
+    cells = find_origins(problem).cells()
+    for wrong in ({"of_text": cells.of_text[1:]}, {"of_text": cells.of_text + 1}, {"label": cells.label + 1}):
+        with pytest.raises(pyaan.DataError, match="do not fit"):
+            _core.source_clustering(problem.examples, dataclasses.replace(cells, **wrong), 2)
