@@ -109,7 +109,7 @@ class Audit:
         }
 
     def __repr__(self) -> str:
-        accuracies = [
+        accuracies: list[list[Any]] = [
             ["accuracy, % (95% interval)", "plain", "with the adversary"],
             ["seen sources", self.plain.seen, self.robust.seen],
             ["held-out sources", self.plain.held_out, self.robust.held_out],

@@ -94,7 +94,7 @@ def _train_both(
         options["class_weight"] = {
             name: weights[name] for name, kept in zip(weights, present, strict=True) if kept
         }
-    plain = train_scbow(table, **options | {"adversary": 0})
+    plain = train_scbow(table, **dict[str, Any](options, adversary=0))
     if not len(Origins(found.sources, found.labels).cells(among)):
         return plain, plain
     return plain, train_scbow(table, source="source", **options | chosen)

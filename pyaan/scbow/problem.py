@@ -16,6 +16,7 @@ from pyaan.scbow.corpus import LabelledCorpus
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.recipe import Recipe, Shape
 from pyaan.scbow.settings import SCBowSettings
+from pyaan.scbow.sources import choose_idf_power
 from pyaan.scbow.weights import NO_ROW, Features, Weights
 from pyaan.settings import class_weights
 
@@ -61,7 +62,7 @@ def pose(
         corpus.texts,
         features,
         min_count=rules.choose_min_count(settings, shape),
-        idf_power=rules.IDF_POWER,
+        idf_power=choose_idf_power(corpus, settings),
         shards=_shard_count(settings, shape, features, threads),
         merge_singles=plain_sgd and features.pooling == "mean" and not earlier,
         known_gain=_gain_of_key(old) if old else np.zeros(0, np.float32),

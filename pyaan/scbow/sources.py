@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,17 @@ from pyaan.data import Labels
 from pyaan.data.messages import counted, quoted, warn
 from pyaan.data.sourced import source_codes
 from pyaan.errors import DataError
-from pyaan.scbow.problem import Problem
+from pyaan.scbow.recipe import IDF_POWER
+
+if TYPE_CHECKING:
+    from pyaan.scbow.corpus import LabelledCorpus
+    from pyaan.scbow.problem import Problem
+    from pyaan.scbow.settings import SCBowSettings
 
 logger = logging.getLogger(__name__)
 
 NO_CELL = -1
+_LEAKY_IDF_POWER, _STRONG_AGREEMENT = 2.0, 0.5
 _FEW_SEEN = 0.1  # of the texts
 
 
@@ -63,6 +69,14 @@ class Origins:
         )
         anywhere = np.bincount(self.labels)[labels].mean() / len(self.labels) if len(texts) else 0.0
         return float((within - anywhere) / max(1 - anywhere, 1e-9))
+
+
+def choose_idf_power(corpus: LabelledCorpus, settings: SCBowSettings) -> float:
+    """Against a strong leak the adversary does better with still more weight on rare features."""
+    if corpus.sources is None or settings.adversary == 0:
+        return IDF_POWER
+    origins = Origins(corpus.sources.first(), _one_label_each(corpus.labels, settings.seed))
+    return _LEAKY_IDF_POWER if origins.agreement() > _STRONG_AGREEMENT else IDF_POWER
 
 
 def find_origins(problem: Problem) -> Origins:
