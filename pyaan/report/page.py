@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from importlib import resources
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from pyaan.report.study import Study
 from pyaan.report.widgets import Html, bars, card, heat_map, line_chart, table, tag, tiles
 
 _MATRIX_LABELS = 12
-_FEATURE_LABELS = 12
+_FEATURE_LABELS = 300
 _TABLE_LABELS = 1000
-_LISTED = 8
+_LISTED = 10
 _MISTAKES = 10
 _NAMES = {"scbow": "SCBow", "aan": "AAN", "fasttext": "fastText"}
 # Nothing on the page may run or fetch anything, whatever the texts hold.
@@ -36,7 +37,7 @@ def render(study: Study, quotes: bool) -> str:
     )
     sections = [
         _learning_curves(model),
-        _confusions(study),
+        *_confusions(study),
         _features(study) if quotes else None,
         _sources(study.audit, quotes) if study.audit else None,
         _keywords(study, model, quotes) if isinstance(model, AAN) else None,
@@ -99,35 +100,41 @@ def _learning_curves(model: Model) -> Html | None:
     note = "As measured during training."
     if points("adversary_chance"):
         note += " At chance, the adversary can tell nothing."
-    many = len(charts) > 2
-    return card("Learning curves", note, tag("div", *charts, class_="columns" + " thirds" * many), wide=many)
+    wide = (
+        len(charts) > 2 or len(model.classes_) > _MATRIX_LABELS
+    )  # then the confusions take a row of their own
+    return card("Learning curves", note, tag("div", *charts, class_="columns" + " thirds" * wide), wide=wide)
 
 
 def _is_finite(value: Any) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
-def _confusions(study: Study) -> Html | None:
-    confusion, every_label = study.scores.confusion, list(study.scores.per_label)
+def _confusions(study: Study) -> list[Html]:
+    confusion, labels = study.scores.confusion, list(study.scores.per_label)
     if confusion is None:
-        return None
-    shown = study.commonest_labels(_MATRIX_LABELS)
-    places = [every_label.index(label) for label in shown]
-    square = np.pad(confusion, [(0, 0), (0, len(confusion) - confusion.shape[1])])  # unseen labels' columns
+        return []
+    counts = np.pad(confusion, [(0, 0), (0, len(confusion) - confusion.shape[1])])  # unseen labels' columns
     note = "Rows are true labels, and columns are predictions."
-    parts = [heat_map(square[np.ix_(places, places)], shown)]
-    if len(shown) < len(every_label):
-        note += f" The {len(shown)} commonest labels are shown, then the commonest confusions of all."
-        np.fill_diagonal(square, 0)
-        worst = np.argsort(-square, axis=None, kind="stable")[: min(_LISTED, np.count_nonzero(square))]
-        pairs = (divmod(int(cell), len(square)) for cell in worst)
-        rows = [(every_label[true], every_label[given], f"{square[true, given]:,}") for true, given in pairs]
-        parts.append(table(["True", "Predicted", "Texts"], rows))
-    return card("Confusion matrix", note, *parts)
+    if len(labels) <= _MATRIX_LABELS:
+        return [card("Confusion matrix", note, heat_map(counts, labels))]
+
+    errors = counts - np.diag(counts.diagonal())
+    cells = np.argsort(-errors, axis=None, kind="stable")[: min(_MATRIX_LABELS**2, np.count_nonzero(errors))]
+    worst = [divmod(cell, len(labels)) for cell in cells.tolist()]
+    shown = list(dict.fromkeys(chain(*worst, range(len(labels)))))[:_MATRIX_LABELS]
+    matrix = heat_map(counts[np.ix_(shown, shown)], [labels[index] for index in shown])
+    rows = [
+        (labels[true], labels[given], f"{counts[true, given]:,}") for true, given in worst[:_MATRIX_LABELS]
+    ]
+    return [
+        card("Confusion matrix", f"{note} These {len(shown)} are the most confused.", matrix),
+        card("Commonest confusions", "Among all labels.", table(["True", "Predicted", "Texts"], rows)),
+    ]
 
 
 def _features(study: Study) -> Html:
-    explained = {label: study.explanations_of(label) for label in study.commonest_labels(_FEATURE_LABELS)}
+    explained = study.explanations_by_label(study.commonest_labels(_FEATURE_LABELS))
     if isinstance(study.model, AAN):
         title, rankings, spelling = "Typical wording", typical_wording(explained, _LISTED), "+.0%"
         note = (
@@ -139,7 +146,7 @@ def _features(study: Study) -> Html:
     if len(explained) < len(study.scores.per_label):
         note += f" The {len(explained)} commonest labels are shown."
     lists = [bars(label, ranking, spelling) for label, ranking in rankings.items() if ranking]
-    return card(title, note, tag("div", *lists, class_="columns"), wide=len(lists) > 2)
+    return card(title, note, tag("div", *lists, class_="columns scroll"), wide=len(lists) > 2)
 
 
 def _sources(audit: Audit, quotes: bool) -> Html:
@@ -207,7 +214,7 @@ def _spelt(labels: list[Any]) -> str:
 
 def _labels(study: Study) -> Html:
     scores = study.scores.per_label
-    shown = sorted(study.commonest_labels(_TABLE_LABELS), key=lambda label: -scores[label].support)
+    shown = study.commonest_labels(_TABLE_LABELS)
     rows = [
         (label, f"{s.support:,}", f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}")
         for label, s in ((label, scores[label]) for label in shown)

@@ -13,7 +13,7 @@ from pyaan.explanation import Explanation
 from pyaan.model import Model
 from pyaan.report.sample import Example, read_sample
 
-_EXPLAINED_PER_LABEL = 300
+_EXPLAINED_PER_LABEL, _EXPLAINED_IN_ALL = 300, 6000
 _AUDITED_FEATURES = 4
 
 
@@ -38,20 +38,21 @@ class Study:
         self.wrong = np.array([code not in match(true) for code, true in zip(codes, labels, strict=True)])
 
     def commonest_labels(self, count: int) -> list[Any]:
-        """Those that the most texts have, kept in the model's order."""
         scores = self.scores.per_label
-        chosen = set(sorted(scores, key=lambda label: -scores[label].support)[:count])
-        return [label for label in scores if label in chosen]
+        return sorted(scores, key=lambda label: -scores[label].support)[:count]
 
     def confident_mistakes(self, count: int) -> list[tuple[Example, Explanation]]:
         wrong = np.flatnonzero(self.wrong)
         surest = wrong[np.argsort(-self._confidence[wrong], kind="stable")[:count]]
         return [(self.examples[index], self._explain(index)) for index in surest]
 
-    def explanations_of(self, label: Any) -> list[Explanation]:
-        """Of texts that the model gave this label, spread over the data."""
-        given = np.flatnonzero(self._predicted == label)
-        return [self._explain(index) for index in given[:: len(given) // _EXPLAINED_PER_LABEL + 1]]
+    def explanations_by_label(self, labels: list[Any]) -> dict[Any, list[Explanation]]:
+        """Of texts that the model gave each label, spread over the data."""
+        most = min(_EXPLAINED_PER_LABEL, _EXPLAINED_IN_ALL // len(labels))
+        given = {label: np.flatnonzero(self._predicted == label) for label in labels}
+        return {
+            label: list(map(self._explain, rows[:: len(rows) // most + 1])) for label, rows in given.items()
+        }
 
     def _explain(self, index: int) -> Explanation:
         options = {"aspect": self.aspect} if self.aspect else {}
