@@ -9,6 +9,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--data", type=Path, help="folder of real data sets (docs/benchmarks.md); default: generated"
     )
+    parser.addoption("--device", default="cpu", help='"cpu" or "cuda", for benchmarks/ops')
     parser.addoption("--threads", type=int, default=2, help="threads for pyaan and its peers alike")
 
 

@@ -5,6 +5,7 @@ import pytest
 import timing
 import torch
 
+from pyaan import devices
 from pyaan.aan import sampling
 from pyaan.aan.training import prepare
 
@@ -18,6 +19,13 @@ def torch_threads(threads):
     torch.set_num_threads(threads)
     yield
     torch.set_num_threads(previous)
+
+
+@pytest.fixture(scope="package")
+def device(request):
+    # cuDNN would otherwise round the padded rival's convolution to 10 bits, and the answers would differ.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield devices.resolve(request.config.getoption("--device"))
 
 
 def generated_reviews(count=2000):
@@ -50,13 +58,13 @@ def hotels(data_folder, threads):
 
 
 @pytest.fixture(scope="package")
-def product_flops(threads):
-    return timing.product_flops(threads)
+def product_flops(threads, device):
+    return timing.product_flops(threads, device)
 
 
 @pytest.fixture(scope="package")
-def memory_speed():
-    return timing.memory_bytes_per_second()
+def memory_speed(device):
+    return timing.memory_bytes_per_second(device)
 
 
 @pytest.fixture

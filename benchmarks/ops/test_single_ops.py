@@ -15,14 +15,21 @@ passes = pytest.mark.parametrize("backward", [False, True], ids=["forward", "bot
 
 
 @pytest.fixture(scope="module")
-def batch(hotels):
+def batch(hotels, device):
     data, _, batches = hotels
     documents, aspects, _ = map(np.concatenate, zip(*batches[0], strict=True))
-    return Batch._make(map(torch.from_numpy, data.corpus.batch(documents, aspects, False, 0, 0)))
+    return Batch._make(
+        torch.from_numpy(array).to(device) for array in data.corpus.batch(documents, aspects, False, 0, 0)
+    )
 
 
-def parameter(*shape):
-    return (0.1 * torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape)))).requires_grad_()
+@pytest.fixture
+def parameter(device):
+    def make(*shape):
+        random = torch.Generator(device).manual_seed(sum(shape))
+        return (0.1 * torch.randn(shape, generator=random, device=device)).requires_grad_()
+
+    return make
 
 
 def runner(op, parameters, backward):
@@ -52,7 +59,7 @@ def check_answers(calls):
 
 
 @passes
-def test_sentence_conv(benchmark, report, batch, product_flops, backward):
+def test_sentence_conv(benchmark, report, parameter, batch, product_flops, backward):
     table, weight, bias = parameter(len(batch.rows), WIDTH), parameter(FILTERS, WIDTH, 3), parameter(FILTERS)
     scale, decoder = parameter(FILTERS), (parameter(WIDTH, FILTERS), parameter(WIDTH))
     reconstruction = ops.Reconstruction(table.detach().tanh(), *decoder)
@@ -78,7 +85,7 @@ def test_sentence_conv(benchmark, report, batch, product_flops, backward):
     check_answers({"pyaan": call(ops, **full, seed=1), "reference": call(reference, **full, seed=1)})
 
     calls = {name: call(module, **full) for name, module in rivals.items()}
-    sampled = reconstruction._replace(sample=torch.arange(0, len(batch.tokens), 8))
+    sampled = reconstruction._replace(sample=torch.arange(0, len(batch.tokens), 8, device=table.device))
     calls["pyaan, per word and sampled"] = call(ops, sampled, **full, dropout_per_word=True)
     seconds = timing.race(benchmark, calls)
     flops = len(batch.tokens) * 2 * (3 + 1) * (3 if backward else 1) * WIDTH * FILTERS
@@ -90,7 +97,7 @@ def test_sentence_conv(benchmark, report, batch, product_flops, backward):
 
 
 @passes
-def test_relevance_pool(benchmark, report, batch, memory_speed, backward):
+def test_relevance_pool(benchmark, report, parameter, batch, memory_speed, backward):
     sentences = parameter(len(batch.aspects), FILTERS)
     relevance = parameter(len(batch.aspects)).detach().sigmoid().requires_grad_()
     rivals = {
@@ -112,7 +119,7 @@ def test_relevance_pool(benchmark, report, batch, memory_speed, backward):
 
 @passes
 @pytest.mark.parametrize(("width", "gated"), [(16, True), (100, True), (100, False)])
-def test_bigram_bag(benchmark, report, hotels, batch, memory_speed, width, gated, backward):
+def test_bigram_bag(benchmark, report, parameter, hotels, batch, memory_speed, width, gated, backward):
     rows = len(hotels[0].vectors) + BUCKETS
     table = parameter(rows, width)
     gates = (10 * table.detach()).flip(1).requires_grad_() if gated else None
@@ -133,7 +140,7 @@ def test_bigram_bag(benchmark, report, hotels, batch, memory_speed, width, gated
     report(title, seconds, megabytes={name: timing.peak_megabytes(call) for name, call in calls.items()})
 
 
-def test_reverse_gradient(benchmark, report):
+def test_reverse_gradient(benchmark, report, parameter):
     class Reverse(torch.autograd.Function):
         @staticmethod
         def forward(ctx, values):
@@ -153,7 +160,7 @@ def test_reverse_gradient(benchmark, report):
     report("forward and backward", timing.race(benchmark, calls))
 
 
-def test_sparse_adam(benchmark, report, hotels, batch):
+def test_sparse_adam(benchmark, report, parameter, hotels, batch):
     """The gradient is `nn.Embedding`'s, with a row per token."""
     tokens, shape = batch.rows[batch.tokens], (len(hotels[0].vectors), WIDTH)
     grad = torch.sparse_coo_tensor(

@@ -14,11 +14,11 @@ from pyaan.aan.trainer import Trainer
 from pyaan.distributed import Ranks
 
 
-def stepper(hotels, module, **changes):
+def stepper(hotels, device, module, **changes):
     data, recipe, _ = hotels
     recipe = dataclasses.replace(recipe, **changes)
     network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), 0, ops=module)
-    trainer = Trainer(data, network, Ranks(0, 1, torch.device("cpu")))
+    trainer = Trainer(data, network, Ranks(0, 1, device))
     seeds = itertools.count()
 
     def step(batch):
@@ -28,24 +28,24 @@ def stepper(hotels, module, **changes):
 
 
 @pytest.mark.parametrize("padded", [False, True])
-def test_the_rivals_compute_the_same_losses(hotels, padded):
+def test_the_rivals_compute_the_same_losses(hotels, device, padded):
     # Padding leaks into batch norm, and stock dropout draws other masks.
     changes = {"dropout": 0.0, "batch_norm": not padded}
     rival = stock.padded(longest=None) if padded else stock.ragged()
-    ours, theirs = stepper(hotels, ops, **changes), stepper(hotels, rival, **changes)
+    ours, theirs = stepper(hotels, device, ops, **changes), stepper(hotels, device, rival, **changes)
     for batch in hotels[2][:2]:
         torch.testing.assert_close(ours(batch), theirs(batch), rtol=1e-3, atol=1e-5)
 
 
-def test_training_step(benchmark, report, hotels, product_flops):
+def test_training_step(benchmark, report, hotels, device, product_flops):
     data, recipe, batches = hotels
     steps = {
-        "pyaan": stepper(hotels, ops),
-        "pyaan, exact=False": stepper(hotels, ops, exact=False),
-        "padded": stepper(hotels, stock.padded()),
-        "ragged": stepper(hotels, stock.ragged()),
-        "ragged, compiled": stepper(hotels, stock.compiled()),
-        "ragged, exact=False": stepper(hotels, stock.ragged(), exact=False),
+        "pyaan": stepper(hotels, device, ops),
+        "pyaan, exact=False": stepper(hotels, device, ops, exact=False),
+        "padded": stepper(hotels, device, stock.padded()),
+        "ragged": stepper(hotels, device, stock.ragged()),
+        "ragged, compiled": stepper(hotels, device, stock.compiled()),
+        "ragged, exact=False": stepper(hotels, device, stock.ragged(), exact=False),
     }
     calls = {name: lambda step=step: list(map(step, batches)) for name, step in steps.items()}
     seconds = {name: time / len(batches) for name, time in timing.race(benchmark, calls).items()}

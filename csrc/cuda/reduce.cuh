@@ -31,7 +31,7 @@ __device__ T sum_over_block(T value) {
 }
 
 // Combines each lane's values over the groups with `+`; only group 0 gets the result. Needs
-// sizeof(Value) of shared memory per thread.
+// sizeof(Value) of shared memory per thread, which is in use until the next barrier.
 template <class Value>
 __device__ Value combine_groups(Value value, Layout layout) {
   Value* offered = reinterpret_cast<Value*>(shared_bytes);
@@ -44,7 +44,6 @@ __device__ Value combine_groups(Value value, Layout layout) {
     if (group + kept < remaining) value = value + offered[threadIdx.x + kept * layout.lanes];
     remaining = kept;
   }
-  __syncthreads();  // the next reduction may overwrite the offers
   return value;
 }
 
@@ -57,7 +56,8 @@ struct Pair {
 };
 
 // The block reduces rows [begin, end) column by column. Its groups take turns over the rows, adding
-// term(row, column) to a zeroed value, and then one thread calls finish(column, total).
+// term(row, column) to a zeroed value, and then one thread calls finish(column, total). A row
+// takes several rounds only if one group fills the block, and then no shared memory is used.
 template <int N, class Term, class Finish>
 __device__ void reduce_rows(int64_t begin, int64_t end, int64_t width, Layout layout, Term term,
                             Finish finish) {

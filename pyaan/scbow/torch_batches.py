@@ -40,9 +40,9 @@ class DeviceCorpus:
         on_device = to_device(order, self._ranks.device)
         for start in range(0, len(order), size):
             whole = slice(start, start + size)
-            yield start, self.take(self._ranks.shard(order[whole]), self._ranks.shard(on_device[whole]))
+            yield start, self._take(self._ranks.shard(order[whole]), self._ranks.shard(on_device[whole]))
 
-    def take(self, on_host: NDArray[np.int64], texts: Tensor) -> Batch:
+    def _take(self, on_host: NDArray[np.int64], texts: Tensor) -> Batch:
         rows, offsets, text_of_row = self._rows.take(on_host, texts)
         labels, _, text_of_label = self._labels.take(on_host, texts)
         truth = self._scale.new_zeros(len(texts), self._classes)

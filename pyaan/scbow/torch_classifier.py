@@ -15,6 +15,7 @@ from pyaan.ops.library import native
 from pyaan.scbow.problem import Problem
 from pyaan.scbow.torch_batches import Batch, DeviceCorpus, to_device
 
+_HINGE_GOAL, _MOST_LOGISTIC_ERROR = 2.0, 8.0  # as in csrc/cpu/output_layer.*
 _DIVERGED_LOSS = 1e6
 
 
@@ -60,19 +61,23 @@ class Classifier:
         )
         return plain * batch.scale[:, None], gated * batch.scale[:, None]
 
-    def logits(self, hidden: Tensor) -> Tensor:
-        return hidden if self.output is None else hidden @ self.output.T
-
     def losses(self, hidden: Tensor, truth: Tensor) -> Tensor:
         """Each text's loss, which also counts towards the epoch's."""
         recipe = self.problem.recipe
-        logits = self.logits(hidden) - recipe.margin * truth
+        logits = (hidden if self.output is None else hidden @ self.output.T) - recipe.margin * truth
         if recipe.loss == "softmax":
             losses = -(logits.log_softmax(1) * truth).sum(1) / truth.sum(1)
         elif recipe.loss == "logistic":
-            losses = functional.softplus(logits * (1 - 2 * truth)).sum(1)
+            as_false = functional.softplus(logits).sum(1)
+            # The same value, with the slope cut down where very many labels are likely at once.
+            share = (_MOST_LOGISTIC_ERROR / logits.detach().sigmoid().sum(1)).clamp(max=1)
+            losses = torch.lerp(as_false.detach(), as_false, share) - (logits * truth).sum(1)
         else:
-            losses = 0.5 * (1 + logits * (1 - 2 * truth)).relu().square().sum(1)
+            shortfalls = torch.where(truth > 0, _HINGE_GOAL - logits, logits).relu()
+            no_shortfall = torch.zeros_like(shortfalls)
+            losses = functional.huber_loss(shortfalls, no_shortfall, reduction="none", delta=_HINGE_GOAL).sum(
+                1
+            )
         self._loss += losses.detach().sum()
         return losses
 

@@ -100,11 +100,10 @@ class SgdTrainer:
     def watched_texts(self) -> NDArray[np.int64]:
         return self._watched
 
-    @torch.no_grad()
     def held_out_logits(self) -> NDArray[np.float32]:
-        classifier, own_updates = self._classifier, self._own_updates[:-1].clone()
+        problem, own_updates = self._classifier.problem, self._own_updates[:-1].clone()
         self._ranks.add_up([own_updates])
-        hidden, _ = classifier.pool(
-            classifier.corpus.take(self._watched, to_device(self._watched, self._ranks.device))
+        weights = problem.weights
+        return _core.held_out_logits(
+            problem.examples, weights.table, weights.output, self._watched, own_updates.cpu().numpy()
         )
-        return classifier.logits(hidden - own_updates).cpu().numpy()

@@ -10,7 +10,7 @@ from pyaan.ops.library import native
 # Lengths around a warp, a block and a stretch of sorted entries come on top of the CPU's.
 ALL_LENGTHS = [*LENGTHS, [15, 16, 17, 31, 32, 33], [255, 256, 257]]
 # Each pack size, fewer packs than a warp has lanes, and more than a block has threads.
-WIDTHS = [1, 2, 4, 33, 100, 150, 257, 1028]
+WIDTHS = [1, 2, 3, 4, 33, 40, 100, 150, 257, 1028]
 
 CONVS = {
     "bare": {"norm": False, "decoded": 0},

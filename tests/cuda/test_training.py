@@ -42,14 +42,30 @@ def topics(seed, labels_per_text=1):
 
 
 @pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"dim": 8, "class_weight": "balanced"},
+        {"loss": "ova", "sample_weight": [1, 1, 9] * 10},
+        {"preset": "fasttext", "dim": 8, "lr": 1.0, "word_ngrams": 2, "buckets": 1000},
+        {"preset": "fasttext", "dim": 8, "lr": 1.0, "loss": "ova"},
+        {"preset": "paper", "adversary": 0, "lr": 0.1},
+    ],
+    ids=["default", "narrow", "hinge", "fasttext", "logistic", "paper"],
+)
+def test_on_a_single_batch_the_torch_loop_takes_the_native_loops_steps(in_torch, options):
+    texts, labels = topics(0)["text"][:30], np.arange(30) % 20
+    native, ours = (train(texts, labels, epochs=3, **options) for train in (pyaan.train, in_torch))
+    np.testing.assert_allclose(ours.predict_proba(texts), native.predict_proba(texts), rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize(
     ("labels_per_text", "options"),
     [
         (1, {"epochs": 4}),
-        (1, {"epochs": 4, "dim": 8, "class_weight": "balanced"}),
         (2, {"epochs": 4}),
-        (1, {"preset": "fasttext", "dim": 16, "lr": 0.5, "loss": "ova"}),
     ],
-    ids=["default", "narrow", "multilabel", "fasttext"],
+    ids=["default", "multilabel"],
 )
 def test_the_torch_loop_is_as_accurate_and_as_confident_as_the_native_one(in_torch, labels_per_text, options):
     train, test = topics(0, labels_per_text), topics(1, labels_per_text)
