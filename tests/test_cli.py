@@ -67,6 +67,12 @@ def test_the_aan_is_trained_and_used_through_its_flags(run, tmp_path):
     assert "several targets" in run("predict aan reports.csv")[2]
 
 
+def test_shrink_reports_the_size_and_the_accuracy(run, tmp_path):
+    saved = json.loads(run("shrink model -o small --max-size 5KB --data train.txt --json")[1])
+    assert saved["size"] == (tmp_path / "small").stat().st_size <= 5000
+    assert saved["accuracy"] == saved["accuracy_before"] == 1
+
+
 def test_flags_reach_the_settings(run):
     flags = "--word-ngrams 3 --char-ngrams 2 4 --lr 0.25 --no-multilabel --class-weight yes=2,no=1 --loss ova"
     settings = json.loads(run(f"train train.txt -o new --json {flags}")[1])["settings"]

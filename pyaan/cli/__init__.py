@@ -21,10 +21,11 @@ COMMANDS = [
     "evaluate",
     "explain",
     "report",
+    "audit",
+    "split",
+    "shrink",
     "export",
     "info",
-    "split",
-    "audit",
 ]
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
