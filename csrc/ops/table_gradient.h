@@ -10,6 +10,11 @@ namespace pyaan::ops {
 
 template <class T>
 struct TableGradient {
+  TableGradient(T* values, int64_t count, int64_t width, bool sparse)
+      : values(values), count(count), width(width), sparse(sparse) {
+    if (values) prefer_huge_pages(values, count * width * sizeof(T));
+  }
+
   T* values;  // [count, width], or null if it is not wanted
   int64_t count, width;
   bool sparse;
