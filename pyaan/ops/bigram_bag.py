@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pyaan.ops.arguments import Normalize
-from pyaan.ops.library import as_int64, native, table_gradient
+from pyaan.ops.library import as_int64, native, refuse_second_derivative, table_gradient
 
 _NORMALIZERS: tuple[str, ...] = get_args(Normalize)
 
@@ -128,3 +128,4 @@ def _backward(
 torch.library.register_fake("pyaan::bigram_bag", _forward_shapes)
 torch.library.register_fake("pyaan::bigram_bag_backward", _backward_shapes)
 torch.library.register_autograd("pyaan::bigram_bag", _backward, setup_context=_save)
+refuse_second_derivative("bigram_bag")

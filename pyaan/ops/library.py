@@ -1,6 +1,7 @@
 """Loads the op library, and holds the conversions that every op's wrapper needs."""
 
 from pathlib import Path
+from typing import NoReturn
 
 import torch
 from torch import Tensor
@@ -28,3 +29,12 @@ def table_gradient(table: Tensor, rows: Tensor, values: Tensor, sparse: bool) ->
     if not sparse:
         return values
     return torch.sparse_coo_tensor(rows[None], values, table.shape, check_invariants=False)
+
+
+def refuse_second_derivative(op: str) -> None:
+    """Left alone, torch would only warn, and leave the op's term out of a second derivative."""
+
+    def refuse(*_: object) -> NoReturn:
+        raise RuntimeError(f"{op} has no second derivative; pyaan.ops.reference.{op} has")
+
+    torch.library.register_autograd(f"pyaan::{op}_backward", refuse)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyaan.ops.library import as_int64, native, working_dtype
+from pyaan.ops.library import as_int64, native, refuse_second_derivative, working_dtype
 
 
 def relevance_pool(sentences: Tensor, relevance: Tensor, offsets: Tensor, *, eps: float = 1e-8) -> Tensor:
@@ -51,3 +51,4 @@ def _backward(ctx: Any, grad_pooled: Tensor) -> tuple[Tensor | None, ...]:
 torch.library.register_fake("pyaan::relevance_pool", _forward_shape)
 torch.library.register_fake("pyaan::relevance_pool_backward", _backward_shapes)
 torch.library.register_autograd("pyaan::relevance_pool", _backward, setup_context=_save)
+refuse_second_derivative("relevance_pool")

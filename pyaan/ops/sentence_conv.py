@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pyaan.ops.arguments import BatchNorm, Reconstruction
-from pyaan.ops.library import as_int64, native, table_gradient
+from pyaan.ops.library import as_int64, native, refuse_second_derivative, table_gradient
 
 
 def sentence_conv(
@@ -177,3 +177,4 @@ def _backward(
 torch.library.register_fake("pyaan::sentence_conv", _forward_shapes)
 torch.library.register_fake("pyaan::sentence_conv_backward", _backward_shapes)
 torch.library.register_autograd("pyaan::sentence_conv", _backward, setup_context=_save)
+refuse_second_derivative("sentence_conv")

@@ -4,7 +4,17 @@ import copy
 
 import pytest
 import torch
-from cases import assert_matches, bag_case, conv_case, generator, normal, offsets_of, pool_case, run
+from cases import (
+    assert_matches,
+    bag_case,
+    conv_case,
+    generator,
+    normal,
+    offsets_of,
+    parameters_of,
+    pool_case,
+    run,
+)
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -44,6 +54,15 @@ def test_opcheck_forward_and_backward(op, case):
     saved = [value.detach() if isinstance(value, torch.Tensor) else value for value in saved]
     report = torch.library.opcheck(backward, saved, test_utils=("test_schema", "test_faketensor"))
     assert set(report.values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize("name", ["conv", "pool", "bag"])
+def test_a_second_derivative_is_refused_not_wrong(name):
+    op, case = CALLS[name]
+    first = parameters_of(case)[0]
+    (gradient,) = torch.autograd.grad(op(**case)[0].square().sum(), first, create_graph=True)
+    with pytest.raises(RuntimeError, match=f"{op.__name__} has no second derivative"):
+        torch.autograd.grad(gradient.sum(), first)
 
 
 def test_opcheck_sparse_adam():
@@ -89,6 +108,15 @@ def test_one_compiled_graph_serves_every_batch_size(backend):
                 logits, loss = model(*batch)
             results.append([logits, *torch.autograd.grad(logits.square().sum() + loss, model.parameters())])
         assert_matches([*results[0], *twin.buffers()], [*results[1], *eager.buffers()])
+
+
+def test_compiled_ops_keep_sparse_gradients_and_draw_new_masks():
+    conv = ops.SentenceConv(torch.randn(20, 6), 8, batch_norm=False, dropout=0.5, sparse=True)
+    compiled = torch.compile(conv, fullgraph=True, backend="aot_eager")
+    first, second = (compiled(torch.tensor([7, 3, 7]), offsets_of([3]))[0] for _ in range(2))
+    first.sum().backward()
+    assert not torch.equal(first, second)
+    assert conv.table.grad.coalesce().indices().tolist() == [[3, 7]]
 
 
 def test_a_model_made_of_the_modules_learns():
