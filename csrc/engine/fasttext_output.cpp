@@ -83,16 +83,21 @@ float step_value(float logit) {
   return kStepValues[static_cast<int>((logit + kStepLimit) * (kSteps / 2 / kStepLimit))];
 }
 
+// Each fork waits for the one above, so this keeps its chain of additions short.
 float dot(const float* a, const float* b, int64_t width) {
-  constexpr int kPartials = 8;  // independent sums, which the compiler can keep in vectors
-  float partials[kPartials] = {}, total = 0;
+  using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+  const auto product = [&](int64_t column) {
+    return *reinterpret_cast<const Four*>(a + column) * *reinterpret_cast<const Four*>(b + column);
+  };
+  Four sums = {};
   int64_t column = 0;
-  for (; column + kPartials <= width; column += kPartials) {
-    for (int lane = 0; lane < kPartials; ++lane) partials[lane] += a[column + lane] * b[column + lane];
+  for (; column + 16 <= width; column += 16) {
+    sums += (product(column) + product(column + 4)) + (product(column + 8) + product(column + 12));
   }
-  for (; column < width; ++column) total += a[column] * b[column];
-  for (const float partial : partials) total += partial;
-  return total;
+  for (; column + 4 <= width; column += 4) sums += product(column);
+  float rest = 0;
+  for (; column < width; ++column) rest += a[column] * b[column];
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]) + rest;
 }
 
 }  // namespace
@@ -165,25 +170,24 @@ void LabelTree::top(const float* scores, int64_t texts, int64_t width, const flo
   check_k(top.k, count);
   for_each_block(texts, threads, [&](int64_t begin, int64_t end) {
     Best best(top.k);
-    std::vector<Scored> pending;
+    std::vector<Scored> pending(count);
     for (int64_t text = begin; text < end; ++text) {
       const float* score = scores + text * width;
-      pending.push_back({1.f, static_cast<int32_t>(2 * count - 2)});
-      while (!pending.empty()) {
-        const Scored at = pending.back();
-        pending.pop_back();
-        if (at.node < count) {
-          best.offer(at);
-        } else if (best.wants(at.probability)) {
-          const int64_t fork = at.node - count;
-          const float right = sigmoid(output ? dot(output + fork * width, score, width) : score[fork]);
-          Scored later{at.probability * (right + kForkFloor), forks_[fork].right};
-          Scored sooner{at.probability * (1 - right + kForkFloor), forks_[fork].left};
-          // The likelier side goes first, and then usually rules the other out.
-          if (right > 0.5f) std::swap(later, sooner);
-          pending.push_back(later);
-          pending.push_back(sooner);
+      pending[0] = {1.f, static_cast<int32_t>(2 * count - 2)};
+      for (int64_t waiting = 1; waiting > 0;) {
+        auto [probability, node] = pending[--waiting];
+        // The likelier side goes first, and then usually rules the other out. Its logit's sign picks it, so
+        // the next fork need not wait for the sigmoid.
+        while (node >= count && best.wants(probability)) {
+          const int64_t fork = node - count;
+          const float logit = output ? dot(output + fork * width, score, width) : score[fork];
+          const int32_t sides[] = {forks_[fork].left, forks_[fork].right};
+          const float likelier = sigmoid(std::abs(logit));
+          pending[waiting++] = {probability * (1 - likelier + kForkFloor), sides[!(logit > 0)]};
+          probability *= likelier + kForkFloor;
+          node = sides[logit > 0];
         }
+        if (node < count) best.offer({probability, node});
       }
       best.move_to(top, text);
     }
