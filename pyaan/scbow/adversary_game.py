@@ -9,6 +9,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,10 +17,12 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.machine import require_memory
+from pyaan.progress import Progress
 from pyaan.scbow.native_training import native_trainer
 from pyaan.scbow.problem import Problem
 from pyaan.scbow.recipe import given
 from pyaan.scbow.sources import Cells
+from pyaan.scbow.weights import Weights
 
 CHANCE = math.log(_core.LINEUP)
 # Smaller steps towards a wider margin than in plain training keep the label's gradient alive, so that it
@@ -109,6 +112,30 @@ class GameTrainer(Protocol):
 
 
 MakeTrainer = Callable[[Game], GameTrainer]
+
+
+def play_aside(game: Game, make_trainer: MakeTrainer, title: str) -> Weights | None:
+    """Trains a copy of the game's weights and returns it, or None if the run diverged."""
+    start, texts = game.problem.weights, len(game.problem.examples)
+    require_memory(2 * start.table.nbytes, "a second table for the source adversary", "lower dim or buckets")
+    table = _core.new_table(len(start.table), start.width)
+    table[:] = start.table
+    weights = dataclasses.replace(
+        start, table=table, output=None if start.output is None else start.output.copy()
+    )
+    trainer = make_trainer(
+        dataclasses.replace(game, problem=dataclasses.replace(game.problem, weights=weights))
+    )
+    with Progress(title, game.plan.epochs * texts, game.problem.settings.progress, " texts") as bar:
+        for index, epoch in enumerate(game.schedule()):
+            loss, _ = trainer.run_epoch(epoch, partial(_advance, bar, index * texts))
+            if not math.isfinite(loss):
+                return None
+    return weights
+
+
+def _advance(bar: Progress, before: int, done: int) -> None:
+    bar.update(before + done)
 
 
 class NativeGameTrainer:

@@ -11,16 +11,13 @@ import logging
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.machine import require_memory
-from pyaan.progress import Progress
-from pyaan.scbow.adversary_game import Game, MakeTrainer, Plan, find_pressure
+from pyaan.scbow.adversary_game import Game, MakeTrainer, Plan, find_pressure, play_aside
 from pyaan.scbow.calibration import sample_size
 from pyaan.scbow.problem import Problem
 from pyaan.scbow.sources import NO_CELL, Cells, Origins
@@ -35,9 +32,9 @@ STRONGER, WEAKER = (3.0, 10.0, 30.0, 100.0), (0.3, 0.1, 0.03)
 LONGER = (8, 16, 32)
 LEAST_AGREEMENT = 0.01
 # What a plan must gain to replace the one in hand. Pilots see half of the data, and their new sources have
-# one label as the training ones do. Both flatter weak plans, the more so the more the source gives away.
-GAIN_TO_GO_ON = 0.002
-GAIN_TO_WEAKEN = 0.005
+# one label as the training ones do, which flatters weak plans and long ones where sources leak.
+GAIN_TO_STRENGTHEN = 0.002
+GAIN_TO_LEAVE = 0.005  # for a weaker or longer plan, times the agreement
 
 
 class Trial(NamedTuple):
@@ -96,30 +93,14 @@ class Pilots:
         return Trial(plan, score if math.isfinite(score) else -math.inf)
 
     def _logits(self, half: _Half, plan: Plan) -> NDArray[np.float32]:
-        start = self._problem.weights
-        require_memory(
-            2 * start.table.nbytes,
-            "choosing the adversary's strength",
-            "lower dim, or set adversary and epochs",
-        )
-        table = _core.new_table(len(start.table), start.width)
-        table[:] = start.table
-        output = None if start.output is None else start.output.copy()
-        weights = dataclasses.replace(start, table=table, output=output)
-        problem = dataclasses.replace(self._problem, weights=weights, text_weights=half.weights)
+        problem = dataclasses.replace(self._problem, text_weights=half.weights)
         game = Game.set_up(problem, half.cells, half.pressure, plan)
-        trainer, texts = self._make_trainer(game), len(problem.examples)
-        with Progress(
-            f"trying strength {plan.strength:.2g}", plan.epochs * texts, problem.settings.progress
-        ) as bar:
-            for index, epoch in enumerate(game.schedule()):
-                loss, _ = trainer.run_epoch(epoch, partial(_advance, bar, index * texts))
-                if not math.isfinite(loss):
-                    return np.full((len(self._scored), len(problem.labels.classes)), np.nan, np.float32)
-        hidden = _core.hidden_vectors(problem.examples, table, self._scored, problem.threads)[
-            :, : start.width
-        ]
-        return hidden if output is None else hidden @ output.T
+        weights = play_aside(game, self._make_trainer, f"trying strength {plan.strength:.2g}")
+        if weights is None:
+            return np.full((len(self._scored), len(problem.labels.classes)), np.nan, np.float32)
+        hidden = _core.hidden_vectors(problem.examples, weights.table, self._scored, problem.threads)
+        hidden = hidden[:, : weights.width]
+        return hidden if weights.output is None else hidden @ weights.output.T
 
     def _margins(self, logits: NDArray[np.float32]) -> NDArray[np.float64]:
         """The best true label's logit less the best false one's."""
@@ -138,10 +119,6 @@ class Pilots:
 
     def _soft_accuracy(self, margins: NDArray[np.float64]) -> float:
         return float(np.average(0.5 + 0.5 * np.tanh(0.85 * margins / SOFTNESS), weights=self._weights))
-
-
-def _advance(bar: Progress, before: int, done: int) -> None:
-    bar.update(before + done)
 
 
 def deal_sources(origins: Origins, random: np.random.Generator, hands: int = 2) -> NDArray[np.intp]:
@@ -171,25 +148,25 @@ def choose_plan(problem: Problem, origins: Origins, make_trainer: MakeTrainer) -
         logger.info("too few sources or texts to hold some out, so the strength is %g", start.strength)
         return Plan(start.strength, max(start.epochs, plain.epochs))
 
-    def climb(best: Trial, plans: Iterable[Plan], gain: float) -> Trial:
+    def climb(best: Trial, plans: Iterable[Plan], least: float) -> Trial:
         for plan in plans:
             trial = pilots.run(plan)
-            if trial.score < best.score + gain:
+            if trial.score < best.score + least:
                 break
             best = trial
         return best
 
     best = first = pilots.run(start)
-    gain_to_weaken = GAIN_TO_WEAKEN * max(agreement, 0)
+    gain = GAIN_TO_LEAVE * max(agreement, 0)
     if settings.adversary is None:
         if math.isfinite(first.score):
-            best = climb(first, [Plan(strength, start.epochs) for strength in STRONGER], GAIN_TO_GO_ON)
+            best = climb(first, [Plan(strength, start.epochs) for strength in STRONGER], GAIN_TO_STRENGTHEN)
         if best is first:
-            best = climb(first, [Plan(strength, start.epochs) for strength in WEAKER], gain_to_weaken)
+            best = climb(first, [Plan(strength, start.epochs) for strength in WEAKER], gain)
     if not fixed_epochs:
         longer = [epochs for epochs in LONGER if epochs <= 2 * max(start.epochs, plain.epochs)]
-        best = climb(best, [Plan(best.plan.strength, epochs) for epochs in longer], GAIN_TO_GO_ON)
+        best = climb(best, [Plan(best.plan.strength, epochs) for epochs in longer], gain)
     if settings.adversary is None:
-        best = climb(best, [plain], 2 * gain_to_weaken)
+        best = climb(best, [plain], 2 * gain)
     logger.info("chose strength %.2g and %d epochs", *best.plan)
     return best.plan
