@@ -40,6 +40,7 @@ GAIN_TO_LEAVE = 0.005  # for a weaker or longer plan, times the agreement
 class Trial(NamedTuple):
     plan: Plan
     score: float  # -inf for a run that diverged
+    on_new_sources: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +85,13 @@ class Pilots:
         new, known = margins[1 - self._side, everyone], margins[self._side, everyone]
         leak = np.average((known - new)[self._probe], weights=self._weights[self._probe])
         # A negative leak is a model that learns the sources backwards, which is no better.
-        score = self._soft_accuracy(new - abs(leak))
+        on_new, on_known, score = (self._soft_accuracy(new + shift) for shift in (0, leak, -abs(leak)))
         logger.info(
             "strength %.2g, %d epochs: about %.1f%% on new sources, %.1f%% on known ones, %.1f%% at worst",
             *plan,
-            *(100 * value for value in (self._soft_accuracy(new), self._soft_accuracy(new + leak), score)),
+            *(100 * value for value in (on_new, on_known, score)),
         )
-        return Trial(plan, score if math.isfinite(score) else -math.inf)
+        return Trial(plan, score if math.isfinite(score) else -math.inf, on_new)
 
     def _logits(self, half: _Half, plan: Plan) -> NDArray[np.float32]:
         problem = dataclasses.replace(self._problem, text_weights=half.weights)
@@ -152,6 +153,10 @@ def choose_plan(problem: Problem, origins: Origins, make_trainer: MakeTrainer) -
         for plan in plans:
             trial = pilots.run(plan)
             if trial.score < best.score + least:
+                break
+            # More epochs are for a model that has not finished learning, which shows on the new sources.
+            longer = plan.strength == best.plan.strength
+            if longer and trial.on_new_sources < best.on_new_sources + least:
                 break
             best = trial
         return best
