@@ -18,7 +18,7 @@ TUNED = {
     "ag_news_20k": ({"lr": 0.5, "epoch": 5, "wordNgrams": 2}, {"dim": 10}),
     "banking77": ({"lr": 1.0, "epoch": 25, "wordNgrams": 2}, {"dim": 32}),
     "cooking": ({"lr": 0.5, "epoch": 25, "wordNgrams": 2, "loss": "ova"}, {"dim": 32}),
-    "langid": ({"lr": 1.0, "epoch": 25, "minn": 2, "maxn": 4, "dim": 16}, {}),
+    "langid": ({"lr": 1.0, "epoch": 25, "minn": 2, "maxn": 4, "dim": 16}, {"epoch": 15}),
     "zipf": ({"lr": 0.5, "epoch": 5, "wordNgrams": 2}, {"dim": 10}),
 }
 REAL = [name for name in TUNED if name != "zipf"]
