@@ -16,7 +16,7 @@ from pyaan.scbow.corpus import LabelledCorpus
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.recipe import Recipe, Shape
 from pyaan.scbow.settings import SCBowSettings
-from pyaan.scbow.sources import choose_idf_power
+from pyaan.scbow.sources import leaks_strongly
 from pyaan.scbow.weights import NO_ROW, Features, Weights
 from pyaan.settings import class_weights
 
@@ -62,7 +62,7 @@ def pose(
         corpus.texts,
         features,
         min_count=rules.choose_min_count(settings, shape),
-        idf_power=choose_idf_power(corpus, settings),
+        idf_power=rules.choose_idf_power(features, sources_leak=leaks_strongly(corpus, settings)),
         shards=_shard_count(settings, shape, features, threads),
         merge_singles=plain_sgd and features.pooling == "mean" and not earlier,
         known_gain=_gain_of_key(old) if old else np.zeros(0, np.float32),
@@ -73,7 +73,7 @@ def pose(
     if not len(examples.rows):
         raise DataError(f"no word occurs {settings.min_count} times: lower min_count")
     rows = len(examples.gain)
-    dim = earlier.settings["dim"] if earlier else rules.choose_width(settings, shape, rows)
+    dim = earlier.settings["dim"] if earlier else rules.choose_width(settings, shape, features, rows)
     recipe = rules.choose_recipe(settings, shape, features, dim, len(examples.rows))
     require_memory(
         4 * (rows + shape.classes) * recipe.width,
@@ -107,7 +107,7 @@ def _shard_count(settings: SCBowSettings, shape: Shape, features: Features, thre
         return 1  # Rows are numbered by shard, and ranks on different machines must agree on them.
     shortest, longest = features.char_ngrams
     per_token = features.word_ngrams + (4 * (longest - shortest + 1) if longest else 0)
-    width = max(rules.choose_width(settings, shape, rows=0) or shape.classes, 4)
+    width = max(rules.choose_width(settings, shape, features, rows=0) or shape.classes, 4)
     floats_per_text = shape.tokens / shape.texts * per_token * width
     return max(
         1,

@@ -18,7 +18,7 @@ MANY_LABELS = 16
 SHORT_TEXT_TOKENS = 64
 FEW_TOKENS = 20_000
 WIDE_ROW = 256
-IDF_POWER = 1.5
+
 FEWEST_BUCKETS, MOST_BUCKETS = 1 << 18, 1 << 21
 LARGEST_FULL_TABLE = 32 << 20  # floats
 EMBEDDED_WIDTH = 64
@@ -81,14 +81,25 @@ def choose_min_count(settings: SCBowSettings, shape: Shape) -> int:
     return given(settings.min_count, 3 if WIDE_ROW < shape.classes < shape.texts / 10 else 2)
 
 
-def choose_width(settings: SCBowSettings, shape: Shape, rows: int) -> int | None:
-    """None for a table with one column per class, which is best wherever it fits."""
+def choose_idf_power(features: Features, *, sources_leak: bool) -> float:
+    if sources_leak:
+        return 2.0  # The adversary does better with still more weight on rare features.
+    # A rare word already weighs more through its character n-grams.
+    return 1.5 if features.char_ngrams == NO_CHARS else 1.0
+
+
+def choose_width(settings: SCBowSettings, shape: Shape, features: Features, rows: int) -> int | None:
+    """None for a table with one column per class and no output matrix."""
     if settings.preset:
         return given(settings.dim, 100 if settings.preset == "fasttext" else 16)
     if settings.dim is not None:
         return settings.dim if settings.dim < shape.classes else None
-    fits = shape.classes <= 1.5 * EMBEDDED_WIDTH or rows * shape.classes <= LARGEST_FULL_TABLE
-    return None if fits else EMBEDDED_WIDTH
+    fits = rows * shape.classes <= LARGEST_FULL_TABLE
+    if shape.classes > WIDE_ROW:
+        return None if fits else 2 * EMBEDDED_WIDTH
+    # Short texts say little about each label, and an output matrix lets like labels share what they learn.
+    shares = features.char_ngrams != NO_CHARS and not shape.multilabel
+    return EMBEDDED_WIDTH if shape.classes > EMBEDDED_WIDTH and (shares or not fits) else None
 
 
 def choose_recipe(

@@ -13,7 +13,6 @@ from pyaan.data import Labels
 from pyaan.data.messages import counted, quoted, warn
 from pyaan.data.sourced import source_codes
 from pyaan.errors import DataError
-from pyaan.scbow.recipe import IDF_POWER
 
 if TYPE_CHECKING:
     from pyaan.scbow.corpus import LabelledCorpus
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 NO_CELL = -1
-_LEAKY_IDF_POWER, _STRONG_AGREEMENT = 2.0, 0.5
+_STRONG_AGREEMENT = 0.5
 _FEW_SEEN = 0.1  # of the texts
 
 
@@ -71,12 +70,12 @@ class Origins:
         return float((within - anywhere) / max(1 - anywhere, 1e-9))
 
 
-def choose_idf_power(corpus: LabelledCorpus, settings: SCBowSettings) -> float:
-    """Against a strong leak the adversary does better with still more weight on rare features."""
+def leaks_strongly(corpus: LabelledCorpus, settings: SCBowSettings) -> bool:
+    """Whether the adversary will face sources that nearly decide the label."""
     if corpus.sources is None or settings.adversary == 0:
-        return IDF_POWER
+        return False
     origins = Origins(corpus.sources.first(), _one_label_each(corpus.labels, settings.seed))
-    return _LEAKY_IDF_POWER if origins.agreement() > _STRONG_AGREEMENT else IDF_POWER
+    return origins.agreement() > _STRONG_AGREEMENT
 
 
 def find_origins(problem: Problem) -> Origins:
