@@ -249,3 +249,8 @@ def test_native_code_refuses_cells_that_do_not_fit():
     for wrong in ({"of_text": cells.of_text[1:]}, {"of_text": cells.of_text + 1}, {"label": cells.label + 1}):
         with pytest.raises(pyaan.DataError, match="do not fit"):
             _core.source_clustering(problem.examples, dataclasses.replace(cells, **wrong), 2)
+
+
+def test_divergence_names_the_strength():
+    with pytest.raises(pyaan.SettingsError, match=r"diverged.*lower adversary"):
+        fit(TRAIN, source="product", adversary=1e6, epochs=1, lr=1e9)

@@ -1,7 +1,9 @@
 """Training with `source=`: check the sources, choose a plan on held-out ones, and play it on all texts."""
 
 import dataclasses
+import math
 
+from pyaan.errors import SettingsError
 from pyaan.scbow.adversary_game import CHANCE, Game, MakeTrainer, NativeGameTrainer, find_pressure, play_aside
 from pyaan.scbow.adversary_poster import fit_poster
 from pyaan.scbow.adversary_search import choose_plan
@@ -32,6 +34,11 @@ def fit_robustly(problem: Problem, monitor: Monitor, make_trainer: MakeTrainer) 
     with monitor.running(plan.epochs):
         for index, epoch in enumerate(game.schedule(), 1):
             loss, guess_loss = trainer.run_epoch(epoch, monitor.advance)
+            if epoch.adversarial and not math.isfinite(loss):
+                raise SettingsError(
+                    f"training diverged in epoch {index}: lower adversary, which was {plan.strength:g}, "
+                    f"or lr, which was {game.problem.recipe.lr:g}"
+                )
             last = index == plan.epochs
             if last and watched_count(problem):
                 logits = trainer.held_out_logits().reshape(-1, len(problem.labels.classes))
