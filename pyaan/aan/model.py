@@ -49,8 +49,8 @@ class AAN(Model):
 
         offsets = tensors["word_offsets"]
         self._words = _core.Texts(tensors["words"], offsets[:-1], offsets[1:])
-        lexicon = _core.AanLexicon(self._words, list(task.keywords.values()), self.settings["clauses"])
-        self._predictor = Predictor(lexicon, pooling, tensors)
+        self._lexicon = _core.AanLexicon(self._words, list(task.keywords.values()), self.settings["clauses"])
+        self._predictor = Predictor(self._lexicon, pooling, tensors)
         # The label for unmentioned aspects may be one more than the network's.
         added = unmentioned == self._predictor.classes
         if len(self.classes_) != self._predictor.classes + added or len(tensors["word_counts"]) != len(
@@ -93,13 +93,22 @@ class AAN(Model):
         if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
             raise SettingsError(f"count must be a whole number of at least 1, not {count!r}")
         taken = {keyword.lower() for keywords in self._task.keywords.values() for keyword in keywords}
+        keywords = self._task.keywords[self.aspects_[number]]
+        own_words = {word for keyword in keywords for word, _, _ in _core.tokenize(keyword)}
         counts = self._tensors["word_counts"][:_MOST_WORDS_SCORED]
         rows = [i for i in np.flatnonzero(counts) if self._words[i].isalpha() and self._words[i] not in taken]
         words = [self._words[row] for row in rows]
+        if not words:
+            return []
         sentences = self._predictor.encoder.sentences("\n\n".join(words).encode(), number)
         scores = np.array([score for *_, score in sentences])
-        # A keyword is worth more the more texts it would find, and rare words' vectors are noisy.
-        worth = (scores - np.median(scores)) * np.log1p(np.minimum(counts[rows], 50)) if words else scores
+        # The scorer also likes a keyword's usual neighbours, such as "at"; a synonym has a vector like its own.
+        vectors = self._tensors["vectors"][1:]
+        own = [row for row in self._lexicon.keyword_words() if self._words[row] in own_words]
+        likeness = (vectors[rows] @ vectors[own].T).max(1, initial=0)
+        worth = (
+            np.maximum(scores - np.median(scores), 0) * likeness**2 * np.log1p(np.minimum(counts[rows], 50))
+        )
         return [words[i] for i in np.argsort(-worth, kind="stable")[:count]]
 
     def __repr__(self) -> str:
@@ -150,7 +159,7 @@ class AAN(Model):
         matches = {name: dict(found) for name, found in metadata["keywords"]}
         keywords = {name: list(found) for name, found in matches.items()}
         try:
-            return cls(
+            model = cls(
                 metadata["classes"],
                 metadata["settings"],
                 metadata["history"],
@@ -160,5 +169,8 @@ class AAN(Model):
                 metadata["unmentioned"],
                 tensors,
             )
+            for target in model.targets_ or [None]:  # shapes that do not fit should fail now, not in use
+                model.predict_proba("", aspect=target)
         except (IndexError, TypeError) as error:
             raise ValueError(f"the network's parts do not fit each other: {error}") from error
+        return model

@@ -67,6 +67,7 @@ class Head(nn.Module):
 
 class Network(nn.Module):
     initial_vectors: Tensor
+    reconstruction_target: Tensor
     base: Tensor
     gain: Tensor
     running_mean: Tensor
@@ -87,16 +88,13 @@ class Network(nn.Module):
         width, hidden = vectors.shape[1], recipe.hidden
 
         self.register_buffer("initial_vectors", torch.from_numpy(vectors), persistent=False)
+        self.register_buffer("reconstruction_target", self.initial_vectors.tanh(), persistent=False)
         self.tuned_vectors = nn.Parameter(self.initial_vectors.clone()) if recipe.fine_tune else None
         self.marker = _uniform((width,), 0.17 * recipe.pooling.mark_keywords, generator)
         fan_in = width if recipe.published else _WINDOW * width
         self.filters = _uniform((hidden, width, _WINDOW), _bound(fan_in, hidden, recipe.published), generator)
         self.filter_bias = nn.Parameter(torch.zeros(hidden))
-        self.scale = (
-            _uniform((hidden,), hidden**-0.5, generator)
-            if recipe.published
-            else nn.Parameter(torch.ones(hidden))
-        )
+        self.scale = _uniform((hidden,), hidden**-0.5, generator)
         self.register_buffer("running_mean", torch.zeros(hidden))
         self.register_buffer("running_var", torch.ones(hidden))
         self.decoder = Dense(hidden, width, recipe.published, generator)
@@ -122,8 +120,6 @@ class Network(nn.Module):
         weights = sentences.new_ones(len(sentences))
         if relevance.shape[1]:
             own = relevance.gather(1, batch.aspects.clamp(min=0)[:, None])[:, 0]
-            if recipe.X.get("sdet"):
-                own = own.detach()
             by_aspect = self.base[batch.mentions] + self.gain[batch.mentions] * own
             weights = torch.where(batch.aspects == WHOLE_TEXT, weights, by_aspect)
 
@@ -138,14 +134,13 @@ class Network(nn.Module):
     def _encode_sentences(self, batch: Batch, seed: int) -> tuple[Tensor, Tensor]:
         """The convolution, and equations 1 and 2. The table holds only this batch's words."""
         recipe = self.recipe
-        table = initial = self.initial_vectors.index_select(0, batch.rows)
-        if self.tuned_vectors is not None:
-            table = functional.embedding(batch.rows, self.tuned_vectors, sparse=True)
+        vectors = self.initial_vectors if self.tuned_vectors is None else self.tuned_vectors
+        table = functional.embedding(batch.rows, vectors, sparse=True)
         if recipe.pooling.mark_keywords:
             table = torch.addr(table, batch.marked, self.marker)
 
         norm = reconstruction = None
-        if recipe.batch_norm:
+        if recipe.published:
             norm = native_ops.BatchNorm(self.scale, self.running_mean, self.running_var, eps=_NORM_EPS)
         if recipe.reconstruction:
             sample = None
@@ -153,9 +148,8 @@ class Network(nn.Module):
                 count = len(batch.tokens)
                 first = min(seed % _RECONSTRUCT_EVERY, count)
                 sample = torch.arange(first, count, _RECONSTRUCT_EVERY, device=table.device)
-            reconstruction = native_ops.Reconstruction(
-                initial.tanh(), self.decoder.weight, self.decoder.bias, sample
-            )
+            target = self.reconstruction_target.index_select(0, batch.rows)
+            reconstruction = native_ops.Reconstruction(target, self.decoder.weight, self.decoder.bias, sample)
         encoded: tuple[Tensor, Tensor] = self.ops.sentence_conv(
             table,
             batch.tokens,
@@ -174,7 +168,7 @@ class Network(nn.Module):
     def export(self, state: dict[str, Tensor]) -> dict[str, NDArray[np.float32]]:
         """What prediction needs of a state dict, with batch norm folded into the filters."""
         filters, bias = state["filters"], state["filter_bias"]
-        if self.recipe.batch_norm:
+        if self.recipe.published:
             factor = state["scale"] * (state["running_var"] + _NORM_EPS).rsqrt()
             filters, bias = filters * factor[:, None, None], bias - state["running_mean"] * factor
         tensors = {

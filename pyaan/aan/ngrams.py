@@ -19,7 +19,6 @@ from pyaan.aan.sampling import Group, gather
 
 _TOKENS_PER_COUNT = 1_500_000  # a feature must occur once in so many tokens, which bounds their number
 _ITERATIONS = 10
-X = {}
 
 
 class NgramTerm:
@@ -76,8 +75,6 @@ def _ridge(
         rmatvec=lambda u: matrix.T @ (root * u).astype(np.float32) - centre * (root @ u),
         dtype=np.float32,
     )
-    penalty = float(weights @ weights) * X.get("lam", 1)
-    solution = lsqr(centred, root * (targets - mean), damp=penalty**0.5, iter_lim=X.get("its", _ITERATIONS))[
-        0
-    ]
+    penalty = float(weights @ weights)
+    solution = lsqr(centred, root * (targets - mean), damp=penalty**0.5, iter_lim=_ITERATIONS)[0]
     return solution, mean - centre @ solution

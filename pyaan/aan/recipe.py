@@ -43,15 +43,13 @@ class Recipe:
     clauses: bool
     exact: bool
 
-    published: bool  # the paper's initialisation, loss weights, optimiser and batches
+    published: bool  # the paper's batch norm, initialisation, loss weights, optimiser and batches
     pooling: Pooling
-    batch_norm: bool
     fine_tune: bool
     dropout: float
     word_dropout: tuple[float, float]  # on the labelled and the target side
     weight_decay: float
     averaging: float  # the share of the averaged weights that a step keeps
-    X: dict = dataclasses.field(default_factory=dict)
 
     @property
     def transforms(self) -> bool:
@@ -73,14 +71,13 @@ _DEFAULT = Recipe(
     hidden=64,
     batch_size=48,
     reconstruction=0.1,
-    transform_penalty=0.1,
+    transform_penalty=1.0,
     self_training=1.0,
-    ngrams=2.0,
+    ngrams=6.0,
     clauses=True,
     exact=False,
     published=False,
     pooling=Pooling(base=(1, 0, 0), gain=(0, 0.02, 0.3), sigmoid=True, eps=0.01, mark_keywords=True),
-    batch_norm=False,
     fine_tune=False,
     dropout=0.0,
     word_dropout=(0.1, 0.3),
@@ -91,6 +88,7 @@ _DEFAULT = Recipe(
 # A new domain pools evenly and has no keywords to mark, and the labelled side should look much the same.
 _DEFAULT_FOR_DOMAINS = dataclasses.replace(
     _DEFAULT,
+    fine_tune=True,
     pooling=Pooling(base=(1, 0.5, 0.5), gain=(0, 0.01, 0.15), sigmoid=True, eps=0.01, mark_keywords=False),
 )
 
@@ -110,7 +108,6 @@ _PAPER = Recipe(
     exact=True,
     published=True,
     pooling=Pooling(base=(0, 0, 0), gain=(1, 1, 1), sigmoid=False, eps=1e-7, mark_keywords=False),
-    batch_norm=True,
     fine_tune=True,
     dropout=0.2,
     word_dropout=(0.0, 0.0),

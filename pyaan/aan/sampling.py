@@ -16,9 +16,8 @@ from pyaan.settings import class_weights
 
 UNKNOWN = -1
 _HELPERS_PER_TARGET = 3  # other unlabelled aspects together weigh at most this many targets
-_SURE_SHARE = 0.5
+_SURE_SHARE = 0.7
 _LEAST_SHARE = 0.02
-X = {}
 
 
 class Examples(NamedTuple):
@@ -93,7 +92,7 @@ def pseudo_label(
     logits_of: Callable[[Examples], NDArray[np.float32]],
     class_weight: str | Mapping[Any, float] | None,
 ) -> list[Group]:
-    """For each aspect, the surer half of the texts that the model gives to each class.
+    """For each aspect, the surest of the texts that the model gives to each class.
 
     Class shares come from the predictions, never from the labelled aspect, whose shares may be far off.
     A class that is hardly predicted still gets its likeliest few, or it could never recover.
@@ -103,7 +102,7 @@ def pseudo_label(
     for group in groups:
         logits = logits_of(gather([group]))
         predicted = np.bincount(logits.argmax(1), minlength=len(data.classes))
-        quotas = np.maximum(predicted, least * len(logits)) * X.get("keep", _SURE_SHARE)
+        quotas = np.maximum(predicted, least * len(logits)) * _SURE_SHARE
         members = []
         for label, quota in enumerate(quotas.round().astype(int)):
             margins = logits[:, label] - np.delete(logits, label, axis=1).max(1)

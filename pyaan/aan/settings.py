@@ -1,5 +1,6 @@
 """What a user can set on the AAN. Whatever is left as None comes from the recipe."""
 
+import math
 import os
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -16,7 +17,9 @@ class AANSettings(CommonSettings):
     vectors: str | None = setting(
         None, "pretrained word vectors: a .vec file or a sentence-transformers model"
     )
-    unmentioned: Any = setting(None, "the label of texts that never mention the aspect (default: learned)")
+    unmentioned: str | int | float | bool | None = setting(
+        None, "the label of texts that never mention the aspect (default: learned)"
+    )
     hidden: int | None = setting(None, "filters, and width of the hidden layers", low=1, high=4096)
     batch_size: int | None = setting(None, "texts on each side of a step", low=1, high=65_536)
     reconstruction: float | None = setting(None, "weight of the word reconstruction loss", low=0, high=1e6)
@@ -34,6 +37,8 @@ class AANSettings(CommonSettings):
     checkpoint: str | None = setting(None, "a file that keeps the run's progress, and from which it resumes")
 
     def __post_init__(self) -> None:
+        if isinstance(self.transform_penalty, str) and self.transform_penalty == "inf":  # as models store it
+            object.__setattr__(self, "transform_penalty", math.inf)
         super().__post_init__()
         self.require_choice("preset", ["paper"])
         for name in ("vectors", "checkpoint"):

@@ -26,9 +26,9 @@ from pyaan.machine import thread_count
 
 Arrays = dict[str, NDArray[Any]]
 
-_WARM_UP_SHARE = 0.4
-_ROUNDS = 8
-_LEAST_STEPS = 260
+_WARM_UP_SHARE = 0.5
+_ROUNDS = 4  # of self-training; with more, the model drifts from the label towards the topic
+_LEAST_STEPS, _MOST_STEPS = 260, 10_000
 _TOKENS_AT_ONCE = 5_000_000  # per side, for relabelling and the n-gram term: it bounds a stage's memory
 
 
@@ -117,13 +117,8 @@ class Run:
         epochs, per_epoch = self._recipe.epochs, self._steps_per_epoch()
         if self._recipe.published and epochs:
             return [per_epoch] * epochs
-        X = self._recipe.X
-        total = epochs * per_epoch if epochs else X.get("steps", _LEAST_STEPS)
-        ends = (
-            np.linspace(X.get("warm", _WARM_UP_SHARE) * total, total, X.get("rounds", _ROUNDS) + 1)
-            .round()
-            .astype(int)
-        )
+        total = epochs * per_epoch if epochs else max(_LEAST_STEPS, min(per_epoch // 2, _MOST_STEPS))
+        ends = np.linspace(_WARM_UP_SHARE * total, total, _ROUNDS + 1).round().astype(int)
         return [int(steps) for steps in np.diff(ends, prepend=0) if steps]
 
     def _labelled_batches(self, steps: int, rng: np.random.Generator) -> list[Examples]:
@@ -144,7 +139,7 @@ class Run:
     def _fit_ngrams(self, term: NgramTerm, targets: Sequence[Group], rng: np.random.Generator) -> None:
         groups = _with_total_weight(self._sampled(self._labelled, rng), 1.0)
         if self._recipe.self_training:
-            groups += _with_total_weight(targets, self._recipe.self_training * self._recipe.X.get("tw", 1))
+            groups += _with_total_weight(targets, self._recipe.self_training)
         self._ngram_arrays = dict(term.fit(groups))
 
     def _arrays(self) -> Arrays:
@@ -170,9 +165,16 @@ class Run:
         self._ranks.average(losses.values())
         entry = {"epoch": round(self.steps_done / self._steps_per_epoch(), 2), "step": self.steps_done}
         entry |= {"loss" if name == "label" else f"{name}_loss": float(loss) for name, loss in losses.items()}
-        if not all(map(math.isfinite, entry.values())):
+        if "adversary" in losses:
+            entry["adversary_chance"] = 2 * math.log(2)  # a coin toss on each side
+        sample = sampling.gather(self._labelled)
+        with np.errstate(all="ignore"):
+            # The last update comes after the last loss, so the final weights need a look of their own.
+            is_last = len(self.history) + 1 == len(self.stage_steps)
+            logits = self._scorer()(Examples(*(column[:16] for column in sample))) if is_last else 0.0
+        if not (all(map(math.isfinite, entry.values())) and np.isfinite(logits).all()):
             raise SettingsError(
-                f"training diverged by step {self.steps_done:,}: lower lr from {self._recipe.lr}"
+                f"training diverged by step {self.steps_done:,}: lower lr ({self._recipe.lr}) or the losses' weights"
             )
         if self._data.held_out.any():
             entry["validation_balanced_accuracy"], of_targets = self._validate()

@@ -16,6 +16,9 @@ from pyaan.distributed import Ranks
 from pyaan.ops import SparseAdam
 
 _NO_KEYWORD = 2  # csrc/text/keywords.h's Mention
+# How much a sentence with no keyword counts as irrelevant. Without it, the scorer would share every such
+# sentence out among the aspects, and a lone aspect would have no negatives at all.
+_DOUBTFUL_NEGATIVE = 0.1
 
 
 class Trainer:
@@ -24,7 +27,7 @@ class Trainer:
         self._data, self._recipe, self._ranks = data, network.recipe, ranks
         self._noise = torch.Generator(ranks.device)
         recipe = network.recipe
-        ranks.broadcast([network.initial_vectors, *network.parameters()])
+        ranks.broadcast([network.initial_vectors, network.reconstruction_target, *network.parameters()])
 
         adversary = list(network.domain_head.parameters())
         rest = [p for name, p in network.named_parameters() if not name.startswith(("domain_head", "tuned_"))]
@@ -61,7 +64,8 @@ class Trainer:
         annealed = self._recipe.lr * ((1 + 10 * progress) ** -0.75 if self._recipe.published else 1)
 
         terms = self._losses([labelled] if target is None else [labelled, target], rho, seed)
-        torch.stack([self._weight_of(name) * term for name, term in terms.items()]).sum().backward()
+        if terms:  # the paper's steps without labels have none, once every other part is switched off
+            torch.stack([self._weight_of(name) * term for name, term in terms.items()]).sum().backward()
         self._ranks.average_gradients(self.network.parameters())
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
@@ -106,9 +110,7 @@ class Trainer:
 
         def classify(head: torch.nn.Module, documents: Tensor, labels: Tensor) -> Tensor:
             logits = head(documents, recipe.dropout, self._noise)
-            return functional.cross_entropy(
-                logits, labels, reduction="sum", label_smoothing=recipe.X.get("ls", 0.0)
-            ) / max(len(labels), 1)
+            return functional.cross_entropy(logits, labels, reduction="sum") / max(len(labels), 1)
 
         for side, examples in enumerate(sides):
             batch, labels = self._assemble(examples, recipe.word_dropout[side], seed + side)
@@ -128,16 +130,16 @@ class Trainer:
                     "adversary",
                     classify(network.domain_head, reversed_documents, torch.full_like(labels, side)),
                 )
-        # Equation 5. Without the layer it stays 0, and gives even a step with no other term a loss.
-        add("transformation", network.deviation.square().sum())
+        if recipe.transforms:  # equation 5
+            add("transformation", network.deviation.square().sum())
         return terms
 
     def _weight_of(self, term: str) -> float:
         recipe = self._recipe
         return {
             "reconstruction": recipe.reconstruction,
-            "relevance": recipe.X.get("relw", 1.0),
-            "transformation": recipe.transform_penalty if recipe.transforms else 0.0,
+            "relevance": 1.0,
+            "transformation": recipe.transform_penalty,
             "label": 2.0 if recipe.published else 1.0,  # there, only every second step has labels
             "self_training": recipe.self_training,
             "adversary": 0.4,
@@ -149,7 +151,7 @@ class Trainer:
         has_keyword = ((batch.mentions != _NO_KEYWORD) & (batch.aspects >= 0)).float()
         if self._recipe.published:
             return errors @ has_keyword / max(len(encoding.documents), 1)
-        weights = has_keyword + self._recipe.X.get("neg", 0.0) * (batch.mentions == _NO_KEYWORD)
+        weights = has_keyword + _DOUBTFUL_NEGATIVE * (batch.mentions == _NO_KEYWORD)
         return errors @ weights / (weights.sum() + 1)
 
     def _assemble(self, examples: Examples, word_dropout: float, seed: int) -> tuple[Batch, Tensor]:

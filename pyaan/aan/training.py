@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import torch
 
 from pyaan import devices, distributed
 from pyaan.aan.checkpoint import Checkpoint
@@ -19,7 +16,7 @@ from pyaan.aan.stages import Arrays, Run
 from pyaan.aan.task import Task
 from pyaan.data.labels import match_labels
 from pyaan.files import check_writable
-from pyaan.machine import require_memory, thread_count
+from pyaan.machine import require_memory
 from pyaan.progress import Progress
 
 
@@ -27,7 +24,7 @@ def train_aan(data: Any, labels: Any = None, **options: Any) -> AAN:
     training_data, recipe, settings = prepare(data, labels, **options)
     described = settings.as_dict() | recipe.as_settings()
     checkpoint = Checkpoint(settings.checkpoint, training_data, described) if settings.checkpoint else None
-    with _torch_state(settings.threads), distributed.join(devices.resolve(settings.device)) as ranks:
+    with devices.training_on(settings) as device, distributed.join(device) as ranks:
         saved = checkpoint.load() if checkpoint else None
         ranks.agree(
             vocabulary=training_data.words,
@@ -72,18 +69,6 @@ def prepare(
     step_floats = 2 * recipe.batch_size * training_data.mean_length * (3 * recipe.hidden + recipe.dim)
     require_memory(4 * step_floats, "a training step", "lower batch_size or hidden")
     return training_data, recipe, settings
-
-
-@contextmanager
-def _torch_state(threads: int | None) -> Iterator[None]:
-    """The caller's thread count comes back afterwards, and their no_grad does not reach in."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(thread_count(threads))
-    try:
-        with torch.inference_mode(False), torch.enable_grad():
-            yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def _model(
