@@ -1,0 +1,105 @@
+"""Sentences, keywords and batches, as the native code makes them."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pyaan import DataError, _core
+
+THIS, OTHER, NONE = range(3)
+
+
+def corpus_of(texts, keywords=(), clauses=True, threads=1, memory=1 << 20, folder="."):
+    corpus = _core.DocumentCorpus(clauses, memory, str(folder))
+    for start in range(0, len(texts), 3000):
+        corpus.add(_core.Texts(texts[start : start + 3000]), threads)
+    words = list(corpus.frequent_words(1))
+    corpus.finish(_core.AanLexicon(_core.Texts(words), list(keywords), clauses))
+    return corpus, words
+
+
+def batch_of(corpus, aspect=-1, word_dropout=0.0):
+    return corpus.batch(np.arange(len(corpus)), np.full(len(corpus), aspect, np.int32), True, word_dropout, 0)
+
+
+def sentences(text, clauses=True):
+    corpus, words = corpus_of([text], clauses=clauses)
+    rows, _, tokens, offsets, *_ = batch_of(corpus)
+    return [" ".join(words[row - 1] for row in rows[part]) for part in np.split(tokens, offsets[1:])[:-1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", []),
+        (" \n ", []),
+        ("Good.Bad!!! Why?", ["good .", "bad ! ! !", "why ?"]),
+        ("Nice, but slow; fine but dear", ["nice ,", "but slow ;", "fine", "but dear"]),
+        ("It is 3.5 cm, or 1,000. 2 more", ["it is 3 . 5 cm ,", "or 1 , 000 .", "2 more"]),
+        ("Dr. Li saw e.g. this. Vitamin D. Next", ["dr . li saw e . g . this .", "vitamin d .", "next"]),
+        ('"Go." (Now.) "Yes"', ['" go . "', "( now . )", '" yes "']),
+        ("food: good\r\nservice: bad", ["food : good", "service : bad"]),
+        ("x" * 60 + " no\nnecrosis\nEnd", ["x" * 60 + " no necrosis", "end"]),
+        ("好吃。太吵，贵", ["好 吃 。", "太 吵 ，", "贵"]),
+    ],
+)
+def test_texts_split_into_clauses(text, expected):
+    assert sentences(text) == expected
+
+
+def test_without_clauses_only_sentences_end():
+    assert sentences("Nice, but slow; dear. Fine", clauses=False) == ["nice , but slow ; dear .", "fine"]
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(st.text(st.sampled_from([*"ab1 .,!\"')\n\r\0é。好", "\u0301"])), st.booleans())
+def test_splitting_keeps_every_token_and_leaves_no_empty_sentence(text, clauses):
+    found = sentences(text, clauses)
+    assert all(found)
+    assert " ".join(found) == " ".join(token for token, _, _ in _core.tokenize(text))
+
+
+def test_keywords_match_whole_words_and_phrases_in_any_case():
+    texts = ["PLEURAL  Fluid. Pleural rub. Heart", "heartburn", "Cafe\u0301 heart heart", "pleural", "fluid"]
+    corpus, _ = corpus_of(texts, [["pleural fluid", "unseen"], ["Heart", "CAFÉ"]])
+    mentions, matches = corpus.match_keywords(1)
+    assert matches == [1, 0, 3, 1]
+    assert mentions.tolist() == [[True, True], [False, False], [False, True], [False, False], [False, False]]
+
+
+def test_a_batch_marks_the_aspects_own_keywords():
+    corpus, _ = corpus_of(["pleural fluid heart. pleural rub. heart", ""], [["pleural fluid"], ["heart"]])
+    _, marked, tokens, sentence_offsets, document_offsets, aspects, mentions, hits = batch_of(
+        corpus, aspect=0
+    )
+    assert marked[tokens].tolist() == [1, 1, 0, 0, 0, 0, 0, 0]
+    assert (sentence_offsets.tolist(), document_offsets.tolist()) == ([0, 4, 7, 8], [0, 3, 3])
+    assert (aspects.tolist(), mentions.tolist()) == ([0, 0, 0], [THIS, NONE, OTHER])
+    assert hits.reshape(3, 2).tolist() == [[1, 1], [0, 0], [0, 1]]
+
+
+def test_a_phrase_with_a_comma_makes_both_clauses_relevant():
+    corpus, _ = corpus_of(["carcinoma, ductal, large"], [["carcinoma, ductal"]])
+    assert batch_of(corpus, aspect=0)[6].tolist() == [THIS, THIS, NONE]
+
+
+def test_word_dropout_hides_about_its_share_of_words():
+    rows, _, tokens, *_ = batch_of(corpus_of(["a b c d e"] * 400)[0], word_dropout=0.3)
+    assert np.mean(rows[tokens] == 0) == pytest.approx(0.3, abs=0.04)
+
+
+def test_the_corpus_is_the_same_on_disk_and_with_more_threads(tmp_path):
+    texts = [f"w{i % 977} x{i}, then y{i % 13}. " * 4 for i in range(7000)]
+    plain, words = corpus_of(texts, memory=1 << 30)
+    spilled, same_words = corpus_of(texts, threads=3, memory=4096, folder=tmp_path)
+    assert words == same_words
+    for ours, theirs in zip(batch_of(plain), batch_of(spilled), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(("document", "aspect"), [(1, 0), (-1, 0), (0, 1), (0, -2)])
+def test_a_batch_refuses_what_the_corpus_lacks(document, aspect):
+    corpus, _ = corpus_of(["a"], [["a"]])
+    with pytest.raises(DataError, match="there is no"):
+        corpus.batch(np.array([document]), np.array([aspect], np.int32), True, 0.0, 0)
