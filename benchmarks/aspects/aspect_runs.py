@@ -1,0 +1,94 @@
+"""One training run of pyaan, and a folder that remembers each run's result."""
+
+import hashlib
+import json
+import time
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import aspect_data
+import numpy as np
+from aspect_data import DOMAIN_TARGET, labelled_rows
+
+import pyaan
+from pyaan.files import atomic_write
+
+SAMPLE = 75  # texts a side in the heat map
+NEIGHBOURS = 2000
+
+
+@dataclass(frozen=True)
+class Runs:
+    data: Path
+    cache: Path
+    threads: int
+
+    def load(self, name):
+        return aspect_data.load(self.data / "aspect" / name)
+
+    def baseline(self, name, system):
+        return self._cached([name, system.__name__], lambda: system(self.load(name)))
+
+    def train(self, name, source, **options):
+        """{"scores": {target: balanced accuracy}, "seconds": ...}; the options are `_train`'s."""
+        return self._cached([name, source, options], lambda: self._train(self.load(name), source, **options))
+
+    def _cached(self, key, compute):
+        spelled = json.dumps(key, sort_keys=True)
+        path = self.cache / f"{hashlib.sha256(spelled.encode()).hexdigest()[:16]}.json"
+        if not path.exists():
+            result = compute()
+            with atomic_write(path) as file:
+                file.write(json.dumps({"run": key, "result": result}).encode())
+        return json.loads(path.read_text())["result"]
+
+    def _train(
+        self, data, source, *, mode="transfer", targets=None, most_labels=None, keywords=None, **settings
+    ):
+        """`mode` is "transfer", "no relevance", or "supervised", which knows nothing of any target.
+
+        `keywords` keeps only so many of each aspect's, and `most_labels` only so many labels.
+        """
+        table = data.new_domain if source == DOMAIN_TARGET else data.train
+        rows = set(np.flatnonzero([bool(label) for label in table[source]])[:most_labels].tolist())
+        labels = [label if row in rows else None for row, label in enumerate(table[source])]
+        targets = targets or data.targets(source)
+        if mode == "no relevance" or source == DOMAIN_TARGET:
+            settings["unlabeled"] = (data.new_domain or table)["text"]
+            views = dict.fromkeys(targets)
+        else:
+            settings["keywords"] = {aspect: words[:keywords] for aspect, words in data.keywords.items()}
+            if mode == "supervised":
+                settings["target"] = source
+                views = dict.fromkeys([*targets, source] if source in data.test else targets, source)
+            elif data.new_domain:
+                settings["unlabeled"], views = data.new_domain["text"], {DOMAIN_TARGET: None}
+            else:
+                settings["target"], views = targets, {target: target for target in targets}
+
+        started = time.perf_counter()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pyaan.PyaanWarning)
+            model = pyaan.train(table["text"], labels, label=source, threads=self.threads, **settings)
+        result = {"seconds": time.perf_counter() - started, "steps": model.history_[-1]["step"]}
+        model.threads = self.threads
+        result["scores"] = {
+            target: data.score(target, lambda texts, aspect=aspect: model.predict(texts, aspect=aspect))
+            for target, aspect in views.items()
+        }
+        if data.new_domain and source != DOMAIN_TARGET and settings.get("preset"):
+            result |= _encodings(model, data, source)
+        return result
+
+
+def _encodings(model, data, source):
+    """A sample of both sides' document vectors, and each test text's nearest labelled text by cosine."""
+    texts, labels = (column[:NEIGHBOURS] for column in labelled_rows(data.train, source))
+    labelled, target = model.encode(texts, aspect=source), model.encode(data.test["text"], aspect=None)
+    nearest = (target @ (labelled / (np.linalg.norm(labelled, axis=1, keepdims=True) + 1e-12)).T).argmax(1)
+    return {
+        "encodings": np.vstack([labelled[:SAMPLE], target[:SAMPLE]]).tolist(),
+        "neighbours_agree": 100 * float(np.mean(np.array(labels)[nearest] == data.test[DOMAIN_TARGET])),
+        "neighbours": [[data.test["text"][row], texts[nearest[row]]] for row in range(3)],
+    }

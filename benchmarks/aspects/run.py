@@ -1,0 +1,208 @@
+"""The AAN's accuracy: pyaan's defaults, what each part adds, and the tables and figures of its paper.
+
+    python benchmarks/aspects/run.py --data DIR [SECTION ...]
+
+Prints Markdown. Each result is kept in --cache, so a run resumes where it stopped; empty that folder after
+changing the code.
+"""
+
+import argparse
+import math
+from pathlib import Path
+
+import aspect_baselines
+import numpy as np
+from aspect_data import DOMAIN_TARGET
+from aspect_runs import SAMPLE, Runs
+
+CEBAB, CHEST, HOTELS = "cebab", "chest_xray", "hotels_to_restaurants"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+BASELINES = {
+    "SVM": aspect_baselines.svm,
+    "mSDA": aspect_baselines.msda,
+    "keyword clauses": aspect_baselines.keyword_clauses,
+}
+
+# The authors train for some 31,000 steps. The score is balanced accuracy, so classes are balanced too.
+SHORTENED = {"preset": "paper", "exact": False, "lr": 0.003, "class_weight": "balanced"}
+SCHEDULES = {CHEST: SHORTENED | {"epochs": 8}, HOTELS: SHORTENED | {"epochs": 1, "most_labels": 8000}}
+PAPER_SYSTEMS = {
+    "SourceOnly": {"mode": "supervised"},
+    "AAN-NA": {"adversary": 0},
+    "AAN-NR": {"mode": "no relevance"},
+    "AAN-Full": {},
+}
+TABLE_SOURCES = {CHEST: None, HOTELS: ["room", "service"]}  # None: all
+ABLATION_PAIRS = {
+    CHEST: [("effusion", "airspace_disease"), ("cardiomegaly", "effusion")],
+    HOTELS: [("room", DOMAIN_TARGET)],
+}
+PARTS = {
+    "defaults": {},
+    "`self_training=0`": {"self_training": 0},
+    "`ngrams=0`": {"ngrams": 0},
+    "`clauses=False`": {"clauses": False},
+    "`adversary=0`": {"adversary": 0},
+    "`reconstruction=0`": {"reconstruction": 0},
+    "`transform_penalty=inf`": {"transform_penalty": math.inf},
+    "none of those three": {"adversary": 0, "reconstruction": 0, "transform_penalty": math.inf},
+}
+
+
+def print_table(title, header, rows):
+    print(f"\n## {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print(
+            "| " + " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in row) + " |", flush=True
+        )
+
+
+def pairs_of(runs, name, sources=None):
+    data = runs.load(name)
+    return [(source, target) for source in sources or data.sources for target in data.targets(source)]
+
+
+def default_scores(runs, name, pairs, seeds, **settings):
+    """[seeds, pairs]. One model serves all the targets of a labelled aspect."""
+    return np.array(
+        [[runs.train(name, s, seed=seed, **settings)["scores"][t] for s, t in pairs] for seed in range(seeds)]
+    )
+
+
+def paper_run(runs, name, source, target, seed=0, **options):
+    if "mode" not in options:  # the other modes train one model for all targets
+        options["targets"] = [target]
+    return runs.train(name, source, seed=seed, **SCHEDULES[name], **options)
+
+
+def paper_score(runs, name, pairs, seeds, **options):
+    scores = [
+        paper_run(runs, name, s, t, seed, **options)["scores"][t] for s, t in pairs for seed in range(seeds)
+    ]
+    return float(np.mean(scores))
+
+
+def defaults(runs, args):
+    rows = []
+    for name in args.sets:
+        pairs = pairs_of(runs, name)
+        for vectors, settings in (("learned", {}), ("MiniLM", {"vectors": MINILM})):
+            scores = default_scores(runs, name, pairs, args.seeds, **settings)
+            by_seed = ", ".join(f"{mean:.1f}" for mean in scores.mean(1))
+            worst = " > ".join(pairs[scores.mean(0).argmin()])
+            rows.append(
+                [name, vectors, scores.mean(), by_seed, f"{scores.mean(0).min():.1f} ({worst})", scores.min()]
+            )
+    print_table("Defaults", ["data", "vectors", "mean", "by seed", "worst pair", "worst run"], rows)
+
+
+def baselines(runs, args):
+    rows = [
+        [system] + [np.mean([runs.baseline(n, fit)[s][t] for s, t in pairs_of(runs, n)]) for n in args.sets]
+        for system, fit in BASELINES.items()
+    ]
+    print_table("Baselines", ["", *args.sets], rows)
+
+
+def parts(runs, args):
+    pairs = {name: ABLATION_PAIRS[name] if name == HOTELS else pairs_of(runs, name) for name in args.sets}
+    rows = [
+        [part]
+        + [default_scores(runs, n, pairs[n], args.ablation_seeds, **settings).mean() for n in args.sets]
+        for part, settings in PARTS.items()
+    ]
+    print_table("What each part adds", ["", *args.sets], rows)
+
+
+def systems(runs, args):
+    """The paper's Tables 4 and 5."""
+    for name in (name for name in SCHEDULES if name in args.sets):
+        rows, seeds = [], args.ablation_seeds
+        for source, target in pairs_of(runs, name, TABLE_SOURCES[name]):
+            in_domain = {"mode": "supervised", "adversary": 0} if name == HOTELS else {"mode": "supervised"}
+            rows.append(
+                [f"{source} > {target}"]
+                + [runs.baseline(name, fit)[source][target] for fit in BASELINES.values()]
+                + [paper_score(runs, name, [(source, target)], seeds, **o) for o in PAPER_SYSTEMS.values()]
+                + [paper_score(runs, name, [(target, target)], seeds, **in_domain)]
+            )
+        rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
+        print_table(f"The paper's systems on {name}", ["", *BASELINES, *PAPER_SYSTEMS, "In-Domain"], rows)
+
+
+def ablations(runs, args):
+    """The paper's Tables 6 and 7 and its Figure 6."""
+    variants = {
+        "AAN-Full": {},
+        "AAN-Full without reconstruction": {"reconstruction": 0},
+        "AAN-NA": {"adversary": 0},
+        "AAN-NA without reconstruction": {"adversary": 0, "reconstruction": 0},
+        "lambda_tr = 0": {"transform_penalty": 0},
+        "lambda_tr = infinity": {"transform_penalty": math.inf},
+        "1 keyword an aspect": {"keywords": 1},
+        "3 keywords an aspect": {"keywords": 3},
+    }
+    names = [name for name in SCHEDULES if name in args.sets]
+    rows = [
+        [variant] + [paper_score(runs, n, ABLATION_PAIRS[n], args.ablation_seeds, **options) for n in names]
+        for variant, options in variants.items()
+    ]
+    print_table("The paper's ablations", ["", *names], rows)
+
+
+def encodings(runs, args):
+    """The paper's Figures 4 and 5. The heat map and the neighbours' texts go to the cache folder."""
+    from matplotlib.figure import Figure
+
+    variants = {
+        "no adversary, no reconstruction": {"adversary": 0, "reconstruction": 0},
+        "adversary, no reconstruction": {"reconstruction": 0},
+        "adversary and reconstruction": {},
+    }
+    figure, rows, neighbours = Figure(figsize=(10, 3.4), layout="constrained"), [], []
+    for axes, (variant, options) in zip(figure.subplots(1, 3), variants.items(), strict=True):
+        result = paper_run(runs, HOTELS, *ABLATION_PAIRS[HOTELS][0], **options)
+        vectors = np.array(result["encodings"])
+        figure.colorbar(axes.imshow(np.abs(vectors), cmap="magma"), shrink=0.7)
+        axes.set(title=variant, xticks=[], yticks=[SAMPLE / 2, 1.5 * SAMPLE])
+        axes.set_yticklabels(["hotels", "restaurants"], rotation=90, va="center")
+        gap = np.linalg.norm(vectors[:SAMPLE].mean(0) - vectors[SAMPLE:].mean(0)) / np.linalg.norm(
+            vectors.std(0)
+        )
+        faint = 100 * np.mean(np.abs(vectors) < 0.01 * np.abs(vectors).max())
+        rows.append([variant, f"{gap:.2f}", faint, f"{vectors.std():.3f}", result["neighbours_agree"]])
+        neighbours += [f"{variant}\nrestaurant: {a}\nnearest hotel: {b}\n" for a, b in result["neighbours"]]
+    figure.savefig(runs.cache / "encodings.png", dpi=80)
+    (runs.cache / "neighbours.txt").write_text("\n".join(neighbours), encoding="utf-8")
+    header = [
+        "",
+        "gap between the sides",
+        "% of entries near 0",
+        "deviation",
+        "% of neighbours with the same label",
+    ]
+    print_table("Document encodings", header, rows)
+
+
+def main():
+    sections = {f.__name__: f for f in (defaults, baselines, parts, systems, ablations, encodings)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
+    parser.add_argument("--data", type=Path, required=True, help="folder of data sets (docs/benchmarks.md)")
+    parser.add_argument("--cache", type=Path, default=Path("build/aspects"))
+    parser.add_argument("--sets", nargs="+", default=[CEBAB, CHEST, HOTELS])
+    parser.add_argument("--seeds", type=int, default=3, help="for the section defaults")
+    parser.add_argument("--ablation-seeds", type=int, default=1, help="for the other sections")
+    parser.add_argument("--threads", type=int, default=1)
+    args = parser.parse_args()
+    if unknown := set(args.sections) - set(sections):
+        parser.error(f"no section {', '.join(unknown)}")
+    args.cache.mkdir(parents=True, exist_ok=True)
+    for section in args.sections or sections:
+        sections[section](Runs(args.data, args.cache, args.threads), args)
+
+
+if __name__ == "__main__":
+    main()

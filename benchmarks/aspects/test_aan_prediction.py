@@ -1,0 +1,102 @@
+"""The AAN's prediction from raw text, beside ragged PyTorch's forward pass on batches that are already made.
+
+Prints the table of docs/benchmarks/aspects.md:  pytest benchmarks/aspects -k prediction -s --data DIR
+"""
+
+import statistics
+import time
+
+import aspect_data
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+import pyaan
+from pyaan import _core
+from pyaan.data import synthetic
+
+TEXTS, BATCH, ROUNDS = 2048, 128, 5
+RECIPES = {"paper": {"preset": "paper", "exact": False}, "defaults": {}}
+
+
+def ragged_forward(weights, pooling, aspect, tokens, marked, sentence_offsets, document_offsets, mentions):
+    """Linear and segment_reduce, with batch norm folded in. It leaves out the defaults' n-gram term."""
+
+    def head(name, values):
+        hidden = functional.linear(values, weights[f"{name}.hidden.weight"], weights[f"{name}.hidden.bias"])
+        return functional.linear(
+            hidden.relu(), weights[f"{name}.output.weight"], weights[f"{name}.output.bias"]
+        )
+
+    words = functional.embedding(tokens, weights["vectors"])
+    if pooling.mark_keywords:
+        words = words.addr_(marked, weights["marker"])
+    windows = torch.cat([words.roll(1, 0), words, words.roll(-1, 0)], dim=1)
+    windows[sentence_offsets[:-1], : words.shape[1]] = 0
+    windows[sentence_offsets[1:] - 1, -words.shape[1] :] = 0
+    conv = functional.linear(windows, weights["filters"].transpose(1, 2).flatten(1), weights["filter_bias"])
+    sentences = torch.segment_reduce(conv, "max", offsets=sentence_offsets, initial=0)
+    scores = head("scorer", sentences)[:, aspect, None]
+    scores = scores.sigmoid() if pooling.sigmoid else scores.relu()
+    relevance = (
+        torch.tensor(pooling.base)[mentions, None] + torch.tensor(pooling.gain)[mentions, None] * scores
+    )
+    total, mass = (
+        torch.segment_reduce(x, "sum", offsets=document_offsets) for x in (relevance * sentences, relevance)
+    )
+    documents = functional.linear(total / (mass + pooling.eps), weights["transform"])
+    return documents, head("label_head", documents).softmax(1)
+
+
+def batches_of(model, texts, aspect):
+    corpus = _core.DocumentCorpus(model.settings["clauses"], 1 << 30, ".")
+    corpus.add(_core.Texts(texts), 1)
+    corpus.finish(model._lexicon)
+    for documents in np.arange(len(texts)).reshape(-1, BATCH):
+        arrays = corpus.batch(documents, np.full(BATCH, aspect, np.int32), True, 0.0, 0)
+        rows, marked, tokens, sentence_offsets, document_offsets, _, mentions, _ = map(
+            torch.from_numpy, arrays
+        )
+        yield rows[tokens], marked[tokens], sentence_offsets, document_offsets, mentions
+
+
+def seconds(call):
+    started = time.perf_counter()
+    call()
+    return time.perf_counter() - started
+
+
+@pytest.mark.filterwarnings("ignore::pyaan.PyaanWarning")
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_prediction(recipe, data_folder, threads, benchmark):
+    if data_folder is None:
+        reports = synthetic.reports(4 * TEXTS)
+        table, keywords, label, target = reports.train, reports.keywords, "carcinoma", "necrosis"
+    else:
+        hotels = aspect_data.load(data_folder / "aspect" / "hotels_to_restaurants")
+        table, keywords, label, target = hotels.train, hotels.keywords, "room", "service"
+    # The speed depends on the vocabulary and the sizes, so a few labels will do.
+    labels = table[label][:256] + [None] * (len(table[label]) - 256)
+    options = {"label": label, "target": target, "keywords": keywords, "dim": 100, "hidden": 150, "epochs": 1}
+    model = pyaan.train(table["text"], labels, threads=threads, self_training=0, **options, **RECIPES[recipe])
+    model.threads, texts, aspect = threads, table["text"][-TEXTS:], list(keywords).index(target)
+    weights = {name: torch.tensor(array) for name, array in model._tensors.items()}
+    batches = list(batches_of(model, texts, aspect))
+
+    def in_torch():
+        with torch.inference_mode():
+            return [ragged_forward(weights, model._pooling, aspect, *batch) for batch in batches]
+
+    torch.set_num_threads(threads)
+    documents, probabilities = (torch.cat(parts) for parts in zip(*in_torch(), strict=True))
+    np.testing.assert_allclose(model.encode(texts), documents, atol=1e-3)
+    if not model.settings["ngrams"]:
+        np.testing.assert_allclose(model.predict_proba(texts), probabilities, atol=1e-4)
+
+    rounds = [(seconds(in_torch), seconds(lambda: model.predict(texts))) for _ in range(ROUNDS)]
+    theirs, ours = map(statistics.median, zip(*rounds, strict=True))
+    benchmark.pedantic(model.predict, [texts], rounds=ROUNDS)
+    benchmark.extra_info["times ragged PyTorch"] = theirs / ours
+    tokens = sum(len(batch[0]) for batch in batches) / 1e6
+    print(f"\n| {recipe} | {tokens / theirs:.2f} | {tokens / ours:.1f} | {theirs / ours:.1f}x |")
