@@ -15,7 +15,7 @@ from pyaan.scbow import training
 from pyaan.scbow.torch_sgd import SgdTrainer
 from pyaan.scbow.torch_training import fit_in_torch
 
-WARM_UP, STEPS = 4, 24
+WARM_UP, STEPS = 4, 16
 
 
 class EnoughSteps(Exception):
@@ -65,7 +65,8 @@ def main(task_file, threads, result_file):
     task, meter = json.loads(Path(task_file).read_text()), Meter()
     training._choose_trainer = lambda *_, **__: fit_in_torch
     results = {
-        name: meter.measure(task["data"], threads=int(threads), **options) for name, options in task["runs"].items()
+        name: meter.measure(task["data"], threads=int(threads), **options)
+        for name, options in task["runs"].items()
     }
     if distributed.is_main():
         Path(result_file).write_text(json.dumps(results))
