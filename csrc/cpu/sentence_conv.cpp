@@ -18,12 +18,13 @@ PYAAN_INLINE int64_t position(Decoded decoded, int64_t index) {
   return decoded.sample ? decoded.sample[decoded.first + index] : decoded.first + index;
 }
 
-template <class T>
+template <class T, bool Add>
 void drop(const T* from, int64_t width, const Dropout& dropout, int64_t row, T* to) {
   const uint32_t key = dropout.row_key(row), threshold = dropout.threshold;
   const T scale = T(dropout.keep_scale);
   for_columns<T>(width, [=](auto at) PYAAN_LAMBDA {
-    at.store(to, threshold ? dropped<T>(at.load(from), at, key, threshold, scale) : at.load(from));
+    const Vec<T> kept = threshold ? dropped<T>(at.load(from), at, key, threshold, scale) : at.load(from);
+    Add ? at.add(to, kept) : at.store(to, kept);
   });
 }
 
@@ -237,9 +238,10 @@ void tap_gradient(const Windows& windows, const ConvGradient<T>& gradient, const
 }
 
 template <class T>
-constexpr ConvKernels<T> kKernels = {
-    drop<T>,          add_taps<T>,      moments<T>,          track_peaks<T>,   activate_peaks<T>,
-    decoder_input<T>, squared_error<T>, decoder_gradient<T>, peak_gradient<T>, tap_gradient<T>};
+constexpr ConvKernels<T> kKernels = {drop<T, false>,   drop<T, true>,    add_taps<T>,
+                                     moments<T>,       track_peaks<T>,   activate_peaks<T>,
+                                     decoder_input<T>, squared_error<T>, decoder_gradient<T>,
+                                     peak_gradient<T>, tap_gradient<T>};
 
 }  // namespace
 

@@ -54,8 +54,9 @@ struct Decoded {
 
 template <class T>
 struct ConvKernels {
-  // to = dropout(from), with the mask of `row`. It works in place.
+  // to = dropout(from), with the mask of `row`; and to += the same.
   void (*drop)(const T* from, int64_t width, const Dropout& dropout, int64_t row, T* to);
+  void (*add_dropped)(const T* from, int64_t width, const Dropout& dropout, int64_t row, T* to);
   // conv [end - begin, H] for the positions [begin, end).
   void (*add_taps)(const Windows& windows, const Taps<T>& taps, int64_t begin, int64_t end, T* conv);
   // The mean of each column, and its sum of squared deviations.

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "ops/conv_problem.h"
+#include "ops/conv_tiles.h"
 
 namespace pyaan::ops {
 
@@ -44,10 +44,13 @@ class ConvForwardPass : ConvPass<T> {
 
  public:
   ConvForwardPass(const ConvProblem<T>& problem, const ConvResult<T>& result, const Workers& workers)
-      : Base(problem, workers),
-        out_(result),
-        filters_({this->filters_by_tap().data(), 1, p.width}, p.width, p.tap_count()),
-        sign_(p.filters, 1) {
+      : Base(problem, workers), out_(result), tiled_(uses_tiles(p)), sign_(p.filters, 1) {
+    const std::vector<T> by_tap = this->filters_by_tap();
+    if (tiled_) {
+      filters_ = filters_by_point(p, by_tap.data(), /*backward=*/false);
+    } else {
+      filters_.emplace_back(MatrixView<T>{by_tap.data(), 1, p.width}, p.width, p.tap_count());
+    }
     if (out_.conv) prefer_huge_pages(out_.conv, p.positions * p.filters * sizeof(T));
     prefer_huge_pages(out_.slope, p.decoded * p.decoded_width * sizeof(T));
     for (int64_t h = 0; p.scale && h < p.filters; ++h) sign_[h] = T((p.scale[h] > 0) - (p.scale[h] < 0));
@@ -65,10 +68,12 @@ class ConvForwardPass : ConvPass<T> {
 
     if (p.shares_words()) multiply_words();
     std::vector<Worker> team;
-    for (int part = 0; part < parts; ++part) team.emplace_back(p);
+    for (int part = 0; part < parts; ++part) team.emplace_back(p, windows, tiled_);
     workers.run(parts, [&](int part) {
       const Range mine = sentences_of(part);
-      convolve(p.offsets[mine.begin], p.offsets[mine.end], team[part]);
+      for (int64_t first = p.offsets[mine.begin]; first < p.offsets[mine.end];) {
+        first = convolve_block(first, p.offsets[mine.end], team[part]);
+      }
       if (!p.scale) activate(part);
     });
     word_taps_.reset();
@@ -81,26 +86,25 @@ class ConvForwardPass : ConvPass<T> {
 
  private:
   struct Worker {
-    explicit Worker(const ConvProblem<T>& p)
-        : inputs(p.shares_words() ? 0 : kBlock + p.window, padded(p.width)),
-          taps(p.shares_words() ? 0 : kBlock + p.window, padded(p.tap_count())),
-          conv(kBlock, p.filters),
+    Worker(const ConvProblem<T>& p, const Windows& windows, bool tiled)
+        : inputs(p.shares_words() ? 0 : std::max(kTiledInputs, kBlock + p.window), padded(p.width)),
+          taps(p.shares_words() || tiled ? 0 : kBlock + p.window, padded(p.tap_count())),
+          conv(std::max(kTiledInputs, kBlock), p.filters),
           block_moments(2, p.filters),
-          moments(p.filters) {}
+          moments(p.filters) {
+      if (tiled) tiles.emplace(p, windows);
+    }
 
     Scratch<T> inputs, taps, conv, block_moments;
     Moments moments;
+    std::optional<TileBlock<T>> tiles;
   };
 
   // Multiplies each distinct word by the filters, once.
   void multiply_words() {
     groups = group_rows(p.tokens, p.positions, p.words);
     word_taps_.emplace(groups.size(), padded(p.tap_count()));
-    word_of_.resize(p.positions);
-    for (int64_t g = 0; g < groups.size(); ++g) {
-      for (int64_t i = groups.starts[g]; i < groups.starts[g + 1]; ++i)
-        word_of_[groups.members[i]] = int32_t(g);
-    }
+    this->number_words();
     const int parts = workers.parts_for(double(groups.size()) * p.width * p.tap_count());
     const Scratch<T> inputs(parts, kBlock * padded(p.width));
     workers.run(parts, [&](int part) {
@@ -108,33 +112,44 @@ class ConvForwardPass : ConvPass<T> {
       for (int64_t first = mine.begin; first < mine.end; first += kBlock) {
         const int64_t count = std::min(kBlock, mine.end - first);
         this->gather_inputs(first, count, inputs[part]);
-        filters_.multiply(inputs[part], padded(p.width), count, (*word_taps_)[first], word_taps_->stride());
+        filters_[0].multiply(inputs[part], padded(p.width), count, (*word_taps_)[first],
+                             word_taps_->stride());
       }
     });
   }
 
   // The taps that the windows of the positions [begin, end) need.
   Taps<T> taps_for(int64_t begin, int64_t end, const Worker& worker) const {
-    if (word_taps_) return {(*word_taps_)[0], word_taps_->stride(), word_of_.data(), 0};
+    if (word_taps_) return {(*word_taps_)[0], word_taps_->stride(), this->word_of.data(), 0};
     const int64_t first = std::max<int64_t>(0, begin - windows.radius);
     const int64_t count = std::min(p.positions, end + windows.radius) - first;
     this->gather_inputs(first, count, worker.inputs[0]);
-    filters_.multiply(worker.inputs[0], worker.inputs.stride(), count, worker.taps[0], worker.taps.stride());
+    filters_[0].multiply(worker.inputs[0], worker.inputs.stride(), count, worker.taps[0],
+                         worker.taps.stride());
     return {worker.taps[0], worker.taps.stride(), nullptr, first};
   }
 
-  void convolve(int64_t begin, int64_t end, Worker& worker) const {
-    // With its margins, a step is a whole block.
-    const int64_t step = std::max(kBlock / 2, kBlock - 2 * windows.radius);
-    for (int64_t first = begin; first < end; first += step) {
-      const int64_t stop = std::min(end, first + step);
-      T* conv = out_.conv ? out_.conv + first * p.filters : worker.conv[0];
+  // Convolves and pools the next block of the positions [first, end), and returns where it stopped.
+  int64_t convolve_block(int64_t first, int64_t end, Worker& worker) const {
+    T* conv = out_.conv ? out_.conv + first * p.filters : worker.conv[0];
+    int64_t stop;
+    if (worker.tiles) {
+      TileBlock<T>& tiles = *worker.tiles;
+      tiles.advance(first, end);
+      stop = tiles.covered().end;
+      this->gather_inputs(tiles.reach().begin, tiles.reach().size(), worker.inputs[0]);
+      tiles.convolve(worker.inputs[0], filters_, conv);
+    } else {
+      // With its margins, this is a whole block.
+      stop = std::min(end, first + std::max(kBlock / 2, kBlock - 2 * windows.radius));
       kernels.add_taps(windows, taps_for(first, stop, worker), first, stop, conv);
-      kernels.track_peaks(windows, conv, first, stop, sign_.data(), out_.sentences, out_.winners);
-      if (!p.scale) continue;
+    }
+    kernels.track_peaks(windows, conv, first, stop, sign_.data(), out_.sentences, out_.winners);
+    if (p.scale) {
       kernels.moments(conv, stop - first, p.filters, worker.block_moments[0], worker.block_moments[1]);
       worker.moments.merge(stop - first, worker.block_moments[0], worker.block_moments[1]);
     }
+    return stop;
   }
 
   void finish_statistics(const std::vector<Worker>& team) {
@@ -177,10 +192,10 @@ class ConvForwardPass : ConvPass<T> {
   }
 
   const ConvResult<T>& out_;
-  const PackedMatrix<T> filters_;
+  const bool tiled_;
+  std::vector<PackedMatrix<T>> filters_;  // one for each point of a tile, or one for all taps
   std::vector<T> sign_;
   std::optional<Scratch<T>> word_taps_;
-  std::vector<int32_t> word_of_;
 };
 
 }  // namespace pyaan::ops

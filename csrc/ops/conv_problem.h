@@ -105,6 +105,13 @@ class ConvPass {
     }
   }
 
+  void number_words() {
+    word_of.resize(p.positions);
+    for (int64_t g = 0; g < groups.size(); ++g) {
+      for (int64_t i = 0; i < groups.count_of(g); ++i) word_of[groups.members_of(g)[i]] = int32_t(g);
+    }
+  }
+
   int parts_for_decoder() const { return workers.parts_for(double(p.decoded) * p.decoded_width * p.filters); }
 
   const ConvProblem<T>& p;
@@ -114,7 +121,8 @@ class ConvPass {
   const Windows windows;
   std::vector<T> mean, factor;
   const Activation<T> activation;
-  RowGroups groups;  // the positions of each distinct word
+  RowGroups groups;              // the positions of each distinct word
+  std::vector<int32_t> word_of;  // each position's group, after number_words()
 };
 
 }  // namespace pyaan::ops

@@ -107,6 +107,38 @@ class Scratch {
 // one.
 inline int64_t padded(int64_t width) { return (width + 15) / 16 * 16; }
 
+// An accumulator for each part.
+template <class T>
+class PartialSums {
+ public:
+  PartialSums(int parts, int64_t size) : parts_(parts), sums_(parts, padded(size)) {}
+
+  T* operator[](int part) const { return sums_[part]; }
+
+  // Each part clears its own, so that it lands in that thread's cache.
+  T* start(int part) const {
+    std::fill_n(sums_[part], sums_.stride(), T(0));
+    return sums_[part];
+  }
+
+  // The totals of `count` entries from `first` on. `to` may be the first part's own.
+  void sum_into(int64_t first, int64_t count, T* to) const {
+    if (to != sums_[0] + first) std::copy_n(sums_[0] + first, count, to);
+    for (int part = 1; part < parts_; ++part)
+      std::transform(to, to + count, sums_[part] + first, to, std::plus<T>());
+  }
+
+  // Call it once: it adds the other parts to the first.
+  const T* total() const {
+    sum_into(0, sums_.stride(), sums_[0]);
+    return sums_[0];
+  }
+
+ private:
+  int parts_;
+  Scratch<T> sums_;
+};
+
 template <class T>
 void prefetch(const T* row, int64_t width) {
   for (int64_t at = 0; at < width; at += 64 / sizeof(T)) __builtin_prefetch(row + at);

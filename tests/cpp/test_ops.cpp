@@ -205,8 +205,9 @@ TEST(rows_are_grouped_in_order_whatever_the_size_of_the_table) {
 TEST(the_convolutions_gradient_is_its_slope) {
   on_each_instruction_set([] {
     for (const Ids& offsets : kOffsets) {
-      for (const bool per_word : {false, true}) {
-        const int64_t window = offsets.size() % 2 ? 5 : 3;
+      for (const int kind : {0, 1, 2}) {  // in tiles, by position, by word
+        const int64_t window = kind == 1 ? 5 : 3;
+        const bool per_word = kind == 2;
         check_slope([&](auto zero, double step) {
           return convolve<decltype(zero)>(offsets, window, per_word, step);
         });

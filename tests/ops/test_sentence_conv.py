@@ -87,10 +87,16 @@ def test_either_output_alone_has_the_right_gradient(use):
 
 
 @pytest.mark.parametrize("frozen", [["table"], ["weight"], ["table", "weight"]])
-@pytest.mark.parametrize("per_word", [False, True])
-def test_frozen_inputs_leave_the_other_gradients_alone(frozen, per_word):
-    case = conv_case([5, 0, 9], dropout=0.2, dropout_per_word=per_word)
+@pytest.mark.parametrize(("per_word", "lengths"), [(False, [5, 0, 9]), (False, [1, 2, 1]), (True, [5, 0, 9])])
+def test_frozen_inputs_leave_the_other_gradients_alone(frozen, per_word, lengths):
+    case = conv_case(lengths, dropout=0.2, dropout_per_word=per_word)
     assert_follows_reference(case | {name: case[name].detach() for name in frozen})
+
+
+@pytest.mark.parametrize("lengths", [[4, 8, 7, 9, 3], [191, 193, 385], [1, 2] * 150])
+def test_dropout_per_token_follows_the_reference_with_and_without_tiles(instruction_set, lengths):
+    """Tiles hold four words and blocks 48 tiles. The last case is too short for them."""
+    assert_follows_reference(conv_case(lengths, dropout=0.2, norm=False, decoded=0, dtype=torch.float32))
 
 
 def test_a_zero_scale_still_gets_its_gradient():
