@@ -16,7 +16,7 @@ from pyaan import _core
 from pyaan.scbow import adversary_game as rules
 from pyaan.scbow.sources import find_origins
 
-BATCH = 64
+BATCH = 128
 EPOCHS = 4
 STRENGTHS = (0.1, 0.3, 1, 3, 10, 30)
 
@@ -62,13 +62,14 @@ class RowAdaGrad:
     def __init__(self, values, rate):
         self.values, self.rate, self.squares = values, rate, torch.full((len(values), 1), 1e-12)
 
-    def take(self, rows=slice(None)):
-        self.rows, self.taken = rows, self.values[rows].clone().requires_grad_()
+    def take(self, rows):
+        self.rows, self.taken = rows, self.values.index_select(0, rows).requires_grad_()
         return self.taken
 
     def step(self, gradient):
-        squares = self.squares[self.rows] = self.squares[self.rows] + gradient.square().mean(1, keepdim=True)
-        self.values[self.rows] = self.taken.detach() - self.rate * gradient * squares.rsqrt()
+        self.squares.index_add_(0, self.rows, gradient.square().mean(1, keepdim=True))
+        rates = self.rate * self.squares.index_select(0, self.rows).rsqrt()
+        self.values.index_copy_(0, self.rows, self.taken.detach().addcmul(gradient, rates, value=-1))
 
 
 class Opponent:
@@ -83,19 +84,17 @@ class Opponent:
             RowAdaGrad(torch.empty(shape).uniform_(-bound, bound), rules.GUESS_RATE) for shape in shapes
         ]
         self.group = cells.label * variant.conditional
-        self.pool = cells.of_text[cells.of_text >= 0]
+        self.pool = cells.of_text
 
     def play(self, texts, rows, bags, weights):
         """Takes one step, and returns the penalty's gradient by the rows' weights."""
-        seen = self.cells.of_text[texts] >= 0
-        own = self.cells.of_text[texts][seen]
+        own = self.cells.of_text[texts]
         # A weight speaks for the second label, so its vote changes sign with the text's label.
-        signs = 2.0 * self.cells.label[own] - 1 if self.variant.conditional else np.ones(len(own))
-        bags = sparse.diags(signs.astype(np.float32)) @ bags[seen]
+        signs = torch.from_numpy(2 * self.cells.label[own, None] - 1) if self.variant.conditional else 1
         gates = self.gates.take(torch.from_numpy(rows))
         opened, weights = GATES[self.variant.gate](gates), torch.from_numpy(weights)[:, None]
-        view = torch.from_numpy(bags @ (weights * opened.detach()).numpy()).requires_grad_()
-        layers = [layer.take() for layer in self.layers]
+        view = (signs * torch.from_numpy(bags @ (weights * opened.detach()).numpy())).requires_grad_()
+        layers = [layer.take(torch.arange(len(layer.values))) for layer in self.layers]
         logits = ((view @ layers[0].T).relu() if self.variant.hidden else view) @ layers[-1].T
         surprise, prior, true = self.guess(logits, own)
         loss = surprise.gather(1, true).sum()
@@ -105,7 +104,7 @@ class Opponent:
             penalty = (loss + prior.gather(1, true).log().sum()).abs()
 
         def by_row(gradient):
-            return torch.from_numpy(bags.T @ gradient.numpy())
+            return torch.from_numpy(bags.T @ (signs * gradient).numpy())
 
         pushed = by_row(torch.autograd.grad(penalty, view, retain_graph=True)[0])
         by_view, *by_layer = torch.autograd.grad(loss, [view, *layers])
@@ -138,57 +137,67 @@ class Opponent:
         )
 
 
-def train(problem, variant, strength, seed):
-    """Fills in the problem's table."""
-    examples, cells = problem.examples, find_origins(problem).cells()
-    game = rules.Game.set_up(
-        problem, cells, rules.find_pressure(problem, cells), rules.Plan(strength, EPOCHS)
-    )
-    offsets, gain, count = examples.offsets[:: examples.shards], examples.gain, len(examples)
-    corpus = sparse.csr_matrix((np.repeat(examples.scale, np.diff(offsets)), examples.rows, offsets))
-    pressure = game.pressure if variant.pressure else np.ones_like(gain)
-    if variant.damped:
-        gain = gain / (1 + _core.source_clustering(examples, cells, 2).clip(0)) ** 2
-    signs, weights = 2.0 * problem.labels.codes - 1, np.zeros(len(gain), np.float32)
-    opponent, random = Opponent(variant, cells, len(gain), seed), np.random.default_rng(seed)
-    for epoch in game.schedule():
-        order = random.permutation(count)
-        for start in range(0, count, BATCH):
-            texts, rate = order[start : start + BATCH], np.interp(start, (0, count), epoch[:2])
-            bags = corpus[texts]
-            rows, columns = np.unique(bags.indices, return_inverse=True)
-            bags = sparse.csr_matrix((bags.data, columns, bags.indptr), (len(texts), len(rows)))
-            margins = signs[texts] * (bags @ weights[rows]) - game.problem.recipe.margin
-            gradient = bags.T @ (-signs[texts] * (0.5 - 0.5 * np.tanh(margins / 2)))
-            if epoch.adversarial and variant.penalty:
-                gated = np.flatnonzero(pressure[rows])
-                push = opponent.play(
-                    texts, rows[gated].astype(np.int64), bags[:, gated], weights[rows[gated]]
-                )
-                gradient[gated] += game.penalty * pressure[rows[gated]] * push
-            # A weight is the difference of two columns, which both move.
-            weights[rows] -= 2 * rate * gain[rows] * gradient
-    problem.weights.table[:] = np.nan_to_num(weights)[:, None] * (-0.5, 0.5)
+class Arena:
+    """One data set, cut into batches once for all variants."""
 
+    def __init__(self, parts, threads):
+        self.parts, self.problem = parts, sets.posed(parts["k_train"], threads)
+        self.cells, examples = find_origins(self.problem).cells(), self.problem.examples
+        assert len(self.problem.labels.classes) == 2 and self.cells.of_text.min() >= 0
+        self.pressure = rules.find_pressure(self.problem, self.cells)
+        offsets = examples.offsets[:: examples.shards]
+        corpus = sparse.csr_matrix((np.repeat(examples.scale, np.diff(offsets)), examples.rows, offsets))
+        self.batches = []
+        for texts in np.array_split(
+            np.random.default_rng(0).permutation(len(examples)), len(examples) // BATCH
+        ):
+            rows = np.unique(corpus[texts].indices).astype(np.int64)
+            bags, gated = corpus[texts][:, rows].tocsc(), np.flatnonzero(self.pressure[rows])
+            self.batches.append((texts, rows, bags, gated, bags[:, gated]))
 
-def score(problems, data, variant, strength, seed):
-    """Per data set: K-test, R and U, and then R and U on the development half."""
-    scores = []
-    for name, problem in problems.items():
-        train(problem, variant, strength, seed)
-        tests = [(sets.predictions(problem, data[name][part]), data[name][part]) for part in sets.TESTS]
+    def train(self, variant, strength, seed):
+        """Fills in the problem's table."""
+        problem, gain = self.problem, self.problem.examples.gain
+        game = rules.Game.set_up(problem, self.cells, self.pressure, rules.Plan(strength, EPOCHS))
+        pressure = game.pressure if variant.pressure else np.ones_like(gain)
+        if variant.damped:
+            gain = gain / (1 + _core.source_clustering(problem.examples, self.cells, 2).clip(0)) ** 2
+        signs, weights = np.float32(2 * problem.labels.codes - 1), np.zeros(len(gain), np.float32)
+        opponent, random = Opponent(variant, self.cells, len(gain), seed), np.random.default_rng(seed)
+        for epoch in game.schedule():
+            rates = np.linspace(epoch.first_rate, epoch.last_rate, len(self.batches), False, dtype=np.float32)
+            for rate, index in zip(rates, random.permutation(len(rates)), strict=True):
+                texts, rows, bags, gated, gated_bags = self.batches[index]
+                margins = signs[texts] * (bags @ weights[rows]) - game.problem.recipe.margin
+                gradient = bags.T @ (-signs[texts] * (0.5 - 0.5 * np.tanh(margins / 2)))
+                if epoch.adversarial and variant.penalty:
+                    if not variant.pressure:
+                        gated, gated_bags = slice(None), bags
+                    push = opponent.play(texts, rows[gated], gated_bags, weights[rows[gated]])
+                    gradient[gated] += game.penalty * pressure[rows[gated]] * push
+                # A weight is the difference of two columns, which both move.
+                weights[rows] -= 2 * rate * gain[rows] * gradient
+        problem.weights.table[:] = np.nan_to_num(weights)[:, None] * (-0.5, 0.5)
+
+    def score(self, variant, strength, seed):
+        """K-test, R and U, and then R and U on the development half."""
+        self.train(variant, strength, seed)
+        tests = [(sets.predictions(self.problem, self.parts[part]), self.parts[part]) for part in sets.TESTS]
         development = [sets.balanced_accuracy(*test, sets.is_development(test[1])) for test in tests[1:]]
-        scores.append([*(sets.balanced_accuracy(*test) for test in tests), *development])
-    return np.array(scores)
+        return [*(sets.balanced_accuracy(*test) for test in tests), *development]
 
 
-def best_strength(problems, data, variant):
+def score(arenas, variant, strength, seed):
+    return np.array([arena.score(variant, strength, seed) for arena in arenas])
+
+
+def best_strength(arenas, variant):
     """Climbs from 1. Returns the strength, and the scores of its first seed."""
     place = STRENGTHS.index(1)
-    best = score(problems, data, variant, 1, 0)
+    best = score(arenas, variant, 1, 0)
     for step in (1, -1) if variant.penalty else ():
         while 0 <= place + step < len(STRENGTHS):
-            scores = score(problems, data, variant, STRENGTHS[place + step], 0)
+            scores = score(arenas, variant, STRENGTHS[place + step], 0)
             if scores[:, 3:].sum() <= best[:, 3:].sum():
                 break
             place, best = place + step, scores
@@ -201,11 +210,11 @@ def main():
     args = sets.parser(__doc__).parse_args()
     torch.set_num_threads(1)
     data = sets.load(args.data)
-    problems = {name: sets.posed(parts["k_train"], args.threads) for name, parts in data.items()}
+    arenas = [Arena(parts, args.threads) for parts in data.values()]
     sets.print_head("K-test / R / U", "strength", *data)
     for title, variant in VARIANTS.items():
-        strength, first = best_strength(problems, data, variant)
-        scores = [first, *(score(problems, data, variant, strength, seed) for seed in range(1, args.seeds))]
+        strength, first = best_strength(arenas, variant)
+        scores = [first, *(score(arenas, variant, strength, seed) for seed in range(1, args.seeds))]
         sets.print_row(
             title, strength if variant.penalty else "", *map(sets.slashed, np.mean(scores, 0)[:, :3])
         )

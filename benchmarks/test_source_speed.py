@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from functools import partial
 
 import fasttext
 import numpy as np
@@ -60,8 +61,8 @@ def test_beside_fasttext(data_folder, threads, tmp_path, capsys):
 
 
 def test_many_sources(threads, capsys):
-    """400,000 texts of 20 random words, a word that mostly tells the label, and the source's name."""
-    random, count = np.random.default_rng(0), 400_000
+    """300,000 texts of 20 random words, a word that mostly tells the label, and the source's name."""
+    random, count = np.random.default_rng(0), 300_000
     labels = np.arange(count) % 2
     cues = np.where(random.random(count) < 0.85, labels, 1 - labels)
     bodies = [
@@ -71,11 +72,9 @@ def test_many_sources(threads, capsys):
     for sources in (100, 100_000):
         source = np.arange(count) % sources
         texts = [f"{body} name{name}" for body, name in zip(bodies, source, strict=True)]
-        options = {"source": source, "threads": threads, "adversary": 1, "epochs": 4}
-        _, fixed = timed(lambda texts=texts, options=options: pyaan.train(texts, labels, **options))
-        model, whole = timed(
-            lambda texts=texts, source=source: pyaan.train(texts, labels, source=source, threads=threads)
+        model, seconds = timed(
+            partial(pyaan.train, texts, labels, source=source, threads=threads, adversary=1, epochs=4)
         )
         assert model.predict(["cue0 1 2", "cue1 1 2"]).tolist() == [0, 1]
         with capsys.disabled():
-            print(f"\n{sources:,} sources: {fixed:.1f} s for 4 epochs, {whole:.1f} s with the search")
+            print(f"\n{sources:,} sources: {seconds:.1f} s at strength 1 and 4 epochs")

@@ -13,6 +13,7 @@ import pyaan
 from pyaan import _core
 from pyaan.data import open_dataset, synthetic
 from pyaan.scbow import adversary_game as rules
+from pyaan.scbow import adversary_search
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.problem import pose
 from pyaan.scbow.settings import SCBowSettings
@@ -254,3 +255,12 @@ def test_native_code_refuses_cells_that_do_not_fit():
 def test_divergence_names_the_strength():
     with pytest.raises(pyaan.SettingsError, match=r"diverged.*lower adversary"):
         fit(TRAIN, source="product", adversary=1e6, epochs=1, lr=1e9)
+
+
+def test_pilots_on_large_data_use_a_sample_of_the_sources(monkeypatch):
+    monkeypatch.setattr(adversary_search, "ENOUGH_TEXTS", 500)
+    reviews = synthetic.reviews(4000, products=160)
+    problem = posed(reviews.train)
+    pilots = adversary_search.Pilots(problem, find_origins(problem), rules.NativeGameTrainer)
+    assert [len(half.cells) for half in pilots._halves] == [40, 40]
+    assert accuracy(fit(reviews.train, source="product"), reviews.reversed) > 0.82

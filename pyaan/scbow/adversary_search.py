@@ -25,6 +25,8 @@ from pyaan.scbow.sources import NO_CELL, Cells, Origins
 logger = logging.getLogger(__name__)
 
 USUAL_EPOCHS = 4
+# Large data is dealt into more hands than two, while each keeps this many texts, and sources per label.
+ENOUGH_TEXTS, ENOUGH_SOURCES = 25_000, 20
 PROBE_SHARE = 0.15
 FEWEST_PROBES = 30
 SOFTNESS = 0.25  # of the margins' spread. Counting near misses in part makes scores much less noisy.
@@ -58,8 +60,12 @@ class Pilots:
         weights = np.ones(count, np.float32) if problem.text_weights is None else problem.text_weights
         # A text without a source may come from a held-out one, and would make that look new when it is not.
         weights = weights * (origins.sources >= 0)
-        side = deal_sources(origins, random)
-        probe = (origins.cells().of_text != NO_CELL) & (random.random(count) < PROBE_SHARE)
+        cells = origins.cells()
+        sources = len(np.unique(origins.sources[cells.of_text != NO_CELL])) // len(problem.labels.classes)
+        hands = min(int(np.count_nonzero(weights)) // ENOUGH_TEXTS, sources // ENOUGH_SOURCES)
+        side = deal_sources(origins, random, max(hands, 2))
+        weights = weights * (side < 2)
+        probe = (cells.of_text != NO_CELL) & (side < 2) & (random.random(count) < PROBE_SHARE)
         most = 2 * sample_size(len(problem.labels.classes))
         probe[random.permutation(np.flatnonzero(probe))[most:]] = False
         self._halves = []
@@ -122,7 +128,7 @@ class Pilots:
         return float(np.average(0.5 + 0.5 * np.tanh(0.85 * margins / SOFTNESS), weights=self._weights))
 
 
-def deal_sources(origins: Origins, random: np.random.Generator, hands: int = 2) -> NDArray[np.intp]:
+def deal_sources(origins: Origins, random: np.random.Generator, hands: int) -> NDArray[np.intp]:
     """Each text's hand. Sources stay whole, and the hands get like shares of each label."""
     _, sources, sizes = np.unique(origins.sources, return_inverse=True, return_counts=True)
     # The label of one random text stands for the source's mix.
