@@ -169,8 +169,12 @@ class AAN(Model):
                 metadata["unmentioned"],
                 tensors,
             )
-            for target in model.targets_ or [None]:  # shapes that do not fit should fail now, not in use
-                model.predict_proba("", aspect=target)
+            # Shapes that do not fit should fail now, not in use.
+            probes = [model.predict_proba("", aspect=target) for target in model.targets_] or [
+                model.predict_proba("")
+            ]
         except (IndexError, TypeError) as error:
             raise ValueError(f"the network's parts do not fit each other: {error}") from error
+        if any(probe.shape != (len(model.classes_),) for probe in probes):
+            raise ValueError("the network does not give one probability per label")
         return model

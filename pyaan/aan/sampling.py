@@ -60,7 +60,7 @@ def target_texts(data: TrainingData) -> list[Group]:
     if not data.unlabeled_rows and set(task.targets) == set(task.labelled):
         return []
     rows = np.flatnonzero(_on_target_side(data))
-    return [Group(rows, aspect, UNKNOWN, 1.0) for aspect in map(task.number, task.targets or [None])]
+    return [Group(rows, aspect, UNKNOWN, 1.0) for aspect in [*map(task.number, task.targets)] or [WHOLE_TEXT]]
 
 
 def candidates(data: TrainingData) -> list[Group]:

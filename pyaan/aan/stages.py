@@ -167,11 +167,12 @@ class Run:
         entry |= {"loss" if name == "label" else f"{name}_loss": float(loss) for name, loss in losses.items()}
         if "adversary" in losses:
             entry["adversary_chance"] = 2 * math.log(2)  # a coin toss on each side
-        sample = sampling.gather(self._labelled)
+        first = self._labelled[0]
+        sample = sampling.gather([replace(first, documents=first.documents[:16])])
         with np.errstate(all="ignore"):
             # The last update comes after the last loss, so the final weights need a look of their own.
             is_last = len(self.history) + 1 == len(self.stage_steps)
-            logits = self._scorer()(Examples(*(column[:16] for column in sample))) if is_last else 0.0
+            logits = self._scorer()(sample) if is_last else 0.0
         if not (all(map(math.isfinite, entry.values())) and np.isfinite(logits).all()):
             raise SettingsError(
                 f"training diverged by step {self.steps_done:,}: lower lr ({self._recipe.lr}) or the losses' weights"

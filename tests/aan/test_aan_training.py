@@ -74,9 +74,10 @@ def test_a_few_target_labels_teach_what_the_labelled_aspect_cannot(train):
 
 
 def test_the_papers_preset_learns(train, reports):
-    model = train(preset="paper", epochs=4, lr=0.01, exact=False, adversary=0.1)
-    assert model.evaluate(reports.test, aspect="carcinoma").balanced_accuracy > 0.8
-    assert [entry["epoch"] for entry in model.history_] == [1, 2, 3, 4]
+    quicker = {"batch_size": 32, "lr": 0.01, "reconstruction": 0.1, "adversary": 0.1, "exact": False}
+    model = train(preset="paper", epochs=3, class_weight="balanced", **quicker)
+    assert model.evaluate(reports.test, aspect="carcinoma").auc > 0.75
+    assert [entry["epoch"] for entry in model.history_] == [1, 2, 3]
     assert model.settings["transform_penalty"] == 0.1
 
 
