@@ -85,7 +85,7 @@ class Model(ABC):
     def predict_proba(self, texts: Any, *, aspect: str | None = None) -> NDArray[np.float32]:
         """[texts, len(classes_)]. A multi-label model's rows need not sum to 1."""
         found = _join([self._probabilities(batch, aspect) for batch in self._batches(texts, aspect)])
-        return found.reshape(-1) if isinstance(texts, str) else found
+        return found.reshape(len(self.classes_)) if isinstance(texts, str) else found
 
     def predict_top(
         self, texts: Any, k: int = 1, threshold: float = 0.0, *, aspect: str | None = None

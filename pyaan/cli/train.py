@@ -61,7 +61,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for title, settings, field in _fields():
         kind = typing.get_type_hints(settings)[field.name]
         help_text = field.metadata["help"].replace("%", "%%")
-        flag = _flag(kind) | ({"metavar": _METAVARS[field.name]} if field.name in _METAVARS else {})
+        flag: dict[str, Any] = _flag(kind) | (
+            {"metavar": _METAVARS[field.name]} if field.name in _METAVARS else {}
+        )
         groups[title].add_argument("--" + field.name.replace("_", "-"), help=help_text, **flag)
 
 

@@ -1,0 +1,72 @@
+"""Saves a small model of each kind in the current format version, with its predictions.
+
+Run it once for each new version. Files of a released version are never made again: they are what
+shows that later releases still read them.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import pyaan
+from pyaan import fasttext
+from pyaan.data import synthetic
+from pyaan.model_file import FORMAT_VERSION
+
+TEXTS = [
+    "",
+    "Great sound, but the battery was awful.",
+    "No necrosis is seen. Invasive carcinoma is present.\nCalcification: absent",
+    "TRÈS déçu, cafe\u0301 froid! 日本語のレビュー 👍🏽 __label__x </s> works well",
+]
+
+
+def models():
+    """Names, models and the options with which to save them."""
+    reviews, reports = synthetic.reviews(size=120, products=6).train, synthetic.reports(size=120)
+    # Words beyond ASCII need rows, or a change to how they are split or hashed would go unnoticed.
+    texts, labels = [*reviews["text"], *TEXTS[3:] * 3], [*reviews["label"], *["negative"] * 3]
+    products = [*reviews["product"], *["other"] * 3]
+    like_fasttext = pyaan.train(
+        texts,
+        labels,
+        preset="fasttext",
+        dim=4,
+        lr=1,
+        epochs=50,
+        word_ngrams=2,
+        char_ngrams=(3, 4),
+        buckets=200,
+    )
+    plain = pyaan.train(texts, labels, char_ngrams=(3, 4), buckets=500)
+    yield "scbow", plain, {}
+    yield "scbow-8-bit", plain, {"max_size": "6KB"}
+    yield "scbow-multilabel", pyaan.train(texts, list(zip(labels, products, strict=True)), buckets=100), {}
+    yield "scbow-adversary", pyaan.train(texts, labels, source=products, buckets=200), {}
+    yield "scbow-fasttext", like_fasttext, {}
+    with tempfile.TemporaryDirectory() as folder:
+        fasttext.export(like_fasttext, Path(folder, "model.bin"))
+        yield "fasttext", pyaan.load(Path(folder, "model.bin")), {}
+    small = {"label": "carcinoma", "keywords": reports.keywords, "dim": 8, "hidden": 8}
+    yield "aan", pyaan.train(reports.train, target="necrosis", **small), {}
+    yield "aan-paper-domain", pyaan.train(reports.train, unlabeled=texts, preset="paper", **small), {}
+
+
+def main():
+    folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
+    folder.mkdir()
+    texts = [*TEXTS, *synthetic.reviews(size=120, products=6, seed=1).train["text"][:2]]
+    expected = {"texts": texts}
+    for name, trained, options in models():
+        trained.save(folder / f"{name}.pyaan", **options)
+        model = pyaan.load(folder / f"{name}.pyaan") if options else trained
+        expected[name] = {
+            "labels": [model.predict(text) for text in texts],
+            "probabilities": model.predict_proba(texts).astype(float).round(6).tolist(),
+        }
+    lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in expected.items()]
+    (folder / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
