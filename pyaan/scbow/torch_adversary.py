@@ -160,10 +160,9 @@ class PosterTrainer:
         )
         self._guesser = table.new_zeros(len(cells), table.shape[1])
         self._opponents = [self._gates.requires_grad_(), self._guesser.requires_grad_()]
-        self._optimizer = ops.SparseAdam(
-            [{"params": classifier.parameters}, {"params": self._opponents, "lr": poster_rules.BETA}],
-            lr=given(classifier.problem.settings.lr, poster_rules.ALPHA),
-        )
+        alpha = given(classifier.problem.settings.lr, poster_rules.ALPHA)
+        self._optimizer = ops.SparseAdam(classifier.parameters, lr=alpha)
+        self._optimizer.add_param_group({"params": self._opponents, "lr": poster_rules.BETA})
 
     def run_epoch(
         self, adversarial: bool, strength: float, report: Callable[[int], None], /
