@@ -55,7 +55,8 @@ def test_training_step(benchmark, report, hotels, device, product_flops):
 
     sides = [side for batch in batches for side in batch]
     tokens = sum(len(data.corpus.batch(s.documents, s.aspects, False, 0, 0)[2]) for s in sides) / len(batches)
-    # Three window positions and the decoder, each a product forward and two backward.
+    # Three window positions and the decoder, each a product forward and two backward. The kernels do
+    # fewer than these, so the share can pass 100%.
     flops = tokens * 2 * (3 + 1) * 3 * recipe.dim * recipe.hidden
     share = flops / seconds["pyaan"] / product_flops
     title = f"{tokens:,.0f} tokens; {share:.0%} of the best square product, {product_flops / 1e9:.0f} GFLOP/s"
