@@ -224,3 +224,34 @@ def test_min_count_keeps_rare_words_out_of_the_file(tmp_path):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(pyaan.PyaanError, match=message):
         pyaan.train(*TRAIN, **settings)
+
+
+def test_heavy_weights_and_piles_of_duplicates_do_not_upset_an_output_matrix():
+    texts, labels = topics(4000, classes=70)
+    held = topics(500, classes=70, seed=1)
+    rare = pyaan.train([*texts, "w1 w2 w3"], [*labels, 70], class_weight={70: 300})
+    piled = pyaan.train(texts + ["n/a"] * 6000, labels + labels[:3000] * 2)
+    assert rare.settings["dim"] == piled.settings["dim"] == 64
+    assert min(rare.evaluate(*held).accuracy, piled.evaluate(*held).accuracy) > 0.95
+
+
+def test_names_that_never_repeat_are_learned_from_their_parts():
+    names = [f"n{i * 7919}{('son', 'ova', 'ez')[i % 3]}" for i in range(13_000)]
+    labels = [i % 3 for i in range(13_000)]
+    assert pyaan.train(names[1000:], labels[1000:]).evaluate(names[:1000], labels[:1000]).accuracy > 0.99
+    assert pyaan.train(names, labels, char_ngrams=(0, 0)).evaluate(names, labels).accuracy > 0.99
+    with pytest.raises(pyaan.DataError, match="lower min_count"):
+        pyaan.train(names, labels, char_ngrams=(0, 0), min_count=2)
+
+
+def test_continuing_on_a_few_texts_keeps_the_calibration_and_the_min_count():
+    first = pyaan.train(*TRAIN, min_count=5, dim=100)
+    more = pyaan.train(["w1 zebediah", "w2"], [0, 1], start_from=first, dim=100)
+    assert more.predict_proba(TEST[0]).max(1).mean() == pytest.approx(
+        first.predict_proba(TEST[0]).max(1).mean(), abs=0.02
+    )
+    assert b"zebediah" not in more._weights.words()
+
+
+def test_validation_stops_on_a_plateau():
+    assert len(pyaan.train(*TRAIN, epochs=50, validation=TEST).history_) < 10

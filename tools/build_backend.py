@@ -13,9 +13,9 @@ OLDEST_TORCH = (2, 10)
 
 
 def _installed_torch_folder() -> str | None:
-    # -I ignores the variables with which pip hides the real environment.
+    # -E ignores the variables with which pip hides the real environment.
     script = "from importlib.metadata import distribution as d; t = d('torch'); print(t.version, t.locate_file(''))"
-    found = subprocess.run([sys.executable, "-I", "-c", script], capture_output=True, text=True)
+    found = subprocess.run([sys.executable, "-E", "-c", script], capture_output=True, text=True)
     if found.returncode != 0:
         return None
     version, folder = found.stdout.strip().split(" ", 1)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <stdexcept>
 
 #include "base/random.h"
@@ -108,6 +109,7 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
       if (penalty) penalty->decide(batch, shard);
       team.barrier();
       update(batch, shard);
+      if (parameters_.output && examples_.has_idf()) limit_output(shard);
       if (penalty) penalty->update(batch, shard);
     }
   });
@@ -157,12 +159,16 @@ void Trainer::find_steps(const Batch& batch, int index) {
                      false);
   }
 
+  // Beyond 1, a step of the squared hinge overshoots its own text's margin. Beyond 16, one heavily weighted
+  // text can throw an output matrix off for all the others.
+  const float highest_rate = options_.loss == Loss::squared_hinge        ? 1
+                             : parameters_.output && examples_.has_idf() ? 16
+                                                                         : HUGE_VALF;
   float rates[kTile] = {}, totals[kTile];
   tile.true_logits.clear();
   for (int64_t t = 0; t < part.size(); ++t) {
     rates[t] = -batch.rate * (targets_.weights ? targets_.weights[texts[t]] : 1);
-    // Beyond 1, a step of the squared hinge overshoots its own text's margin.
-    if (options_.loss == Loss::squared_hinge) rates[t] = std::max(rates[t], -1.f);
+    rates[t] = std::max(rates[t], -highest_rate);
     for (int64_t at = targets_.offsets[texts[t]]; at < targets_.offsets[texts[t] + 1]; ++at) {
       tile.true_logits.push_back(errors[targets_.labels[at] * kTile + t] -= options_.margin);
     }
@@ -217,6 +223,22 @@ void Trainer::find_steps(const Batch& batch, int index) {
   }
   for (int64_t t = 0; t < part.size(); ++t) {
     if (!tile.moves[t]) std::fill_n(&hidden_[(part.begin + t) * padded_width_], width, 0.f);
+  }
+}
+
+// At the high rates that idf weights allow, a run of like texts could make the table and the output matrix
+// feed each other's growth. Ordinary training stays well inside this limit.
+void Trainer::limit_output(int shard) {
+  constexpr float kLongestRow = 3;
+  const Range labels = share(targets_.classes, shard, examples_.shards);
+  for (int64_t c = labels.begin; c < labels.end; ++c) {
+    float* row = &output_[c * padded_width_];
+    float squares[kTile] = {};
+    for (int64_t d = 0; d < padded_width_; d += kTile) {
+      for (int i = 0; i < kTile; ++i) squares[i] += row[d + i] * row[d + i];
+    }
+    const float length = std::sqrt(std::accumulate(squares, squares + kTile, 0.f));
+    for (int64_t d = 0; length > kLongestRow && d < padded_width_; ++d) row[d] *= kLongestRow / length;
   }
 }
 

@@ -45,6 +45,7 @@ class Trainer {
   void sum_rows(const Batch& batch, int shard);
   void find_steps(const Batch& batch, int tile);
   void update(const Batch& batch, int shard);
+  void limit_output(int shard);
 
   const Examples& examples_;
   const Targets targets_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/parallel.h"
+
 namespace pyaan {
 namespace {
 
@@ -75,7 +77,10 @@ int64_t KeyMaker::make(const int32_t* ids, int64_t count, const Lexicon& lexicon
     keys[size] = buckets + ids[i];
     size += AllKnown || ids[i] != Vocabulary::kUnknown;
   }
-  for (int64_t i = 0; spec_.max_chars && i + 1 < count; ++i) size = add_char_ngrams(word_at(i), size);
+  for (int64_t i = 0; spec_.max_chars && i + 1 < count; ++i) {
+    size = add_char_ngrams(word_at(i), size);
+    if (i % 65536 == 65535) poll_interrupt();
+  }
   if (spec_.word_ngrams == 1) return size;
 
   keys = at_least(keys_, size + count * (spec_.word_ngrams - 1));

@@ -66,7 +66,8 @@ def gather_labels(
             f"{where} has {len(classes):,} different labels in {name!r}, above the limit of "
             f"{MAX_LABELS:,}; is it the right column?"
         )
-    if labelled >= 20 and len(classes) > 0.9 * len(column.codes):
+    counts = np.bincount(column.codes, minlength=len(classes))
+    if labelled >= 20 and np.count_nonzero(counts) > 0.9 * len(column.codes):
         warn(
             f"{name!r} is probably the wrong column for labels: {where} has {len(classes):,} "
             f"different values in {labelled:,} rows ({listed(classes, 3)})"
@@ -79,7 +80,6 @@ def gather_labels(
             f"skipped {counted(len(column) - labelled, 'row')} of {len(column):,} in {where} "
             f"with no label (the first is row {lengths.argmin() + 1:,})"
         )
-    counts = np.bincount(column.codes, minlength=len(classes))
     return Labels(classes, column.offsets, column.codes, counts, len(column.codes) > labelled)
 
 

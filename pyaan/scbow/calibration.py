@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pyaan.data import Labels
 
+_FEW_TEXTS, _USUAL_SLOPE = 10, 0.8
 _CANDIDATES = 8  # labels per text that one-against-all calibration looks at; the others are near 0 anyway
 
 
@@ -42,7 +43,11 @@ def calibrate(softmax: bool, logits: NDArray[np.float32], texts: NDArray[np.int6
             shares = np.maximum(below_top * np.float32(np.exp(log_slope)), -30)
             return float(np.mean(1 / np.exp(shares, out=shares).sum(0)))
 
-        return Link(True, float(np.exp(_solve(confidence, accuracy, -3.0, 3.0))))
+        # Leaving a text out says little where it is one of a few with its label, so the usual slope counts too.
+        trust = 1 / (1 + (_FEW_TEXTS * len(labels.classes) / (len(labels.offsets) - 1)) ** 2)
+        return Link(
+            True, float(np.exp(trust * _solve(confidence, accuracy, -3.0, 3.0)) * _USUAL_SLOPE ** (1 - trust))
+        )
     if logits.shape[1] > _CANDIDATES:
         likely = logits >= np.partition(logits, -_CANDIDATES, axis=1)[:, -_CANDIDATES, None]
         logits, truth = logits[likely], truth[likely]

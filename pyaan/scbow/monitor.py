@@ -52,7 +52,7 @@ class Monitor:
         self.adversary = problem.settings.adversary  # a trainer that chooses the strength puts it here
         self._problem, self._validation = problem, validation
         self._bar: Progress | None = None
-        self._best_accuracy, self._best_epoch = -math.inf, 0
+        self._best_accuracy, self._best_epoch, self._last_gain = -math.inf, 0, 0
         self._best: list[NDArray[np.float32]] = []
         if validation:
             require_memory(
@@ -82,6 +82,8 @@ class Monitor:
         self.history.append({"epoch": epoch, "loss": loss, **measures})
         if self._validation:
             accuracy = self.history[-1]["validation_accuracy"] = self._validation.accuracy(self._problem)
+            if eligible and accuracy > self._best_accuracy:
+                self._last_gain = epoch
             if eligible and accuracy >= self._best_accuracy:
                 self._best_accuracy, self._best_epoch = accuracy, epoch
                 self._best = [array.copy() for array in self._arrays()]
@@ -94,7 +96,7 @@ class Monitor:
     @property
     def stalled(self) -> bool:
         """Whether validation has stopped improving."""
-        return bool(self._best) and len(self.history) - self._best_epoch >= PATIENCE
+        return bool(self._best) and len(self.history) - self._last_gain >= PATIENCE
 
     @property
     def at_best(self) -> bool:

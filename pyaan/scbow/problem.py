@@ -1,5 +1,7 @@
 """What each of SCBow's trainers is given: the encoded texts, their targets, and the weights to fill in."""
 
+import dataclasses
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,7 +29,7 @@ MOST_SHARDS = 16
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    settings: SCBowSettings  # as given: None where the user said nothing
+    settings: SCBowSettings  # as given, with None where the user said nothing, but for min_count
     recipe: Recipe  # for plain training
     threads: int
     examples: _core.Examples
@@ -58,10 +60,10 @@ def pose(
     old = earlier._weights if earlier else None
     features = old.features if old else rules.choose_features(settings, shape)
     require_memory(features.buckets * (4 + min(threads, 16)), "counting the n-grams", "lower buckets")
-    examples = _core.Examples(
+    encode = functools.partial(
+        _core.Examples,
         corpus.texts,
         features,
-        min_count=rules.choose_min_count(settings, shape),
         idf_power=rules.choose_idf_power(features, sources_leak=leaks_strongly(corpus, settings)),
         shards=_shard_count(settings, shape, features, threads),
         merge_singles=plain_sgd and features.pooling == "mean" and not earlier,
@@ -69,9 +71,15 @@ def pose(
         earlier_texts=earlier._texts_seen if earlier else 0,
         threads=threads,
     )
+    min_count = rules.choose_min_count(settings, shape)
+    examples = encode(min_count=min_count)
+    # Every text has the token that ends it. If most have nothing else, the rare features are all there is.
+    if settings.min_count is None and min_count > 1 and len(examples.rows) < 1.5 * shape.texts:
+        examples = encode(min_count=(min_count := 1))
+    if min_count > 1 and len(examples.rows) < 1.1 * shape.texts:
+        raise DataError(f"hardly any word occurs {min_count} times: lower min_count")
+    settings = dataclasses.replace(settings, min_count=min_count)
     corpus.texts.discard_ids()
-    if not len(examples.rows):
-        raise DataError(f"no word occurs {settings.min_count} times: lower min_count")
     rows = len(examples.gain)
     dim = earlier.settings["dim"] if earlier else rules.choose_width(settings, shape, features, rows)
     recipe = rules.choose_recipe(settings, shape, features, dim, len(examples.rows))

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 NO_CHARS = (0, 0)
 MANY_LABELS = 16
-SHORT_TEXT_TOKENS = 64
+SHORT_TEXT_TOKENS, TINY_TEXT_TOKENS = 64, 4  # with the token that ends each text
 FEW_TOKENS = 20_000
 WIDE_ROW = 256
 
@@ -58,8 +58,9 @@ def choose_tokenizer(settings: SCBowSettings) -> str:
 
 def choose_features(settings: SCBowSettings, shape: Shape) -> Features:
     word_ngrams = given(settings.word_ngrams, 1 if settings.preset == "fasttext" else 2)
-    # Short texts with many labels have too few words to go on, so parts of words help.
-    sparse = shape.classes > MANY_LABELS and shape.tokens < SHORT_TEXT_TOKENS * shape.texts
+    # Short texts with many labels have too few words to go on, as have names and codes, so parts of words help.
+    enough_tokens = SHORT_TEXT_TOKENS if shape.classes > MANY_LABELS else TINY_TEXT_TOKENS
+    sparse = shape.tokens < enough_tokens * shape.texts
     chars = given(settings.char_ngrams, (3, 4) if sparse and not settings.preset else NO_CHARS)
     ngrams = shape.tokens * (word_ngrams - 1 + 2 * (chars != NO_CHARS))
     if not ngrams:

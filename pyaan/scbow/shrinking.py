@@ -47,8 +47,11 @@ def shrink(weights: Weights, max_size: int | None, size_of: Callable[[Weights], 
     """The weights as they will be after loading, so that what is measured is what was saved."""
     weights = dataclasses.replace(weights, eight_bit=True)
     if max_size is not None and size_of(weights) > max_size:
-        logits = weights.logits_of(slice(None))
-        strength = np.einsum("rc,rc->r", logits, logits)
+        # The squared length of each row's logits, without forming them: there can be thousands of labels.
+        vectors, output = weights.vectors, weights.output
+        strength = np.einsum(
+            "rd,rd->r", vectors if output is None else vectors @ (output.T @ output), vectors
+        )
         if weights.features.pooling == "idf":
             strength /= weights.gain
         order = np.argsort(-strength, kind="stable")

@@ -8,6 +8,7 @@ from typing import Any
 
 from pyaan import distributed
 from pyaan.data import open_dataset
+from pyaan.data.messages import warn
 from pyaan.errors import SettingsError
 from pyaan.machine import thread_count
 from pyaan.model import Model
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 Trainer = Callable[[Problem, Monitor], HeldOut | None]
 
+_TEXTS_TO_RECALIBRATE = 1000
 # What an earlier model's table fixes, so that continued training cannot change it.
 _FIXED = ("preset", "tokenizer", "word_ngrams", "char_ngrams", "buckets", "dim", "loss")
 
@@ -57,6 +59,8 @@ def train_scbow(
     known = (earlier._weights, earlier.classes_.tolist()) if earlier else None
     corpus = read_corpus(dataset, label, choose_tokenizer(settings), threads, settings.progress, known)
     multilabel = given(settings.multilabel, corpus.labels.multilabel or bool(earlier and earlier.multilabel))
+    if multilabel and settings.loss == "softmax":
+        warn("a softmax rarely gives a text a second label: use predict_top, or train afresh with loss='ova'")
     if multilabel and settings.multilabel is None:
         logger.info(
             "texts have several labels, so predict gives a list for each (multilabel=False gives one)"
@@ -67,7 +71,7 @@ def train_scbow(
     monitor = Monitor(problem, held_back)
     held_out = fit(problem, monitor)
     link = earlier._link if earlier else Link(softmax=problem.recipe.loss == "softmax")
-    if held_out:
+    if held_out and (not earlier or len(problem.examples) >= _TEXTS_TO_RECALIBRATE):
         link = calibrate(link.softmax, held_out.logits, held_out.texts, problem.labels)
     texts_seen = len(problem.examples) + (earlier._texts_seen if earlier else 0)
     resolved = _resolved(problem, monitor).as_dict() | {"multilabel": multilabel}
@@ -110,12 +114,22 @@ def _continued(model: object) -> SCBow | None:
 
 def _inheriting(settings: SCBowSettings, earlier: SCBow) -> SCBowSettings:
     inherited = SCBowSettings.from_options({name: earlier.settings.get(name) for name in _FIXED})
+    # Settings that had no effect the first time have none now.
+    unused = {
+        "buckets": inherited.buckets is None,
+        "dim": not inherited.dim and (settings.dim or 0) >= len(earlier.classes_),
+    }
     for name in _FIXED:
-        if getattr(settings, name) not in (None, getattr(inherited, name)):
+        if getattr(settings, name) not in (None, getattr(inherited, name)) and not unused.get(name):
             raise SettingsError(
                 f"{name} cannot change when training continues: it is {getattr(inherited, name)!r}"
             )
-    return dataclasses.replace(settings, **{name: getattr(inherited, name) for name in _FIXED})
+    # A count above any that the rules choose was asked for, perhaps to keep names out of the model.
+    asked = earlier.settings.get("min_count") or 0
+    min_count = given(settings.min_count, asked if asked > 3 else None)
+    return dataclasses.replace(
+        settings, min_count=min_count, **{name: getattr(inherited, name) for name in _FIXED}
+    )
 
 
 def _resolved(problem: Problem, monitor: Monitor) -> SCBowSettings:
