@@ -90,6 +90,13 @@ def ragged():
     return _ops(with_torchs_dropout(reference.sentence_conv), reference.relevance_pool)
 
 
+def without_norm(module):
+    def conv(*arguments, norm=None, **options):
+        return module.sentence_conv(*arguments, **options)
+
+    return _ops(conv, module.relevance_pool)
+
+
 def compiled():
     """The ragged ops under `torch.compile`, with sizes that may change from batch to batch."""
     conv, pool = (

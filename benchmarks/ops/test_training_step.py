@@ -30,9 +30,8 @@ def stepper(hotels, device, module, **changes):
 @pytest.mark.parametrize("padded", [False, True])
 def test_the_rivals_compute_the_same_losses(hotels, device, padded):
     # Padding leaks into batch norm, and stock dropout draws other masks.
-    changes = {"dropout": 0.0, "batch_norm": not padded}
-    rival = stock.padded(longest=None) if padded else stock.ragged()
-    ours, theirs = stepper(hotels, device, ops, **changes), stepper(hotels, device, rival, **changes)
+    modules = map(stock.without_norm, [ops, stock.padded(longest=None)]) if padded else [ops, stock.ragged()]
+    ours, theirs = (stepper(hotels, device, module, dropout=0.0) for module in modules)
     for batch in hotels[2][:2]:
         torch.testing.assert_close(ours(batch), theirs(batch), rtol=1e-3, atol=1e-5)
 
