@@ -12,6 +12,13 @@ constexpr int64_t kBlockViews = 128;
 // Added to a document's squared length, so that one with nothing relevant stays near zero.
 constexpr double kLeastSquaredLength = 10;
 
+// This file is compiled for the oldest CPUs, where the builtin would be a call.
+int32_t count_bits(uint32_t x) {
+  x -= x >> 1 & 0x55555555;
+  x = (x & 0x33333333) + (x >> 2 & 0x33333333);
+  return int32_t(((x + (x >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24);
+}
+
 }  // namespace
 
 Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const Views& views, bool mark_keywords) {
@@ -36,15 +43,19 @@ Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const Views& views, b
 Ngrams::Ngrams(std::shared_ptr<const AanLexicon> lexicon, const int32_t* features, const float* idf,
                int64_t count, std::array<float, kMentionKinds> relevance, bool mark_keywords)
     : lexicon_(std::move(lexicon)),
-      columns_plus_one_(int64_t(lexicon_->vocabulary.size()) + kAanBigramBuckets),
       idf_(idf, idf + count),
       relevance_(relevance),
       mark_keywords_(mark_keywords) {
+  const int64_t all = int64_t(lexicon_->vocabulary.size()) + kAanBigramBuckets;
+  runs_.resize(all / 32 + 1);
   for (int64_t column = 0; column < count; ++column) {
-    if (features[column] < 0 || features[column] >= columns_plus_one_.size()) {
-      throw std::invalid_argument("there is no n-gram " + std::to_string(features[column]));
+    const int32_t feature = features[column];
+    if (feature <= (column ? features[column - 1] : -1) || feature >= all) {
+      throw std::invalid_argument("n-gram " + std::to_string(feature) + " is out of order or of range");
     }
-    columns_plus_one_[features[column]] = int32_t(column + 1);
+    Run& run = runs_[feature / 32];
+    if (!run.kept) run.first_column = int32_t(column);
+    run.kept |= 1u << feature % 32;
   }
 }
 
@@ -52,18 +63,19 @@ int64_t Ngrams::entries(const Document& document, const Focus& focus, int32_t* c
   int64_t count = 0;
   for (int64_t s = 0; s < document.sentences; ++s) {
     const float relevance = relevance_[focus.mention(s)];
-    // No branch waits for the look-up, so many of these cache misses are in flight at once.
     for_each_ngram(document, s, focus, mark_keywords_, lexicon_->vocabulary.size(), [&](int64_t feature) {
-      columns[count] = columns_plus_one_[feature] - 1;
+      __builtin_prefetch(&runs_[feature / 32]);
+      columns[count] = int32_t(feature);
       values[count++] = relevance;
     });
   }
   int64_t kept = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const int32_t column = columns[i];
-    columns[kept] = column;
+  for (int64_t i = 0; i < count; ++i) {  // No branch waits for a look-up.
+    const Run run = runs_[uint32_t(columns[i]) / 32];
+    const uint32_t bit = 1u << uint32_t(columns[i]) % 32;
+    columns[kept] = run.first_column + count_bits(run.kept & (bit - 1));
     values[kept] = values[i];
-    kept += column >= 0;
+    kept += (run.kept & bit) != 0;
   }
   double squared_length = kLeastSquaredLength;
   for (int64_t i = 0; i < kept; ++i) {

@@ -42,7 +42,7 @@ struct NgramMatrix {
   Buffer<float> values;
 };
 
-// The features that a model keeps, as columns from 0.
+// The features that a model keeps, in increasing order, as columns from 0.
 class Ngrams {
  public:
   Ngrams(std::shared_ptr<const AanLexicon> lexicon, const int32_t* features, const float* idf, int64_t count,
@@ -56,8 +56,14 @@ class Ngrams {
   NgramMatrix matrix(const DocumentCorpus& corpus, const Views& views, int threads) const;
 
  private:
+  // 32 consecutive features. A column per feature would take 16 times the memory, and miss the cache.
+  struct Run {
+    uint32_t kept;  // A bit each.
+    int32_t first_column;
+  };
+
   std::shared_ptr<const AanLexicon> lexicon_;
-  Buffer<int32_t> columns_plus_one_;  // By feature.
+  std::vector<Run> runs_;
   std::vector<float> idf_;
   std::array<float, kMentionKinds> relevance_;
   bool mark_keywords_;
