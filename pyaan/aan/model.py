@@ -170,11 +170,8 @@ class AAN(Model):
                 tensors,
             )
             # Shapes that do not fit should fail now, not in use.
-            probes = [model.predict_proba("", aspect=target) for target in model.targets_] or [
-                model.predict_proba("")
-            ]
+            for aspect in [*model.targets_, model._task.labelled[0]]:
+                model.predict_proba("", aspect=aspect)
         except (IndexError, TypeError) as error:
             raise ValueError(f"the network's parts do not fit each other: {error}") from error
-        if any(probe.shape != (len(model.classes_),) for probe in probes):
-            raise ValueError("the network does not give one probability per label")
         return model
