@@ -32,7 +32,7 @@ PAPER_SYSTEMS = {
     "AAN-NR": {"mode": "no relevance"},
     "AAN-Full": {},
 }
-TABLE_SOURCES = {CHEST: None, HOTELS: ["room", "service"]}  # None: all
+TABLE_SOURCES = {CHEST: None, HOTELS: ["room"]}  # None: all
 ABLATION_PAIRS = {
     CHEST: [("effusion", "airspace_disease"), ("cardiomegaly", "effusion")],
     HOTELS: [("room", DOMAIN_TARGET)],
