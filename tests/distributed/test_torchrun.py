@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 import train_on_ranks
-from train_on_ranks import REVIEWS, RUNS
+from train_on_ranks import FEW_REVIEWS, RUNS
 
 import pyaan
 from pyaan import distributed
@@ -53,7 +53,7 @@ def test_two_ranks_are_within_a_point_of_one_process(trained, name):
 def faulty(tmp_path_factory):
     """With no torchrun to stop the survivor, as when the ranks are on different machines."""
     folder = tmp_path_factory.mktemp("faulty")
-    pyaan.train(REVIEWS.train, seed=1).save(folder / "model.pyaan")
+    pyaan.train(FEW_REVIEWS, seed=1).save(folder / "model.pyaan")
     before = (folder / "model.pyaan").read_bytes()
     group = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
     ranks = [
@@ -92,5 +92,5 @@ def test_a_rank_can_opt_out_and_train_alone(monkeypatch, tmp_path):
         monkeypatch.setenv(name, value)
     assert distributed.launched()
     monkeypatch.setenv("PYAAN_DISTRIBUTED", "0")
-    pyaan.train(REVIEWS.train).save(tmp_path / "own.pyaan")
+    pyaan.train(FEW_REVIEWS).save(tmp_path / "own.pyaan")
     assert (tmp_path / "own.pyaan").exists()

@@ -10,21 +10,26 @@ import numpy as np
 import pyaan
 from pyaan.data import synthetic
 
-REVIEWS, REPORTS = synthetic.reviews(1537, products=20), synthetic.reports(600)
-# Name: training data, test data and options. A size of 32 n + 1 leaves one rank's share of a batch empty.
+
+def first(count, table):
+    return {name: column[:count] for name, column in table.items()}
+
+
+# Test sets large enough to show a point, and small training sets. A size of 32 n + 1 leaves one rank's
+# share of the last batch empty.
+REVIEWS, REPORTS = synthetic.reviews(16_000, products=20), synthetic.reports(4000)
+FEW_REVIEWS, FEW_REPORTS = first(1537, REVIEWS.train), first(600, REPORTS.train)
+TRANSFER = {"label": "carcinoma", "target": "necrosis", "keywords": REPORTS.keywords}
+# Name: training data, test data and options.
 RUNS = {
-    "scbow": (REVIEWS.train, REVIEWS.seen, {"epochs": 4}),
-    "scbow-adversary": (REVIEWS.train, REVIEWS.unseen, {"source": "product", "adversary": 1, "epochs": 4}),
+    "scbow": (FEW_REVIEWS, REVIEWS.seen, {"epochs": 4}),
+    "scbow-adversary": (FEW_REVIEWS, REVIEWS.unseen, {"source": "product", "adversary": 1, "epochs": 4}),
     "scbow-paper": (
-        REVIEWS.train,
+        FEW_REVIEWS,
         REVIEWS.seen,
         {"source": "product", "preset": "paper", "epochs": 4, "lr": 0.01},
     ),
-    "aan": (
-        REPORTS.train,
-        REPORTS.test,
-        {"label": "carcinoma", "target": "necrosis", "keywords": REPORTS.keywords, "epochs": 8},
-    ),
+    "aan": (FEW_REPORTS, REPORTS.test, TRANSFER | {"epochs": 8}),
 }
 
 
@@ -37,14 +42,14 @@ def train_all(folder, rank):
 
 def disagree_then_die(folder, rank):
     try:
-        pyaan.train({name: column[rank::2] for name, column in REVIEWS.train.items()})
+        pyaan.train({name: column[rank::2] for name, column in FEW_REVIEWS.items()})
     except pyaan.DataError as error:
         print(error, flush=True)
     if rank == 1:
         from pyaan.scbow.monitor import Monitor
 
         Monitor.end_epoch = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
-    pyaan.train(REVIEWS.train, epochs=3).save(folder / "model.pyaan")
+    pyaan.train(FEW_REVIEWS, epochs=3).save(folder / "model.pyaan")
 
 
 if __name__ == "__main__":
