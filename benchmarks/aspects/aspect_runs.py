@@ -34,6 +34,11 @@ class Runs:
         """{"scores": {target: balanced accuracy}, "seconds": ...}; the options are `_train`'s."""
         return self._cached([name, source, options], lambda: self._train(self.load(name), source, **options))
 
+    def seconds(self, name):
+        """Of a default run. It is never cached."""
+        data = self.load(name)
+        return self._train(data, data.sources[0])["seconds"]
+
     def _cached(self, key, compute):
         spelled = json.dumps(key, sort_keys=True)
         path = self.cache / f"{hashlib.sha256(spelled.encode()).hexdigest()[:16]}.json"

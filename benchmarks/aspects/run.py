@@ -96,6 +96,11 @@ def defaults(runs, args):
     print_table("Defaults", ["data", "vectors", "mean", "by seed", "worst pair", "worst run"], rows)
 
 
+def seconds(runs, args):
+    """The first run also pays for importing torch."""
+    print_table("Training time", ["data", "seconds"], [[name, runs.seconds(name)] for name in args.sets])
+
+
 def baselines(runs, args):
     rows = [
         [system] + [np.mean([runs.baseline(n, fit)[s][t] for s, t in pairs_of(runs, n)]) for n in args.sets]
@@ -185,7 +190,7 @@ def encodings(runs, args):
 
 
 def main():
-    sections = {f.__name__: f for f in (defaults, baselines, parts, systems, ablations, encodings)}
+    sections = {f.__name__: f for f in (seconds, defaults, baselines, parts, systems, ablations, encodings)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
