@@ -24,8 +24,8 @@ if platform.machine() in ("x86_64", "AMD64"):
     INSTRUCTION_SETS |= {"avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4"]}
 
 
-def sources(*folders: str, suffix: str = "cpp") -> list[str]:
-    found = (path for folder in folders for path in (ROOT / "csrc" / folder).rglob(f"*.{suffix}"))
+def sources(*folders: str) -> list[str]:
+    found = (path for folder in folders for path in (ROOT / "csrc" / folder).rglob("*.cpp"))
     return sorted(str(path.relative_to(ROOT)) for path in found)
 
 
@@ -39,7 +39,7 @@ class Build(BuildExtension):
                 include_dirs=[str(ROOT / "csrc")],
                 extra_postargs=[*FLAGS, *flags, f"-DPYAAN_ISA={name}"],
             )
-        if extension.name == "pyaan._ops" and (ROOT / "tools/nvcc.py").exists():
+        if extension.name == "pyaan._ops":
             runpy.run_path(str(ROOT / "tools/nvcc.py"))["add_cuda"](extension, top / "cuda")
         # The binaries compile csrc/base with different flags, so each has its own folder. ninja decides
         # what is out of date: setuptools would overlook headers and kernels.
@@ -59,18 +59,15 @@ extensions = [
         extra_link_args=["-pthread"],
         language="c++",
     ),
+    CppExtension(
+        "pyaan._ops",
+        sources("base", "bindings/ops"),
+        include_dirs=[str(ROOT / "csrc")],
+        # Only the stable ABI of torch 2.10, so that one build loads beside every later release.
+        extra_compile_args=[*FLAGS, "-DTORCH_TARGET_VERSION=0x020a000000000000"],
+        extra_link_args=["-pthread"],
+        py_limited_api=True,
+    ),
 ]
-if sources("bindings/ops"):
-    extensions.append(
-        CppExtension(
-            "pyaan._ops",
-            sources("base", "bindings/ops"),
-            include_dirs=[str(ROOT / "csrc")],
-            # Only the stable ABI of torch 2.10, so that one build loads beside every later release.
-            extra_compile_args=[*FLAGS, "-DTORCH_TARGET_VERSION=0x020a000000000000"],
-            extra_link_args=["-pthread"],
-            py_limited_api=True,
-        )
-    )
 
 setup(ext_modules=extensions, cmdclass={"build_ext": Build})

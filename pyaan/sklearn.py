@@ -22,7 +22,7 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin
     from sklearn.utils.validation import check_is_fitted
 except ImportError as error:
-    raise ImportError("pyaan.sklearn needs scikit-learn: pip install 'pyaan[sklearn]'") from error
+    raise ImportError("pyaan.sklearn needs scikit-learn: pip install 'scikit-learn>=1.6'") from error
 
 __all__ = ["AANClassifier", "SCBowClassifier"]
 

@@ -90,7 +90,7 @@ def _load(name: str) -> Any:
     except ImportError as error:
         raise SettingsError(
             f"vectors={name!r} is no .vec file, and reading it as a sentence encoder needs "
-            "sentence-transformers: pip install 'pyaan[pretrained]'"
+            "sentence-transformers: pip install sentence-transformers"
         ) from error
     try:
         return SentenceTransformer(name)
