@@ -186,7 +186,7 @@ class Model(ABC):
     def explain(self, text: str) -> Explanation:
         """What in the text led to its label."""
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str]) -> Any:
         """Writes one file. If that fails or is cut off, a file already at `path` stays whole."""
         if not self._replica:
             write_model_file(path, *self._full_state())

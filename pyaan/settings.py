@@ -7,7 +7,7 @@ import numbers
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,7 +91,7 @@ def _checked(field: "dataclasses.Field[Any]", value: Any) -> Any:
     if (
         is_flag
         or not isinstance(value, numbers.Integral if whole else numbers.Real)
-        or not low <= value <= high
+        or not low <= cast(float, value) <= high
     ):
         limits = f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
         raise SettingsError(f"{field.name} must be a {'whole ' * whole}number {limits}, not {value!r}")

@@ -42,20 +42,6 @@ void Team::poll() {
   poll_interrupt();
 }
 
-void Team::barrier() {
-  if (size_ == 1) return;
-  const uint64_t full = (arrivals_.fetch_add(1, std::memory_order_acq_rel) / size_ + 1) * size_;
-  // Waits last microseconds, so spin; but on a busy machine the others may need this core.
-  for (int spins = 0; arrivals_.load(std::memory_order_acquire) < full; ++spins) {
-    if (spins < 400) {
-      relax();
-    } else {
-      poll();
-      std::this_thread::yield();
-    }
-  }
-}
-
 void run_team(int threads, const std::function<void(Team&, int)>& body) {
   Team team(std::max(threads, 1));
   std::exception_ptr error;
@@ -79,6 +65,40 @@ void run_team(int threads, const std::function<void(Team&, int)>& body) {
   });
   for (std::thread& worker : workers) worker.join();
   if (error) std::rethrow_exception(error);
+}
+
+void run_phases(int64_t phases, int parts, const std::function<void(int64_t, int)>& body) {
+  constexpr int kSpinsToHelp = 64, kSpinsToYield = 4000;
+  struct alignas(64) Claims : std::atomic<int64_t> {
+    Claims() : atomic(0) {}
+  };
+  std::vector<Claims> claimed(parts);  // For each part, how many phases have been taken up.
+  alignas(64) std::atomic<int64_t> finished{0};
+  const auto attempt = [&](int64_t phase, int part) {
+    int64_t expected = phase;
+    if (claimed[part].load(std::memory_order_relaxed) != phase ||
+        !claimed[part].compare_exchange_strong(expected, phase + 1))
+      return;
+    body(phase, part);
+    finished.fetch_add(1, std::memory_order_acq_rel);
+  };
+  run_team(parts, [&](Team& team, int own) {
+    for (int64_t phase = 0; phase < phases; phase = finished.load(std::memory_order_acquire) / parts) {
+      team.poll();
+      attempt(phase, own);
+
+      for (int64_t spins = 0; finished.load(std::memory_order_acquire) < (phase + 1) * parts; ++spins) {
+        for (int other = 1; spins == kSpinsToHelp && other < parts; ++other)
+          attempt(phase, (own + other) % parts);
+        if (spins < kSpinsToYield) {
+          relax();
+        } else {
+          team.poll();
+          std::this_thread::yield();
+        }
+      }
+    }
+  });
 }
 
 void parallel_for(int64_t count, int threads, const std::function<void(int64_t, int)>& body) {

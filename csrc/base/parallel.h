@@ -28,8 +28,6 @@ class Team {
   explicit Team(int size) : size_(size) {}
   int size() const { return size_; }
 
-  // Waits for the whole team. Unwinds if another member has thrown.
-  void barrier();
   // Polls for an interrupt, and unwinds if another member has thrown.
   void poll();
 
@@ -37,7 +35,7 @@ class Team {
   friend void run_team(int, const std::function<void(Team&, int)>&);
 
   const int size_;
-  alignas(64) std::atomic<uint64_t> arrivals_{0};
+
   std::atomic<bool> failed_{false};
 };
 
@@ -47,6 +45,11 @@ void run_team(int threads, const std::function<void(Team&, int rank)>& body);
 // Runs body(index, worker) for each index in [0, count), with worker < threads. Indices are handed out as
 // workers come free, so results must not depend on which worker ran one. Make each about a millisecond.
 void parallel_for(int64_t count, int threads, const std::function<void(int64_t index, int worker)>& body);
+
+// Runs body(phase, part) for every part of one phase after another, with a thread per part: all of a phase
+// ends before the next begins. A thread keeps to its own part, whose data stays in its cache, but takes
+// over any part whose thread is not running. So unlike a barrier, this does not crawl on a busy machine.
+void run_phases(int64_t phases, int parts, const std::function<void(int64_t phase, int part)>& body);
 
 // One T for each worker, on cache lines of its own.
 template <class T>

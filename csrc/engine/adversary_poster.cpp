@@ -79,37 +79,36 @@ PosterTrainer::Losses PosterTrainer::run_epoch(bool adversarial, float lambda,
   for (int64_t done = 0; done < examples_.size();) {
     const std::vector<int64_t>& order = shuffle.next_window();
     const auto size = int64_t(order.size());
-    run_team(examples_.shards, [&](Team& team, int shard) {
-      for (int64_t first = 0, step = 1; first < size; first += options_.batch, ++step) {
-        team.poll();
-        const Batch batch{order.data() + first, std::min(options_.batch, size - first), options_.alpha};
-        const Range part = share(batch.size, shard, team.size());
+    const int64_t batches = (size + options_.batch - 1) / options_.batch;
+    run_phases(2 * batches, examples_.shards, [&](int64_t phase, int shard) {
+      const int64_t first = phase / 2 * options_.batch, step = phase / 2 + 1;
+      const Batch batch{order.data() + first, std::min(options_.batch, size - first), options_.alpha};
+      if (phase % 2 == 0) {
+        const Range part = share(batch.size, shard, examples_.shards);
         for (int64_t i = part.begin; i < part.end; ++i) classify(i, batch.texts[i], adversarial);
-        team.barrier();
+        return;
+      }
 
-        double guess_loss = 0;
-        int64_t count = 0;
-        for (int64_t i = 0; i < batch.size; ++i) {
-          if (shard == 0) sums.label += label_losses_[i];
-          if (!adversarial || cells_.of_text[batch.texts[i]] == kNoCell) continue;
-          guess_loss += guess_losses_[i];
-          ++count;
-        }
-        // The slope of |L - L_rand|: the embeddings raise the adversary's loss up to chance, and no further.
-        const float pull = guess_loss < double(count) * std::log(kLineup) ? -lambda : lambda;
-        const AdamStep slow = adam_step(options_.alpha, steps_ + step);
-        const AdamStep fast = adam_step(options_.beta, adversary_steps_ + step);
-        update_rows(batch, shard, adversarial, pull, slow, fast);
-        update_output(batch, shard, slow);
-        if (shard == 0 && adversarial) {
-          update_guesser(batch, fast);
-          sums.adversary += guess_loss;
-          guesses += count;
-        }
-        team.barrier();
+      double guess_loss = 0;
+      int64_t count = 0;
+      for (int64_t i = 0; i < batch.size; ++i) {
+        if (shard == 0) sums.label += label_losses_[i];
+        if (!adversarial || cells_.of_text[batch.texts[i]] == kNoCell) continue;
+        guess_loss += guess_losses_[i];
+        ++count;
+      }
+      // The slope of |L - L_rand|: the embeddings raise the adversary's loss up to chance, and no further.
+      const float pull = guess_loss < double(count) * std::log(kLineup) ? -lambda : lambda;
+      const AdamStep slow = adam_step(options_.alpha, steps_ + step);
+      const AdamStep fast = adam_step(options_.beta, adversary_steps_ + step);
+      update_rows(batch, shard, adversarial, pull, slow, fast);
+      update_output(batch, shard, slow);
+      if (shard == 0 && adversarial) {
+        update_guesser(batch, fast);
+        sums.adversary += guess_loss;
+        guesses += count;
       }
     });
-    const int64_t batches = (size + options_.batch - 1) / options_.batch;
     steps_ += batches;
     adversary_steps_ += adversarial * batches;
     report(done += size);

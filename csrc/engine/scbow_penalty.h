@@ -11,7 +11,8 @@ struct Batch {
   float rate;
 };
 
-// Every thread calls read, decide and update for each batch, with a barrier before and after `decide`.
+// Read, decide and update are called for each batch and shard. All shards have read before any decides, and
+// have decided before any updates.
 class Penalty {
  public:
   virtual ~Penalty() = default;

@@ -91,27 +91,34 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
   const auto size = int64_t(order.size());
   const int64_t batch_size = choose_batch_size(examples_, parameters_, targets_.classes);
 
-  run_team(examples_.shards, [&](Team& team, int shard) {
-    for (int64_t done = 0; done < size;) {
-      team.poll();
-      const Batch batch{order.data() + done, std::min(batch_size, size - done),
-                        first_rate + (last_rate - first_rate) * float(done) / float(size)};
-      done += batch.size;
-      for (int64_t i = done; i < std::min(done + batch_size, size); ++i) {
-        __builtin_prefetch(&examples_.offsets[order[i] * examples_.shards + shard]);
-        __builtin_prefetch(&examples_.scale[order[i]]);
-        __builtin_prefetch(&targets_.offsets[order[i]]);
-      }
-      sum_rows(batch, shard);
-      if (penalty) penalty->read(batch, shard);
-      team.barrier();
-      for (int tile = shard; tile < kTiles; tile += team.size()) find_steps(batch, tile);
+  const int64_t batches = (size + batch_size - 1) / batch_size;
+  const auto batch_at = [&](int64_t index) {
+    const int64_t first = index * batch_size;
+    return Batch{order.data() + first, std::min(batch_size, size - first),
+                 first_rate + (last_rate - first_rate) * float(first) / float(size)};
+  };
+  // Even phases finish one batch and start the next; odd ones go through the output layer.
+  run_phases(2 * batches + 1, examples_.shards, [&](int64_t phase, int shard) {
+    const int64_t index = phase / 2;
+    if (phase % 2) {
+      const Batch batch = batch_at(index);
+      for (int tile = shard; tile < kTiles; tile += examples_.shards) find_steps(batch, tile);
       if (penalty) penalty->decide(batch, shard);
-      team.barrier();
-      update(batch, shard);
-      if (parameters_.output && examples_.has_idf()) limit_output(shard);
-      if (penalty) penalty->update(batch, shard);
+      return;
     }
+    if (index > 0) {
+      update(batch_at(index - 1), shard);
+      if (parameters_.output && examples_.has_idf()) limit_output(shard);
+      if (penalty) penalty->update(batch_at(index - 1), shard);
+    }
+    if (index == batches) return;
+    for (int64_t i = (index + 1) * batch_size; i < std::min((index + 2) * batch_size, size); ++i) {
+      __builtin_prefetch(&examples_.offsets[order[i] * examples_.shards + shard]);
+      __builtin_prefetch(&examples_.scale[order[i]]);
+      __builtin_prefetch(&targets_.offsets[order[i]]);
+    }
+    sum_rows(batch_at(index), shard);
+    if (penalty) penalty->read(batch_at(index), shard);
   });
 }
 

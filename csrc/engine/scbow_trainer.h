@@ -2,7 +2,7 @@
 //
 // Each thread owns one shard of the table's rows. For a batch, all threads sum their own rows of every text;
 // the texts are then shared out to go through the output layer; and last each thread updates its own rows
-// and its own part of the output matrix. Two barriers a batch are the only contact, so a run repeats bit for
+// and its own part of the output matrix. They meet only twice a batch, so a run repeats bit for
 // bit and no cache line of the table ever moves between cores.
 #pragma once
 

@@ -22,7 +22,7 @@ from pyaan.scbow.sources import leaks_strongly
 from pyaan.scbow.weights import NO_ROW, Features, Weights
 from pyaan.settings import class_weights
 
-# A training thread needs about this many floats of table per text to earn its share of the barriers.
+# A training thread needs about this many floats of table per text to earn the cost of meeting the others.
 FLOATS_PER_SHARD = 100
 MOST_SHARDS = 16
 
@@ -110,7 +110,7 @@ def pose(
 
 
 def _shard_count(settings: SCBowSettings, shape: Shape, features: Features, threads: int) -> int:
-    """The number of training threads: as many as have enough to do between two barriers."""
+    """The number of training threads: as many as have enough to do between two meetings."""
     if settings.device != "cpu" or distributed.launched():
         return 1  # Rows are numbered by shard, and ranks on different machines must agree on them.
     shortest, longest = features.char_ngrams
@@ -171,7 +171,7 @@ def _text_weights(corpus: LabelledCorpus, settings: SCBowSettings) -> NDArray[np
     labels, weights = corpus.labels, corpus.sample_weights
     if settings.class_weight is not None:
         of_label = class_weights(settings.class_weight, labels.classes, labels.counts)[labels.codes]
-        of_text = np.add.reduceat(of_label, labels.offsets[:-1]) / np.diff(labels.offsets)
+        of_text = np.add.reduceat(of_label, labels.offsets[:-1]) / np.diff(labels.offsets).astype(np.float32)
         weights = of_text if weights is None else weights * of_text
     if weights is None:
         return None

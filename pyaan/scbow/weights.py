@@ -52,7 +52,8 @@ class Weights:
 
     def logits_of(self, rows: Any) -> NDArray[np.float32]:
         """What the chosen rows add to each class's logit, before the text's scale."""
-        return self.vectors[rows] if self.output is None else self.vectors[rows] @ self.output.T
+        vectors: NDArray[np.float32] = self.vectors[rows]
+        return vectors if self.output is None else vectors @ self.output.T
 
     def predictor(self, threads: int, *, hidden: bool = False) -> _core.Predictor:
         """With `hidden`, its scores are the texts' vectors instead of their logits."""

@@ -85,8 +85,19 @@ TEST(a_store_moves_to_disk_and_keeps_its_values) {
 TEST(an_exception_in_one_thread_unwinds_the_whole_team) {
   CHECK_THROWS(run_team(3, [](Team& team, int rank) {
     if (rank == 2) throw std::runtime_error("stop");
-    for (;;) team.barrier();
+    for (;;) team.poll();
   }));
+}
+
+TEST(each_part_of_a_phase_runs_once_and_after_the_whole_phase_before) {
+  constexpr int kParts = 5;
+  std::vector<int64_t> runs(kParts);
+  std::atomic<int64_t> ended{0};
+  run_phases(2000, kParts, [&](int64_t phase, int part) {
+    CHECK(ended / kParts == phase && runs[part]++ == phase);
+    ++ended;
+  });
+  CHECK(ended == 2000 * kParts);
 }
 
 TEST(any_number_of_shards_learns_from_memory_or_disk) {
