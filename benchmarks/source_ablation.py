@@ -13,7 +13,7 @@ from scipy import sparse
 from torch.nn import functional
 
 from pyaan import _core
-from pyaan.scbow import adversary_game as rules
+from pyaan.scbow.adversary import game as rules
 from pyaan.scbow.sources import find_origins
 
 BATCH = 128

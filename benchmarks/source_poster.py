@@ -7,7 +7,7 @@ import numpy as np
 import source_sets as sets
 
 import pyaan
-from pyaan.scbow.adversary_poster import EPOCHS, fit_poster
+from pyaan.scbow.adversary.poster import EPOCHS, fit_poster
 from pyaan.scbow.monitor import Monitor
 
 # Lambda, and the poster's gains on R and U over its four data sets. 0 is our control.

@@ -20,9 +20,9 @@ from pyaan.data.messages import warn
 from pyaan.errors import DataError, SettingsError
 from pyaan.files import atomic_write
 from pyaan.model import Model
-from pyaan.scbow.fasttext_export import export_fasttext
-from pyaan.scbow.fasttext_file import LABEL_PREFIX, read_file
-from pyaan.scbow.fasttext_import import import_file
+from pyaan.scbow.fasttext_format.exporting import export_fasttext
+from pyaan.scbow.fasttext_format.file import LABEL_PREFIX, read_file
+from pyaan.scbow.fasttext_format.importing import import_file
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.training import train_scbow
 

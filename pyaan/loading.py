@@ -12,7 +12,7 @@ _FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 _KINDS = {
     "scbow": ("pyaan.scbow.model", "SCBow"),
     "aan": ("pyaan.aan.model", "AAN"),
-    "fasttext": ("pyaan.scbow.fasttext_import", "ImportedModel"),
+    "fasttext": ("pyaan.scbow.fasttext_format.importing", "ImportedModel"),
 }
 
 
@@ -22,7 +22,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise FileError(f"cannot read {path!r:.60}: it is not a path")
     path = os.path.expanduser(path)
     if _is_fasttext(path):
-        from pyaan.scbow.fasttext_import import load_fasttext
+        from pyaan.scbow.fasttext_format.importing import load_fasttext
 
         return load_fasttext(path)
     metadata, tensors = read_model_file(path)

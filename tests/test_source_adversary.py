@@ -12,8 +12,8 @@ import pytest
 import pyaan
 from pyaan import _core
 from pyaan.data import open_dataset, synthetic
-from pyaan.scbow import adversary_game as rules
-from pyaan.scbow import adversary_search
+from pyaan.scbow.adversary import game as rules
+from pyaan.scbow.adversary import search
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.problem import pose
 from pyaan.scbow.settings import SCBowSettings
@@ -258,9 +258,9 @@ def test_divergence_names_the_strength():
 
 
 def test_pilots_on_large_data_use_a_sample_of_the_sources(monkeypatch):
-    monkeypatch.setattr(adversary_search, "ENOUGH_TEXTS", 500)
+    monkeypatch.setattr(search, "ENOUGH_TEXTS", 500)
     reviews = synthetic.reviews(4000, products=160)
     problem = posed(reviews.train)
-    pilots = adversary_search.Pilots(problem, find_origins(problem), rules.NativeGameTrainer)
+    pilots = search.Pilots(problem, find_origins(problem), rules.NativeGameTrainer)
     assert [len(half.cells) for half in pilots._halves] == [40, 40]
     assert accuracy(fit(reviews.train, source="product"), reviews.reversed) > 0.82

@@ -12,8 +12,8 @@ import pyaan
 from pyaan import distributed
 from pyaan.aan.trainer import Trainer
 from pyaan.scbow import training
-from pyaan.scbow.torch_sgd import SgdTrainer
-from pyaan.scbow.torch_training import fit_in_torch
+from pyaan.scbow.torch_loop.sgd import SgdTrainer
+from pyaan.scbow.torch_loop.training import fit_in_torch
 
 WARM_UP, STEPS = 4, 16
 

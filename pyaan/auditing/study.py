@@ -15,7 +15,7 @@ from pyaan.data.sourced import SourcedTexts, rank_within
 from pyaan.errors import DataError, PyaanWarning
 from pyaan.metrics import wilson_interval
 from pyaan.progress import Progress
-from pyaan.scbow.adversary_search import deal_sources
+from pyaan.scbow.adversary.search import deal_sources
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.sources import Origins, check_origins

@@ -85,12 +85,12 @@ def train_scbow(
 def _choose_trainer(settings: SCBowSettings, *, has_sources: bool) -> Trainer:
     if settings.device != "cpu" or distributed.launched():
         from pyaan import devices
-        from pyaan.scbow.torch_training import fit_in_torch
+        from pyaan.scbow.torch_loop.training import fit_in_torch
 
         devices.resolve(settings.device)  # A missing GPU is reported before the data is read.
         return fit_in_torch
     if settings.preset == "paper" or (has_sources and settings.adversary != 0):
-        from pyaan.scbow.adversary import fit_adversarial
+        from pyaan.scbow.adversary.training import fit_adversarial
 
         return fit_adversarial
     return fit_natively

@@ -17,7 +17,7 @@ NO_ROW = -1
 
 @dataclass(frozen=True)
 class Features:
-    """How a text becomes rows of the table. csrc/text/features.h and engine/scbow_rows.h define the terms."""
+    """How a text becomes rows of the table. csrc/text/features.h and engine/scbow/rows.h define the terms."""
 
     tokenizer: str
     word_ngrams: int

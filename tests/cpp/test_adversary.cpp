@@ -3,9 +3,9 @@
 
 #include "check.h"
 #include "cpu/rows.h"
-#include "engine/adversary.h"
-#include "engine/adversary_clustering.h"
-#include "engine/adversary_poster.h"
+#include "engine/adversary/clustering.h"
+#include "engine/adversary/gated.h"
+#include "engine/adversary/poster.h"
 
 using namespace pyaan;
 

@@ -2,8 +2,8 @@
 
 #include "base/random.h"
 #include "check.h"
-#include "engine/aan_batch.h"
-#include "engine/aan_encoder.h"
+#include "engine/aan/batch.h"
+#include "engine/aan/encoder.h"
 
 using namespace pyaan;
 

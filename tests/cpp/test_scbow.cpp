@@ -3,8 +3,8 @@
 #include "base/random.h"
 #include "check.h"
 #include "cpu/rows.h"
-#include "engine/scbow_predictor.h"
-#include "engine/scbow_trainer.h"
+#include "engine/scbow/predictor.h"
+#include "engine/scbow/trainer.h"
 
 using namespace pyaan;
 

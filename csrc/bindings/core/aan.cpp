@@ -2,8 +2,8 @@
 
 #include "bindings/core/common.h"
 #include "cpu/folded_conv.h"
-#include "engine/aan_batch.h"
-#include "engine/aan_encoder.h"
+#include "engine/aan/batch.h"
+#include "engine/aan/encoder.h"
 
 namespace pyaan {
 namespace {

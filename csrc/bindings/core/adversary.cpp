@@ -1,12 +1,11 @@
-#include "engine/adversary.h"
-
 #include <algorithm>
 #include <optional>
 
 #include "bindings/core/scbow.h"
 #include "cpu/rows.h"
-#include "engine/adversary_clustering.h"
-#include "engine/adversary_poster.h"
+#include "engine/adversary/clustering.h"
+#include "engine/adversary/gated.h"
+#include "engine/adversary/poster.h"
 
 namespace pyaan {
 namespace {

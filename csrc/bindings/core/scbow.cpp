@@ -5,9 +5,9 @@
 
 #include "base/random.h"
 #include "cpu/rows.h"
-#include "engine/scbow_held_out.h"
-#include "engine/scbow_predictor.h"
-#include "engine/scbow_trainer.h"
+#include "engine/scbow/held_out.h"
+#include "engine/scbow/predictor.h"
+#include "engine/scbow/trainer.h"
 
 namespace pyaan {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "bindings/core/common.h"
-#include "engine/scbow_examples.h"
+#include "engine/scbow/examples.h"
 
 namespace pyaan {
 

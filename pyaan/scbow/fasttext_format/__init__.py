@@ -1,0 +1,1 @@
+"""fastText's model files: reading them as SCBow models, and writing them."""
