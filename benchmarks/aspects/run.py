@@ -25,7 +25,7 @@ BASELINES = {
 
 # The authors train for some 31,000 steps. The score is balanced accuracy, so classes are balanced too.
 SHORTENED = {"preset": "paper", "exact": False, "lr": 0.003, "class_weight": "balanced"}
-SCHEDULES = {CHEST: SHORTENED | {"epochs": 8}, HOTELS: SHORTENED | {"epochs": 1, "most_labels": 8000}}
+SCHEDULES = {CHEST: SHORTENED | {"epochs": 8}, HOTELS: SHORTENED | {"epochs": 3, "most_labels": 8000}}
 PAPER_SYSTEMS = {
     "SourceOnly": {"mode": "supervised"},
     "AAN-NA": {"adversary": 0},
