@@ -255,3 +255,14 @@ def test_continuing_on_a_few_texts_keeps_the_calibration_and_the_min_count():
 
 def test_validation_stops_on_a_plateau():
     assert len(pyaan.train(*TRAIN, epochs=50, validation=TEST).history_) < 10
+
+
+@pytest.mark.parametrize("loss", ["softmax", "ova"])
+def test_the_preset_bears_fasttexts_high_rates_on_short_noisy_texts(loss):
+    rng = random.Random(0)
+    texts = [f"sign{i % 3} w{rng.randrange(200)} w{rng.randrange(200)} the" for i in range(900)]
+    labels = [rng.randrange(3) if i % 4 == 0 else i % 3 for i in range(900)]
+    assert (
+        pyaan.train(texts, labels, preset="fasttext", lr=1.0, loss=loss).evaluate(texts, labels).accuracy
+        > 0.8
+    )

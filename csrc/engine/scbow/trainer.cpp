@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 #include <stdexcept>
+#include <unordered_map>
 
 #include "base/random.h"
 #include "cpu/rows.h"
@@ -21,15 +22,35 @@ constexpr float kDivergedLogit = 1e7f;
 // The part of a batch that goes through the output layer together.
 Range tile_of(int64_t batch_size, int tile) { return share(batch_size, tile, kTiles); }
 
+// The mean product of two different texts' feature vectors, on a sample.
+double likeness_of(const Examples& examples) {
+  const int64_t sampled = std::min<int64_t>(examples.size(), 64);
+  std::unordered_map<int32_t, float> earlier_texts;
+  double products = 1e-9;
+  for (int64_t i = 0; i < sampled; ++i) {
+    const int64_t text = examples.size() * i / sampled;
+    const Range own = examples.of(text);
+    for (int64_t at = own.begin; at < own.end; ++at)
+      products += examples.scale[text] * earlier_texts[examples.rows[at]];
+    for (int64_t at = own.begin; at < own.end; ++at) earlier_texts[examples.rows[at]] += examples.scale[text];
+  }
+  return 2 * products / double(std::max<int64_t>(sampled * (sampled - 1), 1));
+}
+
 // A batch's rows should still be in the cores' own caches when they are updated. But a tile costs the same
 // however few texts it holds, so batches stay full where the output layer is the larger part of the work.
-int64_t choose_batch_size(const Examples& examples, const Parameters& parameters, int64_t classes) {
+int64_t choose_batch_size(const Examples& examples, const Parameters& parameters, int64_t classes,
+                          double likeness, float rate) {
   constexpr double kCachedFloats = 128 << 10;
   const double per_text =
       double(examples.rows.size()) / double(examples.size()) * double(row_stride(parameters.width));
   const double per_tile = double(kTile * classes * (parameters.output ? parameters.width : 4));
   const double texts_per_tile = std::max(kCachedFloats / per_text / kTiles, 4 * per_tile / per_text);
-  return kTiles * int64_t(std::clamp(texts_per_tile, 1.0, double(kTile)));
+  const int64_t quickest = kTiles * int64_t(std::clamp(texts_per_tile, 1.0, double(kTile)));
+  if (examples.has_idf()) return quickest;
+  // Under a plain mean nothing damps the common words, so the summed steps of like texts would overshoot.
+  const double stable = 0.3 / (rate * likeness);
+  return stable < double(quickest) ? std::max<int64_t>(int64_t(stable), 1) : quickest;
 }
 
 }  // namespace
@@ -43,6 +64,7 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
       stride_(row_stride(parameters.width)),
       padded_width_(padded(parameters.width)),
       watch_every_(options.watched ? (examples.size() + options.watched - 1) / options.watched : 0),
+      likeness_(examples.has_idf() ? 0 : likeness_of(examples)),
       output_(parameters.output ? targets.classes * padded_width_ : 0),
       partial_sums_(examples.shards * kBatch * padded_width_),
       hidden_(kBatch * padded_width_),
@@ -89,7 +111,8 @@ double Trainer::run_epoch(float first_rate, float last_rate, const std::function
 void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate,
                          Penalty* penalty) {
   const auto size = int64_t(order.size());
-  const int64_t batch_size = choose_batch_size(examples_, parameters_, targets_.classes);
+  const int64_t batch_size =
+      choose_batch_size(examples_, parameters_, targets_.classes, likeness_, first_rate);
 
   const int64_t batches = (size + batch_size - 1) / batch_size;
   const auto batch_at = [&](int64_t index) {

@@ -52,6 +52,7 @@ class Trainer {
   const Parameters parameters_;
   const TrainerOptions options_;
   const int64_t stride_, padded_width_, watch_every_;
+  const double likeness_;
 
   Buffer<float> output_;          // A padded copy to work on, written back after each epoch.
   Buffer<float> partial_sums_;    // [shards, batch, padded width]
