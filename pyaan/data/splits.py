@@ -1,5 +1,7 @@
 """Kept, rejected and unseen sets (Bouvier et al.): a test of how much a classifier leans on sources."""
 
+from __future__ import annotations
+
 import gzip
 import json
 import numbers

@@ -22,7 +22,7 @@ class Link(NamedTuple):
 
 def sample_size(classes: int) -> int:
     """Texts enough to know the accuracy within a point, at a cost that stays small beside training."""
-    return min(max(400_000 // classes, 2048), 8192, max(20_000_000 // classes, 1))
+    return min(max(400_000 // classes, 2048), 4096, max(20_000_000 // classes, 1))
 
 
 def calibrate(softmax: bool, logits: NDArray[np.float32], texts: NDArray[np.int64], labels: Labels) -> Link:

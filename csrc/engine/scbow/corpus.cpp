@@ -11,7 +11,7 @@ namespace pyaan {
 namespace {
 
 constexpr int64_t kBlockBytes = 32 << 10;
-constexpr int64_t kBlocksPerThread = 32;
+constexpr int64_t kBlocksPerThread = 64;
 constexpr int32_t kMaxWords = 1 << 28;
 
 struct alignas(64) Block {

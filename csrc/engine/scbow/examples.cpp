@@ -15,7 +15,7 @@ namespace {
 
 constexpr float kCharWeight = 0.5f;
 constexpr int64_t kBlockTokens = 4096;
-constexpr int64_t kBlocksPerThread = 32;
+constexpr int64_t kBlocksPerThread = 64;
 constexpr int32_t kSingle = -2;  // In row_of_key, until the key's text is reached.
 
 struct Counted {
