@@ -134,6 +134,9 @@ def _measure(
         contender.train(train, threads, seed, settings)
         contender.predict(SHORT_TEXT)  # Whatever a model leaves until its first use is paid for here.
 
+    time.sleep(
+        0.3
+    )  # NumPy's BLAS threads spin for a while after its import, and would take one of the cores.
     threading.Thread(target=watch_memory, daemon=True).start()
     result = {"seconds": _median_seconds(make_ready, 1), "peak_bytes": _status_bytes("VmHWM")}
     trained.set()

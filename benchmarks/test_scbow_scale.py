@@ -34,7 +34,8 @@ def test_time_per_token_and_memory_as_the_corpus_grows(benchmark, threads, tmp_p
                 benchmark.extra_info[f"{system} at {times}x"] = run
                 print(
                     f"| {times}x | {train.stat().st_size / 1e6:,.0f} MB | {system} | {run['seconds']:.2f} "
-                    f"| {1e9 * run['seconds'] / tokens:.0f} | {run['own_bytes'] / 1e6:,.0f} MB | {run['accuracy']:.1%} |"
+                    f"| {1e9 * run['seconds'] / tokens:.0f} | {run['own_bytes'] / 1e6:,.0f} MB "
+                    f"| {run['accuracy']:.1%} |"
                 )
 
     try:

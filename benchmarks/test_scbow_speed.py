@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 ROUNDS = 3
+SHORT_REPEATS = 3  # Runs of under a second are the noisiest.
 SYSTEMS = [
     "fastText",
     "fastText, fastest",
@@ -85,8 +86,9 @@ def race(request, data_folder, threads, tmp_path_factory):
 
         run("fastText", "fasttext", tuned, full=seed == 0)
         run("pyaan, preset", "pyaan", contenders.as_preset(tuned), full=seed == 0)
-        run("pyaan", "pyaan", {}, full=seed == 0)
-        run("pyaan, 1 thread", "pyaan", {}, threads=1)
+        for repeat in range(SHORT_REPEATS):
+            run("pyaan", "pyaan", {}, full=seed == repeat == 0)
+            run("pyaan, 1 thread", "pyaan", {}, threads=1)
         if source:
             run(
                 "pyaan, raw",

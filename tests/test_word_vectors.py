@@ -156,7 +156,7 @@ def test_each_word_is_encoded_once_and_stays_with_whoever_brought_it(encoded, mo
     assert encoded == ["the", "tea", "smith", "jones"]
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     np.testing.assert_equal(pretrained_vectors("some/encoder", ["tea", "smith"], 2), first)
-    with pytest.raises(SettingsError, match=r"pyaan\[pretrained\]"):
+    with pytest.raises(SettingsError, match="pip install sentence-transformers"):
         pretrained_vectors("some/encoder", ["brown"], 2)
 
 

@@ -37,7 +37,7 @@ template <int Lanes, int Count>
 struct Sum {
   static void run(int64_t last, const float* table, int64_t stride, const int32_t* rows, int64_t count,
                   float* out) {
-    constexpr int kAhead = Count > 4 ? 6 : 16;
+    constexpr int kAhead = Lanes * Count > 2 * kLine ? 8 : 32;
     Floats<Lanes> sums[Count] = {};
     for (int64_t i = 0; i < kAhead && i < count; ++i) prefetch<Lanes * Count>(table + rows[i] * stride);
     for (int64_t i = 0; i < count; ++i) {

@@ -59,7 +59,7 @@ def train_scbow(
     known = (earlier._weights, earlier.classes_.tolist()) if earlier else None
     corpus = read_corpus(dataset, label, choose_tokenizer(settings), threads, settings.progress, known)
     multilabel = given(settings.multilabel, corpus.labels.multilabel or bool(earlier and earlier.multilabel))
-    if multilabel and settings.loss == "softmax":
+    if earlier and multilabel and not earlier.multilabel and settings.loss == "softmax":
         warn("a softmax rarely gives a text a second label: use predict_top, or train afresh with loss='ova'")
     if multilabel and settings.multilabel is None:
         logger.info(

@@ -28,6 +28,8 @@ def test_a_worker_keeps_no_copy_of_the_table(tmp_path):
     for path, count in zip(paths, (160, len(texts)), strict=True):
         options = {"word_ngrams": 1, "char_ngrams": (0, 0), "min_count": 1, "epochs": 1}
         pyaan.train(texts[:count], labels[:count], **options).save(path)
-    grown = int(subprocess.run([sys.executable, "-c", WORKER, *paths], capture_output=True, check=True).stdout)
+    grown = int(
+        subprocess.run([sys.executable, "-c", WORKER, *paths], capture_output=True, check=True).stdout
+    )
     assert paths[1].stat().st_size > 30e6
     assert grown < paths[1].stat().st_size / 3
