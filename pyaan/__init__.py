@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+from types import ModuleType
 
 if importlib.util.find_spec("pyaan._core") is None:
     from pyaan._checkout import use_installed_build
@@ -35,3 +36,10 @@ __all__ = [
 ]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`pyaan.ops` and the like work after a bare `import pyaan`, but cost nothing until then."""
+    if name in ("fasttext", "ops", "report", "sklearn"):
+        return importlib.import_module(f"pyaan.{name}")
+    raise AttributeError(f"module 'pyaan' has no attribute {name!r}")

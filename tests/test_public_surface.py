@@ -1,0 +1,63 @@
+"""What a release offers must keep working, so public_surface.txt may gain entries but never lose or change one.
+
+Running this file prints the present surface.
+"""
+
+import argparse
+import dataclasses
+import importlib
+import inspect
+from pathlib import Path
+
+from pyaan import cli
+from pyaan.aan.model import AAN
+from pyaan.aan.settings import AANSettings
+from pyaan.aan.training import prepare
+from pyaan.scbow.model import SCBow
+from pyaan.scbow.settings import SCBowSettings
+from pyaan.scbow.training import train_scbow
+
+MODULES = ["pyaan", "pyaan.data.synthetic", "pyaan.fasttext", "pyaan.ops", "pyaan.report", "pyaan.sklearn"]
+
+
+def arguments(function):
+    signature = inspect.signature(function)
+    bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
+    return str(signature.replace(parameters=bare, return_annotation=signature.empty))
+
+
+def is_ours(function):
+    return inspect.isfunction(function) and function.__module__.startswith("pyaan")
+
+
+def methods(name, kind):
+    for member, function in inspect.getmembers(kind, is_ours):
+        if not member.startswith("_"):
+            yield f"{name}.{member}{arguments(function)}"
+
+
+def surface():
+    for module in map(importlib.import_module, MODULES):
+        for export in module.__all__:
+            value, name = getattr(module, export), f"{module.__name__}.{export}"
+            has_arguments = is_ours(value) or is_ours(getattr(value, "__init__", None))
+            yield name + (arguments(value) if has_arguments and export != "Model" else "")
+            if inspect.isclass(value):
+                yield from methods(name, value)
+    for model, settings, train in ((SCBow, SCBowSettings, train_scbow), (AAN, AANSettings, prepare)):
+        yield f"pyaan.train, {model.__name__}{arguments(train)}"
+        yield f"settings, {model.__name__}: {' '.join(field.name for field in dataclasses.fields(settings))}"
+        yield from methods(model.__name__, model)
+    for command in cli.COMMANDS:
+        parser = argparse.ArgumentParser(add_help=False)
+        importlib.import_module(f"pyaan.cli.{command}").add_arguments(parser)
+        flags = (flag for action in parser._actions for flag in action.option_strings or [action.dest])
+        yield f"pyaan {command}: {' '.join(flags)}"
+
+
+def test_the_public_surface_is_the_pinned_one():
+    assert list(surface()) == Path(__file__).with_name("public_surface.txt").read_text().splitlines()
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")
