@@ -37,7 +37,8 @@ def trained(tmp_path_factory):
 def test_two_ranks_reach_one_model_which_only_rank_0_saves(trained, name):
     first, second = (np.load(trained / f"{name}-{rank}.npy") for rank in (0, 1))
     assert np.array_equal(first, second)
-    assert np.array_equal(pyaan.load(trained / f"{name}-0.pyaan").predict_proba(RUNS[name][1]["text"]), first)
+    saved = pyaan.load(trained / f"{name}-0.pyaan").predict_proba(RUNS[name][1]["text"])
+    np.testing.assert_allclose(saved, first, atol=1e-5)  # NumPy's rounding follows its number of threads.
     assert not (trained / f"{name}-1.pyaan").exists()
 
 
