@@ -171,7 +171,9 @@ def _text_weights(corpus: LabelledCorpus, settings: SCBowSettings) -> NDArray[np
     labels, weights = corpus.labels, corpus.sample_weights
     if settings.class_weight is not None:
         of_label = class_weights(settings.class_weight, labels.classes, labels.counts)[labels.codes]
-        of_text = np.add.reduceat(of_label, labels.offsets[:-1]) / np.diff(labels.offsets).astype(np.float32)
+        of_text = (np.add.reduceat(of_label, labels.offsets[:-1]) / np.diff(labels.offsets)).astype(
+            np.float32
+        )
         weights = of_text if weights is None else weights * of_text
     if weights is None:
         return None
