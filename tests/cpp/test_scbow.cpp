@@ -1,3 +1,4 @@
+#include <stdexcept>
 #include <string>
 
 #include "base/random.h"
