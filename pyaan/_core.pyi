@@ -136,7 +136,6 @@ class Corpus:
 class Examples:
     shards: int
     first_merged_row: int
-    on_disk: bool
     rows: NDArray[np.int32]
     offsets: NDArray[np.int64]
     scale: NDArray[np.float32]

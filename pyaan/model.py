@@ -188,8 +188,7 @@ class Model(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> Any:
         """Writes one file. If that fails or is cut off, a file already at `path` stays whole."""
-        if not self._replica:
-            write_model_file(path, *self._full_state())
+        self._write(path, self._full_state())
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Self-contained, unlike a path; pickle protocol 5 passes the tensors on without a copy.
@@ -235,6 +234,10 @@ class Model(ABC):
             "history": self.history_,
         }
         return shared | metadata, tensors
+
+    def _write(self, path: str | os.PathLike[str], state: tuple[dict[str, Any], Tensors]) -> None:
+        if not self._replica:
+            write_model_file(path, *state)
 
     def _check_aspect(self, aspect: str | None) -> None:
         if aspect is not None and not self.takes_aspect:

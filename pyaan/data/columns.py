@@ -41,7 +41,7 @@ class Column:
             return Column(np.zeros(1, np.int64), np.zeros(0, np.int32), [])
         lengths = np.concatenate([np.diff(column.offsets) for column in columns])
         codes = np.concatenate([column.codes for column in columns])
-        return Column(_offsets(lengths), codes, columns[-1].values)
+        return Column(offsets_of(lengths), codes, columns[-1].values)
 
     def first(self) -> NDArray[np.int32]:
         """Each row's first code, or -1 for an empty row."""
@@ -114,7 +114,7 @@ class ColumnEncoder(dict[Any, int]):
             rows = [sorted(row, key=str) if isinstance(row, set | frozenset) else row for row in rows]
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
         codes = self._encode_flat(list(chain.from_iterable(rows)))
-        return self._without_missing(_offsets(lengths), codes)
+        return self._without_missing(offsets_of(lengths), codes)
 
     def _encode_flat(self, cells: Sequence[Any]) -> NDArray[np.int32]:
         lookup: Any = self.__getitem__
@@ -148,7 +148,7 @@ class ColumnEncoder(dict[Any, int]):
             order = np.argsort(pairs, kind="stable")
             keep[order[1:][np.diff(pairs[order]) == 0]] = False
         if not keep.all():
-            offsets, codes = _offsets(keep)[offsets], codes[keep]
+            offsets, codes = offsets_of(keep)[offsets], codes[keep]
         return Column(offsets, codes, self._values)
 
 
@@ -199,7 +199,7 @@ def _is_bool(cell: object) -> bool:
     return isinstance(cell, bool | np.bool_)
 
 
-def _offsets(lengths: NDArray[Any]) -> NDArray[np.int64]:
+def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets

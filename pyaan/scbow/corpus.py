@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.data import Column, Dataset, Labels, gather_labels
+from pyaan.data.columns import offsets_of
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
 from pyaan.machine import spill
@@ -65,8 +66,7 @@ def read_corpus(
 
 def _rows_of(column: Column, kept: NDArray[np.bool_]) -> Column:
     lengths = np.diff(column.offsets)
-    offsets = np.concatenate([[0], np.cumsum(lengths[kept])])
-    return Column(offsets, column.codes[np.repeat(kept, lengths)], column.values)
+    return Column(offsets_of(lengths[kept]), column.codes[np.repeat(kept, lengths)], column.values)
 
 
 def _with_classes(chunks: list[Column], classes: list[Any]) -> list[Column]:

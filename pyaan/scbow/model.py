@@ -98,8 +98,9 @@ class SCBow(Model):
             limit = None if max_size is None else parse_size(max_size)
             saved = self._with(shrink(self._weights, limit, lambda weights: self._with(weights)._file_size()))
         accuracies = [] if data is None else [model.evaluate(data).accuracy for model in (saved, self)]
-        Model.save(saved, path)
-        return Saved(saved._file_size(), len(saved._weights.table), len(self._weights.table), *accuracies)
+        state = saved._full_state()
+        self._write(path, state)
+        return Saved(file_size(*state), len(saved._weights.table), len(self._weights.table), *accuracies)
 
     def _with(self, weights: Weights) -> SCBow:
         other = object.__new__(type(self))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan.data.columns import offsets_of
 from pyaan.errors import SettingsError
 from pyaan.scbow.weights import NO_ROW, Weights
 
@@ -76,7 +77,7 @@ def _with_rows(weights: Weights, rows: NDArray[np.int64]) -> Weights:
     return dataclasses.replace(
         weights,
         word_bytes=weights.word_bytes[np.repeat(used, sizes)],
-        word_offsets=np.concatenate([[0], np.cumsum(sizes[used])]),
+        word_offsets=offsets_of(sizes[used]),
         row_of_key=np.concatenate([row_of_ngram, row_of_word[used]]),
         table=weights.table[rows],
         gain=weights.gain[rows] if len(weights.gain) else weights.gain,

@@ -89,7 +89,6 @@ void bind_examples(py::module_& module) {
       .def("__len__", &Examples::size)
       .def_readonly("shards", &Examples::shards)
       .def_readonly("first_merged_row", &Examples::first_merged_row)
-      .def_property_readonly("on_disk", [](const Examples& examples) { return examples.rows.on_disk(); })
       .def_property_readonly("rows", viewed(&Examples::rows))
       .def_property_readonly("offsets", viewed(&Examples::offsets))
       .def_property_readonly("scale", viewed(&Examples::scale))
