@@ -1,8 +1,15 @@
 from collections.abc import Callable, Iterable
-from typing import Any, overload
+from typing import Any, overload, type_check_only
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+@type_check_only
+class _Pybind11Type(type): ...
+
+@type_check_only
+class _Bound(metaclass=_Pybind11Type):
+    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
 
 # Instruction sets
 
@@ -12,7 +19,7 @@ def use_isa(name: str, /) -> None: ...
 
 # Texts
 
-class Texts:
+class Texts(_Bound):
     @overload
     def __init__(self, strings: Iterable[str], /) -> None: ...
     @overload
@@ -49,7 +56,7 @@ class Adversary(Penalty):
     @property
     def loss(self) -> float: ...
 
-class PosterTrainer:
+class PosterTrainer(_Bound):
     def __init__(
         self,
         examples: Examples,
@@ -77,7 +84,7 @@ def hidden_vectors(
 
 # Word vectors
 
-class SparseMatrix:
+class SparseMatrix(_Bound):
     def transposed(self) -> SparseMatrix: ...
     def multiply(self, dense: NDArray[np.float32], threads: int, /) -> NDArray[np.float32]: ...
 
@@ -99,7 +106,7 @@ def stepped_sigmoid_top(
     logits: NDArray[np.float32], k: int, threads: int, /
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
 
-class LabelTree:
+class LabelTree(_Bound):
     def __init__(self, label_counts: list[int], /) -> None: ...
     def turns(self, label: int, /) -> list[int]: ...
     def probabilities(self, logits: NDArray[np.float32], threads: int, /) -> NDArray[np.float32]: ...
@@ -109,11 +116,15 @@ class LabelTree:
 
 # Reading files
 
-class Utf8Survey:
-    lines: int
-    multibyte: int
-    invalid: int
-    first_invalid: int
+class Utf8Survey(_Bound):
+    @property
+    def lines(self) -> int: ...
+    @property
+    def multibyte(self) -> int: ...
+    @property
+    def invalid(self) -> int: ...
+    @property
+    def first_invalid(self) -> int: ...
 
 def uninitialised_bytearray(size: int, /) -> bytearray: ...
 def survey_utf8(data: bytearray, /) -> Utf8Survey: ...
@@ -123,7 +134,7 @@ def scan_lines(
 
 # SCBow
 
-class Corpus:
+class Corpus(_Bound):
     def __init__(self, whitespace: bool, memory: int, folder: str, /) -> None: ...
     def __len__(self) -> int: ...
     def add(self, texts: Texts, threads: int, /) -> None: ...
@@ -133,13 +144,19 @@ class Corpus:
     @property
     def tokens(self) -> int: ...
 
-class Examples:
-    shards: int
-    first_merged_row: int
-    rows: NDArray[np.int32]
-    offsets: NDArray[np.int64]
-    scale: NDArray[np.float32]
-    gain: NDArray[np.float32]
+class Examples(_Bound):
+    @property
+    def shards(self) -> int: ...
+    @property
+    def first_merged_row(self) -> int: ...
+    @property
+    def rows(self) -> NDArray[np.int32]: ...
+    @property
+    def offsets(self) -> NDArray[np.int64]: ...
+    @property
+    def scale(self) -> NDArray[np.float32]: ...
+    @property
+    def gain(self) -> NDArray[np.float32]: ...
     def __init__(
         self,
         corpus: Corpus,
@@ -155,7 +172,7 @@ class Examples:
     def __len__(self) -> int: ...
     def take_row_of_key(self) -> NDArray[np.int32]: ...
 
-class Targets:
+class Targets(_Bound):
     def __init__(
         self,
         offsets: NDArray[np.int64],
@@ -165,9 +182,9 @@ class Targets:
         /,
     ) -> None: ...
 
-class Penalty: ...
+class Penalty(_Bound): ...
 
-class Trainer:
+class Trainer(_Bound):
     def __init__(
         self,
         examples: Examples,
@@ -192,8 +209,9 @@ class Trainer:
     def watched_texts(self) -> NDArray[np.int64]: ...
     def held_out_logits(self) -> NDArray[np.float32]: ...
 
-class Predictor:
-    classes: int
+class Predictor(_Bound):
+    @property
+    def classes(self) -> int: ...
     def __init__(
         self,
         features: Any,
@@ -236,11 +254,11 @@ _Floats = NDArray[np.float32]
 _Documents = NDArray[np.int64]
 _Aspects = NDArray[np.int32]
 
-class AanLexicon:
+class AanLexicon(_Bound):
     def __init__(self, words: Texts, keywords: list[list[str]], clauses: bool, /) -> None: ...
     def keyword_words(self) -> NDArray[np.int32]: ...
 
-class DocumentCorpus:
+class DocumentCorpus(_Bound):
     def __init__(self, clauses: bool, memory_bytes: int, folder: str, /) -> None: ...
     def __len__(self) -> int: ...
     def add(self, texts: Texts, threads: int, /) -> None: ...
@@ -254,7 +272,7 @@ class DocumentCorpus:
         self, documents: _Documents, aspects: _Aspects, mark: bool, word_dropout: float, seed: int, /
     ) -> tuple[NDArray[Any], ...]: ...
 
-class Ngrams:
+class Ngrams(_Bound):
     def __init__(
         self,
         lexicon: AanLexicon,
@@ -268,7 +286,7 @@ class Ngrams:
         self, corpus: DocumentCorpus, documents: _Documents, aspects: _Aspects, threads: int, /
     ) -> tuple[_Floats, NDArray[np.int32], NDArray[np.int64]]: ...
 
-class AanEncoder:
+class AanEncoder(_Bound):
     def __init__(
         self,
         lexicon: AanLexicon,

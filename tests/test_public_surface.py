@@ -7,17 +7,34 @@ import argparse
 import dataclasses
 import importlib
 import inspect
+import pkgutil
 from pathlib import Path
 
+import pytest
+
+import pyaan
 from pyaan import cli
 from pyaan.aan.model import AAN
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.training import prepare
+from pyaan.auditing.result import Accuracies, Audit, Estimate, Neighbours, SourceFeature
+from pyaan.data.splits import Splits
+from pyaan.explanation import Explanation, Span
+from pyaan.metrics import LabelScores
+from pyaan.model import TopLabels
+from pyaan.ops import BatchNorm, Reconstruction, reference
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.settings import SCBowSettings
+from pyaan.scbow.shrinking import Saved
 from pyaan.scbow.training import train_scbow
 
 MODULES = ["pyaan", "pyaan.data.synthetic", "pyaan.fasttext", "pyaan.ops", "pyaan.report", "pyaan.sklearn"]
+# Users meet these as results or arguments, whatever module they live in.
+RECORDS = [
+    *(Accuracies, Audit, Estimate, Neighbours, SourceFeature, Splits),
+    *(Explanation, Span, LabelScores, Saved, TopLabels, BatchNorm, Reconstruction),
+]
+SAVED_MODELS = Path(__file__).parent / "saved_models" / "v1"
 
 
 def arguments(function):
@@ -34,6 +51,14 @@ def methods(name, kind):
     for member, function in inspect.getmembers(kind, is_ours):
         if not member.startswith("_"):
             yield f"{name}.{member}{arguments(function)}"
+
+
+def public(names):
+    return " ".join(name for name in names if not name.startswith("_"))
+
+
+def attributes(value):
+    return public(name for name in dir(value) if not callable(getattr(value, name)))
 
 
 def surface():
@@ -53,10 +78,33 @@ def surface():
         importlib.import_module(f"pyaan.cli.{command}").add_arguments(parser)
         flags = (flag for action in parser._actions for flag in action.option_strings or [action.dest])
         yield f"pyaan {command}: {' '.join(flags)}"
+    for kind in RECORDS:
+        fields = getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)]
+        properties = [name for name, member in vars(kind).items() if isinstance(member, property)]
+        yield f"{kind.__name__}: {public([*fields, *properties])}"
+        yield from methods(kind.__name__, kind)
+    yield from methods("pyaan.ops.reference", reference)
+    for name in ("scbow", "aan", "fasttext"):
+        yield f"a model of kind {name}: {attributes(pyaan.load(SAVED_MODELS / f'{name}.pyaan'))}"
+    drop_in = pyaan.fasttext.FastTextModel(pyaan.load(SAVED_MODELS / "fasttext.pyaan"), "__label__")
+    yield f"a FastTextModel: {attributes(drop_in)}"
 
 
 def test_the_public_surface_is_the_pinned_one():
     assert list(surface()) == Path(__file__).with_name("public_surface.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "pyaan.scbow.model:SCBow",
+        "pyaan.aan.model:AAN",
+        "pyaan.scbow.fasttext_format.importing:ImportedModel",
+        "pyaan.fasttext:FastTextModel",
+    ],
+)
+def test_the_classes_that_released_pickles_name_are_still_there(name):
+    assert pkgutil.resolve_name(name).__name__ == name.partition(":")[2]
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import enum
 
+import datasets
 import numpy as np
 import pandas
 import polars
@@ -70,7 +71,6 @@ def test_every_kind_of_sequence_gives_the_same_rows(kind):
 
 
 def test_hugging_face_datasets_are_read_and_minus_one_is_unlabelled():
-    datasets = pytest.importorskip("datasets")
     features = datasets.Features(
         text=datasets.Value("string"), label=datasets.ClassLabel(names=["no", "yes"])
     )

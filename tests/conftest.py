@@ -1,0 +1,29 @@
+"""Makes sure that the tests run the code of this checkout, and that Ctrl-C reaches them."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+import pyaan
+
+ROOT = Path(__file__).parent.parent
+
+
+def files_newer_than_the_build():
+    package, built = Path(pyaan.__path__[0]), Path(pyaan._core.__file__).stat().st_mtime
+    for source in (ROOT / "pyaan").rglob("*.py"):
+        copy = package / source.relative_to(ROOT / "pyaan")
+        if not copy.is_file() or copy.read_bytes() != source.read_bytes():
+            yield source
+    yield from (source for source in (ROOT / "csrc").rglob("*.*") if source.stat().st_mtime > built)
+
+
+def pytest_sessionstart():
+    if changed := next(files_newer_than_the_build(), None):
+        raise pytest.UsageError(
+            f"{changed.relative_to(ROOT)} has changed since {pyaan.__path__[0]} was built, so the tests would "
+            "not see it: run `pip install .` or `python setup.py build_ext --inplace`"
+        )
+    # A background job starts with SIGINT ignored, and Python then installs no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
