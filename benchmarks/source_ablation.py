@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from pyaan import _core
 from pyaan.scbow.adversary import game as rules
-from pyaan.scbow.sources import find_origins
+from pyaan.scbow.adversary.cells import find_origins
 
 BATCH = 128
 EPOCHS = 4

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import pyaan
-from pyaan.aan import reading
-from pyaan.aan.training import prepare
+from pyaan.aan import corpus as reading
+from pyaan.aan.train import prepare
 from pyaan.aan.vectors.geometry import unit_rows
 from pyaan.data import synthetic
 

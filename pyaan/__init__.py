@@ -9,14 +9,13 @@ if importlib.util.find_spec("pyaan._core") is None:
 
     use_installed_build(__path__)
 
-from pyaan.auditing import audit
+from pyaan.api import load, train
+from pyaan.base.evaluation import Evaluation
+from pyaan.base.model import Model
 from pyaan.data import Files
-from pyaan.data.splits import split
 from pyaan.errors import DataError, FileError, ModelFileError, PyaanError, PyaanWarning, SettingsError
-from pyaan.loading import load
-from pyaan.metrics import Evaluation
-from pyaan.model import Model
-from pyaan.training import train
+from pyaan.sources.audit import audit
+from pyaan.sources.splits import split
 
 __version__ = "0.1.0"
 __all__ = [

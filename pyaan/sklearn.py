@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.aan.settings import AANSettings
+from pyaan.api import train
+from pyaan.base.model import Model
+from pyaan.base.settings import CommonSettings
 from pyaan.data.columns import plain
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError, SettingsError
-from pyaan.model import Model
 from pyaan.scbow.settings import SCBowSettings
-from pyaan.settings import CommonSettings
-from pyaan.training import train
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin

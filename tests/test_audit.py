@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import pyaan
-from pyaan.auditing.study import _deal, _mean, _right_by_source_alone
 from pyaan.cli import main
 from pyaan.data import synthetic
-from pyaan.data.sourced import read_sourced
-from pyaan.scbow.sources import Origins
+from pyaan.scbow.adversary.cells import Origins
+from pyaan.sources.cross_validation import _deal, _mean, _right_by_source_alone
+from pyaan.sources.texts import read_sourced
 
 REVIEWS = synthetic.reviews(2000, products=20)
 audit = functools.partial(pyaan.audit, threads=1)

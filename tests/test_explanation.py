@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from pyaan.explanation import Explanation, Span
+from pyaan.base.explanation import Explanation, Span
 
 
 class Page(HTMLParser):

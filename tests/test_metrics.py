@@ -7,8 +7,8 @@ import pytest
 from sklearn import metrics
 
 import pyaan
-from pyaan.data import rows
-from pyaan.metrics import wilson_interval
+from pyaan.base.evaluation import wilson_interval
+from pyaan.data.readers import request as rows
 
 
 class Given(pyaan.Model):

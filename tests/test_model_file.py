@@ -17,8 +17,8 @@ import safetensors
 
 import pyaan
 from pyaan import FileError, ModelFileError
-from pyaan.files import atomic_write, check_writable
-from pyaan.model_file import file_size, read_model_file, write_model_file
+from pyaan.base.model_file import file_size, read_model_file, write_model_file
+from pyaan.runtime.atomic import atomic_write, check_writable
 
 TEXTS = ["good film", "très bon", "bad film", "awful food", "so so", "日本"] * 5
 LABELS = ["a", "a", "b", "b", "c", "c"] * 5
@@ -137,7 +137,7 @@ def test_a_full_disk_leaves_the_old_model_and_no_litter(path):
 def test_a_kill_or_ctrl_c_while_saving_leaves_the_old_model_and_no_litter(path, number):
     old = path.read_bytes()
     script = (
-        "import signal, sys; from pyaan.files import atomic_write\n"
+        "import signal, sys; from pyaan.runtime.atomic import atomic_write\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         f"with atomic_write(sys.argv[1]) as file: file.write(bytes(99999)); signal.raise_signal({int(number)})"
     )

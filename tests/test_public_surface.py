@@ -16,17 +16,17 @@ import pyaan
 from pyaan import cli
 from pyaan.aan.model import AAN
 from pyaan.aan.settings import AANSettings
-from pyaan.aan.training import prepare
-from pyaan.auditing.result import Accuracies, Audit, Estimate, Neighbours, SourceFeature
-from pyaan.data.splits import Splits
-from pyaan.explanation import Explanation, Span
-from pyaan.metrics import LabelScores
-from pyaan.model import TopLabels
+from pyaan.aan.train import prepare
+from pyaan.base.evaluation import LabelScores
+from pyaan.base.explanation import Explanation, Span
+from pyaan.base.model import TopLabels
 from pyaan.ops import BatchNorm, Reconstruction, reference
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.shrinking import Saved
-from pyaan.scbow.training import train_scbow
+from pyaan.scbow.train import train_scbow
+from pyaan.sources.findings import Accuracies, Audit, Estimate, Neighbours, SourceFeature
+from pyaan.sources.splits import Splits
 
 MODULES = ["pyaan", "pyaan.data.synthetic", "pyaan.fasttext", "pyaan.ops", "pyaan.report", "pyaan.sklearn"]
 # Users meet these as results or arguments, whatever module they live in.

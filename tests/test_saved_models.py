@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import pyaan
-from pyaan.loading import _KINDS
-from pyaan.model_file import FORMAT_VERSION, read_model_file, write_model_file
+from pyaan.api import _KINDS
+from pyaan.base.model_file import FORMAT_VERSION, read_model_file, write_model_file
 
 FOLDER = Path(__file__).parent / "saved_models"
 CURRENT = sorted(FOLDER.glob(f"v{FORMAT_VERSION}/*.pyaan"))

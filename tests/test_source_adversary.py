@@ -14,10 +14,10 @@ from pyaan import _core
 from pyaan.data import open_dataset, synthetic
 from pyaan.scbow.adversary import game as rules
 from pyaan.scbow.adversary import search
+from pyaan.scbow.adversary.cells import Origins, find_origins
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.problem import pose
 from pyaan.scbow.settings import SCBowSettings
-from pyaan.scbow.sources import Origins, find_origins
 
 REVIEWS = synthetic.reviews(2000, products=20)
 TRAIN = REVIEWS.train

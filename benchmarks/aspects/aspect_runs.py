@@ -12,7 +12,7 @@ import numpy as np
 from aspect_data import DOMAIN_TARGET, labelled_rows
 
 import pyaan
-from pyaan.files import atomic_write
+from pyaan.runtime.atomic import atomic_write
 
 SAMPLE = 75  # texts a side in the heat map
 NEIGHBOURS = 2000

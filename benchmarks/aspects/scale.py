@@ -45,7 +45,7 @@ def own_bytes():
 def measure(folder, threads):
     import torch._dynamo  # noqa: F401  (torch's optimisers import it; its seconds do not grow with the data)
 
-    import pyaan.aan.training
+    import pyaan.aan.train
 
     memory = [own_bytes()]
 

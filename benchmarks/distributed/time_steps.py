@@ -9,11 +9,11 @@ from pathlib import Path
 import torch.distributed as dist
 
 import pyaan
-from pyaan import distributed
-from pyaan.aan.trainer import Trainer
-from pyaan.scbow import training
-from pyaan.scbow.torch_loop.sgd import SgdTrainer
-from pyaan.scbow.torch_loop.training import fit_in_torch
+from pyaan.aan.step import Trainer
+from pyaan.runtime import distributed
+from pyaan.scbow import train as training
+from pyaan.scbow.backends.torch.fit import fit_in_torch
+from pyaan.scbow.backends.torch.sgd import SgdTrainer
 
 WARM_UP, STEPS = 4, 16
 

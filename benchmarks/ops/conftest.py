@@ -5,9 +5,9 @@ import pytest
 import timing
 import torch
 
-from pyaan import devices
 from pyaan.aan import sampling
-from pyaan.aan.training import prepare
+from pyaan.aan.train import prepare
+from pyaan.runtime import devices
 
 _STEPS = 3
 _LINES = pytest.StashKey[list]()

@@ -10,8 +10,8 @@ import torch
 
 from pyaan import ops
 from pyaan.aan.network import Network
-from pyaan.aan.trainer import Trainer
-from pyaan.distributed import Ranks
+from pyaan.aan.step import Trainer
+from pyaan.runtime.distributed import Ranks
 
 
 def stepper(hotels, device, module, **changes):

@@ -11,10 +11,10 @@ from typing import Any
 
 import torch
 
-from pyaan import distributed
-from pyaan.aan.reading import TrainingData
+from pyaan.aan.corpus import TrainingData
 from pyaan.errors import FileError, ModelFileError, SettingsError
-from pyaan.files import atomic_write, check_writable
+from pyaan.runtime import distributed
+from pyaan.runtime.atomic import atomic_write, check_writable
 
 _FORMAT = "pyaan AAN checkpoint 1"
 _FREE_TO_CHANGE = ("checkpoint", "progress", "threads", "device")

@@ -14,11 +14,11 @@ from pyaan import _core
 from pyaan.aan.predictor import Floats, Predictor
 from pyaan.aan.recipe import Pooling
 from pyaan.aan.task import WHOLE_TEXT, Task
+from pyaan.base.explanation import Explanation, Span
+from pyaan.base.model import Model
+from pyaan.base.model_file import Tensors
 from pyaan.errors import DataError, SettingsError
-from pyaan.explanation import Explanation, Span
-from pyaan.machine import thread_count
-from pyaan.model import Model
-from pyaan.model_file import Tensors
+from pyaan.runtime.machine import thread_count
 
 _MOST_WORDS_SCORED = 20_000
 

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from pyaan import _core
-from pyaan.aan.reading import TrainingData
+from pyaan.aan.corpus import TrainingData
 from pyaan.aan.recipe import Recipe
 from pyaan.aan.sampling import Group, gather
 

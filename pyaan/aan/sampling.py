@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.aan.reading import TrainingData
+from pyaan.aan.corpus import TrainingData
 from pyaan.aan.task import WHOLE_TEXT
+from pyaan.base.settings import class_weights
 from pyaan.errors import SettingsError
-from pyaan.settings import class_weights
 
 UNKNOWN = -1
 _HELPERS_PER_TARGET = 3  # other unlabelled aspects together weigh at most this many targets

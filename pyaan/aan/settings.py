@@ -5,9 +5,9 @@ import os
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from pyaan.base.settings import CommonSettings, setting
 from pyaan.data.columns import plain
 from pyaan.errors import SettingsError
-from pyaan.settings import CommonSettings, setting
 
 
 @dataclass(frozen=True)

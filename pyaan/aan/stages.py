@@ -12,17 +12,17 @@ import torch
 from numpy.typing import NDArray
 
 from pyaan.aan import sampling
+from pyaan.aan.corpus import TrainingData
 from pyaan.aan.network import Network
 from pyaan.aan.ngrams import NgramTerm
 from pyaan.aan.predictor import Predictor
-from pyaan.aan.reading import TrainingData
 from pyaan.aan.recipe import Recipe
 from pyaan.aan.sampling import UNKNOWN, Examples, Group
 from pyaan.aan.settings import AANSettings
-from pyaan.aan.trainer import Trainer
-from pyaan.distributed import Ranks
+from pyaan.aan.step import Trainer
 from pyaan.errors import SettingsError
-from pyaan.machine import thread_count
+from pyaan.runtime.distributed import Ranks
+from pyaan.runtime.machine import thread_count
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from pyaan.data import read_keywords
-from pyaan.data.messages import listed
 from pyaan.errors import SettingsError
+from pyaan.runtime.messages import listed
 
 WHOLE_TEXT = -1  # in place of an aspect's number: every sentence counts the same
 

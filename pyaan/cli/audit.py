@@ -10,7 +10,7 @@ import json
 
 import pyaan
 from pyaan.cli import options
-from pyaan.data.messages import warn
+from pyaan.runtime.messages import warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

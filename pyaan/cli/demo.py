@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 import pyaan
+from pyaan.base.model import Model
 from pyaan.data import synthetic
-from pyaan.model import Model
 
 _LABELLED, _TARGET = "carcinoma", "necrosis"
 

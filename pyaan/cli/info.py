@@ -7,8 +7,9 @@ import argparse
 import platform
 
 import pyaan
-from pyaan import _core, devices, machine
+from pyaan import _core
 from pyaan.errors import PyaanError
+from pyaan.runtime import devices, machine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,13 +35,13 @@ def run(args: argparse.Namespace) -> None:
 
 
 def check_ops(device: str) -> None:
-    from pyaan import device_check
+    from pyaan.ops import self_check
 
-    expected = device_check.results_on("cpu")
+    expected = self_check.results_on("cpu")
     wrong = []
-    for op, found in device_check.results_on(device).items():
-        error = device_check.largest_error(found, expected[op])
-        agrees = error <= device_check.TOLERANCE
+    for op, found in self_check.results_on(device).items():
+        error = self_check.largest_error(found, expected[op])
+        agrees = error <= self_check.TOLERANCE
         _show(op, f"{'agrees with' if agrees else 'DIFFERS from'} the CPU (relative error {error:.0e})")
         if not agrees:
             wrong.append(op)

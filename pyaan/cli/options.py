@@ -6,10 +6,10 @@ import sys
 from collections.abc import Iterable
 
 import pyaan
+from pyaan.base.model import Model
 from pyaan.data.files import FORMATS, Files
 from pyaan.errors import FileError
-from pyaan.files import check_writable
-from pyaan.model import Model
+from pyaan.runtime.atomic import check_writable
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:

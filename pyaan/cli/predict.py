@@ -16,10 +16,10 @@ import sys
 
 from pyaan.cli import options, predictions
 from pyaan.data.files import format_by_name
-from pyaan.data.streams import COMPRESSED_SUFFIXES
+from pyaan.data.readers.streams import COMPRESSED_SUFFIXES
 from pyaan.errors import SettingsError
-from pyaan.files import atomic_write
-from pyaan.progress import Progress
+from pyaan.runtime.atomic import atomic_write
+from pyaan.runtime.progress import Progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,10 +10,10 @@ import dataclasses
 import json
 
 import pyaan
+from pyaan.base.model import Model
 from pyaan.cli import options
 from pyaan.data import open_dataset
 from pyaan.errors import SettingsError
-from pyaan.model import Model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from pyaan.data.splits import set_paths, split
+    from pyaan.sources.splits import set_paths, split
 
     for path in set_paths(args.output).values():
         if path.exists():

@@ -23,14 +23,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyaan
-from pyaan import distributed
 from pyaan.aan.settings import AANSettings
+from pyaan.base.model import Model
+from pyaan.base.settings import CommonSettings
 from pyaan.cli import options
 from pyaan.data import Files
 from pyaan.errors import SettingsError
-from pyaan.model import Model
+from pyaan.runtime import distributed
 from pyaan.scbow.settings import SCBowSettings
-from pyaan.settings import CommonSettings
 
 _METAVARS = {"vectors": "FILE|MODEL", "checkpoint": "FILE", "unmentioned": "LABEL"}
 _SETTINGS = {"settings of both models": CommonSettings, "SCBow": SCBowSettings, "the AAN": AANSettings}

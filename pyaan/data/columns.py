@@ -13,8 +13,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.data.messages import quoted
 from pyaan.errors import DataError
+from pyaan.runtime.messages import quoted
 
 Label = str | int | float | bool
 SEVERAL = (list, tuple, set, frozenset, np.ndarray)

@@ -10,14 +10,14 @@ from contextlib import closing
 from itertools import chain
 from typing import Any
 
-from pyaan.data.decoding import read_blocks
-from pyaan.data.delimited import DELIMITERS, find_header, read_delimited
-from pyaan.data.lines import read_lines
-from pyaan.data.messages import quoted
-from pyaan.data.records import read_json
-from pyaan.data.rows import Request, Rows
-from pyaan.data.streams import COMPRESSED_SUFFIXES, ByteStream, display_name
+from pyaan.data.readers.decoding import read_blocks
+from pyaan.data.readers.delimited import DELIMITERS, find_header, read_delimited
+from pyaan.data.readers.lines import read_lines
+from pyaan.data.readers.records import read_json
+from pyaan.data.readers.request import Request, Rows
+from pyaan.data.readers.streams import COMPRESSED_SUFFIXES, ByteStream, display_name
 from pyaan.errors import DataError, FileError, SettingsError
+from pyaan.runtime.messages import quoted
 
 PathName = str | os.PathLike[str]
 FORMATS = ("fasttext", "lines", "csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel")
@@ -138,11 +138,11 @@ def _read_file(stream: ByteStream, files: Files, request: Request, encoding: str
         return iter(())
     format = files.format or binary_format(stream) or format_by_name(where)
     if format in ("parquet", "arrow"):
-        from pyaan.data.arrow import read_arrow_file
+        from pyaan.data.readers.arrow import read_arrow_file
 
         return read_arrow_file(stream.seekable_file(), request, where, parquet=format == "parquet")
     if format == "excel":
-        from pyaan.data.excel import read_excel
+        from pyaan.data.readers.excel import read_excel
 
         return read_excel(stream.seekable_file(), request, where, files.sheet)
 

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any
 
-from pyaan.data.decoding import read_blocks
 from pyaan.data.files import binary_format, format_by_name
-from pyaan.data.messages import quoted
-from pyaan.data.records import parse_json
-from pyaan.data.rows import header_key, is_blank
-from pyaan.data.streams import ByteStream
+from pyaan.data.readers.decoding import read_blocks
+from pyaan.data.readers.records import parse_json
+from pyaan.data.readers.request import header_key, is_blank
+from pyaan.data.readers.streams import ByteStream
 from pyaan.errors import DataError
+from pyaan.runtime.messages import quoted
 
 _ASPECT_HEADERS = {"aspect", "label", "category", "topic", "class", "finding"}
 _KEYWORD_HEADERS = {"keyword", "word", "term", "phrase", "synonym"}
@@ -49,7 +49,7 @@ def _aspect_key(aspect: object) -> str:
 def _read_pairs(stream: ByteStream, encoding: str | None) -> list[tuple[Any, Any]]:
     where = stream.name
     if binary_format(stream) == "excel":
-        from pyaan.data.excel import filled_rows, open_sheets
+        from pyaan.data.readers.excel import filled_rows, open_sheets
 
         with open_sheets(stream.seekable_file(), where, None) as sheets:
             tables = (list(enumerate(filled_rows(page), 1)) for page in sheets.values())

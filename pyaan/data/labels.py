@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.data.columns import MISSING, Column, plain, spelling
-from pyaan.data.messages import counted, listed, quoted, warn
 from pyaan.errors import DataError
+from pyaan.runtime.messages import counted, listed, quoted, warn
 
 MAX_LABELS = 1_000_000
 _STRING = r"""(?:'[^']*'|"[^"]*")"""

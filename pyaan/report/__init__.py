@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from pyaan.base.model import Model
 from pyaan.data import open_dataset
-from pyaan.files import atomic_write, check_writable
-from pyaan.model import Model
 from pyaan.report.page import render
 from pyaan.report.study import Study
+from pyaan.runtime.atomic import atomic_write, check_writable
 
 __all__ = ["write_report"]
 

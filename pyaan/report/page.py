@@ -11,11 +11,11 @@ import numpy as np
 
 from pyaan import __version__
 from pyaan.aan.model import AAN
-from pyaan.auditing.result import Audit
-from pyaan.model import Model
-from pyaan.report.features import strongest_features, typical_wording
+from pyaan.base.model import Model
+from pyaan.report.phrases import strongest_features, typical_wording
 from pyaan.report.study import Study
 from pyaan.report.widgets import Html, bars, card, heat_map, line_chart, table, tag, tiles
+from pyaan.sources.findings import Audit
 
 _MATRIX_LABELS = 12
 _FEATURE_LABELS = 300

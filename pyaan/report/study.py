@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pyaan.auditing import audit
+from pyaan.base.explanation import Explanation
+from pyaan.base.model import Model
 from pyaan.data import Dataset
 from pyaan.data.labels import LabelMatcher
-from pyaan.explanation import Explanation
-from pyaan.model import Model
 from pyaan.report.sample import Example, read_sample
+from pyaan.sources.audit import audit
 
 _EXPLAINED_PER_LABEL, _EXPLAINED_IN_ALL = 300, 6000
 _AUDITED_FEATURES = 4

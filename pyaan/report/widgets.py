@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.explanation import escape
+from pyaan.base.explanation import escape
 
 Points = Sequence[tuple[float, float]]
 

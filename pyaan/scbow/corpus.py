@@ -11,8 +11,8 @@ from pyaan.data import Column, Dataset, Labels, gather_labels
 from pyaan.data.columns import offsets_of
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
-from pyaan.machine import spill
-from pyaan.progress import Progress
+from pyaan.runtime.machine import spill
+from pyaan.runtime.progress import Progress
 from pyaan.scbow.weights import Weights
 
 

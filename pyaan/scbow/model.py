@@ -12,17 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.model import Model
+from pyaan.base.model_file import Tensors, file_size
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError, SettingsError
-from pyaan.machine import thread_count
-from pyaan.model import Model
-from pyaan.model_file import Tensors, file_size
+from pyaan.runtime.machine import thread_count
 from pyaan.scbow.calibration import Link
 from pyaan.scbow.shrinking import Saved, parse_size, shrink
 from pyaan.scbow.weights import Weights
 
 if TYPE_CHECKING:
-    from pyaan.explanation import Explanation
+    from pyaan.base.explanation import Explanation
 
 _QUICK_TEXTS = 8  # Up to here, even counting the usable CPUs would show in the time.
 
@@ -57,7 +57,7 @@ class SCBow(Model):
 
         Under a softmax the score is the label's logit less the mean of all logits; otherwise it is the logit.
         """
-        from pyaan.explanation import Explanation, Span
+        from pyaan.base.explanation import Explanation, Span
 
         if not isinstance(text, str):
             raise DataError(f"explain takes one text, not a {type(text).__name__}")

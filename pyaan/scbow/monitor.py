@@ -12,8 +12,8 @@ from pyaan import _core
 from pyaan.data import Column, Dataset
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError, SettingsError
-from pyaan.machine import require_memory
-from pyaan.progress import Progress
+from pyaan.runtime.machine import require_memory
+from pyaan.runtime.progress import Progress
 from pyaan.scbow.problem import Problem
 
 logger = logging.getLogger(__name__)

@@ -8,19 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan import _core, distributed
+from pyaan import _core
+from pyaan.base.settings import class_weights
 from pyaan.data import Column, Labels
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
-from pyaan.machine import require_memory
+from pyaan.runtime import distributed
+from pyaan.runtime.machine import require_memory
 from pyaan.scbow import recipe as rules
+from pyaan.scbow.adversary.cells import leaks_strongly
 from pyaan.scbow.corpus import LabelledCorpus
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.recipe import Recipe, Shape
 from pyaan.scbow.settings import SCBowSettings
-from pyaan.scbow.sources import leaks_strongly
 from pyaan.scbow.weights import NO_ROW, Features, Weights
-from pyaan.settings import class_weights
 
 # A training thread needs about this many floats of table per text to earn the cost of meeting the others.
 FLOATS_PER_SHARD = 100

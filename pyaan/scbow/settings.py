@@ -4,8 +4,8 @@ import numbers
 from dataclasses import dataclass
 from typing import ClassVar
 
+from pyaan.base.settings import CommonSettings, setting
 from pyaan.errors import SettingsError
-from pyaan.settings import CommonSettings, setting
 
 LONGEST_NGRAM = 16
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.machine import require_memory
-from pyaan.model_file import Tensors
+from pyaan.base.model_file import Tensors
+from pyaan.runtime.machine import require_memory
 
 NO_ROW = -1
 

@@ -12,10 +12,10 @@ from pyaan.aan import sampling
 from pyaan.aan.network import Batch, Network
 from pyaan.aan.ngrams import NgramTerm
 from pyaan.aan.predictor import Predictor
-from pyaan.aan.trainer import Trainer
-from pyaan.aan.training import prepare
-from pyaan.distributed import Ranks
+from pyaan.aan.step import Trainer
+from pyaan.aan.train import prepare
 from pyaan.ops import reference
+from pyaan.runtime.distributed import Ranks
 
 ODD_TEXTS = ["", "zzz", "Necrosis", "No necrotic debris, but atypia. " * 60]
 

@@ -8,7 +8,7 @@ import torch
 
 import pyaan
 from pyaan import DataError, ModelFileError, PyaanWarning, SettingsError
-from pyaan.aan.trainer import Trainer
+from pyaan.aan.step import Trainer
 
 OPINIONS = {
     "good": ["great", "lovely", "superb"],

@@ -11,7 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from pyaan import devices
+from pyaan.runtime import devices
 
 # The CPU kernels' awkward cases serve here too.
 sys.path.append(str(Path(__file__).parents[1] / "ops"))

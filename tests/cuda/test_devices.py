@@ -7,8 +7,9 @@ import pytest
 import torch
 
 import pyaan
-from pyaan import device_check, devices
 from pyaan.cli import info, main
+from pyaan.ops import self_check
+from pyaan.runtime import devices
 
 nvcc = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "nvcc.py"))
 
@@ -69,16 +70,16 @@ def test_info_says_what_was_built_and_why_there_is_no_gpu(machine, capsys):
 
 
 def test_the_check_that_info_runs_passes_on_the_cuda_kernels(cuda):
-    expected = device_check.results_on("cpu")
-    for op, found in cuda.run(device_check.results_on).items():
-        assert device_check.largest_error(found, expected[op]) <= device_check.TOLERANCE, op
+    expected = self_check.results_on("cpu")
+    for op, found in cuda.run(self_check.results_on).items():
+        assert self_check.largest_error(found, expected[op]) <= self_check.TOLERANCE, op
 
 
 @pytest.mark.parametrize("factor", [1.01, float("nan")])
 def test_info_fails_when_an_op_disagrees(monkeypatch, factor):
-    results = {"cpu": device_check.results_on("cpu"), "cuda": device_check.results_on("cpu")}
+    results = {"cpu": self_check.results_on("cpu"), "cuda": self_check.results_on("cpu")}
     results["cuda"]["bigram_bag"][-1] *= factor
-    monkeypatch.setattr(device_check, "results_on", results.get)
+    monkeypatch.setattr(self_check, "results_on", results.get)
     with pytest.raises(pyaan.PyaanError, match="disagree on bigram_bag:"):
         info.check_ops("cuda")
 

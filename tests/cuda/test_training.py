@@ -8,11 +8,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import pyaan
-from pyaan.aan.trainer import Trainer as AanTrainer
+from pyaan.aan.step import Trainer as AanTrainer
 from pyaan.data import synthetic
-from pyaan.scbow import training
-from pyaan.scbow.torch_loop.classifier import Classifier
-from pyaan.scbow.torch_loop.training import fit_in_torch
+from pyaan.scbow import train as training
+from pyaan.scbow.backends.torch.classifier import Classifier
+from pyaan.scbow.backends.torch.fit import fit_in_torch
 
 REVIEWS = synthetic.reviews(1500, products=20)
 REPORTS = synthetic.reports(600)

@@ -12,7 +12,7 @@ import train_on_ranks
 from train_on_ranks import FEW_REVIEWS, RUNS
 
 import pyaan
-from pyaan import distributed
+from pyaan.runtime import distributed
 
 ON_LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"}
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pyaan
 from pyaan import fasttext
+from pyaan.base.model_file import FORMAT_VERSION
 from pyaan.data import synthetic
-from pyaan.model_file import FORMAT_VERSION
 
 TEXTS = [
     "",

@@ -6,12 +6,12 @@ from typing import Protocol
 import numpy as np
 
 from pyaan import _core
-from pyaan.machine import require_memory
-from pyaan.scbow.adversary.game import CHANCE
+from pyaan.runtime.machine import require_memory
+from pyaan.scbow.adversary.cells import Cells, find_origins
+from pyaan.scbow.adversary.schedule import CHANCE
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
 from pyaan.scbow.recipe import given
-from pyaan.scbow.sources import Cells, find_origins
 
 EPOCHS = 20  # half of them pretraining
 ALPHA = 0.001

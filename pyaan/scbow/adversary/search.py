@@ -17,10 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.scbow.adversary.game import Game, MakeTrainer, Plan, find_pressure, play_aside
+from pyaan.scbow.adversary.cells import NO_CELL, Cells, Origins
+from pyaan.scbow.adversary.schedule import Game, MakeTrainer, Plan, find_pressure, play_aside
 from pyaan.scbow.calibration import sample_size
 from pyaan.scbow.problem import Problem
-from pyaan.scbow.sources import NO_CELL, Cells, Origins
 
 logger = logging.getLogger(__name__)
 

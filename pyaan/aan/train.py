@@ -1,0 +1,95 @@
+"""`pyaan.train` for the AAN: from the arguments to a trained model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyaan.aan.checkpoint import Checkpoint
+from pyaan.aan.corpus import Inputs, TrainingData, read_training_data
+from pyaan.aan.model import AAN
+from pyaan.aan.recipe import Recipe, choose_recipe
+from pyaan.aan.settings import AANSettings
+from pyaan.aan.stages import Arrays, Run
+from pyaan.aan.task import Task
+from pyaan.data.labels import match_labels
+from pyaan.runtime import devices, distributed
+from pyaan.runtime.atomic import check_writable
+from pyaan.runtime.machine import require_memory
+from pyaan.runtime.progress import Progress
+
+
+def train_aan(data: Any, labels: Any = None, **options: Any) -> AAN:
+    training_data, recipe, settings = prepare(data, labels, **options)
+    described = settings.as_dict() | recipe.as_settings()
+    checkpoint = Checkpoint(settings.checkpoint, training_data, described) if settings.checkpoint else None
+    with devices.training_on(settings) as device, distributed.join(device) as ranks:
+        saved = checkpoint.load() if checkpoint else None
+        ranks.agree(
+            vocabulary=training_data.words,
+            labels=training_data.labels,
+            keywords=training_data.task.keywords,
+            settings=[repr(recipe), settings.seed],
+            checkpoint=saved and len(saved["history"]),
+        )
+        run = Run(training_data, recipe, settings, ranks)
+        if saved:
+            run.restore(saved)
+        with Progress("training", sum(run.stage_steps), settings.progress, " steps") as bar:
+            while len(run.history) < len(run.stage_steps):
+                run.train_stage(lambda: bar.update(run.steps_done))
+                if checkpoint:
+                    checkpoint.save(run.state())
+        return _model(training_data, recipe, described, run.history, run.result())
+
+
+def prepare(
+    data: Any,
+    labels: Any = None,
+    *,
+    label: Any = None,
+    target: Any = None,
+    keywords: Any = None,
+    unlabeled: Any = None,
+    validation: Any = None,
+    text: str = "text",
+    encoding: str | None = None,
+    **options: Any,
+) -> tuple[TrainingData, Recipe, AANSettings]:
+    """Checks the arguments, reads the data and learns its word vectors."""
+    settings = AANSettings.from_options(options)
+    task = Task.from_arguments(label, labels, target, keywords, unlabeled is not None)
+    recipe = choose_recipe(settings, task.new_domain)
+    devices.resolve(settings.device)
+    if settings.checkpoint:
+        check_writable(settings.checkpoint)
+    inputs = Inputs(data, labels, unlabeled, validation, text, encoding)
+    training_data = read_training_data(inputs, task, recipe, settings)
+    step_floats = 2 * recipe.batch_size * training_data.mean_length * (3 * recipe.hidden + recipe.dim)
+    require_memory(4 * step_floats, "a training step", "lower batch_size or hidden")
+    return training_data, recipe, settings
+
+
+def _model(
+    data: TrainingData,
+    recipe: Recipe,
+    settings: dict[str, Any],
+    history: list[dict[str, Any]],
+    arrays: Arrays,
+) -> AAN:
+    classes, unmentioned = data.classes, None
+    if settings["unmentioned"] is not None:
+        unmentioned = int(match_labels([settings["unmentioned"]], classes)[0])
+        if unmentioned < 0:
+            classes, unmentioned = [*classes, settings["unmentioned"]], len(classes)
+    words = [word.encode() for word in data.words]
+    vocabulary = {
+        "words": np.frombuffer(b"".join(words), np.uint8),
+        "word_offsets": np.cumsum([0, *map(len, words)], dtype=np.int64),
+        "word_counts": data.word_counts,
+    }
+    tensors = {name: np.ascontiguousarray(array) for name, array in (arrays | vocabulary).items()}
+    return AAN(
+        classes, settings, history, data.task, recipe.pooling, data.keyword_matches, unmentioned, tensors
+    )

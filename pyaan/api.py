@@ -1,0 +1,87 @@
+"""`pyaan.train` and `pyaan.load`: each picks the model that its arguments ask for."""
+
+import importlib
+import os
+from typing import Any
+
+from pyaan.base.model import Model
+from pyaan.base.model_file import read_model_file
+from pyaan.errors import FileError, ModelFileError, SettingsError
+from pyaan.runtime import distributed
+
+_FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
+# A file only ever selects from this table, so loading it runs no code of its own.
+_KINDS = {
+    "scbow": ("pyaan.scbow.model", "SCBow"),
+    "aan": ("pyaan.aan.model", "AAN"),
+    "fasttext": ("pyaan.fasttext.importing", "ImportedModel"),
+}
+
+
+def train(data: Any, labels: Any = None, **options: Any) -> Model:
+    """Trains a classifier.
+
+    `data` is a path, a `Files`, a table, or texts with their `labels` beside them. `text=` and
+    `label=` name the columns, and `source=` turns on SCBow's source adversary. With `keywords=`
+    or `unlabeled=` the model is the AAN, and otherwise SCBow. docs/reference.md has all settings.
+
+        model = pyaan.train("train.txt")
+        model = pyaan.train(texts, labels)
+        model = pyaan.train(frame, text="review", label="stars", source="product")
+        model = pyaan.train("reports.csv", label="effusion", target="edema", keywords="keywords.json")
+    """
+    options = {name: value for name, value in options.items() if value is not None}
+    if isinstance(options.get("start_from"), str | os.PathLike):
+        options["start_from"] = load(options["start_from"])
+    model: Model
+    if "keywords" in options or "unlabeled" in options:
+        from pyaan.aan.train import train_aan
+
+        model = train_aan(data, labels, **options)
+    else:
+        from pyaan.scbow.train import train_scbow
+
+        _check_scbow_columns(labels, options)
+        model = train_scbow(data, labels, **options)
+    model._replica = not distributed.is_main()
+    return model
+
+
+def _check_scbow_columns(labels: Any, options: dict[str, Any]) -> None:
+    """Catches calls that were meant for the AAN, or that give the labels twice."""
+    if "target" in options:
+        raise SettingsError("target needs keywords: they tell the AAN where each aspect is mentioned")
+    if not isinstance(options.get("label", ""), str):
+        raise SettingsError("without keywords, label must name one label column")
+    if labels is not None and "label" in options:
+        raise SettingsError("give either the labels or the name of their column, not both")
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Reads a model that pyaan saved, or a supervised fastText model (.bin or .ftz)."""
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+        raise FileError(f"cannot read {path!r:.60}: it is not a path")
+    path = os.path.expanduser(path)
+    if _is_fasttext(path):
+        from pyaan.fasttext.importing import load_fasttext
+
+        return load_fasttext(path)
+    metadata, tensors = read_model_file(path)
+    kind = metadata.get("kind")
+    if not isinstance(kind, str) or kind not in _KINDS:
+        raise ModelFileError(f"{path} holds a model of unknown kind {kind!r:.40}; upgrade pyaan")
+    module, name = _KINDS[kind]
+    restore = getattr(importlib.import_module(module), name)._from_state
+    try:
+        model: Model = restore(metadata, tensors)
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        raise ModelFileError(f"{path} is corrupt: its parts do not fit together ({cause})") from error
+    return model
+
+
+def _is_fasttext(path: str) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(_FASTTEXT_MAGIC)) == _FASTTEXT_MAGIC

@@ -1,0 +1,1 @@
+"""What both models share: the trained model's methods, its scores, settings and file."""

@@ -1,0 +1,363 @@
+"""What every trained model can do. A subclass supplies probabilities and its state."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan import _core
+from pyaan.base.evaluation import Evaluation, Meter
+from pyaan.base.model_file import Tensors, write_model_file
+from pyaan.base.settings import CommonSettings
+from pyaan.data import Column, open_dataset
+from pyaan.data.labels import LabelMatcher, TruthCoder
+from pyaan.data.readers.memory import as_texts
+from pyaan.errors import DataError, SettingsError
+from pyaan.runtime.messages import listed, warn
+from pyaan.runtime.progress import Progress
+
+if TYPE_CHECKING:
+    from pyaan.base.explanation import Explanation
+
+_SCORES_AT_ONCE = 1 << 20  # bounds the [texts, labels] arrays that are only a means to an end
+
+
+class TopLabels(NamedTuple):
+    """Best first. Places that fall below the threshold hold None and 0."""
+
+    labels: NDArray[np.object_]
+    probabilities: NDArray[np.float32]
+
+
+class Model(ABC):
+    """A trained classifier, from `pyaan.train` or `pyaan.load`.
+
+    Where a method takes `texts`, a str is one text and gives one result. Several texts may come
+    as a list, an array, a series, a generator, a table with a column "text", or a `Path`.
+    """
+
+    kind: ClassVar[str]
+    takes_aspect: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        classes: Iterable[Any],
+        settings: Mapping[str, Any],
+        multilabel: bool = False,
+        history: Iterable[Mapping[str, Any]] = (),
+    ) -> None:
+        #: The labels, in the order of `predict_proba`'s columns.
+        self.classes_ = _label_array(classes)
+        self.settings = dict(settings)
+        self.multilabel = bool(multilabel)
+        #: What training measured, one entry per epoch.
+        self.history_ = [dict(epoch) for epoch in history]
+        self._threads: int | None = None
+        self._threshold = 0.5  # from which a multi-label model gives a label
+        self._replica = False  # under torchrun, the copy that a rank other than 0 holds
+
+    @property
+    def threads(self) -> int | None:
+        """How many threads predict; None or 0 means all that the process may use."""
+        return self._threads
+
+    @threads.setter
+    def threads(self, count: int | None) -> None:
+        self._threads = CommonSettings(threads=count).threads
+
+    def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
+        """An array with each text's label; for a multi-label model, a list of labels per text."""
+        batches = self._batches(texts, aspect)
+        if self.multilabel:
+            found: Any = [row for batch in batches for row in self._label_lists(batch, aspect)[0]]
+        else:
+            found = self.classes_[_join([self._top(batch, 1, aspect)[0][:, 0] for batch in batches])]
+        if not isinstance(texts, str):
+            return found
+        return found[0] if self.multilabel else found.item()
+
+    def predict_proba(self, texts: Any, *, aspect: str | None = None) -> NDArray[np.float32]:
+        """[texts, len(classes_)]. A multi-label model's rows need not sum to 1."""
+        found = _join([self._probabilities(batch, aspect) for batch in self._batches(texts, aspect)])
+        return found.reshape(len(self.classes_)) if isinstance(texts, str) else found
+
+    def predict_top(
+        self, texts: Any, k: int = 1, threshold: float = 0.0, *, aspect: str | None = None
+    ) -> TopLabels:
+        """The `k` likeliest labels (all for -1) and their probabilities, each as [texts, k]."""
+        k = self._checked_k(k, threshold)
+        tops = [self._top(batch, k, aspect) for batch in self._batches(texts, aspect)]
+        codes, probabilities = _join([top[0] for top in tops]), _join([top[1] for top in tops])
+        labels = self.classes_.astype(object, copy=False)[codes]
+        below = probabilities < threshold
+        labels[below], probabilities[below] = None, 0
+        return (
+            TopLabels(labels[0], probabilities[0])
+            if isinstance(texts, str)
+            else TopLabels(labels, probabilities)
+        )
+
+    def predict_batches(
+        self,
+        data: Any,
+        *,
+        keep: Sequence[str] = (),
+        k: int | None = None,
+        threshold: float | None = None,
+        score: Any = None,
+        text: str = "text",
+        encoding: str | None = None,
+        aspect: str | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """Streams any data in constant memory. Here a str is a path.
+
+        Each batch is a dict of columns: those in `keep`, then "prediction" and "probability", and
+        "score", the probability of the label `score`, if that is given. With `k`, `threshold` or
+        a multi-label model, a row's prediction and probability are lists.
+        """
+        self._check_aspect(aspect)
+        dataset = open_dataset(data, text=text, keep=keep, encoding=encoding)
+        if clash := {"prediction", "probability", *["score"] * (score is not None)} & set(dataset.keep):
+            raise SettingsError(f"cannot keep {listed(clash)}: a column of the result has that name")
+        if k is not None or threshold is not None:
+            k = self._checked_k(-1 if k is None else k, threshold or 0.0)
+        scored = None if score is None else int(LabelMatcher(self.classes_)([score])[0])
+        if scored == -1:
+            raise SettingsError(f"the model has no label {score!r}; it has {listed(self.classes_.tolist())}")
+
+        def batches() -> Iterator[dict[str, Any]]:
+            for chunk in dataset.chunks():
+                narrow = scored is None and not self.multilabel
+                for rows, part in self._parts(chunk.texts, (k or 1) if narrow else len(self.classes_)):
+                    kept = {name: cells[rows] for name, cells in chunk.kept.items()}
+                    yield kept | self._prediction_columns(part, k, threshold or 0.0, scored, aspect)
+
+        return batches()
+
+    def evaluate(
+        self,
+        data: Any,
+        labels: Any = None,
+        *,
+        k: int = 1,
+        threshold: float = 0.0,
+        text: str = "text",
+        label: str | None = None,
+        encoding: str | None = None,
+        aspect: str | None = None,
+        progress: bool | None = None,
+    ) -> Evaluation:
+        """Scores the model on labelled data. `k` and `threshold` apply to P@k and R@k."""
+        self._check_aspect(aspect)
+        k = self._checked_k(k, threshold)
+        column = label or self._label_column(aspect)
+        if labels is not None:
+            column = labels[column] if isinstance(labels, Mapping) and column in labels else labels
+        dataset = open_dataset(data, text=text, columns={"label": column}, encoding=encoding)
+        known = self.classes_.tolist()
+        meter, coder = Meter(len(known), k, self.multilabel), TruthCoder(known)
+        rows = 0
+        with Progress("evaluating", None, progress, " texts") as bar:
+            for chunk in dataset.chunks():
+                self._measure(meter, chunk.texts, coder.recode(chunk.columns["label"]), k, threshold, aspect)
+                rows += len(chunk)
+                bar.update(rows)
+        unseen = coder.labels[len(known) :]
+        if not meter.examples:
+            raise DataError(f"{dataset.name} has no labelled texts" if rows else f"{dataset.name} is empty")
+        if not meter.saw_known_label:
+            raise DataError(
+                f"{dataset.name} shares no label with the model: it has {listed(unseen, 5)}, "
+                f"and the model has {listed(known, 5)}"
+            )
+        if unseen:
+            warn(
+                f"{dataset.name} has labels that training never saw, which count as errors: {listed(unseen, 5)}"
+            )
+        return meter.result(coder.labels, rows - meter.examples)
+
+    @abstractmethod
+    def explain(self, text: str) -> Explanation:
+        """What in the text led to its label."""
+
+    def save(self, path: str | os.PathLike[str]) -> Any:
+        """Writes one file. If that fails or is cut off, a file already at `path` stays whole."""
+        self._write(path, self._full_state())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Self-contained, unlike a path; pickle protocol 5 passes the tensors on without a copy.
+        return type(self)._from_state, self._full_state(), {"_threads": self._threads}
+
+    def __repr__(self) -> str:
+        kind = "multi-label " if self.multilabel else ""
+        return f"<{kind}{type(self).__name__} with labels {listed(self.classes_.tolist(), 5)}>"
+
+    # What a subclass provides.
+
+    @abstractmethod
+    def _probabilities(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]: ...
+
+    @abstractmethod
+    def _state(self) -> tuple[dict[str, Any], Tensors]: ...
+
+    @classmethod
+    @abstractmethod
+    def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> Model:
+        """The inverse of `_full_state`. Raises ValueError or KeyError if the parts do not fit."""
+
+    def _top(
+        self, texts: _core.Texts, k: int, aspect: str | None
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """The codes and probabilities of the k best labels, best first."""
+        parts = self._parts(texts, len(self.classes_))
+        tops = [top_k(self._probabilities(part, aspect), k) for _, part in parts]
+        return _join([top[0] for top in tops]), _join([top[1] for top in tops])
+
+    def _label_column(self, aspect: str | None) -> str:
+        return "label"
+
+    # Shared machinery.
+
+    def _full_state(self) -> tuple[dict[str, Any], Tensors]:
+        metadata, tensors = self._state()
+        shared = {
+            "kind": self.kind,
+            "classes": self.classes_.tolist(),
+            "settings": self.settings,
+            "multilabel": self.multilabel,
+            "history": self.history_,
+        }
+        return shared | metadata, tensors
+
+    def _write(self, path: str | os.PathLike[str], state: tuple[dict[str, Any], Tensors]) -> None:
+        if not self._replica:
+            write_model_file(path, *state)
+
+    def _check_aspect(self, aspect: str | None) -> None:
+        if aspect is not None and not self.takes_aspect:
+            raise SettingsError("this model has no aspects: it was trained without keywords")
+
+    def _checked_k(self, k: int, threshold: float) -> int:
+        if isinstance(k, bool) or not isinstance(k, numbers.Integral) or not (k >= 1 or k == -1):
+            raise SettingsError(f"k must be a whole number of at least 1, or -1 for all labels, not {k!r}")
+        if not isinstance(threshold, numbers.Real) or not 0 <= threshold <= 1:
+            raise SettingsError(f"threshold must be a number from 0 to 1, not {threshold!r}")
+        return len(self.classes_) if k == -1 else min(int(k), len(self.classes_))
+
+    def _batches(self, texts: Any, aspect: str | None) -> Iterator[_core.Texts]:
+        """At least one batch, so that no texts give an empty result of the right shape."""
+        self._check_aspect(aspect)
+        whole = _core.Texts([texts]) if isinstance(texts, str) else as_texts(texts, "texts")
+        if whole is not None:
+            yield whole
+            return
+        chunks = (chunk.texts for chunk in open_dataset(texts).chunks())
+        yield next(chunks, _core.Texts([]))
+        yield from chunks
+
+    @staticmethod
+    def _parts(texts: _core.Texts, width: int) -> Iterator[tuple[slice, _core.Texts]]:
+        """Runs of texts for which `width` scores each take little memory."""
+        step = max(1, _SCORES_AT_ONCE // width)
+        if len(texts) <= step:
+            yield slice(0, len(texts)), texts
+            return
+        for start in range(0, len(texts), step):
+            end = min(start + step, len(texts))
+            yield slice(start, end), texts.take(np.arange(start, end))
+
+    def _decide(self, probabilities: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """The best label and, for a multi-label model, all others that reach the threshold."""
+        decided = probabilities >= self._threshold if self.multilabel else np.zeros(probabilities.shape, bool)
+        decided[np.arange(len(decided)), probabilities.argmax(1)] = True
+        return decided
+
+    def _label_lists(
+        self, texts: _core.Texts, aspect: str | None
+    ) -> tuple[list[list[Any]], list[list[float]]]:
+        labels: list[list[Any]] = []
+        scores: list[list[float]] = []
+        for _, part in self._parts(texts, len(self.classes_)):
+            probabilities = self._probabilities(part, aspect)
+            rows, codes = np.divmod(np.flatnonzero(self._decide(probabilities)), len(self.classes_))
+            chosen = probabilities[rows, codes]
+            order, counts = np.lexsort((-chosen, rows)), np.bincount(rows, minlength=len(part))
+            labels += _split(self.classes_[codes[order]], counts)
+            scores += _split(chosen[order], counts)
+        return labels, scores
+
+    def _prediction_columns(
+        self, texts: _core.Texts, k: int | None, threshold: float, scored: int | None, aspect: str | None
+    ) -> dict[str, Any]:
+        columns: dict[str, Any] = {}
+        all_scores = None if scored is None else self._probabilities(texts, aspect)
+        if k is None and self.multilabel:
+            columns["prediction"], columns["probability"] = self._label_lists(texts, aspect)
+        else:
+            codes, scores = (
+                self._top(texts, k or 1, aspect) if all_scores is None else top_k(all_scores, k or 1)
+            )
+            if k is None:
+                columns["prediction"], columns["probability"] = self.classes_[codes[:, 0]], scores[:, 0]
+            else:
+                shown = scores >= threshold
+                columns["prediction"] = _split(self.classes_[codes[shown]], shown.sum(1))
+                columns["probability"] = _split(scores[shown], shown.sum(1))
+        if all_scores is not None:
+            columns["score"] = all_scores[:, scored].copy()
+        return columns
+
+    def _measure(
+        self, meter: Meter, texts: _core.Texts, truth: Column, k: int, threshold: float, aspect: str | None
+    ) -> None:
+        counts = np.diff(truth.offsets)
+        labelled = np.flatnonzero(counts)
+        if not len(labelled):
+            return
+        for rows, part in self._parts(texts.take(labelled), len(self.classes_)):
+            chosen = labelled[rows]
+            codes = truth.codes[truth.offsets[chosen[0]] : truth.offsets[chosen[-1] + 1]]
+            probabilities = self._probabilities(part, aspect)
+            top, scores = top_k(probabilities, k)
+            top[scores < threshold] = -1
+            meter.add(counts[chosen], codes, probabilities, self._decide(probabilities), top)
+
+
+def top_k(probabilities: NDArray[np.float32], k: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    """Best first; on a tie the earlier label wins."""
+    if k <= 8:  # Repeated argmax beats sorting whole rows.
+        left = probabilities.copy() if k > 1 else probabilities
+        codes = np.empty((len(left), k), np.int32)
+        for place in range(k):
+            if place:
+                left[np.arange(len(left)), codes[:, place - 1]] = -1
+            codes[:, place] = left.argmax(1)
+    else:
+        codes = np.argsort(-probabilities, axis=1, kind="stable")[:, :k].astype(np.int32)
+    return codes, np.take_along_axis(probabilities, codes, 1)
+
+
+def _label_array(classes: Iterable[Any]) -> NDArray[Any]:
+    """Numbers of one type get their own dtype. Strings stay objects, which never cuts or pads them."""
+    labels = [label.item() if isinstance(label, np.generic) else label for label in classes]
+    kinds = set(map(type, labels))
+    if not labels or not all(issubclass(kind, str | int | float) for kind in kinds):
+        raise ValueError("a model's labels must be strings or numbers")
+    if kinds in ({bool}, {float}) or (kinds == {int} and max(map(abs, labels)) < 2**63):
+        return np.array(labels)
+    return np.array(labels, dtype=object)
+
+
+def _join(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _split(values: NDArray[Any], counts: NDArray[Any]) -> list[list[Any]]:
+    items, ends = values.tolist(), np.cumsum(counts).tolist()
+    return [items[start:end] for start, end in zip([0, *ends], ends, strict=False)]

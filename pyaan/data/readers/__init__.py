@@ -1,0 +1,1 @@
+"""One reader a format, over the streams and the decoding that they share."""

@@ -1,0 +1,87 @@
+"""Excel workbooks (.xlsx)."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any
+
+import openpyxl
+from openpyxl.utils.escape import unescape
+
+from pyaan.data.readers.request import (
+    HEADER_SEARCH_ROWS,
+    Request,
+    Rows,
+    find_columns,
+    header_score,
+    is_blank,
+    make_rows,
+)
+from pyaan.errors import DataError, PyaanError
+from pyaan.runtime.messages import listed, warn
+
+_ROWS_PER_CHUNK = 10_000
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, SyntaxError, ValueError)
+
+
+def read_excel(file: Any, request: Request, where: str, sheet: str | None) -> Iterator[Rows]:
+    """Reads the named sheet, or else the first that has the requested columns."""
+    with open_sheets(file, where, sheet) as sheets:
+        scores = {name: _best_header(rows, request.names)[0] for name, rows in sheets.items()}
+        chosen = max(scores, key=scores.__getitem__)
+        rivals = [name for name in scores if name != chosen and scores[name] == scores[chosen]]
+        if rivals and scores[chosen][0] == len(request.names):
+            warn(f"{where}: read sheet {chosen!r} and left out {listed(rivals)}; name one to choose")
+        _, line = _best_header(sheets[chosen], request.names)
+        rows = islice(filled_rows(sheets[chosen]), line, None)
+        header = next(rows, None)
+        if header is None:
+            return
+        indices = find_columns(header, request.names, where)
+        while batch := list(islice(rows, _ROWS_PER_CHUNK)):
+            columns = [[row[i] if i < len(row) else None for row in batch] for i in indices]
+            yield make_rows(request, columns, where)
+
+
+@contextmanager
+def open_sheets(file: Any, where: str, sheet: str | None) -> Iterator[dict[str, Any]]:
+    """The named sheet, or all the visible ones, by name."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles and extensions, which we don't read
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        sheets = {page.title: page for page in book.worksheets}
+        if sheet is None:
+            yield {n: page for n, page in sheets.items() if page.sheet_state == "visible"} or sheets
+        else:
+            title = list(sheets)[_find_sheet(list(sheets), sheet, where)]
+            yield {title: sheets[title]}
+    except PyaanError:
+        raise
+    except _DAMAGE as error:
+        raise DataError(
+            f"{where} is not a whole Excel workbook ({error}); if it is a zip archive, unpack it"
+        ) from error
+
+
+def _find_sheet(titles: list[str], sheet: str, where: str) -> int:
+    try:
+        return find_columns(titles, [sheet], where)[0]
+    except DataError:
+        raise DataError(f"{where} has no sheet {sheet!r}; it has {listed(titles)}") from None
+
+
+def filled_rows(page: Any) -> Iterator[list[Any]]:
+    page.reset_dimensions()  # Some programs store a wrong size, which would hide rows.
+    for row in page.iter_rows(values_only=True):
+        if not all(map(is_blank, row)):
+            yield [unescape(cell) if isinstance(cell, str) else cell for cell in row]
+
+
+def _best_header(page: Any, names: Sequence[str]) -> tuple[tuple[int, bool], int]:
+    top = islice(chain(filled_rows(page), [[]]), HEADER_SEARCH_ROWS)
+    scores = [header_score(row, names) for row in top]
+    return max(scores), scores.index(max(scores))

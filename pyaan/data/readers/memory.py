@@ -1,0 +1,198 @@
+"""Data in memory: lists, arrays, frames, Hugging Face datasets and generators.
+
+Frame libraries are recognised by their types' modules, so that none is ever imported here.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from pyaan import _core
+from pyaan.data.readers.records import read_records
+from pyaan.data.readers.request import Request, Rows, find_columns, make_rows, rows_per_chunk, to_texts
+from pyaan.errors import DataError
+from pyaan.runtime.messages import quoted
+
+_SAMPLE_ROWS = 64
+
+
+def read_memory(data: Any, request: Request, where: str) -> Iterator[Rows]:
+    library = _library(data)
+    if library == "datasets" and hasattr(data, "features"):
+        return _read_hugging_face(data, request, where)
+    if library == "pyarrow" and hasattr(data, "schema"):
+        from pyaan.data.readers.arrow import read_batches
+
+        return read_batches([data] if hasattr(data, "column") else data, request, where)
+    if library == "polars" and hasattr(data, "collect"):
+        header = data.collect_schema().names()
+        wanted = {header[i]: None for i in find_columns(header, request.names, where)}
+        data = data.select(list(wanted)).collect()
+    if (columns := _table_columns(data, request, where)) is not None:
+        return _read_columns(columns, request, where)
+    if library in ("pandas", "polars", "pyarrow", "numpy") and hasattr(data, "__len__"):
+        data = _one_dimensional(data, where)
+        if not request.columns and _is_arrow_backed(data):
+            return _read_columns([data], request, where)
+        data = as_list(data, where)
+    return _read_iterable(data, request, where)
+
+
+def as_texts(texts: Any, where: str) -> _core.Texts | None:
+    """A flat sequence of texts as one batch, or None for any other kind of data."""
+    if isinstance(texts, _core.Texts):
+        return texts
+    if isinstance(texts, np.ndarray) and not texts.dtype.names:
+        texts = as_list(texts, where)
+    if isinstance(texts, list | tuple) and (not texts or isinstance(texts[0], str)):
+        return to_texts(texts if isinstance(texts, list) else list(texts), where)
+    return None
+
+
+def as_list(values: Any, name: str) -> list[Any]:
+    """The cells of an in-memory column."""
+    if isinstance(values, list):
+        return values
+    if isinstance(values, set | frozenset | Mapping | bytes | str) or not isinstance(values, Iterable):
+        raise DataError(f"{name} must be a sequence with one item per text, not {quoted(values)}")
+    values = _one_dimensional(values, name)
+    if str(getattr(values, "dtype", "")) in ("float32", "float16"):
+        return list(np.asarray(values))  # tolist would widen 0.1 to 0.10000000149
+    for method in ("to_pylist", "tolist", "to_list"):
+        if hasattr(values, method):
+            return list(getattr(values, method)())
+    return list(values)
+
+
+def _library(data: object) -> str:
+    known = ("pandas", "polars", "pyarrow", "datasets", "numpy")
+    modules = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
+    return next((module for module in modules if module in known), "")
+
+
+def _one_dimensional(values: Any, name: str) -> Any:
+    shape = tuple(getattr(values, "shape", (0,)))
+    if len(shape) == 1:
+        return values
+    if len(shape) == 2 and shape[1] == 1 and not hasattr(values, "toarray"):
+        return np.asarray(values)[:, 0]
+    raise DataError(
+        f"{name} must be one-dimensional, not of shape {shape}; "
+        "for several labels per text, give a list of lists of labels"
+    )
+
+
+def _table_columns(data: Any, request: Request, where: str) -> list[Any] | None:
+    """The requested columns of a frame, mapping or structured array."""
+    if _library(data) == "pandas" and hasattr(data, "columns"):
+        return [data.iloc[:, i] for i in find_columns(list(data.columns), request.names, where)]
+    if _library(data) == "polars" and hasattr(data, "columns"):
+        header = list(data.columns)
+    elif isinstance(data, Mapping):
+        header = list(data)
+    elif isinstance(data, np.ndarray) and data.dtype.names:
+        header = list(data.dtype.names)
+    else:
+        return None
+    return [data[header[i]] for i in find_columns(header, request.names, where)]
+
+
+def _is_arrow_backed(column: Any) -> bool:
+    if _library(column) == "pandas":
+        return hasattr(getattr(column, "array", None), "_pa_array")
+    return _library(column) == "pyarrow" or (_library(column) == "polars" and str(column.dtype) == "String")
+
+
+def _read_columns(columns: list[Any], request: Request, where: str) -> Iterator[Rows]:
+    texts: Any
+    texts, *others = columns
+    names = [f"column {name!r} of {where}" for name in request.names]
+    lists = [as_list(column, name) for column, name in zip(others, names[1:], strict=True)]
+    in_arrow = _is_arrow_backed(texts)
+    texts = texts if in_arrow else as_list(texts, names[0])
+    for cells, name in zip(lists, names[1:], strict=True):
+        if len(cells) != len(texts):
+            raise DataError(f"{name} has {len(cells):,} rows, but there are {len(texts):,} texts")
+    if not in_arrow:
+        step = rows_per_chunk(texts[:: len(texts) // _SAMPLE_ROWS + 1])
+        for start in range(0, len(texts), step):
+            yield make_rows(request, [c[start : start + step] for c in (texts, *lists)], where)
+        return
+
+    import pyarrow
+
+    from pyaan.data.readers.arrow import read_arrays
+
+    if _library(texts) != "pyarrow":
+        texts = texts.to_arrow() if _library(texts) == "polars" else pyarrow.array(texts)
+    start = 0
+    for rows in read_arrays([texts], Request(request.text), where):
+        end = start + len(rows.texts)
+        cells_by_name = zip(request.columns, lists, strict=True)
+        yield Rows(rows.texts, {name: cells[start:end] for name, cells in cells_by_name})
+        start = end
+
+
+def _read_hugging_face(data: Any, request: Request, where: str) -> Iterator[Rows]:
+    import pyarrow.compute
+
+    from pyaan.data.readers.arrow import read_batches
+
+    def without_placeholders(table: Any) -> Any:
+        # A ClassLabel of -1 marks an unlabelled row.
+        for name, feature in (data.features or {}).items():
+            if type(feature).__name__ == "ClassLabel" and name in table.column_names:
+                known = pyarrow.compute.greater_equal(table[name], 0)
+                labels = pyarrow.compute.if_else(known, table[name], None)
+                table = table.set_column(table.column_names.index(name), name, labels)
+        return table
+
+    tables = data.with_format("arrow").iter(batch_size=8192)
+    return read_batches(map(without_placeholders, tables), request, where)
+
+
+def _read_iterable(data: Any, request: Request, where: str) -> Iterator[Rows]:
+    """Items are texts, mappings, or (text, label) pairs."""
+    if isinstance(data, _core.Texts):
+        data = data.tolist()
+    if isinstance(data, set | frozenset | bytes) or not isinstance(data, Iterable):
+        raise DataError(
+            f"cannot read data of type {type(data).__name__}; "
+            "give a path, a list of texts, a table or a generator"
+        )
+    batches = _batches(data)
+    first = next(batches, None)
+    if first is None:
+        return
+    batches = chain([first], batches)
+    if isinstance(first[0], Mapping):
+        yield from read_records(batches, request, where)
+    elif isinstance(first[0], tuple):
+        named = ([_named(item, request.text, where) for item in batch] for batch in batches)
+        yield from read_records(named, request, where)
+    else:
+        if others := [name for name in request.columns if name != request.text]:
+            raise DataError(
+                f"{where} is a sequence of texts, which has no column {others[0]!r}; "
+                "pass those values beside the texts, or pass a table"
+            )
+        for batch in batches:
+            yield make_rows(request, [batch] * len(request.names), where)
+
+
+def _named(item: Any, text: str, where: str) -> Mapping[str, Any]:
+    if hasattr(item, "_asdict"):
+        return dict(item._asdict())
+    if not isinstance(item, tuple) or len(item) != 2 or not isinstance(item[0], str | None):
+        raise DataError(f"{where}: expected a (text, label) pair, not {quoted(item)}")
+    return {text: item[0], "label": item[1]}
+
+
+def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    iterator = iter(items)
+    while batch := list(islice(iterator, _SAMPLE_ROWS)):
+        sample: Sequence[Any] = [item if isinstance(item, str) else str(item) for item in batch]
+        batch += islice(iterator, max(0, rows_per_chunk(sample) - len(batch)))
+        yield batch

@@ -1,0 +1,166 @@
+"""A model that fastText trained, run on SCBow's kernels."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan import _core
+from pyaan.base.model_file import Tensors
+from pyaan.errors import DataError, ModelFileError
+from pyaan.fasttext.file_format import LABEL_PREFIX, LOSSES, FastTextFile, read_file
+from pyaan.runtime.machine import require_memory
+from pyaan.scbow.calibration import Link
+from pyaan.scbow.model import SCBow
+from pyaan.scbow.weights import NO_ROW, Features, Weights
+
+_LARGEST_WEIGHT = 1e15  # sums of products of smaller ones stay finite; training never comes near it
+
+
+class ImportedModel(SCBow):
+    """Like fastText, it gives one label per text whatever its loss; `predict_top` gives more."""
+
+    kind: ClassVar[str] = "fasttext"
+
+    _label_prefix: str  # what was taken off the labels
+    _label_counts: list[int]
+
+    @cached_property
+    def _tree(self) -> _core.LabelTree:
+        return _core.LabelTree(self._label_counts)
+
+    def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
+        """An array with each text's label."""
+        if isinstance(texts, str) and not self._link.softmax:  # the largest logit may not be the label
+            return super().predict([texts], aspect=aspect).item()
+        return super().predict(texts, aspect=aspect)
+
+    def _probabilities(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
+        if self._link.softmax:
+            return super()._probabilities(texts, aspect)
+        if self.settings["loss"] == "hs":
+            return self._tree.probabilities(self._logits(texts), self._threads_for(texts))
+        return _core.stepped_sigmoid(self._logits(texts))
+
+    def _top(
+        self, texts: _core.Texts, k: int, aspect: str | None
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        if self._link.softmax:
+            return super()._top(texts, k, aspect)
+        width = (
+            min(len(self.classes_), self._weights.width)
+            if self.settings["loss"] == "hs"
+            else len(self.classes_)
+        )
+        codes, probabilities = zip(
+            *(self._top_of_part(part, k) for _, part in self._parts(texts, width)), strict=True
+        )
+        return np.concatenate(codes), np.concatenate(probabilities)
+
+    def _top_of_part(self, texts: _core.Texts, k: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        threads = self._threads_for(texts)
+        if self.settings["loss"] != "hs":
+            return _core.stepped_sigmoid_top(self._logits(texts), k, threads)
+        if len(self.classes_) < self._weights.width:  # then the table is folded, and logits are the cheaper
+            return self._tree.top(self._logits(texts), None, k, threads)
+        return self._tree.top(self._hidden(texts), self._weights.output, k, threads)
+
+    def _score_of(self, logits: NDArray[np.float32], code: int) -> NDArray[np.float32]:
+        """In a tree, a label's score is the sum of the logits of the turns that lead to it."""
+        if self.settings["loss"] != "hs":
+            return super()._score_of(logits, code)
+        return logits @ np.array(self._tree.turns(code), np.float32)
+
+    def _state(self) -> tuple[dict[str, Any], Tensors]:
+        metadata, tensors = super()._state()
+        return metadata | {"label_prefix": self._label_prefix, "label_counts": self._label_counts}, tensors
+
+    @classmethod
+    def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> ImportedModel:
+        model = super()._from_state(metadata, tensors)
+        assert isinstance(model, cls)
+        model._label_prefix, model._label_counts = str(metadata["label_prefix"]), metadata["label_counts"]
+        if len(model._label_counts) != len(model.classes_) or model.settings["loss"] not in LOSSES.values():
+            raise ValueError("the loss does not fit the labels")
+        model._tree  # noqa: B018 - building it checks the counts
+        return model
+
+
+def load_fasttext(path: str | os.PathLike[str]) -> ImportedModel:
+    return import_file(read_file(path), os.fspath(path))
+
+
+def import_file(file: FastTextFile, name: str) -> ImportedModel:
+    weights, arguments = _weights_of(file, name), file.arguments
+    labels = [label.decode(errors="backslashreplace") for label in file.labels]
+    prefix = LABEL_PREFIX if all(label.startswith(LABEL_PREFIX) for label in labels) else ""
+    settings = {
+        "preset": "fasttext",
+        "loss": LOSSES[arguments.loss],
+        "dim": arguments.dim,
+        "epochs": arguments.epochs,
+        "min_count": arguments.min_count,
+        "word_ngrams": weights.features.word_ngrams,
+        "char_ngrams": list(weights.features.char_ngrams),
+        "buckets": weights.features.buckets or None,
+    }
+    link = Link(softmax=settings["loss"] == "softmax")
+    model = ImportedModel(weights, link, [label.removeprefix(prefix) for label in labels], settings)
+    model._label_prefix, model._label_counts = prefix, file.counts[len(file.words) :].tolist()
+    try:
+        model._predictor  # noqa: B018 - building it checks the features, and later calls are then quick
+    except DataError as error:
+        raise ModelFileError(f"{name} is a fastText model that pyaan cannot run: {error}") from error
+    return model
+
+
+def _weights_of(file: FastTextFile, name: str) -> Weights:
+    arguments, words, pruned = file.arguments, len(file.words), file.kept_buckets is not None
+    shortest, longest = max(arguments.min_char_ngram, 1), arguments.max_char_ngram
+    char_ngrams = (shortest, longest) if shortest <= longest else (0, 0)
+    word_ngrams = max(arguments.word_ngrams, 1)
+    buckets = arguments.buckets if word_ngrams > 1 or char_ngrams != (0, 0) else 0
+    features = Features(
+        "whitespace", word_ngrams, char_ngrams, buckets, "mean_of_known" if pruned else "mean"
+    )
+    require_memory(file.input.nbytes + 4 * buckets, name, "load it on a larger machine")
+
+    rows = file.input if buckets else file.input[:words]
+    table, places = _copy_rows(rows, len(rows) if pruned else words, name)
+    row_of_key = np.full(buckets + words, NO_ROW, np.int32)
+    row_of_key[buckets:] = places[:words]
+    if file.kept_buckets is None:
+        row_of_key[:buckets] = places[words:]
+    elif buckets:
+        row_of_key[file.kept_buckets[:, 0]] = words + file.kept_buckets[:, 1]
+    word_bytes = np.frombuffer(b"".join(file.words), np.uint8)
+    word_offsets = np.cumsum([0, *map(len, file.words)], dtype=np.int64)
+    output, no_gain = _checked_copy(file.output, name), np.zeros(0, np.float32)
+    return Weights(features, word_bytes, word_offsets, row_of_key, table, arguments.dim, output, no_gain)
+
+
+def _copy_rows(
+    rows: NDArray[np.float32], always: int, name: str
+) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    """A table of the first `always` rows and the later ones that are not all zeros, and each row's place."""
+    count, dim = rows.shape
+    table, places = _core.new_table(count, dim), np.full(count, NO_ROW, np.int32)
+    filled, step = 0, max(1, 2**16 // dim)
+    for start in range(0, count, step):
+        block = _checked_copy(rows[start : start + step], name)
+        kept = np.flatnonzero(block.any(axis=1) | (np.arange(start, start + len(block)) < always))
+        table[filled : filled + len(kept), :dim] = block if len(kept) == len(block) else block[kept]
+        places[start + kept] = np.arange(filled, filled + len(kept))
+        filled += len(kept)
+    return table[:filled], places
+
+
+def _checked_copy(rows: NDArray[np.float32], name: str) -> NDArray[np.float32]:
+    copy = rows.copy()
+    if not -_LARGEST_WEIGHT < copy.min() <= copy.max() < _LARGEST_WEIGHT:  # NaN fails too
+        raise ModelFileError(f"{name} is a damaged fastText model: some weights are huge or not numbers")
+    return copy

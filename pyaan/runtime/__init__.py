@@ -1,0 +1,1 @@
+"""The process and its machine: cores, memory, devices, ranks, safe writes and messages."""

@@ -1,0 +1,149 @@
+"""The source column as the adversary needs it, and the reasons why some columns cannot help."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.data import Column, Labels
+from pyaan.errors import DataError
+from pyaan.runtime.messages import counted, quoted, warn
+
+if TYPE_CHECKING:
+    from pyaan.scbow.corpus import LabelledCorpus
+    from pyaan.scbow.problem import Problem
+    from pyaan.scbow.settings import SCBowSettings
+
+logger = logging.getLogger(__name__)
+
+NO_CELL = -1
+_STRONG_AGREEMENT = 0.5
+_FEW_SEEN = 0.1  # of the texts
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A cell is the texts of one source that have one label. The adversary tells a label's cells apart."""
+
+    of_text: NDArray[np.int32]  # NO_CELL for a text that only trains the classifier
+    label: NDArray[np.int32]  # per cell
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+
+@dataclass(frozen=True, eq=False)
+class Origins:
+    """Each text's source, or -1, and the one label under which it faces the adversary."""
+
+    sources: NDArray[np.int32]
+    labels: NDArray[np.int32]
+
+    def cells(self, among: NDArray[np.bool_] | None = None) -> Cells:
+        """A cell of one text could only be learned by heart, and a label's only cell has no rivals."""
+        texts = np.flatnonzero((self.sources >= 0) if among is None else (self.sources >= 0) & among)
+        pairs = self.labels[texts].astype(np.int64) << 32 | self.sources[texts]
+        pairs, pair_of_text, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
+        labels = pairs >> 32
+        usable = sizes > 1
+        usable &= np.bincount(labels, usable)[labels] > 1
+        of_text = np.full(len(self.sources), NO_CELL, np.int32)
+        of_text[texts] = np.where(usable, np.cumsum(usable) - 1, NO_CELL)[pair_of_text]
+        return Cells(of_text, labels[usable].astype(np.int32))
+
+    def agreement(self) -> float:
+        """How much likelier a text is to share its label with another of its source than with any other:
+        1 if each source has one label, and about 0 if the source says nothing of the label."""
+        texts = np.flatnonzero(self.sources >= 0)
+        texts = texts[np.bincount(self.sources[texts])[self.sources[texts]] > 1]
+        sources, labels = self.sources[texts], self.labels[texts]
+        pairs, sizes = np.unique(labels.astype(np.int64) << 32 | sources, return_counts=True)
+        within = (sizes * (sizes - 1) / (np.bincount(sources)[pairs & 0xFFFFFFFF] - 1)).sum() / max(
+            len(texts), 1
+        )
+        anywhere = np.bincount(self.labels)[labels].mean() / len(self.labels) if len(texts) else 0.0
+        return float((within - anywhere) / max(1 - anywhere, 1e-9))
+
+
+def leaks_strongly(corpus: LabelledCorpus, settings: SCBowSettings) -> bool:
+    """Whether the adversary will face sources that nearly decide the label."""
+    if corpus.sources is None or settings.adversary == 0:
+        return False
+    origins = Origins(corpus.sources.first(), _one_label_each(corpus.labels, settings.seed))
+    return origins.agreement() > _STRONG_AGREEMENT
+
+
+def find_origins(problem: Problem) -> Origins:
+    """Refuses a source column from which nothing can be learned."""
+    labels = _one_label_each(problem.labels, problem.settings.seed)
+    if problem.sources is None:
+        return Origins(np.full(len(labels), -1, np.int32), labels)
+    sources = source_codes(problem.sources, "the labelled data")
+    if problem.text_weights is not None:
+        sources[problem.text_weights == 0] = -1
+    origins = Origins(sources, labels)
+    check_origins(origins, problem.sources.values)
+    return origins
+
+
+def source_codes(column: Column, where: str) -> NDArray[np.int32]:
+    """Each row's source, or -1 where it is missing."""
+    lengths = np.diff(column.offsets)
+    if lengths.max(initial=0) > 1:
+        raise DataError(
+            f"row {int(np.argmax(lengths > 1)) + 1:,} of {where} has several sources; a text comes from "
+            "one, so choose one or join them into one name"
+        )
+    return column.first()
+
+
+def _one_label_each(labels: Labels, seed: int) -> NDArray[np.int32]:
+    if not labels.multilabel:
+        return labels.codes
+    return labels.codes[np.random.default_rng(seed).integers(labels.offsets[:-1], labels.offsets[1:])]
+
+
+def check_origins(origins: Origins, names: list[Any]) -> None:
+    known = origins.sources >= 0
+    sizes = np.bincount(origins.sources[known])
+    count, texts = int(np.count_nonzero(sizes)), len(known)
+    if count == 0:
+        raise DataError(f"source is empty for all {texts:,} labelled texts: is it the right column?")
+    if count == 1:
+        raise DataError(
+            f"the texts have a single source, {quoted(names[sizes.argmax()])}, so there is nothing to tell "
+            "its words from words that hold everywhere: use a finer source (the product, not the shop), or none"
+        )
+    if sizes.max() == 1:
+        raise DataError(
+            f"each of the {count:,} sources has one text, so nothing shows what texts of a source share: "
+            "use a coarser source (the site, not the page), or none"
+        )
+    seen = int(np.count_nonzero(origins.cells().of_text != NO_CELL))
+    if not seen and _one_source_per_label(origins, sizes):
+        raise DataError(
+            "each label's texts come from a single source, so whatever marks the source marks the label and "
+            "the two cannot be told apart: use a finer source (the site or category within each), or add "
+            "other sources to the labels"
+        )
+    if seen < _FEW_SEEN * texts:
+        warn(
+            f"the source adversary can use only {seen:,} of the {counted(texts, 'text')}, as it needs labels "
+            "with several sources of two or more texts each: a coarser source would give it more"
+        )
+    logger.info(
+        "%s; the adversary sees %s of %s", counted(count, "source"), f"{seen:,}", counted(texts, "text")
+    )
+
+
+def _one_source_per_label(origins: Origins, sizes: NDArray[np.intp]) -> bool:
+    """Strays of one text do not count."""
+    texts = np.flatnonzero((origins.sources >= 0) & (sizes[origins.sources] > 1))
+    labels = origins.labels[texts]
+    source_of_label = np.zeros(labels.max() + 1, np.int32)
+    source_of_label[labels] = origins.sources[texts]
+    return bool((source_of_label[labels] == origins.sources[texts]).all())

@@ -1,0 +1,1 @@
+"""What computes SCBow's epochs: the native engine, or torch."""

@@ -1,0 +1,195 @@
+"""Both source adversaries in torch. The headers in csrc/engine/adversary/ describe them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from pyaan import _core, ops
+from pyaan.runtime.distributed import Ranks
+from pyaan.scbow.adversary import poster as poster_rules
+from pyaan.scbow.adversary import schedule as game_rules
+from pyaan.scbow.adversary.cells import NO_CELL, Cells
+from pyaan.scbow.adversary.schedule import CHANCE, Epoch, Game
+from pyaan.scbow.backends.torch.batches import Batch, to_device
+from pyaan.scbow.backends.torch.classifier import Classifier, RowGradient, merge_rows
+from pyaan.scbow.backends.torch.sgd import SgdTrainer
+from pyaan.scbow.recipe import given
+
+
+class Lineups:
+    """Draws each text's candidate cells, and keeps the adversary's score."""
+
+    def __init__(self, cells: Cells, classifier: Classifier) -> None:
+        self._ranks, device = classifier.ranks, classifier.ranks.device
+        pool = cells.of_text[cells.of_text != NO_CELL].astype(np.int64)
+        sizes = np.bincount(cells.label[pool])
+        self._pool = to_device(pool[np.argsort(cells.label[pool], kind="stable")], device)
+        self._sizes, self._starts = to_device(sizes, device), to_device(np.cumsum(sizes) - sizes, device)
+        self._cell_of_text, self._label_of_cell = (
+            to_device(cells.of_text, device),
+            to_device(cells.label, device),
+        )
+        self._random = torch.Generator(device).manual_seed(
+            classifier.problem.settings.seed + self._ranks.rank
+        )
+        self._guesses = len(pool)
+        self._loss = classifier.table.new_zeros((), dtype=torch.float64)
+
+    def draw(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """Cells [B, LINEUP] with the true one first, their labels, and whether each text has a cell at all."""
+        own = self._cell_of_text[batch.texts].long()
+        seen, own = own != NO_CELL, own.clamp(min=0)
+        labels = self._label_of_cell[own].long()
+        draws = torch.randint(2**62, (len(own), _core.LINEUP - 1), generator=self._random, device=own.device)
+        rivals = self._pool[self._starts[labels, None] + draws % self._sizes[labels, None]]
+        return torch.cat([own[:, None], rivals], dim=1), labels, seen
+
+    def surprises(self, candidates: Tensor, view: Tensor, seen: Tensor) -> Tensor:
+        """-log p of each candidate, given their weights [B, LINEUP, width]; zeros for an unseen text."""
+        surprises = -(candidates * view[:, None]).sum(2).log_softmax(1) * seen[:, None]
+        self._loss += surprises[:, 0].detach().sum()
+        return surprises
+
+    def end_epoch(self) -> float:
+        self._ranks.add_up([self._loss])
+        loss = float(self._loss) / self._guesses
+        self._loss.zero_()
+        return loss
+
+
+class RowAdaGrad:
+    """A matrix trained by AdaGrad with one sum of squares per row, kept as its last column."""
+
+    def __init__(self, start: Tensor, rate: float, ranks: Ranks) -> None:
+        self._state = functional.pad(start.to(ranks.device), (0, 1), value=1e-12)
+        self._rate, self._ranks = rate, ranks
+
+    def take(self, rows: Tensor) -> Tensor:
+        return functional.embedding(rows, self._state)[..., :-1].contiguous().requires_grad_()
+
+    def step(self, rows: Tensor, gradients: Tensor) -> None:
+        with_squares = torch.cat([gradients, gradients.square().mean(1, keepdim=True)], dim=1)
+        rows, sums = merge_rows(self._state, RowGradient(rows, with_squares))
+        if self._ranks.size > 1:
+            rows, sums = merge_rows(self._state, RowGradient(*self._ranks.gather_rows(rows, sums)))
+        sums[:, :-1] *= -self._rate * (self._state[rows, -1] + sums[:, -1]).rsqrt()[:, None]
+        self._state.index_add_(0, rows, sums)
+
+
+class Adversary:
+    """The default one: it learns from each batch, and returns the table's gradient that confuses it."""
+
+    def __init__(self, game: Game, classifier: Classifier) -> None:
+        self._classifier, ranks = classifier, classifier.ranks
+        self.lineups = Lineups(game.cells, classifier)
+        gated = game.pressure > 0
+        count = int(np.count_nonzero(gated))
+        # The rows without gates share a spare last slot, and their votes count for nothing.
+        self._slots = to_device(np.where(gated, np.cumsum(gated) - 1, count), ranks.device)
+        self._pressure = to_device(game.pressure * np.float32(game.penalty), ranks.device)
+        self._gates = RowAdaGrad(
+            torch.full((count + 1, _core.GATES), game_rules.GATE_START), game.gate_rate, ranks
+        )
+        random, bound = torch.Generator().manual_seed(game.problem.settings.seed), game_rules.GUESS_START
+        start = torch.empty(len(game.cells), _core.GATES).uniform_(-bound, bound, generator=random)
+        self._guesser = RowAdaGrad(start, game.guess_rate, ranks)
+
+    def __call__(self, batch: Batch) -> RowGradient:
+        cells, labels, seen = self.lineups.draw(batch)
+        slots, pressure = (
+            self._slots.index_select(0, batch.rows),
+            self._pressure.index_select(0, batch.rows)[:, None],
+        )
+        directions = self._directions(labels).index_select(0, batch.text_of_row)
+        vectors = self._classifier.table.detach().index_select(0, batch.rows)
+        votes = ((vectors * directions).sum(1, keepdim=True) * (pressure > 0)).requires_grad_()
+
+        # A vote depends on the text's label, so the bag's table has a row for each occurrence.
+        gates, candidates = self._gates.take(slots), self._guesser.take(cells)
+        occurrences = torch.arange(len(votes), device=votes.device)
+        _, view = ops.bigram_bag(votes, occurrences, batch.offsets, gates=gates, normalize="sum")
+        surprises = self.lineups.surprises(candidates, view * batch.scale[:, None], seen)
+
+        of_gates, of_candidates = torch.autograd.grad(
+            surprises[:, 0].sum(), [gates, candidates], retain_graph=True
+        )
+        (of_votes,) = torch.autograd.grad(surprises.mean(1) @ self._classifier.weights_of(batch), votes)
+        self._gates.step(slots, of_gates)
+        self._guesser.step(cells.flatten(), of_candidates.flatten(0, 1))
+        return RowGradient(batch.rows, of_votes * pressure * directions)
+
+    def _directions(self, labels: Tensor) -> Tensor:
+        """What turns a row into its vote: the label's logit less the mean of the others."""
+        output, classes = self._classifier.output, len(self._classifier.problem.labels.classes)
+        if output is None:
+            own = (labels[:, None] == torch.arange(classes, device=labels.device)).float()
+            return own - (1 - own) / (classes - 1)
+        own = output.detach()[labels]
+        return own - (output.detach().sum(0) - own) / (classes - 1)
+
+
+class GameTrainer:
+    def __init__(self, game: Game, classifier: Classifier) -> None:
+        self._game, self._classifier, self._trainer = game, classifier, SgdTrainer(classifier)
+        self._adversary: Adversary | None = None
+
+    def run_epoch(self, epoch: Epoch, report: Callable[[int], None], /) -> tuple[float, float]:
+        if not epoch.adversarial:
+            return self._trainer.run_epoch(epoch.first_rate, epoch.last_rate, report), CHANCE
+        adversary = self._adversary = self._adversary or Adversary(self._game, self._classifier)
+        loss = self._trainer.run_epoch(epoch.first_rate, epoch.last_rate, report, adversary)
+        return loss, adversary.lineups.end_epoch()
+
+    def watched_texts(self) -> NDArray[np.int64]:
+        return self._trainer.watched_texts()
+
+    def held_out_logits(self) -> NDArray[np.float32]:
+        return self._trainer.held_out_logits()
+
+
+class PosterTrainer:
+    def __init__(self, cells: Cells, classifier: Classifier) -> None:
+        self._classifier, table = classifier, classifier.table
+        self._lineups = Lineups(cells, classifier) if len(cells) else None
+        self._gates = table.new_full(
+            (len(table) if len(cells) else 0, table.shape[1]), poster_rules.GATE_START
+        )
+        self._guesser = table.new_zeros(len(cells), table.shape[1])
+        self._opponents = [self._gates.requires_grad_(), self._guesser.requires_grad_()]
+        alpha = given(classifier.problem.settings.lr, poster_rules.ALPHA)
+        self._optimizer = ops.SparseAdam(classifier.parameters, lr=alpha)
+        self._optimizer.add_param_group({"params": self._opponents, "lr": poster_rules.BETA})
+
+    def run_epoch(
+        self, adversarial: bool, strength: float, report: Callable[[int], None], /
+    ) -> tuple[float, float]:
+        classifier, lineups = self._classifier, self._lineups if adversarial else None
+        for _, batch in classifier.shuffled_batches(poster_rules.BATCH, report):
+            self._optimizer.zero_grad()
+            hidden, view = classifier.pool(batch, self._gates if lineups else None)
+            losses, weights = classifier.losses(hidden, batch.truth), classifier.weights_of(batch)
+            if lineups:
+                guess_losses, pull = self._guess(lineups, batch, view)
+                ((losses + strength * pull * guess_losses) @ weights).backward()
+                # One backward pass serves both sides: the adversary's gradients come out times the pull.
+                for opponent in self._opponents:
+                    assert opponent.grad is not None
+                    opponent.grad._values().div_(strength * pull)
+            else:
+                (losses @ weights).backward()
+            classifier.ranks.average_gradients([*classifier.parameters, *self._opponents])
+            self._optimizer.step()
+        return classifier.end_epoch(), lineups.end_epoch() if lineups else CHANCE
+
+    def _guess(self, lineups: Lineups, batch: Batch, view: Tensor) -> tuple[Tensor, Tensor]:
+        """Each text's adversarial loss, and the slope of |L - L_rand| for the whole batch."""
+        cells, _, seen = lineups.draw(batch)
+        candidates = functional.embedding(cells, self._guesser, sparse=True)
+        losses = lineups.surprises(candidates, poster_rules.VIEW_SCALE * view, seen)[:, 0]
+        excess = (losses.detach() - CHANCE * seen).sum()
+        self._classifier.ranks.add_up([excess])
+        return losses, 1.0 - 2.0 * (excess < 0)

@@ -1,1 +1,0 @@
-"""fastText's model files: reading them as SCBow models, and writing them."""

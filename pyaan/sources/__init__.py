@@ -1,0 +1,1 @@
+"""Whether a classifier leans on where its texts came from: `audit` and `split`."""

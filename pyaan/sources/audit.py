@@ -1,0 +1,38 @@
+"""`pyaan.audit`: is a classifier of this data learning the source?"""
+
+from __future__ import annotations
+
+import numbers
+from typing import TYPE_CHECKING, Any
+
+from pyaan.errors import SettingsError
+from pyaan.sources.texts import read_sourced
+
+if TYPE_CHECKING:
+    from pyaan.sources.findings import Audit
+
+
+def audit(
+    data: Any,
+    labels: Any = None,
+    *,
+    source: Any,
+    features: int = 15,
+    text: str = "text",
+    label: str = "label",
+    encoding: str | None = None,
+    **settings: Any,
+) -> Audit:
+    """Cross-validates SCBow on seen and held-out sources, without and with the adversary.
+
+    Print the result to read it. `features` is how many source-specific features to list, and
+    `settings` are those of `train`.
+    """
+    from pyaan.scbow.settings import SCBowSettings
+    from pyaan.sources.cross_validation import study
+
+    if isinstance(features, bool) or not isinstance(features, numbers.Integral) or features < 0:
+        raise SettingsError(f"features must be a whole number of at least 0, not {features!r}")
+    SCBowSettings.from_options(settings)  # A bad setting is reported before the data is read.
+    found = read_sourced(data, labels, source=source, text=text, label=label, encoding=encoding)
+    return study(found, settings, int(features))

@@ -1,0 +1,117 @@
+"""Which features keep to a few sources and still drive a model, and which words it treats alike."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan import _core
+from pyaan.data import open_dataset
+from pyaan.errors import DataError, SettingsError
+from pyaan.runtime.machine import thread_count
+from pyaan.runtime.messages import quoted
+from pyaan.scbow.adversary.cells import Origins
+from pyaan.scbow.corpus import read_corpus
+from pyaan.scbow.model import SCBow
+from pyaan.scbow.problem import pose
+from pyaan.scbow.recipe import choose_tokenizer
+from pyaan.scbow.settings import SCBowSettings
+from pyaan.scbow.weights import NO_ROW
+from pyaan.sources.findings import SourceFeature
+from pyaan.sources.texts import SourcedTexts
+
+_EXPLAINED_TEXTS = 20  # per feature
+_COMMON = 20  # Occurrences that make a word worth showing as a neighbour.
+
+
+class FeatureStudy:
+    """Encodes the texts as training does, so that its keys are those of any model of the same texts."""
+
+    def __init__(self, found: SourcedTexts, settings: SCBowSettings) -> None:
+        threads = thread_count(settings.threads)
+        dataset = open_dataset({"text": found.texts}, columns={"label": found.labels})
+        corpus = read_corpus(dataset, "label", choose_tokenizer(settings), threads, False, None)
+        problem = pose(corpus, settings, threads, None, plain_sgd=False)
+        self._found, self._examples, self._weights = found, problem.examples, problem.weights
+        self._counts = np.bincount(self._examples.rows, minlength=len(self._examples.gain))
+
+    def source_features(self, plain: SCBow, robust: SCBow, count: int) -> list[SourceFeature]:
+        keys = np.flatnonzero(self._weights.row_of_key != NO_ROW)
+        keys = keys[self._source_specific()[self._weights.row_of_key[keys]]]
+        rows, logits = self._weights.row_of_key[keys], _centred_logits(plain, plain._weights.row_of_key[keys])
+        influence = self._counts[rows] * logits.max(1)
+        # Several rows can be parts of one word, so look at more than are wanted.
+        best = np.argsort(-influence, kind="stable")[: 8 * count]
+        wanted = np.zeros(len(self._counts), bool)
+        wanted[rows[best]] = True
+        places = np.flatnonzero(wanted[self._examples.rows])
+        owners = np.searchsorted(self._examples.offsets[:: self._examples.shards], places, "right") - 1
+        place_rows, namer = self._examples.rows[places], self._weights.predictor(1, hidden=True)
+
+        features: dict[str, SourceFeature] = {}
+        for index in best.tolist():
+            if len(features) == count:
+                break
+            texts = np.unique(owners[place_rows == rows[index]])
+            sample = [self._found.texts[text] for text in texts[:: -(-len(texts) // _EXPLAINED_TEXTS)]]
+            # N-grams can share a hash bucket: the commonest one names the row.
+            names = [
+                name for text in sample for *_, name, row in namer.features(text)[0] if row == rows[index]
+            ]
+            name = max(names, key=names.count)
+            label = plain.classes_.tolist()[logits[index].argmax()]
+            sources, sizes = np.unique(self._found.sources[texts], return_counts=True)
+            main_source = self._found.source_names[sources[sizes.argmax()]]
+            weights = (_mean_contribution(model, sample, name, label) for model in (plain, robust))
+            features.setdefault(
+                name, SourceFeature(name, label, len(texts), len(sources), main_source, *weights)
+            )
+        return list(features.values())
+
+    def _source_specific(self) -> NDArray[np.bool_]:
+        """Rows whose texts share a source at least half as often again as chance would have them."""
+        found = self._found
+        cells = Origins(found.sources, found.labels).cells()
+        clustering = _core.source_clustering(self._examples, cells, len(found.classes))
+        sizes = np.bincount(cells.of_text[cells.of_text >= 0], minlength=len(cells))
+        of_label = np.bincount(cells.label, sizes)[cells.label]
+        chance = (sizes * sizes / of_label).sum() / max(sizes.sum(), 1)
+        specific: NDArray[np.bool_] = clustering >= np.maximum(1, 0.5 * chance * self._counts)
+        return specific
+
+    def neighbours(self, model: SCBow, word: str, count: int) -> list[tuple[str, float]]:
+        """Similarity is 2 a.b / (a.a + b.b), the cosine for vectors of one length. With two labels the
+        vectors lie along a line, where the cosine alone would call every positive word a twin."""
+        if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
+            raise SettingsError(f"count must be a whole number of at least 1, not {count!r}")
+        weights = model._weights
+        words = weights.words()
+        whitespace = weights.features.tokenizer == "whitespace"
+        tokens = _core.tokenize(word, whitespace) if isinstance(word, str) else []
+        if len(tokens) != 1 or tokens[0][0].encode() not in words:
+            raise DataError(f"{quoted(word)} is not a single word that the model knows")
+        own = words.index(tokens[0][0].encode())
+        counts = self._counts[self._weights.row_of_word]
+        others = np.flatnonzero(counts >= min(_COMMON, np.median(counts) * 4, counts.max()))
+        others = others[others != own]
+        rows = weights.row_of_word[np.append(others, own)]
+        vectors = _centred_logits(model, rows) if weights.output is None else weights.vectors[rows]
+        squares = np.square(vectors).sum(1)
+        similarity = 2 * (vectors[:-1] @ vectors[-1]) / np.maximum(squares[:-1] + squares[-1], 1e-30)
+        nearest = np.argsort(-similarity, kind="stable")[:count]
+        return [(words[others[i]].decode(errors="replace"), float(similarity[i])) for i in nearest.tolist()]
+
+
+def _centred_logits(model: SCBow, rows: NDArray[np.int32]) -> NDArray[np.float32]:
+    logits = model._weights.logits_of(rows)
+    centred: NDArray[np.float32] = logits - logits.mean(1, keepdims=True)
+    return centred
+
+
+def _mean_contribution(model: SCBow, texts: list[str], feature: str, label: Any) -> float:
+    found = (
+        [span.weight for span in model.explain(text, label).spans if span.feature == feature]
+        for text in texts
+    )
+    return float(np.mean([sum(weights) for weights in found if weights] or 0))
