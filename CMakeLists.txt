@@ -37,7 +37,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx512 -march=x86-64-v4)
 endif()
 
-file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS csrc/text/*.cpp csrc/engine/*.cpp)
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS csrc/text/*.cpp csrc/scbow/*.cpp csrc/aan/*.cpp)
 add_library(pyaan_engine STATIC ${engine_sources})
 target_link_libraries(pyaan_engine PUBLIC pyaan_kernels)
 

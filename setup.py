@@ -53,7 +53,7 @@ class Build(BuildExtension):
 extensions = [
     Extension(
         "pyaan._core",
-        sources("base", "text", "engine", "bindings/core"),
+        sources("base", "text", "scbow", "aan", "python"),
         include_dirs=[str(ROOT / "csrc"), pybind11.get_include()],
         extra_compile_args=[*FLAGS],
         extra_link_args=["-pthread"],
@@ -61,7 +61,7 @@ extensions = [
     ),
     CppExtension(
         "pyaan._ops",
-        sources("base", "bindings/ops"),
+        sources("base", "torch"),
         include_dirs=[str(ROOT / "csrc")],
         # Only the stable ABI of torch 2.10, so that one build loads beside every later release.
         extra_compile_args=[*FLAGS, "-DTORCH_TARGET_VERSION=0x020a000000000000"],

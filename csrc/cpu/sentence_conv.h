@@ -1,5 +1,5 @@
-// The steps of the sentence convolution that lie between its matrix products. ops/conv_forward.h and
-// ops/conv_backward.h put them together.
+// The steps of the sentence convolution that lie between its matrix products. torch/sentence_conv_forward.h
+// and torch/sentence_conv_backward.h put them together.
 //
 // A word's "taps" are its products with each of the K positions of the H filters, as one row [K * H].
 // The convolution at a position is the sum of one tap from each word in its window.

@@ -22,7 +22,7 @@ _RECONSTRUCT_EVERY = 8  # tokens, unless the recipe is exact
 
 
 class Batch(NamedTuple):
-    """T tokens, U distinct ones, S sentences, B documents and A aspects: see csrc/engine/aan/batch.h."""
+    """T tokens, U distinct ones, S sentences, B documents and A aspects: see csrc/aan/batch.h."""
 
     rows: Tensor
     marked: Tensor

@@ -15,7 +15,7 @@ from pyaan.aan.sampling import UNKNOWN, Examples
 from pyaan.ops import SparseAdam
 from pyaan.runtime.distributed import Ranks
 
-_NO_KEYWORD = 2  # csrc/text/keywords.h's Mention
+_NO_KEYWORD = 2  # csrc/aan/keywords.h's Mention
 # How much a sentence with no keyword counts as irrelevant. Without it, the scorer would share every such
 # sentence out among the aspects, and a lone aspect would have no negatives at all.
 _DOUBTFUL_NEGATIVE = 0.1

@@ -17,7 +17,7 @@ NO_ROW = -1
 
 @dataclass(frozen=True)
 class Features:
-    """How a text becomes rows of the table. csrc/text/features.h and engine/scbow/rows.h define the terms."""
+    """How a text becomes rows of the table. csrc/scbow/features.h and scbow/row_map.h define the terms."""
 
     tokenizer: str
     word_ngrams: int

@@ -3,9 +3,9 @@
 
 #include "check.h"
 #include "cpu/rows.h"
-#include "engine/adversary/clustering.h"
-#include "engine/adversary/gated.h"
-#include "engine/adversary/poster.h"
+#include "scbow/adversary/clustering.h"
+#include "scbow/adversary/gated.h"
+#include "scbow/adversary/poster.h"
 
 using namespace pyaan;
 

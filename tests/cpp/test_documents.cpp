@@ -1,9 +1,9 @@
 #include <string>
 
+#include "aan/batch.h"
+#include "aan/encoder.h"
 #include "base/random.h"
 #include "check.h"
-#include "engine/aan/batch.h"
-#include "engine/aan/encoder.h"
 
 using namespace pyaan;
 

@@ -7,10 +7,10 @@
 #include "check.h"
 #include "cpu/relevance_pool.h"
 #include "cpu/reverse_gradient.h"
-#include "ops/bigram_bag.h"
-#include "ops/conv_backward.h"
-#include "ops/conv_forward.h"
-#include "ops/sparse_adam.h"
+#include "torch/bigram_bag_passes.h"
+#include "torch/sentence_conv_backward.h"
+#include "torch/sentence_conv_forward.h"
+#include "torch/sparse_adam_passes.h"
 
 using namespace pyaan;
 using namespace pyaan::ops;

@@ -4,8 +4,8 @@
 #include "base/random.h"
 #include "check.h"
 #include "cpu/rows.h"
-#include "engine/scbow/predictor.h"
-#include "engine/scbow/trainer.h"
+#include "scbow/predictor.h"
+#include "scbow/trainer.h"
 
 using namespace pyaan;
 

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "fuzz.h"
-#include "text/features.h"
+#include "scbow/features.h"
 
 using namespace pyaan;
 

@@ -2,8 +2,8 @@
 #include <string>
 #include <vector>
 
+#include "aan/documents.h"
 #include "fuzz.h"
-#include "text/documents.h"
 
 using namespace pyaan;
 

@@ -139,7 +139,7 @@ def _advance(bar: Progress, before: int, done: int) -> None:
 
 
 class NativeGameTrainer:
-    """csrc/engine/adversary/gated.h on the plain trainer."""
+    """csrc/scbow/adversary/gated.h on the plain trainer."""
 
     def __init__(self, game: Game) -> None:
         self._game = game

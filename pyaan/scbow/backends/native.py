@@ -1,4 +1,4 @@
-"""Plain training on the CPU. Each epoch is one call into csrc/engine/scbow/trainer.cpp."""
+"""Plain training on the CPU. Each epoch is one call into csrc/scbow/trainer.cpp."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -39,7 +39,7 @@ def fit_natively(problem: Problem, monitor: Monitor) -> HeldOut | None:
 
 
 class PlainTrainer(Protocol):
-    """csrc/engine/scbow/trainer.h describes these. torch_loop/training.py has the other implementation."""
+    """csrc/scbow/trainer.h describes these. torch_loop/training.py has the other implementation."""
 
     def run_epoch(self, first_rate: float, last_rate: float, report: Callable[[int], None], /) -> float: ...
     def watched_texts(self) -> NDArray[np.int64]: ...

@@ -1,4 +1,4 @@
-"""Both source adversaries in torch. The headers in csrc/engine/adversary/ describe them."""
+"""Both source adversaries in torch. The headers in csrc/scbow/adversary/ describe them."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""The native trainer's steps (csrc/engine/scbow/trainer.h) in torch, in larger batches."""
+"""The native trainer's steps (csrc/scbow/trainer.h) in torch, in larger batches."""
 
 from collections.abc import Callable
 

@@ -1,0 +1,78 @@
+#include "aan/batch.h"
+
+#include <algorithm>
+
+#include "base/random.h"
+
+namespace pyaan {
+namespace {
+
+// Numbers keys in order of first appearance, in memory that follows the batch and not the vocabulary.
+class Numbering {
+ public:
+  explicit Numbering(int64_t most_keys) {
+    while ((int64_t(1) << bits_) < 2 * most_keys) ++bits_;
+    slots_.resize(size_t(1) << bits_);
+  }
+
+  // `next` for a new key.
+  int64_t number(uint32_t key, int64_t next) {
+    for (size_t at = key * 0x9E3779B97F4A7C15 >> (64 - bits_);; at = (at + 1) & (slots_.size() - 1)) {
+      Slot& slot = slots_[at];
+      if (slot.number_plus_one == 0) slot = {key, uint32_t(next + 1)};
+      if (slot.key == key) return slot.number_plus_one - 1;
+    }
+  }
+
+ private:
+  struct Slot {
+    uint32_t key, number_plus_one;
+  };
+  int bits_ = 1;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace
+
+AanBatch assemble_batch(const DocumentCorpus& corpus, const Views& views, const BatchSettings& settings) {
+  corpus.check(views);
+  const AanLexicon& lexicon = corpus.lexicon();
+  const int64_t aspects = lexicon.keywords.aspects();
+  int64_t tokens = 0, sentences = 0;
+  for (int64_t i = 0; i < views.count; ++i) {
+    const Document document = corpus[views.documents[i]];
+    tokens += document.end() - document.begin();
+    sentences += document.sentences;
+  }
+
+  AanBatch batch;
+  batch.tokens.reserve(tokens);
+  batch.hits.resize(sentences * aspects);
+  batch.sentence_offsets = batch.document_offsets = {0};
+  Numbering distinct(std::min(tokens, 2 * (int64_t(lexicon.vocabulary.size()) + 1)));
+  Random random(settings.seed);
+  Focus focus;
+  for (int64_t i = 0; i < views.count; ++i) {
+    const Document document = corpus[views.documents[i]];
+    focus.find(lexicon.keywords, document, views.aspects[i],
+               batch.hits.data() + batch.document_offsets.back() * aspects);
+    for (int64_t s = 0; s < document.sentences; ++s) {
+      for (int64_t t = document.bounds[s]; t < document.bounds[s + 1]; ++t) {
+        const uint32_t row = random.uniform() < settings.word_dropout ? 0 : document.words[t] + 1;
+        const bool marked = settings.mark_keywords && focus.marked(t);
+        const auto next = int64_t(batch.rows.size());
+        batch.tokens.push_back(distinct.number(2 * row + marked, next));
+        if (batch.tokens.back() < next) continue;
+        batch.rows.push_back(row);
+        batch.marked.push_back(marked);
+      }
+      batch.sentence_offsets.push_back(int64_t(batch.tokens.size()));
+      batch.aspects.push_back(views.aspects[i]);
+      batch.mentions.push_back(focus.mention(s));
+    }
+    batch.document_offsets.push_back(int64_t(batch.aspects.size()));
+  }
+  return batch;
+}
+
+}  // namespace pyaan

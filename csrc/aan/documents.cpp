@@ -1,0 +1,177 @@
+#include "aan/documents.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "aan/sentences.h"
+#include "base/parallel.h"
+
+namespace pyaan {
+namespace {
+
+constexpr int64_t kBlockBytes = 128 << 10, kBlockWords = 1 << 20, kBlockDocuments = 256;
+
+Vocabulary vocabulary_of(const Texts& words) {
+  Vocabulary vocabulary;
+  for (const std::string_view word : words) {
+    const int32_t next = vocabulary.size();
+    if (word.empty() || vocabulary.add(word) != next) {
+      throw std::invalid_argument("word " + std::to_string(next) + " of the vocabulary is empty or a repeat");
+    }
+  }
+  return vocabulary;
+}
+
+// Appends the text's word ids and sentence ends. After each paragraph it calls done(where the paragraph
+// starts in the text, its first word, its first sentence), while the tokenizer still holds it.
+template <class Done>
+void append_text(std::string_view text, const Vocabulary& vocabulary, bool clauses, Tokenizer& tokenizer,
+                 std::vector<int32_t>& words, std::vector<int64_t>& ends, Done done) {
+  for (size_t start = 0, length; start < text.size(); start += length) {
+    // A text over the limit goes to the tokenizer whole, which refuses it.
+    length = text.size() > Tokenizer::kMaxTextBytes ? text.size() : paragraph_length(text.substr(start));
+    const int64_t count = tokenizer.split(text.substr(start, length));
+    const size_t first_word = words.size(), first_sentence = ends.size();
+    words.resize(first_word + count);
+    vocabulary.find_all(tokenizer, count, words.data() + first_word);
+    append_sentence_ends(tokenizer, count, clauses, int64_t(first_word), ends);
+    done(start, first_word, first_sentence);
+  }
+}
+
+// A run of texts, numbered from its own start. Word ~i is new_words' i-th.
+struct Block {
+  Vocabulary new_words;
+  std::vector<int32_t> words;
+  std::vector<int64_t> sentence_ends, document_ends;
+};
+
+}  // namespace
+
+AanLexicon::AanLexicon(const Texts& words, const std::vector<std::vector<std::string>>& keywords,
+                       bool clauses)
+    : vocabulary(vocabulary_of(words)), keywords(vocabulary, keywords), clauses(clauses) {}
+
+void AanLexicon::check_aspect(int32_t aspect) const {
+  if (aspect < kWholeText || aspect >= keywords.aspects()) {
+    throw std::invalid_argument("there is no aspect " + std::to_string(aspect));
+  }
+}
+
+Document DocumentReader::read(std::string_view text) {
+  words_.clear();
+  spans_.clear();
+  bounds_.assign(1, 0);
+  const auto note_spans = [&](size_t start, size_t first_word, size_t first_sentence) {
+    for (size_t s = first_sentence; keep_spans_ && s < bounds_.size(); ++s) {
+      spans_.push_back({uint32_t(start + tokenizer_.span(bounds_[s - 1] - first_word).begin),
+                        uint32_t(start + tokenizer_.span(bounds_[s] - first_word - 1).end)});
+    }
+  };
+  append_text(text, lexicon_.vocabulary, lexicon_.clauses, tokenizer_, words_, bounds_, note_spans);
+  return {words_.data(), bounds_.data(), int64_t(bounds_.size()) - 1};
+}
+
+DocumentCorpus::DocumentCorpus(bool clauses, const Spill& spill)
+    : clauses_(clauses),
+      spill_(spill),
+      words_(std::make_unique<Store<int32_t>>(spill)),
+      bounds_(spill),
+      first_sentences_(spill) {
+  const int64_t zero = 0;
+  bounds_.append(&zero, 1);
+  first_sentences_.append(&zero, 1);
+}
+
+void DocumentCorpus::add(const Texts& texts, int threads) {
+  if (lexicon_) throw std::invalid_argument("the corpus is finished");
+  const std::vector<int64_t> cuts = blocks_of(texts, kBlockBytes);
+  std::vector<Block> blocks(cuts.size() - 1);
+  std::vector<Tokenizer> tokenizers(threads);
+  parallel_for(int64_t(blocks.size()), threads, [&](int64_t b, int worker) {
+    Block& block = blocks[b];
+    Tokenizer& tokenizer = tokenizers[worker];
+    const auto number_new_words = [&](size_t, size_t first, size_t) {
+      for (size_t i = first; i < block.words.size(); ++i) {
+        if (block.words[i] < 0) block.words[i] = ~block.new_words.add(tokenizer.token(i - first));
+      }
+    };
+    for (int64_t i = cuts[b]; i < cuts[b + 1]; ++i) {
+      append_text(texts[i], seen_, clauses_, tokenizer, block.words, block.sentence_ends, number_new_words);
+      block.document_ends.push_back(int64_t(block.sentence_ends.size()));
+    }
+  });
+
+  std::vector<int32_t> ids;
+  for (Block& block : blocks) {
+    ids.resize(block.new_words.size());
+    for (size_t i = 0; i < ids.size(); ++i) ids[i] = seen_.add(block.new_words.word(int32_t(i)));
+    counts_.resize(seen_.size());
+    for (int32_t& word : block.words) {
+      if (word < 0) word = ids[~word];
+      ++counts_[word];
+    }
+    for (int64_t& end : block.sentence_ends) end += words_->size();
+    for (int64_t& end : block.document_ends) end += bounds_.size() - 1;
+    words_->append(block.words.data(), int64_t(block.words.size()));
+    bounds_.append(block.sentence_ends.data(), int64_t(block.sentence_ends.size()));
+    first_sentences_.append(block.document_ends.data(), int64_t(block.document_ends.size()));
+    poll_interrupt();
+  }
+}
+
+void DocumentCorpus::finish(std::shared_ptr<const AanLexicon> lexicon) {
+  if (lexicon_) throw std::invalid_argument("the corpus is finished");
+  std::vector<int32_t> final_ids(seen_.size()), block;
+  for (int32_t id = 0; id < seen_.size(); ++id) final_ids[id] = lexicon->vocabulary.find(seen_.word(id));
+  auto renumbered = std::make_unique<Store<int32_t>>(spill_);
+  for (int64_t first = 0; first < words_->size(); first += kBlockWords) {
+    block.resize(std::min(kBlockWords, words_->size() - first));
+    const int32_t* provisional = words_->data() + first;
+    for (size_t i = 0; i < block.size(); ++i) block[i] = final_ids[provisional[i]];
+    renumbered->append(block.data(), int64_t(block.size()));
+    poll_interrupt();
+  }
+  words_ = std::move(renumbered);
+  lexicon_ = std::move(lexicon);
+  seen_ = {};
+  counts_ = {};
+}
+
+const AanLexicon& DocumentCorpus::lexicon() const {
+  if (!lexicon_) throw std::invalid_argument("the corpus is not finished");
+  return *lexicon_;
+}
+
+void DocumentCorpus::check(const Views& views) const {
+  for (int64_t i = 0; i < views.count; ++i) {
+    lexicon().check_aspect(views.aspects[i]);
+    if (views.documents[i] < 0 || views.documents[i] >= size()) {
+      throw std::invalid_argument("there is no document " + std::to_string(views.documents[i]));
+    }
+  }
+}
+
+std::vector<int64_t> DocumentCorpus::match_keywords(bool* mentions, int threads) const {
+  const Keywords& keywords = lexicon().keywords;
+  std::vector<std::vector<int64_t>> matches(threads, std::vector<int64_t>(keywords.size()));
+  const int64_t blocks = (size() + kBlockDocuments - 1) / kBlockDocuments;
+  parallel_for(blocks, threads, [&](int64_t block, int worker) {
+    const Range range = share(size(), block, blocks);
+    for (int64_t d = range.begin; d < range.end; ++d) {
+      const Document document = (*this)[d];
+      bool* mentioned = mentions + d * keywords.aspects();
+      std::fill_n(mentioned, keywords.aspects(), false);
+      keywords.for_each_match(document.words, document.begin(), document.end(), [&](auto& keyword, int64_t) {
+        mentioned[keyword.aspect] = true;
+        ++matches[worker][keyword.index];
+      });
+    }
+  });
+  for (int worker = 1; worker < threads; ++worker) {
+    for (int32_t k = 0; k < keywords.size(); ++k) matches[0][k] += matches[worker][k];
+  }
+  return matches[0];
+}
+
+}  // namespace pyaan

@@ -1,0 +1,87 @@
+// Raw text to documents of sentences of word ids: one at a time, or a whole corpus.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "aan/keywords.h"
+#include "base/store.h"
+#include "text/tokenizer.h"
+#include "text/vocabulary.h"
+
+namespace pyaan {
+
+// All that an AAN needs in order to read a text.
+struct AanLexicon {
+  AanLexicon(const Texts& words, const std::vector<std::vector<std::string>>& keywords, bool clauses);
+  void check_aspect(int32_t aspect) const;
+
+  Vocabulary vocabulary;
+  Keywords keywords;
+  bool clauses;
+};
+
+// It owns its scratch space, so use one per thread.
+class DocumentReader {
+ public:
+  explicit DocumentReader(const AanLexicon& lexicon, bool keep_spans = false)
+      : lexicon_(lexicon), keep_spans_(keep_spans), tokenizer_(TokenMode::unicode, keep_spans) {}
+
+  // The document and the spans stay valid until the next call.
+  Document read(std::string_view text);
+  // Where each sentence stands in the text. Needs keep_spans.
+  const std::vector<ByteSpan>& spans() const { return spans_; }
+
+ private:
+  const AanLexicon& lexicon_;
+  bool keep_spans_;
+  Tokenizer tokenizer_;
+  std::vector<int32_t> words_;
+  std::vector<int64_t> bounds_;
+  std::vector<ByteSpan> spans_;
+};
+
+// A document of a corpus, and the aspect from which to see it.
+struct Views {
+  const int64_t* documents;
+  const int32_t* aspects;
+  int64_t count;
+};
+
+// The training texts. They are added with provisional ids, since the vocabulary depends on all of them, and
+// renumbered by finish(). Nothing here depends on the number of threads.
+class DocumentCorpus {
+ public:
+  DocumentCorpus(bool clauses, const Spill& spill);
+
+  void add(const Texts& texts, int threads);
+  // Every word added so far, and how often each occurs.
+  const Vocabulary& seen() const { return seen_; }
+  const std::vector<int64_t>& counts() const { return counts_; }
+  void finish(std::shared_ptr<const AanLexicon> lexicon);
+
+  const AanLexicon& lexicon() const;  // Throws before finish().
+  int64_t size() const { return first_sentences_.size() - 1; }
+  const Store<int32_t>& words() const { return *words_; }
+  Document operator[](int64_t index) const {
+    const int64_t first = first_sentences_[index];
+    return {words_->data(), bounds_.data() + first, first_sentences_[index + 1] - first};
+  }
+  void check(const Views& views) const;
+
+  // Sets mentions[document, aspect] where a keyword occurs, and returns the matches of each keyword.
+  std::vector<int64_t> match_keywords(bool* mentions, int threads) const;
+
+ private:
+  bool clauses_;
+  Spill spill_;
+  Vocabulary seen_;
+  std::vector<int64_t> counts_;
+  std::shared_ptr<const AanLexicon> lexicon_;
+  std::unique_ptr<Store<int32_t>> words_;
+  Store<int64_t> bounds_, first_sentences_;
+};
+
+}  // namespace pyaan

@@ -1,0 +1,160 @@
+#include "aan/encoder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "base/parallel.h"
+#include "cpu/folded_conv.h"
+
+namespace pyaan {
+namespace {
+
+constexpr int64_t kBlockBytes = 64 << 10, kBlockViews = 64;
+constexpr int64_t kTile = 8 * kScoredTogether;  // Sentences held at once, however long the document.
+
+}  // namespace
+
+class AanEncoder::Worker {
+ public:
+  explicit Worker(const AanEncoder& encoder)
+      : encoder_(encoder), weights_(encoder.weights_), tile_(kTile * weights_.width) {}
+
+  // Calls visit(sentence, its vector, its weight, its score, how surely it mentions the aspect), in order.
+  template <class Visit>
+  void for_each_sentence(const Document& document, int32_t aspect, Visit visit) {
+    const Pooling& pooling = encoder_.pooling_;
+    const auto is_scored = [&](int64_t s) {
+      return aspect != kWholeText && pooling.gain[focus_.mention(s)] != 0;
+    };
+    focus_.find(encoder_.lexicon_->keywords, document, aspect);
+    for (int64_t first = 0; first < document.sentences; first += kTile) {
+      const int64_t end = std::min(first + kTile, document.sentences);
+      const auto vector_of = [&](int64_t s) { return tile_.data() + (s - first) * weights_.width; };
+      const float* scored[kTile];
+      float scores[kTile];
+      int64_t count = 0;
+      std::fill_n(scored, kTile, tile_.data());
+      for (int64_t s = first; s < end; ++s) {
+        encode_sentence(document, s, vector_of(s));
+        if (is_scored(s)) scored[count++] = vector_of(s);
+      }
+      if (count > 0) {
+        kernels_.score(scored, count, weights_.scorer_weight, weights_.hidden, weights_.width,
+                       weights_.scorer_bias, weights_.aspect_weight + aspect * weights_.width, scores);
+      }
+      for (int64_t s = first, next = 0; s < end; ++s) {
+        if (!is_scored(s)) {
+          visit(s, vector_of(s), aspect == kWholeText ? 1.f : pooling.base[focus_.mention(s)], 0.f, 1.f);
+          continue;
+        }
+        const float score = scores[next++] + weights_.aspect_bias[aspect];
+        const float output = pooling.sigmoid ? 1 / (1 + std::exp(-score)) : std::max(score, 0.f);
+        const Mention mention = focus_.mention(s);
+        visit(s, vector_of(s), pooling.base[mention] + pooling.gain[mention] * output, score,
+              std::min(output, 1.f));
+      }
+      if (end < document.sentences) poll_interrupt();
+    }
+  }
+
+  void encode(const Document& document, int32_t aspect, const Encodings& out, int64_t index) {
+    float* pooled = out.pooled + index * weights_.width;
+    float mass = encoder_.pooling_.eps, surest = 0;
+    for_each_sentence(document, aspect, [&](int64_t, const float* vector, float weight, float, float sure) {
+      kernels_.accumulate(vector, weight, weights_.width, pooled);
+      mass += weight;
+      surest = std::max(surest, sure);
+    });
+    for (int64_t h = 0; mass > 0 && h < weights_.hidden; ++h) pooled[h] /= mass;
+    out.mention[index] = surest;
+    if (encoder_.ngrams_) add_ngrams(document, out.ngram_logits + index * weights_.labels);
+  }
+
+ private:
+  void encode_sentence(const Document& document, int64_t sentence, float* out) {
+    const AanLexicon& lexicon = *encoder_.lexicon_;
+    const int32_t first_marked = lexicon.vocabulary.size() + 1;
+    const int32_t zeros =
+        first_marked + (weights_.mark_keywords ? int32_t(lexicon.keywords.words().size()) : 0);
+    const int64_t begin = document.bounds[sentence], count = document.bounds[sentence + 1] - begin;
+    if (int64_t(rows_.size()) < count + 2) rows_.resize(count + 2);
+    rows_[0] = rows_[count + 1] = zeros;
+    for (int64_t i = 0; i < count; ++i) {
+      const int32_t word = document.words[begin + i];
+      const bool marked = weights_.mark_keywords && focus_.marked(begin + i);
+      rows_[i + 1] = marked ? first_marked + lexicon.keywords.slot(word) : word + 1;
+    }
+    kernels_.encode(weights_.taps, weights_.width, rows_.data(), count, out);
+  }
+
+  void add_ngrams(const Document& document, float* logits) {
+    const auto most = size_t(2 * (document.end() - document.begin()));
+    if (columns_.size() < most) columns_.resize(most), values_.resize(most);
+    const int64_t count = encoder_.ngrams_->entries(document, focus_, columns_.data(), values_.data());
+    for (int64_t label = 0; label < weights_.labels; ++label) {
+      float sum = 0;
+      for (int64_t i = 0; i < count; ++i) {
+        sum += values_[i] * weights_.ngram_weight[columns_[i] * weights_.labels + label];
+      }
+      logits[label] = sum;
+    }
+  }
+
+  const AanEncoder& encoder_;
+  const AanWeights& weights_;
+  const FoldedConvKernels& kernels_ = folded_conv_kernels();
+  Focus focus_;
+  std::vector<float> tile_, values_;
+  std::vector<int32_t> rows_, columns_;
+};
+
+AanEncoder::AanEncoder(std::shared_ptr<const AanLexicon> lexicon, std::shared_ptr<const Ngrams> ngrams,
+                       const AanWeights& weights, const Pooling& pooling)
+    : lexicon_(std::move(lexicon)), ngrams_(std::move(ngrams)), weights_(weights), pooling_(pooling) {
+  if (weights.width % kFoldedWidthStep || weights.hidden > weights.width) {
+    throw std::invalid_argument("the width must cover the filters and be a multiple of " +
+                                std::to_string(kFoldedWidthStep));
+  }
+  if (ngrams_ && &ngrams_->lexicon() != lexicon_.get()) {
+    throw std::invalid_argument("the n-grams have another lexicon");
+  }
+}
+
+void AanEncoder::encode(const Texts& texts, int32_t aspect, const Encodings& out, int threads) const {
+  lexicon_->check_aspect(aspect);
+  const std::vector<int64_t> cuts = blocks_of(texts, kBlockBytes);
+  parallel_for(int64_t(cuts.size()) - 1, threads, [&](int64_t block, int) {
+    DocumentReader reader(*lexicon_);
+    Worker worker(*this);
+    for (int64_t i = cuts[block]; i < cuts[block + 1]; ++i)
+      worker.encode(reader.read(texts[i]), aspect, out, i);
+  });
+}
+
+void AanEncoder::encode(const DocumentCorpus& corpus, const Views& views, const Encodings& out,
+                        int threads) const {
+  corpus.check(views);
+  if (&corpus.lexicon() != lexicon_.get()) throw std::invalid_argument("the corpus has another lexicon");
+  const int64_t blocks = (views.count + kBlockViews - 1) / kBlockViews;
+  parallel_for(blocks, threads, [&](int64_t block, int) {
+    Worker worker(*this);
+    const Range range = share(views.count, block, blocks);
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      worker.encode(corpus[views.documents[i]], views.aspects[i], out, i);
+    }
+  });
+}
+
+std::vector<SentenceRelevance> AanEncoder::sentences(std::string_view text, int32_t aspect) const {
+  lexicon_->check_aspect(aspect);
+  DocumentReader reader(*lexicon_, true);
+  std::vector<SentenceRelevance> found;
+  const auto note = [&](int64_t s, const float*, float weight, float score, float) {
+    found.push_back({reader.spans()[s], weight, score});
+  };
+  Worker(*this).for_each_sentence(reader.read(text), aspect, note);
+  return found;
+}
+
+}  // namespace pyaan

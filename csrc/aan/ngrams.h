@@ -1,0 +1,72 @@
+// The features of the AAN's linear term: words and hashed bigrams, weighted by idf and by what the keywords
+// say about their sentence, with about unit length per document. They are part of the model format.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "aan/documents.h"
+#include "base/buffer.h"
+#include "text/hashing.h"
+
+namespace pyaan {
+
+// Feature ids are the vocabulary's words, then these buckets.
+constexpr uint32_t kAanBigramBuckets = 4194301;
+
+// Calls visit(feature) for each known word and each bigram of a sentence. With `mark_keywords`, bigrams see
+// one shared word in place of the aspect's own keywords, so that "no <keyword>" carries over between aspects.
+template <class Visit>
+void for_each_ngram(const Document& document, int64_t sentence, const Focus& focus, bool mark_keywords,
+                    int32_t vocabulary_size, Visit visit) {
+  constexpr uint32_t kStart = 0, kKeyword = 1, kFirstWord = 3;
+  uint32_t previous = kStart;
+  for (int64_t t = document.bounds[sentence]; t < document.bounds[sentence + 1]; ++t) {
+    const int32_t word = document.words[t];
+    const uint32_t current = mark_keywords && focus.marked(t) ? kKeyword : word + kFirstWord;
+    if (word != Vocabulary::kUnknown) visit(int64_t(word));
+    visit(vocabulary_size + int64_t(bigram_bucket(previous, current, kAanBigramBuckets)));
+    previous = current;
+  }
+}
+
+// How often each feature occurs in the views, up to the largest int32.
+Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const Views& views, bool mark_keywords);
+
+// A matrix in compressed rows, one per view. Columns can repeat within a row, and values can be 0.
+struct NgramMatrix {
+  std::vector<int64_t> offsets;
+  Buffer<int32_t> columns;
+  Buffer<float> values;
+};
+
+// The features that a model keeps, in increasing order, as columns from 0.
+class Ngrams {
+ public:
+  Ngrams(std::shared_ptr<const AanLexicon> lexicon, const int32_t* features, const float* idf, int64_t count,
+         std::array<float, kMentionKinds> relevance, bool mark_keywords);
+
+  const AanLexicon& lexicon() const { return *lexicon_; }
+  int64_t size() const { return int64_t(idf_.size()); }
+
+  // Writes a document's entries, at most two per word, and returns their number.
+  int64_t entries(const Document& document, const Focus& focus, int32_t* columns, float* values) const;
+  NgramMatrix matrix(const DocumentCorpus& corpus, const Views& views, int threads) const;
+
+ private:
+  // 32 consecutive features. A column per feature would take 16 times the memory, and miss the cache.
+  struct Run {
+    uint32_t kept;  // A bit each.
+    int32_t first_column;
+  };
+
+  std::shared_ptr<const AanLexicon> lexicon_;
+  std::vector<Run> runs_;
+  std::vector<float> idf_;
+  std::array<float, kMentionKinds> relevance_;
+  bool mark_keywords_;
+};
+
+}  // namespace pyaan

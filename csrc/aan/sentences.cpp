@@ -1,0 +1,109 @@
+#include "aan/sentences.h"
+
+#include <algorithm>
+
+#include "text/unicode.h"
+
+namespace pyaan {
+namespace {
+
+constexpr size_t kWrappedLineBytes = 50;
+constexpr std::string_view kAbbreviations[] = {"approx", "cf", "dr", "fig", "mr", "mrs", "prof", "st", "vs"};
+
+enum class Role { word, stop, pause, closer, quote };
+
+Role role_of(std::string_view token) {
+  const char* at = token.data();
+  switch (unicode::decode(at, at + token.size())) {
+    case U'.':
+    case U'!':
+    case U'?':
+    case U'…':
+    case U'。':
+    case U'．':
+    case U'！':
+    case U'？':
+    case U'।':
+    case U'॥':
+    case U'։':
+    case U'።':
+    case 0x061F:  // Arabic question mark
+    case 0x06D4:  // Urdu full stop
+      return Role::stop;
+    case U',':
+    case U';':
+    case U'，':
+    case U'；':
+    case U'、':
+    case 0x060C:  // Arabic comma
+    case 0x061B:  // Arabic semicolon
+      return Role::pause;
+    case U')':
+    case U']':
+    case U'”':
+    case U'’':
+    case U'）':
+    case U'」':
+    case U'』':
+      return Role::closer;
+    case U'"':
+    case U'\'':
+      return Role::quote;
+    default:
+      return Role::word;
+  }
+}
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
+bool is_letter(std::string_view token) { return token.size() == 1 && is_lower(token[0]); }
+bool touch(std::string_view first, std::string_view second) {
+  return first.data() + first.size() == second.data();
+}
+
+// Whether the mark at `i` belongs to a number ("3.5", "1,000") or an abbreviation ("Dr.", "e.g.").
+bool is_inside_word(const Tokenizer& tokenizer, int64_t i, int64_t count) {
+  if (i == 0 || i + 1 == count) return false;
+  const std::string_view before = tokenizer.token(i - 1), mark = tokenizer.token(i);
+  const std::string_view after = tokenizer.token(i + 1);
+  if (is_digit(before.back()) && is_digit(after[0])) return touch(mark, after);
+  if (mark != ".") return false;
+  if (is_letter(before)) {
+    const bool opens = is_letter(after) && i + 2 < count && tokenizer.token(i + 2) == ".";
+    return opens || (i >= 3 && tokenizer.token(i - 2) == "." && is_letter(tokenizer.token(i - 3)));
+  }
+  return std::find(std::begin(kAbbreviations), std::end(kAbbreviations), before) != std::end(kAbbreviations);
+}
+
+}  // namespace
+
+size_t paragraph_length(std::string_view text) {
+  for (size_t line = 0;;) {
+    const size_t end = text.find('\n', line);
+    if (end == text.npos) return text.size();
+    const size_t next = text.find_first_not_of(" \t", end + 1);
+    if (end - line < kWrappedLineBytes || next == text.npos || !is_lower(text[next])) return end + 1;
+    line = end + 1;
+  }
+}
+
+void append_sentence_ends(const Tokenizer& tokenizer, int64_t count, bool clauses, int64_t base,
+                          std::vector<int64_t>& ends) {
+  bool ending = false;  // Further punctuation still joins the sentence; the next word starts another.
+  for (int64_t i = 0; i < count; ++i) {
+    const std::string_view token = tokenizer.token(i);
+    const Role role = is_lower(token[0]) ? Role::word : role_of(token);
+    if (role == Role::stop || role == Role::pause) {
+      ending |= (role == Role::stop || clauses) && !is_inside_word(tokenizer, i, count);
+      continue;
+    }
+    if (i == 0 || role == Role::closer || (role == Role::quote && touch(tokenizer.token(i - 1), token))) {
+      continue;
+    }
+    if (ending || (clauses && token == "but")) ends.push_back(base + i);
+    ending = false;
+  }
+  if (count > 0) ends.push_back(base + count);
+}
+
+}  // namespace pyaan

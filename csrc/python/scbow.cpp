@@ -1,0 +1,293 @@
+#include "python/scbow.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/random.h"
+#include "cpu/rows.h"
+#include "scbow/held_out.h"
+#include "scbow/predictor.h"
+#include "scbow/trainer.h"
+
+namespace pyaan {
+namespace {
+
+using namespace py::literals;
+using Unlocked = py::call_guard<py::gil_scoped_release>;
+
+TokenMode token_mode(bool whitespace) { return whitespace ? TokenMode::whitespace : TokenMode::unicode; }
+
+// From pyaan.scbow.weights.Features.
+FeatureSpec spec_of(const py::object& features) {
+  const auto chars = features.attr("char_ngrams").cast<std::pair<int, int>>();
+  return {token_mode(features.attr("tokenizer").cast<std::string>() == "whitespace"),
+          features.attr("word_ngrams").cast<int>(),
+          chars.first,
+          chars.second,
+          features.attr("buckets").cast<int32_t>(),
+          features.attr("pooling").cast<std::string>() == "idf"};
+}
+
+void add_words(Lexicon& lexicon, const Array<uint8_t>& bytes, const Array<int64_t>& offsets) {
+  const int64_t* at = offsets.data();
+  for (py::ssize_t i = 0; i + 1 < offsets.size(); ++i) {
+    require(0 <= at[i] && at[i] <= at[i + 1] && at[i + 1] <= bytes.size(),
+            "a word lies outside the vocabulary");
+    const std::string_view word(reinterpret_cast<const char*>(bytes.data()) + at[i], at[i + 1] - at[i]);
+    require(lexicon.add(word) == i, "a word stands twice in the vocabulary");
+  }
+}
+
+py::tuple chosen_words(const Corpus& corpus, const Array<int64_t>& ids) {
+  const Vocabulary& words = corpus.lexicon().words();
+  std::vector<uint8_t> bytes;
+  std::vector<int64_t> offsets{0};
+  for (py::ssize_t i = 0; i < ids.size(); ++i) {
+    require(0 <= ids.data()[i] && ids.data()[i] < words.size(), "no such word");
+    const std::string_view word = words.word(int32_t(ids.data()[i]));
+    bytes.insert(bytes.end(), word.begin(), word.end());
+    offsets.push_back(int64_t(bytes.size()));
+  }
+  return py::make_tuple(to_array(std::move(bytes)), to_array(std::move(offsets)));
+}
+
+void bind_corpus(py::module_& module) {
+  py::class_<Corpus>(module, "Corpus")
+      .def(py::init([](bool whitespace, int64_t memory, const std::string& folder) {
+        return std::make_unique<Corpus>(token_mode(whitespace), Spill{memory, folder});
+      }))
+      .def("add_words", [](Corpus& corpus, const Array<uint8_t>& bytes,
+                           const Array<int64_t>& offsets) { add_words(corpus.lexicon(), bytes, offsets); })
+      .def(
+          "add", [](Corpus& corpus, const PyTexts& texts, int threads) { corpus.add(texts.views, threads); },
+          Unlocked())
+      .def("discard_ids", &Corpus::discard_ids)
+      .def("words", &chosen_words)
+      .def("__len__", &Corpus::size)
+      .def_property_readonly("tokens", &Corpus::tokens);
+}
+
+void bind_examples(py::module_& module) {
+  const auto viewed = [](auto member) {
+    return [member](const py::object& self) {
+      const auto& values = self.cast<const Examples&>().*member;
+      return view_of(values.data(), int64_t(values.size()), self);
+    };
+  };
+  py::class_<Examples>(module, "Examples")
+      .def(py::init([](const Corpus& corpus, const py::object& features, int32_t min_count, float idf_power,
+                       int shards, bool merge_singles, const Array<float>& known_gain, int64_t earlier_texts,
+                       int threads) {
+             const FeatureSpec spec = spec_of(features);
+             ExampleOptions options{min_count, idf_power, shards, merge_singles, {}, earlier_texts};
+             options.known_gain.assign(known_gain.data(), known_gain.data() + known_gain.size());
+             const py::gil_scoped_release unlocked;
+             return std::make_unique<Examples>(corpus, spec, options, threads);
+           }),
+           "corpus"_a, "features"_a, "min_count"_a, "idf_power"_a, "shards"_a, "merge_singles"_a,
+           "known_gain"_a, "earlier_texts"_a, "threads"_a)
+      .def("__len__", &Examples::size)
+      .def_readonly("shards", &Examples::shards)
+      .def_readonly("first_merged_row", &Examples::first_merged_row)
+      .def_property_readonly("rows", viewed(&Examples::rows))
+      .def_property_readonly("offsets", viewed(&Examples::offsets))
+      .def_property_readonly("scale", viewed(&Examples::scale))
+      .def_property_readonly("gain", viewed(&Examples::gain))
+      .def("take_row_of_key",
+           [](Examples& examples) { return to_array(std::exchange(examples.row_of_key, {})); });
+
+  py::class_<PyTargets>(module, "Targets")
+      .def(py::init([](const Array<int64_t>& offsets, const Array<int32_t>& labels,
+                       const std::optional<Array<float>>& weights, int64_t classes) {
+        const int64_t size = offsets.size() - 1, *at = offsets.data();
+        require(size >= 0 && at[0] == 0 && at[size] == labels.size() && std::is_sorted(at, at + size + 1) &&
+                    (!weights || weights->size() == size),
+                "Targets: the offsets, labels and weights do not fit each other");
+        require(std::all_of(labels.data(), labels.data() + labels.size(),
+                            [&](int32_t label) { return 0 <= label && label < classes; }),
+                "Targets: a label is out of range");
+        return PyTargets{{at, labels.data(), weights ? weights->data() : nullptr, classes},
+                         size,
+                         py::make_tuple(offsets, labels, weights)};
+      }));
+}
+
+py::array new_table(int64_t rows, int64_t width) {
+  return to_array(Buffer<float>(rows * row_stride(width))).reshape({rows, row_stride(width)});
+}
+
+void randomize_rows(Weights table, int64_t width, const Array<int32_t>& rows, float bound, uint64_t seed,
+                    int threads) {
+  require(table.ndim() == 2 && width <= table.shape(1), "randomize_rows: the table is too narrow");
+  float* data = table.mutable_data();
+  const int64_t count = rows.size(), stride = table.shape(1), height = table.shape(0);
+  const int32_t* chosen = rows.data();
+  const py::gil_scoped_release unlocked;
+  parallel_for((count + 4095) / 4096, threads, [&](int64_t block, int) {
+    Random random(seed, ~uint64_t(block));
+    for (int64_t i = block * 4096; i < std::min(count, (block + 1) * 4096); ++i) {
+      require(0 <= chosen[i] && chosen[i] < height, "randomize_rows: no such row");
+      for (int64_t d = 0; d < width; ++d) data[chosen[i] * stride + d] = random.within(bound);
+    }
+  });
+}
+
+Array<float> estimate_held_out(const Examples& examples, Weights table, std::optional<Weights> output,
+                               const std::vector<int64_t>& texts, const Array<float>& own_updates) {
+  require(own_updates.ndim() == 2 && own_updates.shape(0) == int64_t(texts.size()),
+          "held_out_logits: one update per text");
+  const int64_t width = own_updates.shape(1), classes = output ? output->shape(0) : width;
+  require(examples.has_idf() && table.size() == examples.table_rows() * row_stride(width) &&
+              (!output || output->size() == classes * width) &&
+              std::all_of(texts.begin(), texts.end(),
+                          [&](int64_t text) { return 0 <= text && text < examples.size(); }),
+          "held_out_logits: the examples, texts and weights do not fit each other");
+  const Parameters parameters{table.mutable_data(), output ? output->mutable_data() : nullptr, width};
+  return to_array(held_out_logits(examples, parameters, classes, texts, own_updates.data()));
+}
+
+void bind_trainer(py::module_& module) {
+  module.def("held_out_logits", &estimate_held_out);
+  module.def("new_table", &new_table);
+  module.def("randomize_rows", &randomize_rows);
+  py::class_<Penalty>(module, "Penalty");
+  py::class_<Trainer>(module, "Trainer")
+      .def(py::init([](const Examples& examples, const PyTargets& targets, Weights table,
+                       std::optional<Weights> output, int64_t width, const std::string& loss, float margin,
+                       float skip_below, float output_rate, uint64_t seed, int64_t watched) {
+             require((!watched || examples.has_idf()) && targets.size == examples.size() &&
+                         table.size() == examples.table_rows() * row_stride(width) &&
+                         (!output || output->size() == targets.view.classes * width),
+                     "Trainer: the examples, targets and weights do not fit each other");
+             const Loss kind = loss == "softmax"    ? Loss::softmax
+                               : loss == "logistic" ? Loss::logistic
+                                                    : Loss::squared_hinge;
+             return std::make_unique<Trainer>(
+                 examples, targets.view,
+                 Parameters{table.mutable_data(), output ? output->mutable_data() : nullptr, width},
+                 TrainerOptions{kind, margin, skip_below, output_rate, seed, watched});
+           }),
+           "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(), "width"_a, "loss"_a,
+           "margin"_a, "skip_below"_a, "output_rate"_a, "seed"_a, "watched"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+      .def(
+          "run_epoch",
+          [](Trainer& trainer, float first_rate, float last_rate, const py::function& report,
+             Penalty* penalty) {
+            const py::gil_scoped_release unlocked;
+            return trainer.run_epoch(
+                first_rate, last_rate,
+                [&](int64_t done) {
+                  const py::gil_scoped_acquire locked;
+                  report(done);
+                },
+                penalty);
+          },
+          "first_rate"_a, "last_rate"_a, "report"_a, "penalty"_a = nullptr)
+      .def("watched_texts", [](const Trainer& trainer) { return to_array(trainer.watched_texts()); })
+      .def("held_out_logits", [](const Trainer& trainer) { return to_array(trainer.held_out_logits()); });
+}
+
+struct PyPredictor {
+  Predictor predictor;
+  py::object owner;
+};
+
+PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& words,
+                           const Array<int64_t>& word_offsets, const Array<int32_t>& row_of_key,
+                           const Array<float>& gain, const Array<float>& table, int64_t width,
+                           const std::optional<Array<float>>& output, int threads) {
+  const FeatureSpec spec = spec_of(features);
+  require(width > 0 && table.ndim() == 2 && table.shape(1) == row_stride(width),
+          "the table has the wrong width");
+  require(!output || (output->ndim() == 2 && output->shape(0) > 0 && output->shape(1) == width),
+          "the output matrix does not fit the table");
+  const int64_t rows = table.shape(0);
+  require(!spec.idf || gain.size() == rows, "the gains do not fit the table");
+  Lexicon lexicon;
+  add_words(lexicon, words, word_offsets);
+  require(row_of_key.size() == int64_t(spec.buckets) + lexicon.words().size(),
+          "the keys do not fit the vocabulary");
+
+  const RowPooling pooling = spec.idf ? RowPooling::idf
+                             : features.attr("pooling").cast<std::string>() == "mean"
+                                 ? RowPooling::mean
+                                 : RowPooling::mean_of_known;
+  return {Predictor(spec, std::move(lexicon),
+                    RowMap(row_of_key.data(), row_of_key.size(), gain.data(), rows, pooling, threads),
+                    table.data(), width, output ? output->data() : nullptr, output ? output->shape(0) : width,
+                    threads),
+          py::make_tuple(gain, table)};
+}
+
+using LinkTuple = std::optional<std::tuple<bool, float, float>>;
+
+std::optional<Link> link_of(const LinkTuple& link) {
+  if (!link) return {};
+  return Link{std::get<0>(*link), std::get<1>(*link), std::get<2>(*link)};
+}
+
+Array<float> scores(const PyPredictor& self, const PyTexts& texts, const LinkTuple& given, int threads) {
+  Array<float> out({int64_t(texts.views.size()), self.predictor.classes()});
+  float* data = out.mutable_data();
+  const std::optional<Link> link = link_of(given);
+  {
+    const py::gil_scoped_release unlocked;
+    self.predictor.scores(texts.views, link ? &*link : nullptr, data, threads);
+  }
+  return out;
+}
+
+py::tuple top(const PyPredictor& self, const PyTexts& texts, const LinkTuple& given, int64_t k, int threads) {
+  require(1 <= k && k <= self.predictor.classes(), "k must lie between 1 and the number of labels");
+  Array<int32_t> labels({int64_t(texts.views.size()), k});
+  Array<float> out({int64_t(texts.views.size()), k});
+  int32_t* label_data = labels.mutable_data();
+  float* data = out.mutable_data();
+  const std::optional<Link> link = link_of(given);
+  {
+    const py::gil_scoped_release unlocked;
+    self.predictor.top(texts.views, link ? &*link : nullptr, k, label_data, data, threads);
+  }
+  return py::make_tuple(labels, out);
+}
+
+int32_t best(const PyPredictor& self, const py::str& text) {
+  py::object copy;
+  const Texts texts{utf8_of(text, copy)};
+  int32_t label = 0;
+  float logit = 0;
+  const py::gil_scoped_release unlocked;
+  self.predictor.top(texts, nullptr, 1, &label, &logit, 1);
+  return label;
+}
+
+py::tuple features_of(const PyPredictor& self, const py::str& text) {
+  py::object copy;
+  const std::string_view bytes = utf8_of(text, copy);
+  const std::vector<int64_t> characters = characters_before(bytes);
+  float scale = 0;
+  py::list found;
+  for (const Predictor::Feature& feature : self.predictor.features(bytes, scale)) {
+    found.append(py::make_tuple(characters[feature.span.begin], characters[feature.span.end],
+                                to_str(feature.name), feature.row));
+  }
+  return py::make_tuple(found, scale);
+}
+
+}  // namespace
+
+void bind_scbow(py::module_& module) {
+  bind_corpus(module);
+  bind_examples(module);
+  bind_trainer(module);
+  py::class_<PyPredictor>(module, "Predictor")
+      .def(py::init(&make_predictor))
+      .def_property_readonly("classes", [](const PyPredictor& self) { return self.predictor.classes(); })
+      .def("scores", &scores)
+      .def("top", &top)
+      .def("best", &best)
+      .def("features", &features_of);
+}
+
+}  // namespace pyaan

@@ -1,0 +1,85 @@
+// The default source adversary, as a penalty on SCBow's trainer.
+//
+// A feature's vote is how much its row speaks for the text's own label. The adversary sees the sum of the
+// votes, each through the feature's kGates gates, and picks the text's cell from a lineup. It and the gates
+// learn to pick well; the table learns to leave it with an even guess. It sees nothing of a feature that
+// the classifier does not use, so dropping the features that give a source away is what defeats it.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/buffer.h"
+#include "cpu/gates.h"
+#include "scbow/adversary/lineup.h"
+#include "scbow/examples.h"
+#include "scbow/penalty.h"
+
+namespace pyaan {
+
+struct AdversaryOptions {
+  float strength;    // of the penalty
+  float gate_start;  // every gate's first logit
+  float gate_rate;
+  float guess_start;  // the bound of the adversary's first weights
+  float guess_rate;
+  uint64_t seed;
+};
+
+class Adversary final : public Penalty {
+ public:
+  // `pressure` scales the penalty for each row of `table`. A row with none gets no gates.
+  Adversary(const Examples& examples, const Targets& targets, Cells cells, const float* pressure,
+            float* table, int64_t width, const AdversaryOptions& options);
+
+  void prepare(int64_t largest_batch, const float* output, int64_t output_stride) override;
+  void read(const Batch& batch, int shard) override;
+  void decide(const Batch& batch, int shard) override;
+  void update(const Batch& batch, int shard) override;
+
+  // The mean loss of the guesses in the last epoch.
+  double loss() const;
+
+ private:
+  struct alignas(64) View {
+    float values[kGates];
+  };
+  struct alignas(64) Verdict {
+    View view, guess_gradient, confusion_gradient;
+    Lineup lineup;
+  };
+  // What one thread found of the batch in its own rows.
+  struct alignas(64) Shard {
+    std::vector<int32_t> rows, slots;
+    std::vector<float> votes, steps;
+    std::vector<int64_t> starts;
+    std::vector<View> views;
+    double loss = 0;
+    int64_t guesses = 0;
+  };
+
+  const float* direction(int32_t cell) const { return &directions_[cells_.label[cell] * stride_]; }
+  void find_directions();
+  void train_guesser(const Verdict& verdict, int shard);
+
+  const Examples& examples_;
+  const Targets targets_;
+  const Cells cells_;
+  const Lineups lineups_;
+  const AdversaryOptions options_;
+  float* const table_;
+  const int64_t width_, stride_;
+  const float* output_ = nullptr;
+  int64_t output_stride_ = 0, epoch_ = 0;
+
+  Buffer<int32_t> slot_of_row_;  // -1 without gates
+  std::vector<float> pushes_;    // per slot: pressure * gain
+  Buffer<float> gates_, gate_squares_;
+  Buffer<float> guesser_, guesser_squares_;  // [cells, kGates], [cells]
+  Buffer<float> directions_;                 // [classes, stride]: a row's vote is its product with this
+  std::vector<float> output_sum_;
+  std::vector<Verdict> verdicts_;
+  std::vector<Shard> shards_;
+};
+
+}  // namespace pyaan

@@ -1,0 +1,253 @@
+#include "scbow/adversary/poster.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "cpu/gates.h"
+#include "cpu/rows.h"
+#include "scbow/shuffle.h"
+
+namespace pyaan {
+namespace {
+
+constexpr double kBeta1 = 0.9, kBeta2 = 0.999, kEpsilon = 1e-8;
+constexpr float kLeastProbability = 1e-30f;
+constexpr float kLeastLambda = 1e-12f;  // update_rows divides by it.
+
+AdamStep adam_step(double rate, int64_t count) {
+  const auto steps = double(std::max<int64_t>(count, 1));
+  return {rate * std::sqrt(1 - std::pow(kBeta2, steps)) / (1 - std::pow(kBeta1, steps)), kBeta1, kBeta2,
+          kEpsilon};
+}
+
+}  // namespace
+
+void PosterTrainer::Moments::update(const AdamStep& step, const float* gradient, float* matrix,
+                                    int64_t row) const {
+  const int64_t at = row * width;
+  adam_kernels().f32.update_row(step, gradient, width, matrix + at, &mean[at], &variance[at]);
+}
+
+PosterTrainer::PosterTrainer(const Examples& examples, const Targets& targets, Cells cells,
+                             const Parameters& parameters, const PosterOptions& options)
+    : examples_(examples),
+      targets_(targets),
+      cells_(std::move(cells)),
+      lineups_(cells_, targets.classes),
+      parameters_(parameters),
+      options_(options),
+      stride_(row_stride(parameters.width)),
+      gates_(cells_.size() ? examples.table_rows() * stride_ : 0),
+      guesser_(cells_.size() * stride_),
+      guesser_gradient_(guesser_.size()),
+      table_moments_(examples.table_rows(), stride_),
+      gate_moments_(gates_.size() / stride_, stride_),
+      output_moments_(targets.classes, parameters.width),
+      guesser_moments_(cells_.size(), stride_),
+      group_of_row_(examples.table_rows()),
+      workers_(examples.shards),
+      hidden_(options.batch * stride_),
+      views_(hidden_.size()),
+      errors_(options.batch * padded(targets.classes)),
+      hidden_gradients_(hidden_.size()),
+      view_gradients_(hidden_.size()),
+      scales_(options.batch),
+      label_losses_(options.batch),
+      guess_losses_(options.batch),
+      guesses_(options.batch) {
+  std::fill_n(gates_.data(), gates_.size(), options.gate_start);
+  for (Worker& worker : workers_) {
+    worker.vector_gradient.resize(stride_);
+    worker.gate_gradient.resize(stride_);
+    worker.gated_gradient.resize(hidden_.size());
+  }
+}
+
+BagTable<float> PosterTrainer::bag(bool gated) const {
+  return {parameters_.table, gated ? gates_.data() : nullptr, nullptr, stride_, gated ? stride_ : 0};
+}
+
+PosterTrainer::Losses PosterTrainer::run_epoch(bool adversarial, float lambda,
+                                               const std::function<void(int64_t)>& report) {
+  adversarial &= cells_.size() > 0;
+  lambda = std::max(lambda, kLeastLambda);
+  Shuffle shuffle(examples_.size(), examples_.rows.on_disk(), Random(options_.seed, ++epoch_));
+  Losses sums{};
+  int64_t guesses = 0;
+  for (int64_t done = 0; done < examples_.size();) {
+    const std::vector<int64_t>& order = shuffle.next_window();
+    const auto size = int64_t(order.size());
+    const int64_t batches = (size + options_.batch - 1) / options_.batch;
+    run_phases(2 * batches, examples_.shards, [&](int64_t phase, int shard) {
+      const int64_t first = phase / 2 * options_.batch, step = phase / 2 + 1;
+      const Batch batch{order.data() + first, std::min(options_.batch, size - first), options_.alpha};
+      if (phase % 2 == 0) {
+        const Range part = share(batch.size, shard, examples_.shards);
+        for (int64_t i = part.begin; i < part.end; ++i) classify(i, batch.texts[i], adversarial);
+        return;
+      }
+
+      double guess_loss = 0;
+      int64_t count = 0;
+      for (int64_t i = 0; i < batch.size; ++i) {
+        if (shard == 0) sums.label += label_losses_[i];
+        if (!adversarial || cells_.of_text[batch.texts[i]] == kNoCell) continue;
+        guess_loss += guess_losses_[i];
+        ++count;
+      }
+      // The slope of |L - L_rand|: the embeddings raise the adversary's loss up to chance, and no further.
+      const float pull = guess_loss < double(count) * std::log(kLineup) ? -lambda : lambda;
+      const AdamStep slow = adam_step(options_.alpha, steps_ + step);
+      const AdamStep fast = adam_step(options_.beta, adversary_steps_ + step);
+      update_rows(batch, shard, adversarial, pull, slow, fast);
+      update_output(batch, shard, slow);
+      if (shard == 0 && adversarial) {
+        update_guesser(batch, fast);
+        sums.adversary += guess_loss;
+        guesses += count;
+      }
+    });
+    steps_ += batches;
+    adversary_steps_ += adversarial * batches;
+    report(done += size);
+  }
+  return {sums.label / double(examples_.size()),
+          guesses ? sums.adversary / double(guesses) : std::log(kLineup)};
+}
+
+// Runs one text forwards, and back as far as its two pooled vectors.
+void PosterTrainer::classify(int64_t place, int64_t text, bool adversarial) {
+  const OutputKernels& kernels = output_kernels();
+  const int64_t classes = targets_.classes, width = parameters_.width;
+  const int32_t cell = adversarial ? cells_.of_text[text] : kNoCell;
+  const Range own = examples_.of(text);
+  float *hidden = &hidden_[place * stride_], *view = &views_[place * stride_];
+  float* errors = &errors_[place * padded(classes)];
+  bag_kernels().f32.forward(bag(cell != kNoCell), examples_.rows.data() + own.begin, own.size(),
+                            Normalize::kSum, hidden, view);
+  const float scale = examples_.scale[text], weight = targets_.weights ? targets_.weights[text] : 1;
+  for (int64_t d = 0; d < width; ++d) hidden[d] *= scale;
+  scales_[place] = scale;
+
+  for (int64_t c = 0; c < classes; ++c) {
+    errors[c] = std::inner_product(hidden, hidden + width, parameters_.output + c * width, 0.f);
+  }
+  kernels.probabilities(options_.softmax, errors, classes, 1, 0);
+  const int64_t first = targets_.offsets[text], last = targets_.offsets[text + 1];
+  const float target = options_.softmax ? 1.f / float(last - first) : 1.f;
+  const auto surprise = [](float p) { return -std::log(std::max(p, kLeastProbability)); };
+  float loss = 0;
+  for (int64_t c = 0; !options_.softmax && c < classes; ++c) loss += surprise(1 - errors[c]);
+  for (int64_t at = first; at < last; ++at) {
+    float& error = errors[targets_.labels[at]];
+    loss += target * surprise(error) - (options_.softmax ? 0 : surprise(1 - error));
+    error -= target;
+  }
+  label_losses_[place] = loss;
+  float* gradient = &hidden_gradients_[place * stride_];
+  std::fill_n(gradient, stride_, 0.f);
+  for (int64_t c = 0; c < classes; ++c) {
+    errors[c] *= weight;
+    for (int64_t d = 0; d < width; ++d) gradient[d] += errors[c] * parameters_.output[c * width + d];
+  }
+
+  gradient = &view_gradients_[place * stride_];
+  std::fill_n(gradient, stride_, 0.f);
+  if (cell == kNoCell) return;
+  for (int64_t d = 0; d < width; ++d) view[d] *= scale * options_.view_scale;
+  Lineup& lineup = guesses_[place];
+  lineups_.draw(cell, cells_.label[cell], Random(options_.seed, (epoch_ << 40) + text), lineup);
+  guess_losses_[place] = lineup.guess(guesser_.data(), stride_, view);
+  lineup.loss_gradient(guesser_.data(), stride_, gradient);
+  for (int64_t d = 0; d < width; ++d) gradient[d] *= weight * options_.view_scale;
+}
+
+// A counting sort, which leaves each row's texts in the batch's order.
+void PosterTrainer::group_by_row(const Batch& batch, int shard) {
+  Worker& worker = workers_[shard];
+  const auto each_row = [&](const auto& visit) {
+    for (int32_t i = 0; i < batch.size; ++i) {
+      const Range own = examples_.of(batch.texts[i], shard);
+      for (int64_t at = own.begin; at < own.end; ++at) visit(examples_.rows[at], i);
+    }
+  };
+  worker.rows.clear();
+  worker.ends.clear();
+  each_row([&](int32_t row, int32_t) {
+    if (group_of_row_[row]++ == 0) worker.rows.push_back(row);
+  });
+  int32_t total = 0;
+  for (const int32_t row : worker.rows)
+    worker.ends.push_back(total += std::exchange(group_of_row_[row], total));
+  worker.members.resize(total);
+  each_row([&](int32_t row, int32_t i) { worker.members[group_of_row_[row]++] = i; });
+  for (const int32_t row : worker.rows) group_of_row_[row] = 0;
+}
+
+void PosterTrainer::update_rows(const Batch& batch, int shard, bool adversarial, float pull,
+                                const AdamStep& slow, const AdamStep& fast) {
+  group_by_row(batch, shard);
+  Worker& worker = workers_[shard];
+  // One backward pass serves both sides: the gates' gradient comes out times `pull`, and is divided by it
+  // again.
+  for (size_t i = 0; adversarial && i < view_gradients_.size(); ++i)
+    worker.gated_gradient[i] = pull * view_gradients_[i];
+  const BagTable<float> table = bag(adversarial);
+  const BagGradient<float> gradient{hidden_gradients_.data(), worker.gated_gradient.data(), scales_.data()};
+  const auto backward = bag_kernels().f32.backward;
+  for (size_t group = 0; group < worker.rows.size(); ++group) {
+    const int32_t row = worker.rows[group], begin = group ? worker.ends[group - 1] : 0;
+    if (group + 4 < worker.rows.size()) {
+      const int64_t ahead = worker.rows[group + 4] * stride_;
+      for (const Moments* moments : {&table_moments_, adversarial ? &gate_moments_ : &table_moments_}) {
+        __builtin_prefetch(&moments->mean[ahead]);
+        __builtin_prefetch(&moments->variance[ahead]);
+      }
+    }
+    backward(table, gradient, row, &worker.members[begin], worker.ends[group] - begin,
+             worker.vector_gradient.data(), worker.gate_gradient.data());
+    table_moments_.update(slow, worker.vector_gradient.data(), parameters_.table, row);
+    if (!adversarial) continue;
+    const float undo = 1 / pull;
+    for (float& value : worker.gate_gradient) value *= undo;
+    gate_moments_.update(fast, worker.gate_gradient.data(), gates_.data(), row);
+  }
+}
+
+void PosterTrainer::update_output(const Batch& batch, int shard, const AdamStep& step) {
+  std::vector<float>& gradient = workers_[shard].vector_gradient;
+  const Range own = share(targets_.classes, shard, examples_.shards);
+  for (int64_t c = own.begin; c < own.end; ++c) {
+    std::fill(gradient.begin(), gradient.end(), 0.f);
+    for (int64_t i = 0; i < batch.size; ++i) {
+      const float error = errors_[i * padded(targets_.classes) + c];
+      for (int64_t d = 0; d < stride_; ++d) gradient[d] += error * hidden_[i * stride_ + d];
+    }
+    output_moments_.update(step, gradient.data(), parameters_.output, c);
+  }
+}
+
+void PosterTrainer::update_guesser(const Batch& batch, const AdamStep& step) {
+  const auto each_guess = [&](const auto& visit) {
+    for (int64_t i = 0; i < batch.size; ++i) {
+      if (cells_.of_text[batch.texts[i]] != kNoCell) visit(guesses_[i], i);
+    }
+  };
+  each_guess([&](const Lineup& lineup, int64_t i) {
+    float errors[kLineup];
+    for (int place = 0; place < kLineup; ++place) errors[place] = lineup.error(place);
+    gate_kernels().move(guesser_gradient_.data(), stride_, lineup.cells, kLineup, errors,
+                        &views_[i * stride_]);
+  });
+  // Adam passes over a zero gradient, so a cell in several lineups still takes one step.
+  each_guess([&](const Lineup& lineup, int64_t) {
+    for (const int32_t cell : lineup.cells) {
+      guesser_moments_.update(step, &guesser_gradient_[cell * stride_], guesser_.data(), cell);
+      std::fill_n(&guesser_gradient_[cell * stride_], stride_, 0.f);
+    }
+  });
+}
+
+}  // namespace pyaan

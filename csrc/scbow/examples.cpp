@@ -1,0 +1,257 @@
+// Two passes over the word ids: one counts the keys, the other turns them into rows. Hashing twice is
+// cheaper than storing the keys in between.
+#include "scbow/examples.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <stdexcept>
+
+#include "scbow/counts.h"
+
+namespace pyaan {
+namespace {
+
+constexpr float kCharWeight = 0.5f;
+constexpr int64_t kBlockTokens = 4096;
+constexpr int64_t kBlocksPerThread = 64;
+constexpr int32_t kSingle = -2;  // In row_of_key, until the key's text is reached.
+
+struct Counted {
+  int32_t key;
+  uint32_t count;
+};
+
+class Builder {
+ public:
+  Builder(const Corpus& corpus, const FeatureSpec& spec, const ExampleOptions& options, int threads,
+          Examples& out)
+      : corpus_(corpus),
+        spec_(spec),
+        options_(options),
+        threads_(threads),
+        key_count_(spec.buckets + int64_t(corpus.lexicon().words().size())),
+        blocks_(corpus.blocks(kBlockTokens)),
+        makers_(threads, spec),
+        out_(out) {}
+
+  void build() {
+    out_.row_of_key = count_keys(corpus_, spec_, threads_);
+    number_rows(select_keys());
+    find_rows();
+  }
+
+ private:
+  struct alignas(64) Block {
+    std::vector<int32_t> rows, singles;
+    std::vector<int64_t> shard_sizes, single_ends;
+    std::vector<float> scales;
+    const int32_t* data() const { return rows.data(); }
+    size_t size() const { return rows.size(); }
+  };
+
+  float known_gain(int64_t key) const {
+    return size_t(key) < options_.known_gain.size() ? options_.known_gain[key] : 0;
+  }
+
+  // The count from which a key gets a row of its own.
+  int32_t least_count(int64_t key) const {
+    if (key >= spec_.buckets) return options_.min_count;
+    if (!spec_.idf) return options_.merge_singles ? 2 : 1;
+    // The character n-grams of a word that only just qualifies would merely repeat it.
+    return options_.min_count +
+           (spec_.is_char_ngram(key) && options_.min_count > 1 && options_.min_count < INT32_MAX);
+  }
+
+  // Returns the keys that get a row of their own, in parts. row_of_key comes with the counts, and is left
+  // with kNoRow or kSingle.
+  std::vector<std::vector<Counted>> select_keys() {
+    constexpr int64_t kPart = 1 << 15;
+    std::vector<std::vector<Counted>> parts((key_count_ + kPart - 1) / kPart);
+    PerThread<std::vector<Counted>> scratch(threads_, size_t(kPart));
+    parallel_for(int64_t(parts.size()), threads_, [&](int64_t part, int worker) {
+      const int32_t begin = int32_t(part * kPart), end = int32_t(std::min(begin + kPart, key_count_));
+      const int32_t merged_below = options_.merge_singles ? spec_.buckets : 0;
+      const bool continues = !options_.known_gain.empty();
+      int32_t* count = out_.row_of_key.data();
+      Counted *const first = scratch[worker].data(), *last = first;
+      int32_t key = begin;
+      for (const int32_t kind_end : {spec_.first_char_bucket(), spec_.buckets, end}) {
+        for (const int32_t least = least_count(key), stop = std::min(kind_end, end); key < stop; ++key) {
+          *last = {key, uint32_t(count[key])};
+          last += (count[key] >= least) | (continues && known_gain(key) > 0);
+        }
+      }
+      parts[part].assign(first, last);
+      for (key = begin; key < end; ++key)
+        count[key] = (key < merged_below) & (count[key] == 1) ? kSingle : kNoRow;
+    });
+    return parts;
+  }
+
+  // Rows go from frequent to rare, so that the frequent ones share cache lines and stay in the cache. They
+  // are dealt to the shards in turn, which gives each shard the same work and a range of its own.
+  void number_rows(const std::vector<std::vector<Counted>>& parts) {
+    const auto rarity = [](const Counted& counted) { return __builtin_clz(counted.count | 1); };
+    std::vector<std::array<int64_t, 32>> next(parts.size());
+    parallel_for(int64_t(parts.size()), threads_, [&](int64_t part, int) {
+      for (const Counted& counted : parts[part]) ++next[part][rarity(counted)];
+    });
+    int64_t total = 0;
+    for (int level = 0; level < 32; ++level) {
+      for (auto& of_part : next) total += std::exchange(of_part[level], total);
+    }
+    const uint32_t shards = out_.shards;
+    rows_per_shard_ = int32_t(std::max<int64_t>((total + shards - 1) / shards, 1));
+    out_.first_merged_row = int64_t(rows_per_shard_) * shards;
+    out_.gain.assign(out_.first_merged_row, 1);
+    out_.barely_kept.resize(spec_.idf ? out_.first_merged_row : 0);
+
+    const float texts = float(corpus_.size() + options_.earlier_texts);
+    const auto idf_gain = [&](uint32_t count) {
+      return std::pow(std::log((1 + texts) / (1 + float(count))) + 1, 2 * options_.idf_power);
+    };
+    std::array<float, 256> usual_gain;
+    for (uint32_t count = 0; count < usual_gain.size(); ++count) usual_gain[count] = idf_gain(count);
+    parallel_for(int64_t(parts.size()), threads_, [&](int64_t part, int) {
+      for (const Counted& counted : parts[part]) {
+        const auto rank = uint32_t(next[part][rarity(counted)]++);
+        const int32_t row = out_.row_of_key[counted.key] =
+            int32_t(rank % shards * rows_per_shard_ + rank / shards);
+        if (!spec_.idf) continue;
+        out_.barely_kept[row] =
+            counted.count == uint32_t(least_count(counted.key)) && known_gain(counted.key) == 0;
+        const float weight = spec_.is_char_ngram(counted.key) ? kCharWeight : 1;
+        const float gain =
+            counted.count < usual_gain.size() ? usual_gain[counted.count] : idf_gain(counted.count);
+        out_.gain[row] = known_gain(counted.key) > 0 ? known_gain(counted.key) : weight * weight * gain;
+      }
+    });
+  }
+
+  // Sets the singles aside, and drops the words that were too rare, which fastText does not count.
+  int64_t without_rowless(int32_t* keys, int64_t size, std::vector<int32_t>& singles) const {
+    const size_t before = singles.size();
+    singles.resize(before + size + 1);
+    int32_t* single = singles.data() + before;
+    int64_t kept = 0;
+    for (int64_t i = 0; i < size; ++i) __builtin_prefetch(&out_.row_of_key[keys[i]]);
+    for (int64_t i = 0; i < size; ++i) {
+      const int32_t row = out_.row_of_key[*single = keys[i]];
+      keys[kept] = row;
+      kept += row >= 0;
+      single += row == kSingle;
+    }
+    singles.resize(single - singles.data());
+    return kept;
+  }
+
+  void append_by_shard(const int32_t* rows, int64_t count, Block& block) const {
+    if (out_.shards == 1) {
+      block.rows.insert(block.rows.end(), rows, rows + count);
+      return block.shard_sizes.push_back(count);
+    }
+    const size_t start = block.rows.size();
+    block.rows.resize(start + count + 1);
+    int32_t* out = block.rows.data() + start;
+    for (int shard = 0; shard < out_.shards; ++shard) {
+      const int32_t first = shard * rows_per_shard_, width = rows_per_shard_;
+      const int32_t* const begin = out;
+      for (int64_t i = 0; i < count; ++i) {
+        *out = rows[i];
+        out += uint32_t(rows[i] - first) < uint32_t(width);
+      }
+      block.shard_sizes.push_back(out - begin);
+    }
+    block.rows.pop_back();
+  }
+
+  void fill(Block& block, Range texts, KeyMaker& maker, std::vector<uint8_t>& scratch) const {
+    block.rows.clear();
+    block.singles.clear();
+    block.shard_sizes.clear();
+    block.single_ends.clear();
+    block.scales.clear();
+    for (int64_t text = texts.begin; text < texts.end; ++text) {
+      const int64_t size = maker.from_ids(corpus_.ids(text), corpus_.length(text), corpus_.lexicon());
+      if (spec_.idf) {
+        const RowMap::Found found = map_->find(maker.keys(), size, scratch);
+        append_by_shard(maker.keys(), found.count, block);
+        block.scales.push_back(found.scale);
+        continue;
+      }
+      const auto singles_before = int64_t(block.singles.size());
+      const int64_t count = without_rowless(maker.keys(), size, block.singles);
+      const int64_t singles = int64_t(block.singles.size()) - singles_before;
+      append_by_shard(maker.keys(), count, block);
+      block.scales.push_back(1.f / float(std::max<int64_t>(count + singles, 1)));
+      if (singles) {
+        block.single_ends.push_back(int64_t(block.singles.size()));
+        block.rows.push_back(kSingle);  // The last shard owns the merged rows.
+        ++block.shard_sizes.back();
+      }
+    }
+  }
+
+  void merge_singles(Block& block) {
+    auto place = block.rows.begin();
+    int64_t begin = 0;
+    for (const int64_t end : block.single_ends) {
+      place = std::find(place, block.rows.end(), kSingle);
+      const int32_t row = *place = int32_t(out_.gain.size());
+      out_.gain.push_back(float(end - begin));
+      for (; begin < end; ++begin) out_.row_of_key[block.singles[begin]] = row;
+    }
+  }
+
+  void find_rows() {
+    if (spec_.idf)
+      map_.emplace(out_.row_of_key.data(), key_count_, out_.gain.data(), out_.table_rows(), RowPooling::idf,
+                   threads_);
+    PerThread<std::vector<uint8_t>> scratch(threads_);
+    std::vector<Block> wave;
+    std::vector<int64_t> offsets{0};
+    int64_t end = 0;
+    for (size_t first = 0; first < blocks_.size(); first += wave.size()) {
+      wave.resize(std::min<size_t>(blocks_.size() - first, kBlocksPerThread * threads_));
+      parallel_for(int64_t(wave.size()), threads_, [&](int64_t i, int worker) {
+        fill(wave[i], blocks_[first + i], makers_[worker], scratch[worker]);
+      });
+      for (Block& block : wave) {
+        merge_singles(block);
+        for (const int64_t size : block.shard_sizes) offsets.push_back(end += size);
+        out_.scale.append(block.scales.data(), int64_t(block.scales.size()));
+      }
+      out_.rows.append_all(wave, threads_);
+      out_.offsets.append(offsets.data(), int64_t(offsets.size()));
+      offsets.clear();
+    }
+  }
+
+  const Corpus& corpus_;
+  const FeatureSpec& spec_;
+  const ExampleOptions& options_;
+  const int threads_;
+  const int64_t key_count_;
+  const std::vector<Range> blocks_;
+  PerThread<KeyMaker> makers_;
+  Examples& out_;
+  int32_t rows_per_shard_ = 0;
+  std::optional<RowMap> map_;
+};
+
+}  // namespace
+
+Examples::Examples(const Corpus& corpus, const FeatureSpec& spec, const ExampleOptions& options, int threads)
+    : shards(options.shards), rows(corpus.spill()), offsets(corpus.spill()), scale(corpus.spill()) {
+  spec.validate();
+  if (!corpus.size() || !corpus.has_ids()) throw std::invalid_argument("there are no texts to train on");
+  if (shards < 1 || options.min_count < 1 ||
+      (options.merge_singles && (spec.idf || !options.known_gain.empty()))) {
+    throw std::invalid_argument("Examples: the options do not go together");
+  }
+  Builder(corpus, spec, options, threads, *this).build();
+}
+
+}  // namespace pyaan

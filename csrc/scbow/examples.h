@@ -1,0 +1,72 @@
+// The corpus as the trainers read it: each text's table rows, found once and kept.
+//
+// A text's hidden vector is scale * (the sum of its rows), and an SGD step adds gain[row] * scale * step to
+// each of them. With idf weights a row holds weight * vector and its gain is weight^2, so no weight has to
+// be stored per occurrence. For a plain mean the gain is 1.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/buffer.h"
+#include "base/store.h"
+#include "scbow/corpus.h"
+#include "scbow/row_map.h"
+
+namespace pyaan {
+
+struct ExampleOptions {
+  // With idf weights, the fewest texts that any feature must be in; otherwise the fewest times that a word
+  // must occur, as in fastText.
+  int32_t min_count = 1;
+
+  float idf_power = 1.5f;
+  // Rows are dealt to this many shards, one for each training thread.
+  int shards = 1;
+  // For a plain mean under plain SGD. The n-grams that occur only once, in the same text, start equal and
+  // get the same updates, so one row can hold their sum; its gain is their number.
+  bool merge_singles = false;
+  // To continue a model: the gain of each key that it has a row for, 0 for others, and its number of texts.
+  std::vector<float> known_gain;
+  int64_t earlier_texts = 0;
+};
+
+struct Examples {
+  Examples(const Corpus& corpus, const FeatureSpec& spec, const ExampleOptions& options, int threads);
+
+  // The rows of a text, or of one of its shards, as positions in `rows`.
+  Range of(int64_t text) const { return {offsets[text * shards], offsets[(text + 1) * shards]}; }
+  Range of(int64_t text, int shard) const {
+    return {offsets[text * shards + shard], offsets[text * shards + shard + 1]};
+  }
+  int64_t size() const { return scale.size(); }
+  bool has_idf() const { return !barely_kept.empty(); }
+  int64_t table_rows() const { return int64_t(gain.size()); }
+
+  int shards;
+  Store<int32_t> rows;
+  Store<int64_t> offsets;  // [texts * shards + 1]
+  Store<float> scale;      // Per text.
+  Buffer<int32_t> row_of_key;
+  std::vector<float> gain;  // Per table row.
+  // Per row, with idf weights: whether it would be gone if any one of its texts were.
+  std::vector<uint8_t> barely_kept;
+  int64_t first_merged_row = 0;
+};
+
+// The arrays that training changes in place. Without an output matrix the hidden vector is the logits.
+struct Parameters {
+  float* table;   // [rows, row_stride(width)]
+  float* output;  // [classes, width], or null
+  int64_t width;
+};
+
+// Each text's labels, ragged, and its weight (all 1 if null).
+struct Targets {
+  const int64_t* offsets;
+  const int32_t* labels;
+  const float* weights;
+  int64_t classes;
+};
+
+}  // namespace pyaan

@@ -1,0 +1,197 @@
+#include "scbow/fasttext_output.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <stdexcept>
+
+#include "base/parallel.h"
+
+namespace pyaan {
+namespace {
+
+constexpr int64_t kTextsPerTask = 256;
+constexpr int kSteps = 512;
+constexpr float kStepLimit = 8;
+// fastText adds this at every fork, to take a logarithm. On a deep path it adds up to a visible amount.
+constexpr float kForkFloor = 1e-5f;
+
+struct Scored {
+  float probability;
+  int32_t node;
+};
+
+// The k best of what is offered. Which of several equals stay, and in what order, follows from the heap.
+class Best {
+ public:
+  explicit Best(int64_t k) : k_(k) {}
+
+  bool wants(float probability) const { return heap_.size() < k_ || probability >= heap_[0].probability; }
+
+  void offer(Scored label) {
+    if (!wants(label.probability)) return;
+    if (k_ == 1) return heap_.assign(1, label);
+    heap_.push_back(label);
+    std::push_heap(heap_.begin(), heap_.end(), Likelier{});
+    if (heap_.size() > k_) {
+      std::pop_heap(heap_.begin(), heap_.end(), Likelier{});
+      heap_.pop_back();
+    }
+  }
+
+  void move_to(TopLabels top, int64_t text) {
+    std::sort_heap(heap_.begin(), heap_.end(), Likelier{});
+    for (size_t rank = 0; rank < k_; ++rank) {
+      top.labels[text * k_ + rank] = heap_[rank].node;
+      top.probabilities[text * k_ + rank] = std::min(heap_[rank].probability, 1.f);
+    }
+    heap_.clear();
+  }
+
+ private:
+  struct Likelier {
+    bool operator()(Scored a, Scored b) const { return a.probability > b.probability; }
+  };
+  size_t k_;
+  std::vector<Scored> heap_;
+};
+
+template <class Body>
+void for_each_block(int64_t texts, int threads, Body body) {
+  parallel_for((texts + kTextsPerTask - 1) / kTextsPerTask, threads, [&](int64_t task, int) {
+    body(task * kTextsPerTask, std::min(texts, (task + 1) * kTextsPerTask));
+  });
+}
+
+void check_k(int64_t k, int64_t labels) {
+  if (k < 1 || k > labels) throw std::invalid_argument("k must be between 1 and the number of labels");
+}
+
+// NaN, which only overflowing weights give, counts as 0.
+float sigmoid(float logit) { return std::isnan(logit) ? 0.f : 1.f / (1.f + std::exp(-logit)); }
+
+const std::array<float, kSteps + 1> kStepValues = [] {
+  std::array<float, kSteps + 1> values{};
+  for (int step = 0; step <= kSteps; ++step)
+    values[step] = sigmoid(step * 2 * kStepLimit / kSteps - kStepLimit);
+  return values;
+}();
+
+float step_value(float logit) {
+  if (!(logit >= -kStepLimit)) return 0;
+  if (logit > kStepLimit) return 1;
+  return kStepValues[static_cast<int>((logit + kStepLimit) * (kSteps / 2 / kStepLimit))];
+}
+
+// Each fork waits for the one above, so this keeps its chain of additions short.
+float dot(const float* a, const float* b, int64_t width) {
+  using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+  const auto product = [&](int64_t column) {
+    return *reinterpret_cast<const Four*>(a + column) * *reinterpret_cast<const Four*>(b + column);
+  };
+  Four sums = {};
+  int64_t column = 0;
+  for (; column + 16 <= width; column += 16) {
+    sums += (product(column) + product(column + 4)) + (product(column + 8) + product(column + 12));
+  }
+  for (; column + 4 <= width; column += 4) sums += product(column);
+  float rest = 0;
+  for (; column < width; ++column) rest += a[column] * b[column];
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]) + rest;
+}
+
+}  // namespace
+
+void stepped_sigmoid(const float* logits, int64_t count, float* probabilities) {
+  std::transform(logits, logits + count, probabilities, step_value);
+}
+
+void stepped_sigmoid_top(const float* logits, int64_t texts, int64_t labels, TopLabels top, int threads) {
+  check_k(top.k, labels);
+  for_each_block(texts, threads, [&](int64_t begin, int64_t end) {
+    Best best(top.k);
+    for (int64_t text = begin; text < end; ++text) {
+      for (int32_t label = 0; label < labels; ++label) {
+        best.offer({step_value(logits[text * labels + label]), label});
+      }
+      best.move_to(top, text);
+    }
+  });
+}
+
+// Files list labels from the most frequent down, and forks are made in rising order of count, so the two
+// rarest nodes always lie at the ends of these two queues.
+LabelTree::LabelTree(const std::vector<int64_t>& label_counts) {
+  if (label_counts.empty()) throw std::invalid_argument("a tree needs at least one label");
+  const auto label_count = static_cast<int32_t>(label_counts.size());
+  std::vector<double> counts(label_counts.begin(), label_counts.end());
+  int32_t next_label = label_count - 1, next_fork = label_count;
+  const auto take_rarest = [&] {
+    const bool fork_waits = next_fork < static_cast<int32_t>(counts.size());
+    return next_label >= 0 && (!fork_waits || counts[next_label] < counts[next_fork]) ? next_label--
+                                                                                      : next_fork++;
+  };
+  while (labels() < label_count) {
+    const int32_t left = take_rarest(), right = take_rarest();
+    forks_.push_back({left, right});
+    counts.push_back(counts[left] + counts[right]);
+  }
+}
+
+std::vector<int> LabelTree::turns(int32_t label) const {
+  std::vector<int> result(labels());
+  for (int64_t fork = 0, node = label; fork + 1 < labels(); ++fork) {
+    result[fork] = (forks_[fork].right == node) - (forks_[fork].left == node);
+    if (result[fork]) node = labels() + fork;
+  }
+  return result;
+}
+
+void LabelTree::probabilities(const float* logits, int64_t texts, float* probabilities, int threads) const {
+  const int64_t count = labels();
+  for_each_block(texts, threads, [&](int64_t begin, int64_t end) {
+    std::vector<float> reach(2 * count - 1, 1.f);
+    for (int64_t text = begin; text < end; ++text) {
+      for (int64_t fork = count - 2; fork >= 0; --fork) {
+        const float right = sigmoid(logits[text * count + fork]);
+        reach[forks_[fork].left] = reach[count + fork] * (1 - right + kForkFloor);
+        reach[forks_[fork].right] = reach[count + fork] * (right + kForkFloor);
+      }
+      for (int64_t label = 0; label < count; ++label) {
+        probabilities[text * count + label] = std::min(reach[label], 1.f);
+      }
+    }
+  });
+}
+
+void LabelTree::top(const float* scores, int64_t texts, int64_t width, const float* output, TopLabels top,
+                    int threads) const {
+  const int64_t count = labels();
+  check_k(top.k, count);
+  for_each_block(texts, threads, [&](int64_t begin, int64_t end) {
+    Best best(top.k);
+    std::vector<Scored> pending(count);
+    for (int64_t text = begin; text < end; ++text) {
+      const float* score = scores + text * width;
+      pending[0] = {1.f, static_cast<int32_t>(2 * count - 2)};
+      for (int64_t waiting = 1; waiting > 0;) {
+        auto [probability, node] = pending[--waiting];
+        // The likelier side goes first, and then usually rules the other out. Its logit's sign picks it, so
+        // the next fork need not wait for the sigmoid.
+        while (node >= count && best.wants(probability)) {
+          const int64_t fork = node - count;
+          const float logit = output ? dot(output + fork * width, score, width) : score[fork];
+          const int32_t sides[] = {forks_[fork].left, forks_[fork].right};
+          const float likelier = sigmoid(std::abs(logit));
+          pending[waiting++] = {probability * (1 - likelier + kForkFloor), sides[!(logit > 0)]};
+          probability *= likelier + kForkFloor;
+          node = sides[logit > 0];
+        }
+        if (node < count) best.offer({probability, node});
+      }
+      best.move_to(top, text);
+    }
+  });
+}
+
+}  // namespace pyaan

@@ -1,0 +1,52 @@
+#include "scbow/held_out.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/output_layer.h"
+#include "cpu/rows.h"
+
+namespace pyaan {
+
+std::vector<float> held_out_logits(const Examples& examples, const Parameters& parameters, int64_t classes,
+                                   const std::vector<int64_t>& texts, const float* own_updates) {
+  const int64_t count = int64_t(texts.size()), width = parameters.width;
+  std::vector<float> logits(count * classes);
+  // Had a text been missing, the others would have made up for part of its updates: about the share of its
+  // direction that they span, which grows with the number of texts per row.
+  const float uncompensated = float(examples.table_rows()) / float(examples.table_rows() + examples.size());
+  parallel_for((count + kTile - 1) / kTile, examples.shards, [&](int64_t tile, int) {
+    const Buffer<float> sum(padded(width)), columns(width * kTile),
+        products(parameters.output ? classes * kTile : 0);
+    std::vector<int32_t> rows;
+    const int64_t first = tile * kTile, size = std::min(kTile, count - first);
+    for (int64_t t = 0; t < size; ++t) {
+      const Range own = examples.of(texts[first + t]);
+      rows.assign(examples.rows.data() + own.begin, examples.rows.data() + own.end);
+      size_t kept = 0;
+      for (const int32_t row : rows) {
+        rows[kept] = row;
+        kept += !examples.barely_kept[row];
+      }
+      float gain = 0;
+      for (size_t i = 0; i < kept; ++i) gain += examples.gain[rows[i]];
+      row_kernels().sum(parameters.table, row_stride(width), rows.data(), int64_t(kept), sum.data());
+      const float scale = kept ? 1 / std::sqrt(gain) : 0;
+      const float own_share = uncompensated * examples.scale[texts[first + t]] * gain;
+      for (int64_t d = 0; d < width; ++d) {
+        columns[d * kTile + t] = scale * (sum[d] - own_share * own_updates[(first + t) * width + d]);
+      }
+    }
+    if (parameters.output) {
+      output_kernels().multiply(classes, kTile, width, {parameters.output, width, 1}, columns.data(), kTile,
+                                products.data(), kTile, false);
+    }
+    const float* result = parameters.output ? products.data() : columns.data();
+    for (int64_t t = 0; t < size; ++t) {
+      for (int64_t c = 0; c < classes; ++c) logits[(first + t) * classes + c] = result[c * kTile + t];
+    }
+  });
+  return logits;
+}
+
+}  // namespace pyaan

@@ -1,0 +1,17 @@
+// Estimates what a model with idf weights would say of some training texts had it not trained on them, by
+// taking their own updates back out. Calibration needs that, and it costs no data.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "scbow/examples.h"
+
+namespace pyaan {
+
+// `own_updates` is [texts, width]: the sum of the steps that each text's hidden vector was given.
+// Returns [texts, classes].
+std::vector<float> held_out_logits(const Examples& examples, const Parameters& parameters, int64_t classes,
+                                   const std::vector<int64_t>& texts, const float* own_updates);
+
+}  // namespace pyaan

@@ -1,0 +1,155 @@
+#include "scbow/predictor.h"
+
+#include <algorithm>
+
+#include "base/parallel.h"
+#include "cpu/output_layer.h"
+#include "cpu/rows.h"
+
+namespace pyaan {
+namespace {
+
+constexpr int64_t kBlockBytes = 16 << 10;
+constexpr int64_t kTextsAtOnce = 12;  // They share each pass over the output matrix.
+
+}  // namespace
+
+struct Predictor::Worker {
+  WordReader unicode_reader{TokenMode::unicode}, whitespace_reader{TokenMode::whitespace};
+  KeyMaker maker;
+  std::vector<uint8_t> seen;
+  std::vector<float> hidden, logits;
+};
+
+Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
+                     const float* output, int64_t classes, int threads)
+    : spec_(spec),
+      lexicon_(std::move(lexicon)),
+      map_(std::move(map)),
+      table_(table),
+      width_(width),
+      classes_(classes) {
+  spec.validate();
+  if (!output) return;
+  output_columns_ = Buffer<float>(width * padded(classes));
+  for (int64_t c = 0; c < classes; ++c) {
+    for (int64_t d = 0; d < width; ++d) output_columns_[d * padded(classes) + c] = output[c * width + d];
+  }
+  if (row_stride(classes) < row_stride(width)) fold(threads);
+}
+
+// The model is linear, so with few labels a narrower table of logits gives the same answers.
+void Predictor::fold(int threads) {
+  constexpr int64_t kRows = 384;
+  const int64_t from = row_stride(width_), to = row_stride(classes_), wide = padded(classes_);
+  folded_table_ = Buffer<float>(map_.rows() * to);
+  PerThread<Buffer<float>> products(threads, kRows * wide);
+  parallel_for((map_.rows() + kRows - 1) / kRows, threads, [&](int64_t block, int worker) {
+    const int64_t first = block * kRows, count = std::min(kRows, map_.rows() - first);
+    float* product = products[worker].data();
+    output_kernels().multiply(count, classes_, width_, {table_ + first * from, from, 1},
+                              output_columns_.data(), wide, product, wide, false);
+    for (int64_t i = 0; i < count; ++i)
+      std::copy_n(product + i * wide, classes_, &folded_table_[(first + i) * to]);
+  });
+  table_ = folded_table_.data();
+  width_ = classes_;
+  output_columns_ = {};
+}
+
+void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Link* link, Worker& worker,
+                    const Consumer& consume) const {
+  const OutputKernels& output = output_kernels();
+  const int64_t stride = row_stride(width_), hidden_stride = padded(width_), logit_stride = padded(classes_);
+  const bool has_output = output_columns_.size() > 0;
+  WordReader& reader = spec_.mode == TokenMode::unicode ? worker.unicode_reader : worker.whitespace_reader;
+  worker.maker.use(spec_);
+  worker.hidden.resize(kTextsAtOnce * hidden_stride);
+  worker.logits.resize(has_output ? kTextsAtOnce * logit_stride : 0);
+  float* logits = has_output ? worker.logits.data() : worker.hidden.data();
+  for (int64_t first = begin; first < end; first += kTextsAtOnce) {
+    const int64_t count = std::min(kTextsAtOnce, end - first);
+    for (int64_t t = 0; t < count; ++t) {
+      const int64_t words = reader.read(texts[first + t], lexicon_.words());
+      const int64_t keys = worker.maker.from_reader(reader, words, lexicon_);
+      const RowMap::Found found = map_.find(worker.maker.keys(), keys, worker.seen);
+      float* hidden = &worker.hidden[t * hidden_stride];
+      row_kernels().sum(table_, stride, worker.maker.keys(), found.count, hidden);
+      for (int64_t d = 0; d < width_; ++d) hidden[d] *= found.scale;
+    }
+    if (has_output) {
+      output.multiply(count, classes_, width_, {worker.hidden.data(), hidden_stride, 1},
+                      output_columns_.data(), logit_stride, logits, logit_stride, false);
+    }
+    for (int64_t t = 0; t < count; ++t) {
+      if (link)
+        output.probabilities(link->softmax, logits + t * logit_stride, classes_, link->slope, link->shift);
+      consume(first + t, logits + t * logit_stride);
+    }
+  }
+}
+
+void Predictor::for_each_text(const Texts& texts, const Link* link, int threads,
+                              const Consumer& consume) const {
+  const std::vector<int64_t> bounds = blocks_of(texts, kBlockBytes);
+  const auto blocks = int64_t(bounds.size()) - 1;
+  if (blocks == 1 && texts.back().size() <= kBlockBytes) {
+    // Setting up scratch space would take far longer than a short call, so each calling thread keeps some.
+    thread_local Worker kept;
+    return run(texts, 0, bounds[1], link, kept, consume);
+  }
+  PerThread<Worker> workers(threads);
+  parallel_for(blocks, threads, [&](int64_t block, int worker) {
+    run(texts, bounds[block], bounds[block + 1], link, workers[worker], consume);
+  });
+}
+
+void Predictor::scores(const Texts& texts, const Link* link, float* out, int threads) const {
+  for_each_text(texts, link, threads, [&](int64_t text, const float* scores) {
+    std::copy_n(scores, classes_, out + text * classes_);
+  });
+}
+
+void Predictor::top(const Texts& texts, const Link* link, int64_t k, int32_t* labels, float* out,
+                    int threads) const {
+  for_each_text(texts, link, threads, [&](int64_t text, const float* scores) {
+    // Insertion into a short sorted list: nearly every label fails the first comparison.
+    int32_t* best = labels + text * k;
+    int64_t held = 0;
+    float worst = 0;
+    for (int32_t c = 0; c < classes_; ++c) {
+      if (held == k && !(scores[c] > worst)) continue;
+      int64_t place = held < k ? held++ : k - 1;
+      for (; place > 0 && scores[best[place - 1]] < scores[c]; --place) best[place] = best[place - 1];
+      best[place] = c;
+      worst = scores[best[held - 1]];
+    }
+    for (int64_t i = 0; i < k; ++i) out[text * k + i] = scores[best[i]];
+  });
+}
+
+std::vector<Predictor::Feature> Predictor::features(std::string_view text, float& scale) const {
+  WordReader reader(spec_.mode, true);
+  KeyMaker maker(spec_);
+  const int64_t words = reader.read(text, lexicon_.words());
+  const std::vector<KeyMaker::Origin> origins = maker.origins(reader, words);
+  const int64_t keys = maker.from_reader(reader, words, lexicon_);
+  std::vector<Feature> features;
+  for (int64_t i = 0; i < keys; ++i) {
+    const int32_t row = map_.row_of(maker.keys()[i]);
+    if (row == kNoRow) continue;
+    const auto [first, last] = origins[i];
+    std::string name(reader.word(first));
+    for (int64_t word = first + 1; word <= last; ++word) name.append(" ").append(reader.word(word));
+    const auto end = uint32_t(text.size());
+    const ByteSpan span =
+        first == words - 1 ? ByteSpan{end, end}
+                           : ByteSpan{reader.span(first).begin, reader.span(std::min(last, words - 2)).end};
+    features.push_back({span, std::move(name), row});
+  }
+  std::vector<uint8_t> seen;
+  scale = map_.find(maker.keys(), keys, seen).scale;
+  return features;
+}
+
+}  // namespace pyaan

@@ -1,0 +1,62 @@
+// Raw texts in, scores out. It never changes after construction, so any number of threads may share one.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/buffer.h"
+#include "scbow/features.h"
+#include "scbow/row_map.h"
+
+namespace pyaan {
+
+// How logits become probabilities: the softmax or the sigmoid of slope * logit + shift.
+struct Link {
+  bool softmax = true;
+  float slope = 1, shift = 0;
+};
+
+class Predictor {
+ public:
+  // The arrays must outlive it. `table` is [map.rows(), row_stride(width)]; `output` is [classes, width] or
+  // null.
+  Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
+            const float* output, int64_t classes, int threads);
+
+  int64_t classes() const { return classes_; }
+
+  // Each fills one row per text. Without a link, the scores are logits.
+  void scores(const Texts& texts, const Link* link, float* out, int threads) const;
+  // The k best labels, best first and the earlier one on a tie.
+  void top(const Texts& texts, const Link* link, int64_t k, int32_t* labels, float* out, int threads) const;
+
+  // One occurrence of a feature that has a row. Character n-grams take the span of their word.
+  struct Feature {
+    ByteSpan span;
+    std::string name;
+    int32_t row;
+  };
+  // The hidden vector is `scale` times the sum of these rows; with idf pooling, of each different one.
+  std::vector<Feature> features(std::string_view text, float& scale) const;
+
+ private:
+  struct Worker;
+  using Consumer = std::function<void(int64_t text, const float* scores)>;
+
+  void fold(int threads);
+  void for_each_text(const Texts& texts, const Link* link, int threads, const Consumer& consume) const;
+  void run(const Texts& texts, int64_t begin, int64_t end, const Link* link, Worker& worker,
+           const Consumer& consume) const;
+
+  FeatureSpec spec_;
+  Lexicon lexicon_;
+  RowMap map_;
+  const float* table_;
+  int64_t width_, classes_;
+  Buffer<float> folded_table_;
+  Buffer<float> output_columns_;  // [width, padded(classes)]; empty when the table gives the logits.
+};
+
+}  // namespace pyaan

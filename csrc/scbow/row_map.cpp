@@ -1,0 +1,64 @@
+#include "scbow/row_map.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "base/parallel.h"
+
+namespace pyaan {
+
+RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64_t rows, RowPooling pooling,
+               int threads)
+    : groups_((keys + 31) / 32), gain_(gain), rows_(rows), pooling_(pooling) {
+  constexpr int64_t kPart = 1 << 13;  // Groups.
+  const int64_t parts = (groups_.size() + kPart - 1) / kPart;
+  const auto groups_of = [&](int64_t part) {
+    return Range{part * kPart, std::min((part + 1) * kPart, groups_.size())};
+  };
+  std::vector<uint32_t> before(parts + 1);
+  parallel_for(parts, threads, [&](int64_t part, int) {
+    uint32_t bit[32], in_part = 0;  // From a table, the bits vectorise without variable shifts.
+    for (int i = 0; i < 32; ++i) bit[i] = 1u << i;
+    for (int64_t group = groups_of(part).begin; group < groups_of(part).end; ++group) {
+      const int32_t* row = row_of_key + 32 * group;
+      uint32_t present = 0;
+      for (int64_t i = 0, size = std::min<int64_t>(32, keys - 32 * group); i < size; ++i) {
+        present |= bit[i] & -uint32_t(row[i] != kNoRow);
+        in_part += row[i] != kNoRow;
+      }
+      groups_[group].present = present;
+    }
+    before[part + 1] = in_part;
+  });
+  for (int64_t part = 0; part < parts; ++part) before[part + 1] += before[part];
+  rows_in_key_order_ = Buffer<int32_t>(before[parts]);
+  parallel_for(parts, threads, [&](int64_t part, int) {
+    uint32_t place = before[part];
+    for (int64_t group = groups_of(part).begin; group < groups_of(part).end; ++group) {
+      groups_[group].before = place;
+      for (uint32_t left = groups_[group].present; left; left &= left - 1) {
+        const int32_t row = rows_in_key_order_[place++] = row_of_key[32 * group + __builtin_ctz(left)];
+        if (row < 0 || row >= rows) throw std::invalid_argument("a feature's row lies outside the table");
+      }
+    }
+  });
+}
+
+RowMap::Found RowMap::find(int32_t* keys, int64_t count, std::vector<uint8_t>& scratch) const {
+  const RowLookupKernels& kernels = row_lookup_kernels();
+  const int64_t found = kernels.find(groups_.data(), rows_in_key_order_.data(), keys, count);
+  if (pooling_ != RowPooling::idf) {
+    return {found, 1.f / float(std::max<int64_t>(pooling_ == RowPooling::mean ? count : found, 1))};
+  }
+  if (int64_t(scratch.size()) <= rows_ / 8) scratch.resize(rows_ / 8 + 1);
+  float total_gain;
+  const int64_t distinct = kernels.drop_repeats(keys, found, scratch.data(), gain_, &total_gain);
+  return {distinct, total_gain > 0 ? 1 / std::sqrt(total_gain) : 0};
+}
+
+int32_t RowMap::row_of(int32_t key) const {
+  return row_lookup_kernels().find(groups_.data(), rows_in_key_order_.data(), &key, 1) ? key : kNoRow;
+}
+
+}  // namespace pyaan

@@ -1,0 +1,309 @@
+#include "scbow/trainer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "base/random.h"
+#include "cpu/rows.h"
+#include "scbow/held_out.h"
+#include "scbow/shuffle.h"
+
+namespace pyaan {
+namespace {
+
+constexpr int kTiles = 2;
+constexpr int64_t kBatch = kTiles * kTile;
+constexpr float kDivergedLogit = 1e7f;
+
+// The part of a batch that goes through the output layer together.
+Range tile_of(int64_t batch_size, int tile) { return share(batch_size, tile, kTiles); }
+
+// The mean product of two different texts' feature vectors, on a sample.
+double likeness_of(const Examples& examples) {
+  const int64_t sampled = std::min<int64_t>(examples.size(), 64);
+  std::unordered_map<int32_t, float> earlier_texts;
+  double products = 1e-9;
+  for (int64_t i = 0; i < sampled; ++i) {
+    const int64_t text = examples.size() * i / sampled;
+    const Range own = examples.of(text);
+    for (int64_t at = own.begin; at < own.end; ++at)
+      products += examples.scale[text] * earlier_texts[examples.rows[at]];
+    for (int64_t at = own.begin; at < own.end; ++at) earlier_texts[examples.rows[at]] += examples.scale[text];
+  }
+  return 2 * products / double(std::max<int64_t>(sampled * (sampled - 1), 1));
+}
+
+// A batch's rows should still be in the cores' own caches when they are updated. But a tile costs the same
+// however few texts it holds, so batches stay full where the output layer is the larger part of the work.
+int64_t choose_batch_size(const Examples& examples, const Parameters& parameters, int64_t classes,
+                          double likeness, float rate) {
+  constexpr double kCachedFloats = 128 << 10;
+  const double per_text =
+      double(examples.rows.size()) / double(examples.size()) * double(row_stride(parameters.width));
+  const double per_tile = double(kTile * classes * (parameters.output ? parameters.width : 4));
+  const double texts_per_tile = std::max(kCachedFloats / per_text / kTiles, 4 * per_tile / per_text);
+  const int64_t quickest = kTiles * int64_t(std::clamp(texts_per_tile, 1.0, double(kTile)));
+  if (examples.has_idf()) return quickest;
+  // Under a plain mean nothing damps the common words, so the summed steps of like texts would overshoot.
+  const double stable = 0.3 / (rate * likeness);
+  return stable < double(quickest) ? std::max<int64_t>(int64_t(stable), 1) : quickest;
+}
+
+}  // namespace
+
+Trainer::Trainer(const Examples& examples, const Targets& targets, const Parameters& parameters,
+                 const TrainerOptions& options)
+    : examples_(examples),
+      targets_(targets),
+      parameters_(parameters),
+      options_(options),
+      stride_(row_stride(parameters.width)),
+      padded_width_(padded(parameters.width)),
+      watch_every_(options.watched ? (examples.size() + options.watched - 1) / options.watched : 0),
+      likeness_(examples.has_idf() ? 0 : likeness_of(examples)),
+      output_(parameters.output ? targets.classes * padded_width_ : 0),
+      partial_sums_(examples.shards * kBatch * padded_width_),
+      hidden_(kBatch * padded_width_),
+      steps_(kBatch * padded_width_),
+      hidden_columns_(kTiles * parameters.width * kTile),
+      errors_(kTiles * targets.classes * kTile),
+      own_updates_(options.watched * parameters.width),
+      tiles_(kTiles) {
+  if (!parameters.output && parameters.width != targets.classes) {
+    throw std::invalid_argument("Trainer: without an output matrix the width must be the number of classes");
+  }
+  for (int64_t c = 0; parameters.output && c < targets.classes; ++c) {
+    std::copy_n(parameters.output + c * parameters.width, parameters.width, &output_[c * padded_width_]);
+  }
+}
+
+double Trainer::run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report,
+                          Penalty* penalty) {
+  const auto rate_after = [&](int64_t done) {
+    return first_rate + (last_rate - first_rate) * float(double(done) / double(examples_.size()));
+  };
+  Shuffle shuffle(examples_.size(), examples_.rows.on_disk(), Random(options_.seed, ++epoch_));
+  if (penalty) penalty->prepare(kTiles * kTile, parameters_.output ? output_.data() : nullptr, padded_width_);
+  double loss = 0;
+  std::vector<int64_t> weighted;
+  for (int64_t done = 0; done < examples_.size() && std::isfinite(loss);) {
+    const std::vector<int64_t>& order = shuffle.next_window();
+    if (targets_.weights) {
+      weighted.clear();
+      std::copy_if(order.begin(), order.end(), std::back_inserter(weighted),
+                   [&](int64_t text) { return targets_.weights[text] != 0; });
+    }
+    run_window(targets_.weights ? weighted : order, rate_after(done),
+               rate_after(done + int64_t(order.size())), penalty);
+    for (Tile& tile : tiles_) loss += std::exchange(tile.loss, 0);
+    report(done += int64_t(order.size()));
+  }
+  for (int64_t c = 0; parameters_.output && c < targets_.classes; ++c) {
+    std::copy_n(&output_[c * padded_width_], parameters_.width, parameters_.output + c * parameters_.width);
+  }
+  return loss / double(examples_.size());
+}
+
+void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate,
+                         Penalty* penalty) {
+  const auto size = int64_t(order.size());
+  const int64_t batch_size =
+      choose_batch_size(examples_, parameters_, targets_.classes, likeness_, first_rate);
+
+  const int64_t batches = (size + batch_size - 1) / batch_size;
+  const auto batch_at = [&](int64_t index) {
+    const int64_t first = index * batch_size;
+    return Batch{order.data() + first, std::min(batch_size, size - first),
+                 first_rate + (last_rate - first_rate) * float(first) / float(size)};
+  };
+  // Even phases finish one batch and start the next; odd ones go through the output layer.
+  run_phases(2 * batches + 1, examples_.shards, [&](int64_t phase, int shard) {
+    const int64_t index = phase / 2;
+    if (phase % 2) {
+      const Batch batch = batch_at(index);
+      for (int tile = shard; tile < kTiles; tile += examples_.shards) find_steps(batch, tile);
+      if (penalty) penalty->decide(batch, shard);
+      return;
+    }
+    if (index > 0) {
+      update(batch_at(index - 1), shard);
+      if (parameters_.output && examples_.has_idf()) limit_output(shard);
+      if (penalty) penalty->update(batch_at(index - 1), shard);
+    }
+    if (index == batches) return;
+    for (int64_t i = (index + 1) * batch_size; i < std::min((index + 2) * batch_size, size); ++i) {
+      __builtin_prefetch(&examples_.offsets[order[i] * examples_.shards + shard]);
+      __builtin_prefetch(&examples_.scale[order[i]]);
+      __builtin_prefetch(&targets_.offsets[order[i]]);
+    }
+    sum_rows(batch_at(index), shard);
+    if (penalty) penalty->read(batch_at(index), shard);
+  });
+}
+
+void Trainer::sum_rows(const Batch& batch, int shard) {
+  const RowKernels& kernels = row_kernels();
+  const int32_t* rows = examples_.rows.data();
+  for (int64_t i = 0; i < batch.size; ++i) {
+    __builtin_prefetch(rows + examples_.of(batch.texts[i], shard).begin);
+    __builtin_prefetch(targets_.labels + targets_.offsets[batch.texts[i]]);
+  }
+  float* sums = &partial_sums_[shard * kBatch * padded_width_];
+  for (int64_t i = 0; i < batch.size; ++i) {
+    if (i + 1 < batch.size) {
+      const Range next = examples_.of(batch.texts[i + 1], shard);
+      for (int64_t at = next.begin; at < std::min(next.end, next.begin + 256); at += 16)
+        __builtin_prefetch(rows + at);
+    }
+    const Range own = examples_.of(batch.texts[i], shard);
+    kernels.sum(parameters_.table, stride_, rows + own.begin, own.size(), sums + i * padded_width_);
+  }
+}
+
+void Trainer::find_steps(const Batch& batch, int index) {
+  const OutputKernels& kernels = output_kernels();
+  const Range part = tile_of(batch.size, index);
+  const int64_t* texts = batch.texts + part.begin;
+  const int64_t width = parameters_.width, classes = targets_.classes;
+  Tile& tile = tiles_[index];
+  float* errors = &errors_[index * classes * kTile];
+  float* columns = parameters_.output ? &hidden_columns_[index * width * kTile] : errors;
+
+  for (int64_t t = 0; t < part.size(); ++t) {
+    float* hidden = &hidden_[(part.begin + t) * padded_width_];
+    const float* sums = &partial_sums_[(part.begin + t) * padded_width_];
+    const float scale = examples_.scale[texts[t]];
+    for (int64_t d = 0; d < width; ++d) hidden[d] = scale * sums[d];
+    for (int shard = 1; shard < examples_.shards; ++shard) {
+      sums += kBatch * padded_width_;
+      for (int64_t d = 0; d < width; ++d) hidden[d] += scale * sums[d];
+    }
+    for (int64_t d = 0; d < width; ++d) columns[d * kTile + t] = hidden[d];
+  }
+  if (parameters_.output) {
+    kernels.multiply(classes, kTile, width, {output_.data(), padded_width_, 1}, columns, kTile, errors, kTile,
+                     false);
+  }
+
+  // Beyond 1, a step of the squared hinge overshoots its own text's margin. Beyond 16, one heavily weighted
+  // text can throw an output matrix off for all the others.
+  const float highest_rate = options_.loss == Loss::squared_hinge        ? 1
+                             : parameters_.output && examples_.has_idf() ? 16
+                                                                         : HUGE_VALF;
+  float rates[kTile] = {}, totals[kTile];
+  tile.true_logits.clear();
+  for (int64_t t = 0; t < part.size(); ++t) {
+    rates[t] = -batch.rate * (targets_.weights ? targets_.weights[texts[t]] : 1);
+    rates[t] = std::max(rates[t], -highest_rate);
+    for (int64_t at = targets_.offsets[texts[t]]; at < targets_.offsets[texts[t] + 1]; ++at) {
+      tile.true_logits.push_back(errors[targets_.labels[at] * kTile + t] -= options_.margin);
+    }
+  }
+  kernels.errors(options_.loss, errors, classes, kTile, rates, totals);
+
+  // The kernel took every label for false. Put the true ones right.
+  const float* true_logit = tile.true_logits.data();
+  for (int64_t t = 0; t < part.size(); ++t) {
+    const int64_t first = targets_.offsets[texts[t]], count = targets_.offsets[texts[t] + 1] - first;
+    float loss = totals[t], largest_error = 0;
+    for (int64_t at = first; at < first + count; ++at) {
+      float& error = errors[targets_.labels[at] * kTile + t];
+      const float logit = *true_logit++;
+      if (options_.loss == Loss::squared_hinge) {
+        const float as_false = std::clamp(logit, 0.f, kHingeGoal),
+                    as_true = std::clamp(kHingeGoal - logit, 0.f, kHingeGoal);
+        error = -rates[t] * as_true;
+        loss += 0.5f * (as_true * as_true - as_false * as_false);
+      } else {
+        const float target = options_.loss == Loss::softmax ? 1.f / float(count) : 1.f;
+        error -= rates[t] * target;
+        loss -= target * logit;
+      }
+      largest_error = std::max(largest_error, std::abs(error));
+      if (!(std::abs(logit) < kDivergedLogit)) loss = std::numeric_limits<float>::infinity();
+    }
+    tile.loss += loss;
+    tile.moves[t] = options_.loss != Loss::softmax || largest_error > -rates[t] * options_.skip_below;
+  }
+
+  float* steps = &steps_[part.begin * padded_width_];
+  if (parameters_.output) {
+    kernels.multiply(part.size(), width, classes, {errors, 1, kTile}, output_.data(), padded_width_, steps,
+                     padded_width_, false);
+  }
+  for (int64_t t = 0; t < part.size(); ++t, steps += padded_width_) {
+    if (!tile.moves[t]) continue;
+    if (!parameters_.output) {
+      for (int64_t d = 0; d < width; ++d) steps[d] = errors[d * kTile + t];
+    }
+    if (watch_every_ && texts[t] % watch_every_ == 0) {
+      float* own = &own_updates_[texts[t] / watch_every_ * width];
+      for (int64_t d = 0; d < width; ++d) own[d] += steps[d];
+    }
+    const float scale = examples_.scale[texts[t]];
+    for (int64_t d = 0; d < width; ++d) steps[d] *= scale;
+    if (parameters_.output && options_.output_rate != 1) {
+      float* hidden = &hidden_[(part.begin + t) * padded_width_];
+      for (int64_t d = 0; d < width; ++d) hidden[d] *= options_.output_rate;
+    }
+  }
+  for (int64_t t = 0; t < part.size(); ++t) {
+    if (!tile.moves[t]) std::fill_n(&hidden_[(part.begin + t) * padded_width_], width, 0.f);
+  }
+}
+
+// At the high rates that idf weights allow, a run of like texts could make the table and the output matrix
+// feed each other's growth. Ordinary training stays well inside this limit.
+void Trainer::limit_output(int shard) {
+  constexpr float kLongestRow = 3;
+  const Range labels = share(targets_.classes, shard, examples_.shards);
+  for (int64_t c = labels.begin; c < labels.end; ++c) {
+    float* row = &output_[c * padded_width_];
+    float squares[kTile] = {};
+    for (int64_t d = 0; d < padded_width_; d += kTile) {
+      for (int i = 0; i < kTile; ++i) squares[i] += row[d + i] * row[d + i];
+    }
+    const float length = std::sqrt(std::accumulate(squares, squares + kTile, 0.f));
+    for (int64_t d = 0; length > kLongestRow && d < padded_width_; ++d) row[d] *= kLongestRow / length;
+  }
+}
+
+void Trainer::update(const Batch& batch, int shard) {
+  const RowKernels& kernels = row_kernels();
+  const auto first_gain = int32_t(examples_.has_idf() ? 0 : examples_.first_merged_row - 1);
+  const Range labels = share(targets_.classes, shard, examples_.shards);
+  // Backwards, so that the rows read last, which are still in the cache, are written first.
+  for (int index = kTiles - 1; index >= 0; --index) {
+    const Range part = tile_of(batch.size, index);
+    for (int64_t i = part.end - 1; i >= part.begin; --i) {
+      if (!tiles_[index].moves[i - part.begin]) continue;
+      const Range own = examples_.of(batch.texts[i], shard);
+      kernels.add(parameters_.table, stride_, examples_.rows.data() + own.begin, own.size(),
+                  examples_.gain.data(), first_gain, &steps_[i * padded_width_]);
+    }
+  }
+  for (int index = 0; parameters_.output && index < kTiles; ++index) {
+    const Range part = tile_of(batch.size, index);
+    output_kernels().multiply(labels.size(), parameters_.width, part.size(),
+                              {&errors_[(index * targets_.classes + labels.begin) * kTile], kTile, 1},
+                              &hidden_[part.begin * padded_width_], padded_width_,
+                              output_.data() + labels.begin * padded_width_, padded_width_, true);
+  }
+}
+
+std::vector<int64_t> Trainer::watched_texts() const {
+  std::vector<int64_t> texts;
+  for (int64_t text = 0; watch_every_ && text < examples_.size(); text += watch_every_) texts.push_back(text);
+  return texts;
+}
+
+std::vector<float> Trainer::held_out_logits() const {
+  return pyaan::held_out_logits(examples_, parameters_, targets_.classes, watched_texts(),
+                                own_updates_.data());
+}
+
+}  // namespace pyaan

@@ -1,0 +1,72 @@
+// Mini-batch SGD for SCBow, on several threads that never write the same memory.
+//
+// Each thread owns one shard of the table's rows. For a batch, all threads sum their own rows of every text;
+// the texts are then shared out to go through the output layer; and last each thread updates its own rows
+// and its own part of the output matrix. They meet only twice a batch, so a run repeats bit for
+// bit and no cache line of the table ever moves between cores.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "cpu/output_layer.h"
+#include "scbow/examples.h"
+#include "scbow/penalty.h"
+
+namespace pyaan {
+
+struct TrainerOptions {
+  Loss loss = Loss::softmax;
+  float margin = 0;  // Taken off the true labels' logits, which keeps pushing texts that are already right.
+  float skip_below = 0;   // A text whose error is smaller leaves the table alone.
+  float output_rate = 1;  // The output matrix's learning rate, as a share of the table's.
+  uint64_t seed = 0;
+  int64_t watched = 0;  // How many texts held_out_logits() covers.
+};
+
+class Trainer {
+ public:
+  Trainer(const Examples& examples, const Targets& targets, const Parameters& parameters,
+          const TrainerOptions& options);
+
+  // One shuffled pass, over which the rate moves in a line. Returns the mean loss, which is not finite if
+  // the run diverged. `report` is called now and then with the number of texts done. Texts of weight 0 are
+  // passed over.
+  double run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report,
+                   Penalty* penalty = nullptr);
+
+  // See scbow/held_out.h. [watched, classes]
+  std::vector<float> held_out_logits() const;
+  std::vector<int64_t> watched_texts() const;
+
+ private:
+  void run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty);
+  void sum_rows(const Batch& batch, int shard);
+  void find_steps(const Batch& batch, int tile);
+  void update(const Batch& batch, int shard);
+  void limit_output(int shard);
+
+  const Examples& examples_;
+  const Targets targets_;
+  const Parameters parameters_;
+  const TrainerOptions options_;
+  const int64_t stride_, padded_width_, watch_every_;
+  const double likeness_;
+
+  Buffer<float> output_;          // A padded copy to work on, written back after each epoch.
+  Buffer<float> partial_sums_;    // [shards, batch, padded width]
+  Buffer<float> hidden_, steps_;  // [batch, padded width]
+  Buffer<float> hidden_columns_;  // [tiles, width, kTile]
+  Buffer<float> errors_;          // [tiles, classes, kTile]
+  Buffer<float> own_updates_;     // [watched, width]
+  struct alignas(64) Tile {
+    double loss = 0;
+    bool moves[kTile];
+    std::vector<float> true_logits;
+  };
+  std::vector<Tile> tiles_;
+  int64_t epoch_ = 0;
+};
+
+}  // namespace pyaan

@@ -1,0 +1,63 @@
+// What the CUDA bindings share. They only allocate and queue work: none reads a tensor's values on
+// the host, so none waits for the GPU.
+#pragma once
+
+#include <torch/csrc/stable/library.h>
+
+#include <memory>
+
+#include "cuda/indices.h"
+#include "torch/checks.h"
+
+namespace pyaan::ops::gpu {
+
+// Makes the tensor's GPU current while it lives, and finds torch's current stream there.
+struct DeviceScope {
+  explicit DeviceScope(const Tensor& tensor);
+
+  std::shared_ptr<void> guard;
+  cuda::Stream stream{};
+};
+
+// Calls body(T{}, stream) on the tensor's GPU, where T is the tensor's type.
+template <class Body>
+void on_device(const char* op, const Tensor& tensor, Body body) {
+  const DeviceScope scope(tensor);
+  if (tensor.scalar_type() == ScalarType::Float) return body(float{}, scope.stream);
+  if (tensor.scalar_type() == ScalarType::Double) return body(double{}, scope.stream);
+  fail(op, "only float32 and float64 are supported, got ", tensor.scalar_type());
+}
+
+// torch hands freed memory out again in stream order, so scratch may die before its kernels run.
+inline Tensor scratch(const Tensor& like, Shape shape, std::optional<ScalarType> dtype = std::nullopt) {
+  return torch::stable::new_empty(like, shape, dtype);
+}
+
+inline Tensor zeroed(Tensor tensor) { return torch::stable::zero_(tensor); }
+
+inline Tensor transposed(const Tensor& matrix) { return torch::stable::transpose(matrix, 0, 1); }
+
+// product = left @ right, by torch. Autocast leaves a product with an output in its own type.
+void multiply(const Tensor& left, const Tensor& right, const Tensor& product);
+
+// Checks the offsets, and returns the segment that holds each item.
+Tensor find_segments(cuda::Stream stream, const Tensor& offsets, int64_t items);
+
+// Groups entries by their checked `rows`, for gradients that sum in a fixed order.
+class RowGroups {
+ public:
+  // With `distinct_rows`, destinations are places in that list, which is filled and padded with
+  // row 0. Without, they are the rows themselves.
+  RowGroups(cuda::Stream stream, const Tensor& rows, const OptionalTensor& distinct_rows);
+
+  cuda::Runs runs() const {
+    return {entries_.numel(), input<int64_t>(entries_), input<int64_t>(destinations_)};
+  }
+
+  Tensor carries_for(const Tensor& sums) const { return scratch(sums, {runs().stretches(), sums.size(1)}); }
+
+ private:
+  Tensor entries_, destinations_;
+};
+
+}  // namespace pyaan::ops::gpu

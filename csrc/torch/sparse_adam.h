@@ -1,0 +1,32 @@
+// sparse_adam's checks, for any device. schemas.cpp describes the tensors.
+#pragma once
+
+#include "torch/checks.h"
+
+namespace pyaan::ops {
+
+struct AdamUpdate {
+  Tensor table, mean, variance, rows, values;
+  double step_size, beta1, beta2, eps;
+  int64_t V, D, N;
+};
+
+template <void (*Run)(const AdamUpdate&)>
+void sparse_adam(Tensor table, Tensor mean, Tensor variance, Tensor rows, Tensor values, double step_size,
+                 double beta1, double beta2, double eps) {
+  const Arguments args("sparse_adam", table);
+  args.require(table.is_contiguous() && mean.is_contiguous() && variance.is_contiguous(),
+               "the table and its moments are updated in place, so they must be contiguous");
+  args.floats("table", table, {kAnySize, kAnySize});
+  const int64_t V = table.size(0), D = table.size(1);
+  args.floats("mean", mean, {V, D});
+  args.floats("variance", variance, {V, D});
+  args.ids("rows", rows);
+  const int64_t N = rows.numel();
+  args.floats("values", values, {N, D});
+  args.fits_int32("table rows", V);
+  args.fits_int32("gradient rows", N);
+  Run({table, mean, variance, rows, values, step_size, beta1, beta2, eps, V, D, N});
+}
+
+}  // namespace pyaan::ops
