@@ -10,7 +10,7 @@ import pyaan
 from pyaan.api import _KINDS
 from pyaan.base.model_file import FORMAT_VERSION, read_model_file, write_model_file
 
-FOLDER = Path(__file__).parent / "saved_models"
+FOLDER = Path(__file__).parents[1] / "saved_models"
 CURRENT = sorted(FOLDER.glob(f"v{FORMAT_VERSION}/*.pyaan"))
 
 

@@ -34,7 +34,7 @@ RECORDS = [
     *(Accuracies, Audit, Estimate, Neighbours, SourceFeature, Splits),
     *(Explanation, Span, LabelScores, Saved, TopLabels, BatchNorm, Reconstruction),
 ]
-SAVED_MODELS = Path(__file__).parent / "saved_models" / "v1"
+SAVED_MODELS = Path(__file__).parents[1] / "saved_models" / "v1"
 
 
 def arguments(function):

@@ -11,7 +11,7 @@ from pyaan.aan.settings import AANSettings
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.settings import SCBowSettings
 
-PAGE = (Path(__file__).parents[1] / "docs/reference.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference.md").read_text(encoding="utf-8")
 
 
 def test_it_lists_exactly_the_settings_that_exist():

@@ -11,7 +11,7 @@ import pytest
 
 import pyaan
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 # A part may import only from the layers before its own. docs/architecture.md draws the same picture.
 PYTHON_LAYERS = [
