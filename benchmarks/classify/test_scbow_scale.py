@@ -1,6 +1,6 @@
 """SCBow on generated text of 1, 10 and 100 times imdb's size. The largest needs 11 GB of free disk.
 
-Prints the table of docs/scaling.md:  pytest benchmarks/test_scbow_scale.py -m slow -s
+Prints the table of docs/scaling.md:  pytest benchmarks/classify/test_scbow_scale.py -m slow -s
 """
 
 import classification_sets
