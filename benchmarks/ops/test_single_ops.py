@@ -7,7 +7,7 @@ import timing
 import torch
 
 from pyaan import ops
-from pyaan.aan.network import Batch
+from pyaan.aan.network import RaggedBatch
 from pyaan.ops import reference
 
 WIDTH, FILTERS, BUCKETS = 100, 150, 1_000_000
@@ -18,7 +18,7 @@ passes = pytest.mark.parametrize("backward", [False, True], ids=["forward", "bot
 def batch(hotels, device):
     data, _, batches = hotels
     documents, aspects, _ = map(np.concatenate, zip(*batches[0], strict=True))
-    return Batch._make(
+    return RaggedBatch._make(
         torch.from_numpy(array).to(device) for array in data.corpus.batch(documents, aspects, False, 0, 0)
     )
 

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from pyaan import _core
 from pyaan.scbow.adversary import game as rules
-from pyaan.scbow.adversary.cells import find_origins
+from pyaan.scbow.adversary.cells import find_source_labels
 
 BATCH = 128
 EPOCHS = 4
@@ -142,7 +142,7 @@ class Arena:
 
     def __init__(self, parts, threads):
         self.parts, self.problem = parts, sets.posed(parts["k_train"], threads)
-        self.cells, examples = find_origins(self.problem).cells(), self.problem.examples
+        self.cells, examples = find_source_labels(self.problem).cells(), self.problem.examples
         assert len(self.problem.labels.classes) == 2 and self.cells.of_text.min() >= 0
         self.pressure = rules.find_pressure(self.problem, self.cells)
         offsets = examples.offsets[:: examples.shards]

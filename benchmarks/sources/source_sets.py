@@ -11,7 +11,7 @@ import numpy as np
 import pyaan
 from pyaan.data import open_dataset, synthetic
 from pyaan.scbow.corpus import read_corpus
-from pyaan.scbow.problem import pose
+from pyaan.scbow.problem import build_problem
 from pyaan.scbow.recipe import choose_tokenizer
 from pyaan.scbow.settings import SCBowSettings
 
@@ -69,7 +69,7 @@ def posed(table, threads, **options):
     settings = SCBowSettings.from_options(options | {"progress": False})
     dataset = open_dataset(table, columns={"label": "label", "source": "source"})
     corpus = read_corpus(dataset, "label", choose_tokenizer(settings), threads, False, None)
-    return pose(corpus, settings, threads, None, plain_sgd=False)
+    return build_problem(corpus, settings, threads, None, plain_sgd=False)
 
 
 def predictions(problem, table):

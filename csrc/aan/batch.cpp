@@ -34,7 +34,8 @@ class Numbering {
 
 }  // namespace
 
-AanBatch assemble_batch(const DocumentCorpus& corpus, const Views& views, const BatchSettings& settings) {
+AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& views,
+                        const BatchSettings& settings) {
   corpus.check(views);
   const AanLexicon& lexicon = corpus.lexicon();
   const int64_t aspects = lexicon.keywords.aspects();
@@ -51,7 +52,7 @@ AanBatch assemble_batch(const DocumentCorpus& corpus, const Views& views, const 
   batch.sentence_offsets = batch.document_offsets = {0};
   Numbering distinct(std::min(tokens, 2 * (int64_t(lexicon.vocabulary.size()) + 1)));
   Random random(settings.seed);
-  Focus focus;
+  AspectMentions focus;
   for (int64_t i = 0; i < views.count; ++i) {
     const Document document = corpus[views.documents[i]];
     focus.find(lexicon.keywords, document, views.aspects[i],

@@ -26,6 +26,7 @@ struct BatchSettings {
   uint64_t seed;
 };
 
-AanBatch assemble_batch(const DocumentCorpus& corpus, const Views& views, const BatchSettings& settings);
+AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& views,
+                        const BatchSettings& settings);
 
 }  // namespace pyaan

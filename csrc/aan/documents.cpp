@@ -143,7 +143,7 @@ const AanLexicon& DocumentCorpus::lexicon() const {
   return *lexicon_;
 }
 
-void DocumentCorpus::check(const Views& views) const {
+void DocumentCorpus::check(const DocumentAspects& views) const {
   for (int64_t i = 0; i < views.count; ++i) {
     lexicon().check_aspect(views.aspects[i]);
     if (views.documents[i] < 0 || views.documents[i] >= size()) {

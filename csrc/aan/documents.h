@@ -44,7 +44,7 @@ class DocumentReader {
 };
 
 // A document of a corpus, and the aspect from which to see it.
-struct Views {
+struct DocumentAspects {
   const int64_t* documents;
   const int32_t* aspects;
   int64_t count;
@@ -69,7 +69,7 @@ class DocumentCorpus {
     const int64_t first = first_sentences_[index];
     return {words_->data(), bounds_.data() + first, first_sentences_[index + 1] - first};
   }
-  void check(const Views& views) const;
+  void check(const DocumentAspects& views) const;
 
   // Sets mentions[document, aspect] where a keyword occurs, and returns the matches of each keyword.
   std::vector<int64_t> match_keywords(bool* mentions, int threads) const;

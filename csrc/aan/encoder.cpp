@@ -104,7 +104,7 @@ class AanEncoder::Worker {
   const AanEncoder& encoder_;
   const AanWeights& weights_;
   const FoldedConvKernels& kernels_ = folded_conv_kernels();
-  Focus focus_;
+  AspectMentions focus_;
   std::vector<float> tile_, values_;
   std::vector<int32_t> rows_, columns_;
 };
@@ -132,7 +132,7 @@ void AanEncoder::encode(const Texts& texts, int32_t aspect, const Encodings& out
   });
 }
 
-void AanEncoder::encode(const DocumentCorpus& corpus, const Views& views, const Encodings& out,
+void AanEncoder::encode(const DocumentCorpus& corpus, const DocumentAspects& views, const Encodings& out,
                         int threads) const {
   corpus.check(views);
   if (&corpus.lexicon() != lexicon_.get()) throw std::invalid_argument("the corpus has another lexicon");

@@ -24,7 +24,7 @@ Keywords::Keywords(const Vocabulary& vocabulary, const std::vector<std::vector<s
   }
 }
 
-void Focus::find(const Keywords& keywords, const Document& document, int32_t aspect, float* hits) {
+void AspectMentions::find(const Keywords& keywords, const Document& document, int32_t aspect, float* hits) {
   begin_ = document.begin();
   marked_.assign(document.end() - begin_, false);
   mentions_.assign(document.sentences, aspect == kWholeText ? kThisAspect : kNoKeyword);

@@ -66,7 +66,7 @@ struct Document {
 enum Mention : uint8_t { kThisAspect, kOtherAspects, kNoKeyword, kMentionKinds };
 
 // One document as one aspect sees it. It owns its scratch space, so use one per thread.
-class Focus {
+class AspectMentions {
  public:
   // `hits`, if given, is zeroed [sentences, aspects], and gets a 1 wherever an aspect's keyword starts.
   void find(const Keywords& keywords, const Document& document, int32_t aspect, float* hits = nullptr);

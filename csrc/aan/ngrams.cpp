@@ -21,14 +21,14 @@ int32_t count_bits(uint32_t x) {
 
 }  // namespace
 
-Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const Views& views, bool mark_keywords) {
+Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects& views, bool mark_keywords) {
   corpus.check(views);
   const AanLexicon& lexicon = corpus.lexicon();
   Buffer<int32_t> counts(int64_t(lexicon.vocabulary.size()) + kAanBigramBuckets);
   const auto count = [&](int64_t feature) {
     counts[feature] += counts[feature] < std::numeric_limits<int32_t>::max();
   };
-  Focus focus;
+  AspectMentions focus;
   for (int64_t i = 0; i < views.count; ++i) {
     const Document document = corpus[views.documents[i]];
     focus.find(lexicon.keywords, document, views.aspects[i]);
@@ -59,7 +59,8 @@ Ngrams::Ngrams(std::shared_ptr<const AanLexicon> lexicon, const int32_t* feature
   }
 }
 
-int64_t Ngrams::entries(const Document& document, const Focus& focus, int32_t* columns, float* values) const {
+int64_t Ngrams::entries(const Document& document, const AspectMentions& focus, int32_t* columns,
+                        float* values) const {
   int64_t count = 0;
   for (int64_t s = 0; s < document.sentences; ++s) {
     const float relevance = relevance_[focus.mention(s)];
@@ -87,7 +88,7 @@ int64_t Ngrams::entries(const Document& document, const Focus& focus, int32_t* c
   return kept;
 }
 
-NgramMatrix Ngrams::matrix(const DocumentCorpus& corpus, const Views& views, int threads) const {
+NgramMatrix Ngrams::matrix(const DocumentCorpus& corpus, const DocumentAspects& views, int threads) const {
   corpus.check(views);
   if (&corpus.lexicon() != lexicon_.get()) throw std::invalid_argument("the corpus has another lexicon");
   std::vector<int64_t> offsets{0};
@@ -99,7 +100,7 @@ NgramMatrix Ngrams::matrix(const DocumentCorpus& corpus, const Views& views, int
   Buffer<float> values(offsets.back());
   const int64_t blocks = (views.count + kBlockViews - 1) / kBlockViews;
   parallel_for(blocks, threads, [&](int64_t block, int) {
-    Focus focus;
+    AspectMentions focus;
     const Range range = share(views.count, block, blocks);
     for (int64_t i = range.begin; i < range.end; ++i) {
       const Document document = corpus[views.documents[i]];

@@ -19,8 +19,8 @@ constexpr uint32_t kAanBigramBuckets = 4194301;
 // Calls visit(feature) for each known word and each bigram of a sentence. With `mark_keywords`, bigrams see
 // one shared word in place of the aspect's own keywords, so that "no <keyword>" carries over between aspects.
 template <class Visit>
-void for_each_ngram(const Document& document, int64_t sentence, const Focus& focus, bool mark_keywords,
-                    int32_t vocabulary_size, Visit visit) {
+void for_each_ngram(const Document& document, int64_t sentence, const AspectMentions& focus,
+                    bool mark_keywords, int32_t vocabulary_size, Visit visit) {
   constexpr uint32_t kStart = 0, kKeyword = 1, kFirstWord = 3;
   uint32_t previous = kStart;
   for (int64_t t = document.bounds[sentence]; t < document.bounds[sentence + 1]; ++t) {
@@ -33,7 +33,7 @@ void for_each_ngram(const Document& document, int64_t sentence, const Focus& foc
 }
 
 // How often each feature occurs in the views, up to the largest int32.
-Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const Views& views, bool mark_keywords);
+Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects& views, bool mark_keywords);
 
 // A matrix in compressed rows, one per view. Columns can repeat within a row, and values can be 0.
 struct NgramMatrix {
@@ -52,8 +52,9 @@ class Ngrams {
   int64_t size() const { return int64_t(idf_.size()); }
 
   // Writes a document's entries, at most two per word, and returns their number.
-  int64_t entries(const Document& document, const Focus& focus, int32_t* columns, float* values) const;
-  NgramMatrix matrix(const DocumentCorpus& corpus, const Views& views, int threads) const;
+  int64_t entries(const Document& document, const AspectMentions& focus, int32_t* columns,
+                  float* values) const;
+  NgramMatrix matrix(const DocumentCorpus& corpus, const DocumentAspects& views, int threads) const;
 
  private:
   // 32 consecutive features. A column per feature would take 16 times the memory, and miss the cache.

@@ -11,7 +11,7 @@ namespace {
 using Release = py::gil_scoped_release;
 using ByMention = std::array<float, kMentionKinds>;
 
-Views views_of(const Array<int64_t>& documents, const Array<int32_t>& aspects) {
+DocumentAspects views_of(const Array<int64_t>& documents, const Array<int32_t>& aspects) {
   if (documents.size() != aspects.size()) throw std::invalid_argument("expected an aspect for each document");
   return {documents.data(), aspects.data(), documents.size()};
 }
@@ -79,12 +79,12 @@ void bind_corpus(py::module_& module) {
       .def("count_ngrams",
            [](const DocumentCorpus& corpus, const Array<int64_t>& documents, const Array<int32_t>& aspects,
               bool mark) {
-             const Views views = views_of(documents, aspects);
+             const DocumentAspects views = views_of(documents, aspects);
              return to_array(without_gil([&] { return count_ngrams(corpus, views, mark); }));
            })
       .def("batch", [](const DocumentCorpus& corpus, const Array<int64_t>& documents,
                        const Array<int32_t>& aspects, bool mark, float word_dropout, uint64_t seed) {
-        const Views views = views_of(documents, aspects);
+        const DocumentAspects views = views_of(documents, aspects);
         AanBatch b = without_gil([&] { return assemble_batch(corpus, views, {mark, word_dropout, seed}); });
         const auto give = [](auto& values) { return to_array(std::move(values)); };
         return py::make_tuple(give(b.rows), give(b.marked), give(b.tokens), give(b.sentence_offsets),
@@ -100,7 +100,7 @@ void bind_corpus(py::module_& module) {
       }))
       .def("matrix", [](const Ngrams& ngrams, const DocumentCorpus& corpus, const Array<int64_t>& documents,
                         const Array<int32_t>& aspects, int threads) {
-        const Views views = views_of(documents, aspects);
+        const DocumentAspects views = views_of(documents, aspects);
         NgramMatrix m = without_gil([&] { return ngrams.matrix(corpus, views, at_least_one(threads)); });
         return py::make_tuple(to_array(std::move(m.values)), to_array(std::move(m.columns)),
                               to_array(std::move(m.offsets)));
@@ -163,7 +163,7 @@ void bind_encoder(py::module_& module) {
       .def("encode_corpus",
            [](const PyEncoder& self, const DocumentCorpus& corpus, const Array<int64_t>& documents,
               const Array<int32_t>& aspects, int threads) {
-             const Views views = views_of(documents, aspects);
+             const DocumentAspects views = views_of(documents, aspects);
              return self.run(views.count, [&](const Encodings& out) {
                self.encoder.encode(corpus, views, out, at_least_one(threads));
              });

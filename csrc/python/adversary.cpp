@@ -23,7 +23,8 @@ Cells cells_of(const py::object& given, const Examples& examples, int64_t classe
   return cells;
 }
 
-void require_fit(const Examples& examples, const PyTargets& targets, const Weights& table, int64_t width) {
+void require_fit(const Examples& examples, const PyTargets& targets, const MutableFloats& table,
+                 int64_t width) {
   require(targets.size == examples.size() && targets.view.classes > 1 && width > 0 &&
               table.size() == examples.table_rows() * row_stride(width),
           "the examples, targets and table do not fit each other");
@@ -66,8 +67,8 @@ py::array hidden_vectors(const Examples& examples, const Array<float>& table, co
   return out;
 }
 
-std::unique_ptr<Adversary> make_adversary(const Examples& examples, const PyTargets& targets, Weights table,
-                                          int64_t width, const py::object& cells,
+std::unique_ptr<Adversary> make_adversary(const Examples& examples, const PyTargets& targets,
+                                          MutableFloats table, int64_t width, const py::object& cells,
                                           const Array<float>& pressure, float strength, float gate_start,
                                           float gate_rate, float guess_start, float guess_rate,
                                           uint64_t seed) {
@@ -80,7 +81,7 @@ std::unique_ptr<Adversary> make_adversary(const Examples& examples, const PyTarg
 }
 
 std::unique_ptr<PosterTrainer> make_poster_trainer(const Examples& examples, const PyTargets& targets,
-                                                   Weights table, Weights output, int64_t width,
+                                                   MutableFloats table, MutableFloats output, int64_t width,
                                                    const py::object& cells, bool softmax, float alpha,
                                                    float beta, float gate_start, float view_scale,
                                                    int64_t batch, uint64_t seed) {

@@ -116,8 +116,8 @@ py::array new_table(int64_t rows, int64_t width) {
   return to_array(Buffer<float>(rows * row_stride(width))).reshape({rows, row_stride(width)});
 }
 
-void randomize_rows(Weights table, int64_t width, const Array<int32_t>& rows, float bound, uint64_t seed,
-                    int threads) {
+void randomize_rows(MutableFloats table, int64_t width, const Array<int32_t>& rows, float bound,
+                    uint64_t seed, int threads) {
   require(table.ndim() == 2 && width <= table.shape(1), "randomize_rows: the table is too narrow");
   float* data = table.mutable_data();
   const int64_t count = rows.size(), stride = table.shape(1), height = table.shape(0);
@@ -132,8 +132,9 @@ void randomize_rows(Weights table, int64_t width, const Array<int32_t>& rows, fl
   });
 }
 
-Array<float> estimate_held_out(const Examples& examples, Weights table, std::optional<Weights> output,
-                               const std::vector<int64_t>& texts, const Array<float>& own_updates) {
+Array<float> estimate_held_out(const Examples& examples, MutableFloats table,
+                               std::optional<MutableFloats> output, const std::vector<int64_t>& texts,
+                               const Array<float>& own_updates) {
   require(own_updates.ndim() == 2 && own_updates.shape(0) == int64_t(texts.size()),
           "held_out_logits: one update per text");
   const int64_t width = own_updates.shape(1), classes = output ? output->shape(0) : width;
@@ -152,10 +153,11 @@ void bind_trainer(py::module_& module) {
   module.def("randomize_rows", &randomize_rows);
   py::class_<Penalty>(module, "Penalty");
   py::class_<Trainer>(module, "Trainer")
-      .def(py::init([](const Examples& examples, const PyTargets& targets, Weights table,
-                       std::optional<Weights> output, int64_t width, const std::string& loss, float margin,
-                       float skip_below, float output_rate, uint64_t seed, int64_t watched) {
-             require((!watched || examples.has_idf()) && targets.size == examples.size() &&
+      .def(py::init([](const Examples& examples, const PyTargets& targets, MutableFloats table,
+                       std::optional<MutableFloats> output, int64_t width, const std::string& loss,
+                       float margin, float skip_below, float output_rate, uint64_t seed,
+                       int64_t calibration_count) {
+             require((!calibration_count || examples.has_idf()) && targets.size == examples.size() &&
                          table.size() == examples.table_rows() * row_stride(width) &&
                          (!output || output->size() == targets.view.classes * width),
                      "Trainer: the examples, targets and weights do not fit each other");
@@ -165,11 +167,11 @@ void bind_trainer(py::module_& module) {
              return std::make_unique<Trainer>(
                  examples, targets.view,
                  Parameters{table.mutable_data(), output ? output->mutable_data() : nullptr, width},
-                 TrainerOptions{kind, margin, skip_below, output_rate, seed, watched});
+                 TrainerOptions{kind, margin, skip_below, output_rate, seed, calibration_count});
            }),
            "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(), "width"_a, "loss"_a,
-           "margin"_a, "skip_below"_a, "output_rate"_a, "seed"_a, "watched"_a, py::keep_alive<1, 2>(),
-           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+           "margin"_a, "skip_below"_a, "output_rate"_a, "seed"_a, "calibration_count"_a,
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def(
           "run_epoch",
           [](Trainer& trainer, float first_rate, float last_rate, const py::function& report,
@@ -184,7 +186,7 @@ void bind_trainer(py::module_& module) {
                 penalty);
           },
           "first_rate"_a, "last_rate"_a, "report"_a, "penalty"_a = nullptr)
-      .def("watched_texts", [](const Trainer& trainer) { return to_array(trainer.watched_texts()); })
+      .def("calibration_texts", [](const Trainer& trainer) { return to_array(trainer.calibration_texts()); })
       .def("held_out_logits", [](const Trainer& trainer) { return to_array(trainer.held_out_logits()); });
 }
 
@@ -220,34 +222,36 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
           py::make_tuple(gain, table)};
 }
 
-using LinkTuple = std::optional<std::tuple<bool, float, float>>;
+using CalibrationTuple = std::optional<std::tuple<bool, float, float>>;
 
-std::optional<Link> link_of(const LinkTuple& link) {
-  if (!link) return {};
-  return Link{std::get<0>(*link), std::get<1>(*link), std::get<2>(*link)};
+std::optional<Calibration> calibration_of(const CalibrationTuple& calibration) {
+  if (!calibration) return {};
+  return Calibration{std::get<0>(*calibration), std::get<1>(*calibration), std::get<2>(*calibration)};
 }
 
-Array<float> scores(const PyPredictor& self, const PyTexts& texts, const LinkTuple& given, int threads) {
+Array<float> scores(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& given,
+                    int threads) {
   Array<float> out({int64_t(texts.views.size()), self.predictor.classes()});
   float* data = out.mutable_data();
-  const std::optional<Link> link = link_of(given);
+  const std::optional<Calibration> calibration = calibration_of(given);
   {
     const py::gil_scoped_release unlocked;
-    self.predictor.scores(texts.views, link ? &*link : nullptr, data, threads);
+    self.predictor.scores(texts.views, calibration ? &*calibration : nullptr, data, threads);
   }
   return out;
 }
 
-py::tuple top(const PyPredictor& self, const PyTexts& texts, const LinkTuple& given, int64_t k, int threads) {
+py::tuple top(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& given, int64_t k,
+              int threads) {
   require(1 <= k && k <= self.predictor.classes(), "k must lie between 1 and the number of labels");
   Array<int32_t> labels({int64_t(texts.views.size()), k});
   Array<float> out({int64_t(texts.views.size()), k});
   int32_t* label_data = labels.mutable_data();
   float* data = out.mutable_data();
-  const std::optional<Link> link = link_of(given);
+  const std::optional<Calibration> calibration = calibration_of(given);
   {
     const py::gil_scoped_release unlocked;
-    self.predictor.top(texts.views, link ? &*link : nullptr, k, label_data, data, threads);
+    self.predictor.top(texts.views, calibration ? &*calibration : nullptr, k, label_data, data, threads);
   }
   return py::make_tuple(labels, out);
 }

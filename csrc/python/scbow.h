@@ -10,7 +10,7 @@
 namespace pyaan {
 
 // An array that native code writes to, so it must not be converted.
-using Weights = py::array_t<float, py::array::c_style>;
+using MutableFloats = py::array_t<float, py::array::c_style>;
 
 inline void require(bool holds, const char* what) {
   if (!holds) throw std::invalid_argument(what);

@@ -57,8 +57,8 @@ void Predictor::fold(int threads) {
   output_columns_ = {};
 }
 
-void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Link* link, Worker& worker,
-                    const Consumer& consume) const {
+void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibration* calibration,
+                    Worker& worker, const Consumer& consume) const {
   const OutputKernels& output = output_kernels();
   const int64_t stride = row_stride(width_), hidden_stride = padded(width_), logit_stride = padded(classes_);
   const bool has_output = output_columns_.size() > 0;
@@ -82,37 +82,38 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Link* 
                       output_columns_.data(), logit_stride, logits, logit_stride, false);
     }
     for (int64_t t = 0; t < count; ++t) {
-      if (link)
-        output.probabilities(link->softmax, logits + t * logit_stride, classes_, link->slope, link->shift);
+      if (calibration)
+        output.probabilities(calibration->softmax, logits + t * logit_stride, classes_, calibration->slope,
+                             calibration->shift);
       consume(first + t, logits + t * logit_stride);
     }
   }
 }
 
-void Predictor::for_each_text(const Texts& texts, const Link* link, int threads,
+void Predictor::for_each_text(const Texts& texts, const Calibration* calibration, int threads,
                               const Consumer& consume) const {
   const std::vector<int64_t> bounds = blocks_of(texts, kBlockBytes);
   const auto blocks = int64_t(bounds.size()) - 1;
   if (blocks == 1 && texts.back().size() <= kBlockBytes) {
     // Setting up scratch space would take far longer than a short call, so each calling thread keeps some.
     thread_local Worker kept;
-    return run(texts, 0, bounds[1], link, kept, consume);
+    return run(texts, 0, bounds[1], calibration, kept, consume);
   }
   PerThread<Worker> workers(threads);
   parallel_for(blocks, threads, [&](int64_t block, int worker) {
-    run(texts, bounds[block], bounds[block + 1], link, workers[worker], consume);
+    run(texts, bounds[block], bounds[block + 1], calibration, workers[worker], consume);
   });
 }
 
-void Predictor::scores(const Texts& texts, const Link* link, float* out, int threads) const {
-  for_each_text(texts, link, threads, [&](int64_t text, const float* scores) {
+void Predictor::scores(const Texts& texts, const Calibration* calibration, float* out, int threads) const {
+  for_each_text(texts, calibration, threads, [&](int64_t text, const float* scores) {
     std::copy_n(scores, classes_, out + text * classes_);
   });
 }
 
-void Predictor::top(const Texts& texts, const Link* link, int64_t k, int32_t* labels, float* out,
-                    int threads) const {
-  for_each_text(texts, link, threads, [&](int64_t text, const float* scores) {
+void Predictor::top(const Texts& texts, const Calibration* calibration, int64_t k, int32_t* labels,
+                    float* out, int threads) const {
+  for_each_text(texts, calibration, threads, [&](int64_t text, const float* scores) {
     // Insertion into a short sorted list: nearly every label fails the first comparison.
     int32_t* best = labels + text * k;
     int64_t held = 0;

@@ -13,7 +13,7 @@
 namespace pyaan {
 
 // How logits become probabilities: the softmax or the sigmoid of slope * logit + shift.
-struct Link {
+struct Calibration {
   bool softmax = true;
   float slope = 1, shift = 0;
 };
@@ -27,10 +27,11 @@ class Predictor {
 
   int64_t classes() const { return classes_; }
 
-  // Each fills one row per text. Without a link, the scores are logits.
-  void scores(const Texts& texts, const Link* link, float* out, int threads) const;
+  // Each fills one row per text. Without a calibration, the scores are logits.
+  void scores(const Texts& texts, const Calibration* calibration, float* out, int threads) const;
   // The k best labels, best first and the earlier one on a tie.
-  void top(const Texts& texts, const Link* link, int64_t k, int32_t* labels, float* out, int threads) const;
+  void top(const Texts& texts, const Calibration* calibration, int64_t k, int32_t* labels, float* out,
+           int threads) const;
 
   // One occurrence of a feature that has a row. Character n-grams take the span of their word.
   struct Feature {
@@ -46,8 +47,9 @@ class Predictor {
   using Consumer = std::function<void(int64_t text, const float* scores)>;
 
   void fold(int threads);
-  void for_each_text(const Texts& texts, const Link* link, int threads, const Consumer& consume) const;
-  void run(const Texts& texts, int64_t begin, int64_t end, const Link* link, Worker& worker,
+  void for_each_text(const Texts& texts, const Calibration* calibration, int threads,
+                     const Consumer& consume) const;
+  void run(const Texts& texts, int64_t begin, int64_t end, const Calibration* calibration, Worker& worker,
            const Consumer& consume) const;
 
   FeatureSpec spec_;

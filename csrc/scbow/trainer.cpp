@@ -63,7 +63,9 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
       options_(options),
       stride_(row_stride(parameters.width)),
       padded_width_(padded(parameters.width)),
-      watch_every_(options.watched ? (examples.size() + options.watched - 1) / options.watched : 0),
+      calibration_step_(options.calibration_count
+                            ? (examples.size() + options.calibration_count - 1) / options.calibration_count
+                            : 0),
       likeness_(examples.has_idf() ? 0 : likeness_of(examples)),
       output_(parameters.output ? targets.classes * padded_width_ : 0),
       partial_sums_(examples.shards * kBatch * padded_width_),
@@ -71,7 +73,7 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
       steps_(kBatch * padded_width_),
       hidden_columns_(kTiles * parameters.width * kTile),
       errors_(kTiles * targets.classes * kTile),
-      own_updates_(options.watched * parameters.width),
+      own_updates_(options.calibration_count * parameters.width),
       tiles_(kTiles) {
   if (!parameters.output && parameters.width != targets.classes) {
     throw std::invalid_argument("Trainer: without an output matrix the width must be the number of classes");
@@ -240,8 +242,8 @@ void Trainer::find_steps(const Batch& batch, int index) {
     if (!parameters_.output) {
       for (int64_t d = 0; d < width; ++d) steps[d] = errors[d * kTile + t];
     }
-    if (watch_every_ && texts[t] % watch_every_ == 0) {
-      float* own = &own_updates_[texts[t] / watch_every_ * width];
+    if (calibration_step_ && texts[t] % calibration_step_ == 0) {
+      float* own = &own_updates_[texts[t] / calibration_step_ * width];
       for (int64_t d = 0; d < width; ++d) own[d] += steps[d];
     }
     const float scale = examples_.scale[texts[t]];
@@ -295,14 +297,15 @@ void Trainer::update(const Batch& batch, int shard) {
   }
 }
 
-std::vector<int64_t> Trainer::watched_texts() const {
+std::vector<int64_t> Trainer::calibration_texts() const {
   std::vector<int64_t> texts;
-  for (int64_t text = 0; watch_every_ && text < examples_.size(); text += watch_every_) texts.push_back(text);
+  for (int64_t text = 0; calibration_step_ && text < examples_.size(); text += calibration_step_)
+    texts.push_back(text);
   return texts;
 }
 
 std::vector<float> Trainer::held_out_logits() const {
-  return pyaan::held_out_logits(examples_, parameters_, targets_.classes, watched_texts(),
+  return pyaan::held_out_logits(examples_, parameters_, targets_.classes, calibration_texts(),
                                 own_updates_.data());
 }
 

@@ -22,7 +22,7 @@ struct TrainerOptions {
   float skip_below = 0;   // A text whose error is smaller leaves the table alone.
   float output_rate = 1;  // The output matrix's learning rate, as a share of the table's.
   uint64_t seed = 0;
-  int64_t watched = 0;  // How many texts held_out_logits() covers.
+  int64_t calibration_count = 0;  // How many texts held_out_logits() covers.
 };
 
 class Trainer {
@@ -36,9 +36,9 @@ class Trainer {
   double run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report,
                    Penalty* penalty = nullptr);
 
-  // See scbow/held_out.h. [watched, classes]
+  // See scbow/held_out.h. [calibration_count, classes]
   std::vector<float> held_out_logits() const;
-  std::vector<int64_t> watched_texts() const;
+  std::vector<int64_t> calibration_texts() const;
 
  private:
   void run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty);
@@ -51,7 +51,7 @@ class Trainer {
   const Targets targets_;
   const Parameters parameters_;
   const TrainerOptions options_;
-  const int64_t stride_, padded_width_, watch_every_;
+  const int64_t stride_, padded_width_, calibration_step_;
   const double likeness_;
 
   Buffer<float> output_;          // A padded copy to work on, written back after each epoch.
@@ -59,7 +59,7 @@ class Trainer {
   Buffer<float> hidden_, steps_;  // [batch, padded width]
   Buffer<float> hidden_columns_;  // [tiles, width, kTile]
   Buffer<float> errors_;          // [tiles, classes, kTile]
-  Buffer<float> own_updates_;     // [watched, width]
+  Buffer<float> own_updates_;     // [calibration_count, width]
   struct alignas(64) Tile {
     double loss = 0;
     bool moves[kTile];

@@ -21,7 +21,7 @@ _NORM_EPS = 1e-6
 _RECONSTRUCT_EVERY = 8  # tokens, unless the recipe is exact
 
 
-class Batch(NamedTuple):
+class RaggedBatch(NamedTuple):
     """T tokens, U distinct ones, S sentences, B documents and A aspects: see csrc/aan/batch.h."""
 
     rows: Tensor
@@ -109,7 +109,7 @@ class Network(nn.Module):
         self.label_head = Head(recipe, classes, generator)
         self.domain_head = Head(recipe, 2, generator)
 
-    def encode(self, batch: Batch, noise: torch.Generator, seed: int) -> Encoding:
+    def encode(self, batch: RaggedBatch, noise: torch.Generator, seed: int) -> Encoding:
         """One side of a training step, up to the heads. Batch norm sees this side alone."""
         recipe = self.recipe
         sentences, reconstruction_loss = self._encode_sentences(batch, seed)
@@ -131,7 +131,7 @@ class Network(nn.Module):
             documents = documents + functional.linear(documents, self.deviation)
         return Encoding(documents, relevance, reconstruction_loss)
 
-    def _encode_sentences(self, batch: Batch, seed: int) -> tuple[Tensor, Tensor]:
+    def _encode_sentences(self, batch: RaggedBatch, seed: int) -> tuple[Tensor, Tensor]:
         """The convolution, and equations 1 and 2. The table holds only this batch's words."""
         recipe = self.recipe
         vectors = self.initial_vectors if self.tuned_vectors is None else self.tuned_vectors

@@ -20,7 +20,7 @@ _SURE_SHARE = 0.7
 _LEAST_SHARE = 0.02
 
 
-class Examples(NamedTuple):
+class Selection(NamedTuple):
     documents: NDArray[np.int64]
     aspects: NDArray[np.int32]
     labels: NDArray[np.int64]
@@ -89,7 +89,7 @@ def candidates(data: TrainingData) -> list[Group]:
 def pseudo_label(
     data: TrainingData,
     groups: Sequence[Group],
-    logits_of: Callable[[Examples], NDArray[np.float32]],
+    logits_of: Callable[[Selection], NDArray[np.float32]],
     class_weight: str | Mapping[Any, float] | None,
 ) -> list[Group]:
     """For each aspect, the surest of the texts that the model gives to each class.
@@ -113,7 +113,7 @@ def pseudo_label(
     return labelled
 
 
-def draw(groups: Sequence[Group], steps: int, size: int, rng: np.random.Generator) -> list[Examples]:
+def draw(groups: Sequence[Group], steps: int, size: int, rng: np.random.Generator) -> list[Selection]:
     """A batch for each step, all with the groups' proportions. A document returns only after all its group."""
     weights = np.cumsum([group.weight for group in groups])
     ends = np.floor(weights / weights[-1] * (steps * size) + 0.999 * rng.random()).astype(np.int64)
@@ -125,7 +125,7 @@ def draw(groups: Sequence[Group], steps: int, size: int, rng: np.random.Generato
         drawn.append(replace(group, documents=np.concatenate(parts)))
     documents, aspects, labels = gather(drawn)
     return [
-        Examples(documents[i::steps], aspects[i::steps], labels[i::steps]) for i in rng.permutation(steps)
+        Selection(documents[i::steps], aspects[i::steps], labels[i::steps]) for i in rng.permutation(steps)
     ]
 
 
@@ -145,9 +145,9 @@ def at_most(groups: Sequence[Group], count: int, rng: np.random.Generator) -> li
     ]
 
 
-def gather(groups: Sequence[Group]) -> Examples:
+def gather(groups: Sequence[Group]) -> Selection:
     sizes = [len(group.documents) for group in groups]
-    return Examples(
+    return Selection(
         np.concatenate([group.documents for group in groups]),
         np.repeat(np.array([group.aspect for group in groups], np.int32), sizes),
         np.repeat(np.array([group.label for group in groups], np.int64), sizes),

@@ -17,7 +17,7 @@ from pyaan.aan.network import Network
 from pyaan.aan.ngrams import NgramTerm
 from pyaan.aan.predictor import Predictor
 from pyaan.aan.recipe import Recipe
-from pyaan.aan.sampling import UNKNOWN, Examples, Group
+from pyaan.aan.sampling import UNKNOWN, Group, Selection
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.step import Trainer
 from pyaan.errors import SettingsError
@@ -121,7 +121,7 @@ class Run:
         ends = np.linspace(_WARM_UP_SHARE * total, total, _ROUNDS + 1).round().astype(int)
         return [int(steps) for steps in np.diff(ends, prepend=0) if steps]
 
-    def _labelled_batches(self, steps: int, rng: np.random.Generator) -> list[Examples]:
+    def _labelled_batches(self, steps: int, rng: np.random.Generator) -> list[Selection]:
         size = self._recipe.batch_size
         if not self._recipe.published:
             return sampling.draw(self._labelled, steps, size, rng)
@@ -145,13 +145,13 @@ class Run:
     def _arrays(self) -> Arrays:
         return self._trainer.network.export(self._trainer.weights) | self._ngram_arrays
 
-    def _scorer(self) -> Callable[[Examples], NDArray[np.float32]]:
+    def _scorer(self) -> Callable[[Selection], NDArray[np.float32]]:
         """The logits of the model as it stands, by the code that will serve it."""
         ngrams = self._ngrams.native if self._ngrams else None
         predictor = Predictor(self._data.lexicon, self._recipe.pooling, self._arrays(), ngrams)
 
-        def logits_of(examples: Examples) -> NDArray[np.float32]:
-            corpus, (documents, aspects, _) = self._data.corpus, examples
+        def logits_of(selection: Selection) -> NDArray[np.float32]:
+            corpus, (documents, aspects, _) = self._data.corpus, selection
             pooled, ngram_logits, _ = predictor.encoder.encode_corpus(
                 corpus, documents, aspects, self._threads
             )

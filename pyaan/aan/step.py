@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from pyaan.aan.corpus import TrainingData
-from pyaan.aan.network import Batch, Encoding, Network
-from pyaan.aan.sampling import UNKNOWN, Examples
+from pyaan.aan.network import Encoding, Network, RaggedBatch
+from pyaan.aan.sampling import UNKNOWN, Selection
 from pyaan.ops import SparseAdam
 from pyaan.runtime.distributed import Ranks
 
@@ -54,7 +54,7 @@ class Trainer:
         self._scored_aspects = torch.tensor(scored, dtype=torch.float32, device=ranks.device)
 
     def step(
-        self, labelled: Examples, target: Examples | None, progress: float, seed: int
+        self, labelled: Selection, target: Selection | None, progress: float, seed: int
     ) -> dict[str, Tensor]:
         """Updates the network and returns the terms of the loss. `progress` runs from 0 to 1."""
         seed += 2 * self._ranks.rank
@@ -101,7 +101,7 @@ class Trainer:
             optimizer.load_state_dict(saved)
         self.steps_done = state["steps"]
 
-    def _losses(self, sides: list[Examples], rho: float, seed: int) -> dict[str, Tensor]:
+    def _losses(self, sides: list[Selection], rho: float, seed: int) -> dict[str, Tensor]:
         network, recipe = self.network, self._recipe
         terms: dict[str, Tensor] = {}
 
@@ -112,14 +112,14 @@ class Trainer:
             logits = head(documents, recipe.dropout, self._noise)
             return functional.cross_entropy(logits, labels, reduction="sum") / max(len(labels), 1)
 
-        for side, examples in enumerate(sides):
-            batch, labels = self._assemble(examples, recipe.word_dropout[side], seed + side)
+        for side, selection in enumerate(sides):
+            batch, labels = self._assemble(selection, recipe.word_dropout[side], seed + side)
             encoding = network.encode(batch, self._noise, seed + side)
             if recipe.reconstruction:
                 add("reconstruction", encoding.reconstruction_loss)
             if self._data.task.keywords:
                 add("relevance", self._relevance_loss(batch, encoding))
-            if examples.labels[0] != UNKNOWN and (side == 0 or recipe.self_training):  # equation 6
+            if selection.labels[0] != UNKNOWN and (side == 0 or recipe.self_training):  # equation 6
                 add(
                     "self_training" if side else "label",
                     classify(network.label_head, encoding.documents, labels),
@@ -145,7 +145,7 @@ class Trainer:
             "adversary": 0.4,
         }[term]
 
-    def _relevance_loss(self, batch: Batch, encoding: Encoding) -> Tensor:
+    def _relevance_loss(self, batch: RaggedBatch, encoding: Encoding) -> Tensor:
         """Equation 3: a sentence with any keyword is relevant to the aspects whose keywords it has."""
         errors = (encoding.relevance - batch.hits).square() @ self._scored_aspects
         has_keyword = ((batch.mentions != _NO_KEYWORD) & (batch.aspects >= 0)).float()
@@ -154,16 +154,16 @@ class Trainer:
         weights = has_keyword + _DOUBTFUL_NEGATIVE * (batch.mentions == _NO_KEYWORD)
         return errors @ weights / (weights.sum() + 1)
 
-    def _assemble(self, examples: Examples, word_dropout: float, seed: int) -> tuple[Batch, Tensor]:
-        documents, aspects = self._ranks.shard(examples.documents), self._ranks.shard(examples.aspects)
+    def _assemble(self, selection: Selection, word_dropout: float, seed: int) -> tuple[RaggedBatch, Tensor]:
+        documents, aspects = self._ranks.shard(selection.documents), self._ranks.shard(selection.aspects)
         arrays = self._data.corpus.batch(
             documents, aspects, self._recipe.pooling.mark_keywords, word_dropout, seed
         )
         *tensors, hits, labels = (
-            self._to_device(a) for a in (*arrays, self._ranks.shard(examples.labels).copy())
+            self._to_device(a) for a in (*arrays, self._ranks.shard(selection.labels).copy())
         )
         hits = hits.view(len(tensors[-1]), len(self._data.task.keywords))
-        return Batch._make([*tensors, hits]), labels
+        return RaggedBatch._make([*tensors, hits]), labels
 
     def _to_device(self, array: Any) -> Tensor:
         tensor, device = torch.from_numpy(array), self._ranks.device

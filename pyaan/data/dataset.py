@@ -10,7 +10,7 @@ from pyaan.data.columns import Column, ColumnEncoder
 from pyaan.data.files import Files, read_files, stored_size
 from pyaan.data.labels import split_label_lists
 from pyaan.data.readers.memory import as_list, read_memory
-from pyaan.data.readers.request import Request, Rows
+from pyaan.data.readers.request import RawChunk, Request
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.messages import quoted
 
@@ -74,7 +74,7 @@ class Dataset:
             start = end
         _check_lengths(self._columns, start)
 
-    def _rows(self) -> Iterator[Rows]:
+    def _rows(self) -> Iterator[RawChunk]:
         if isinstance(self._data, Files):
             return read_files(self._data, self._request, self._encoding)
         return read_memory(self._data, self._request, self.name)

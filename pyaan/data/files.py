@@ -14,7 +14,7 @@ from pyaan.data.readers.decoding import read_blocks
 from pyaan.data.readers.delimited import DELIMITERS, find_header, read_delimited
 from pyaan.data.readers.lines import read_lines
 from pyaan.data.readers.records import read_json
-from pyaan.data.readers.request import Request, Rows
+from pyaan.data.readers.request import RawChunk, Request
 from pyaan.data.readers.streams import COMPRESSED_SUFFIXES, ByteStream, display_name
 from pyaan.errors import DataError, FileError, SettingsError
 from pyaan.runtime.messages import quoted
@@ -90,7 +90,7 @@ class Files:
         return f"Files({', '.join(map(repr, self.paths))})"
 
 
-def read_files(files: Files, request: Request, encoding: str | None) -> Iterator[Rows]:
+def read_files(files: Files, request: Request, encoding: str | None) -> Iterator[RawChunk]:
     for path in files.paths:
         with closing(ByteStream(path)) as stream:
             yield from _read_file(stream, files, request, encoding or files.encoding)
@@ -132,7 +132,9 @@ def _expand(path: str) -> list[str]:
     raise FileError(f"cannot read {shown}: no such file")
 
 
-def _read_file(stream: ByteStream, files: Files, request: Request, encoding: str | None) -> Iterator[Rows]:
+def _read_file(
+    stream: ByteStream, files: Files, request: Request, encoding: str | None
+) -> Iterator[RawChunk]:
     where = stream.name
     if not stream.peek(1):
         return iter(())

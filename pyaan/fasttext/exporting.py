@@ -40,12 +40,14 @@ def export_fasttext(model: Model, path: str | os.PathLike[str], label_prefix: st
         model._label_counts if isinstance(model, ImportedModel) else [1] * len(labels)
     )
     output = np.eye(weights.width, dtype=np.float32) if weights.output is None else weights.output
-    loss = model.settings["loss"] if imported else "softmax" if model._link.softmax else "ova"
+    loss = model.settings["loss"] if imported else "softmax" if model._calibration.softmax else "ova"
     input_rows = np.concatenate([weights.row_of_word, weights.row_of_key[: weights.features.buckets]])
     with atomic_write(path) as file:
         write_dictionary(file, _arguments(model, loss), words, labels, counts)
         write_matrix(file, weights.vectors, input_rows)
-        write_matrix(file, output * np.float32(model._link.slope), np.arange(len(labels), dtype=np.int32))
+        write_matrix(
+            file, output * np.float32(model._calibration.slope), np.arange(len(labels), dtype=np.int32)
+        )
 
 
 def _refusal(reason: str) -> SettingsError:
@@ -65,7 +67,7 @@ def _expressible(model: Model) -> SCBow:
         )
     if features.pooling == "mean_of_known":
         raise _refusal("it is pruned, which a .bin file cannot be; keep the .ftz file")
-    if model._link.shift and not model._link.softmax:
+    if model._calibration.shift and not model._calibration.softmax:
         raise _refusal("its probabilities have a calibrated bias, and fastText's have none")
     return model
 

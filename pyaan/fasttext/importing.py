@@ -14,7 +14,7 @@ from pyaan.base.model_file import Tensors
 from pyaan.errors import DataError, ModelFileError
 from pyaan.fasttext.file_format import LABEL_PREFIX, LOSSES, FastTextFile, read_file
 from pyaan.runtime.machine import require_memory
-from pyaan.scbow.calibration import Link
+from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.weights import NO_ROW, Features, Weights
 
@@ -35,12 +35,12 @@ class ImportedModel(SCBow):
 
     def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
         """An array with each text's label."""
-        if isinstance(texts, str) and not self._link.softmax:  # the largest logit may not be the label
+        if isinstance(texts, str) and not self._calibration.softmax:  # the largest logit may not be the label
             return super().predict([texts], aspect=aspect).item()
         return super().predict(texts, aspect=aspect)
 
     def _probabilities(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
-        if self._link.softmax:
+        if self._calibration.softmax:
             return super()._probabilities(texts, aspect)
         if self.settings["loss"] == "hs":
             return self._tree.probabilities(self._logits(texts), self._threads_for(texts))
@@ -49,7 +49,7 @@ class ImportedModel(SCBow):
     def _top(
         self, texts: _core.Texts, k: int, aspect: str | None
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-        if self._link.softmax:
+        if self._calibration.softmax:
             return super()._top(texts, k, aspect)
         width = (
             min(len(self.classes_), self._weights.width)
@@ -108,7 +108,7 @@ def import_file(file: FastTextFile, name: str) -> ImportedModel:
         "char_ngrams": list(weights.features.char_ngrams),
         "buckets": weights.features.buckets or None,
     }
-    link = Link(softmax=settings["loss"] == "softmax")
+    link = Calibration(softmax=settings["loss"] == "softmax")
     model = ImportedModel(weights, link, [label.removeprefix(prefix) for label in labels], settings)
     model._label_prefix, model._label_counts = prefix, file.counts[len(file.words) :].tolist()
     try:

@@ -16,17 +16,17 @@ MAX_TEXTS = 50_000  # enough to pin an accuracy down to half a point
 
 
 @dataclass(frozen=True)
-class Example:
+class SampledText:
     row: int  # counted from 1
     text: str
     labels: list[Any]
     source: Any
 
 
-def read_sample(dataset: Dataset) -> tuple[list[Example], int]:
+def read_sample(dataset: Dataset) -> tuple[list[SampledText], int]:
     """Up to MAX_TEXTS labelled texts, drawn evenly and in their order, and how many there were in all."""
     random = np.random.default_rng(0)
-    kept: list[tuple[float, int, Example]] = []  # a heap of those with the highest lots
+    kept: list[tuple[float, int, SampledText]] = []  # a heap of those with the highest lots
     rows = labelled = 0
     for chunk in dataset.chunks():
         labels, sources = chunk.columns["label"], chunk.columns.get("source")
@@ -35,7 +35,7 @@ def read_sample(dataset: Dataset) -> tuple[list[Example], int]:
         lucky = lots > (kept[0][0] if len(kept) == MAX_TEXTS else -1)
         for index, lot in zip(candidates[lucky].tolist(), lots[lucky].tolist(), strict=True):
             source = None if sources is None else next(_values(sources, index), None)
-            example = Example(rows + index + 1, chunk.texts[index], list(_values(labels, index)), source)
+            example = SampledText(rows + index + 1, chunk.texts[index], list(_values(labels, index)), source)
             push = heapq.heappushpop if len(kept) == MAX_TEXTS else heapq.heappush
             push(kept, (lot, example.row, example))
         rows += len(chunk.texts)

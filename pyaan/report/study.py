@@ -10,7 +10,7 @@ from pyaan.base.explanation import Explanation
 from pyaan.base.model import Model
 from pyaan.data import Dataset
 from pyaan.data.labels import LabelMatcher
-from pyaan.report.sample import Example, read_sample
+from pyaan.report.sample import SampledText, read_sample
 from pyaan.sources.audit import audit
 
 _EXPLAINED_PER_LABEL, _EXPLAINED_IN_ALL = 300, 6000
@@ -41,7 +41,7 @@ class Study:
         scores = self.scores.per_label
         return sorted(scores, key=lambda label: -scores[label].support)[:count]
 
-    def confident_mistakes(self, count: int) -> list[tuple[Example, Explanation]]:
+    def confident_mistakes(self, count: int) -> list[tuple[SampledText, Explanation]]:
         wrong = np.flatnonzero(self.wrong)
         surest = wrong[np.argsort(-self._confidence[wrong], kind="stable")[:count]]
         return [(self.examples[index], self._explain(index)) for index in surest]

@@ -12,7 +12,7 @@ _FEW_TEXTS, _USUAL_SLOPE = 10, 0.8
 _CANDIDATES = 8  # labels per text that one-against-all calibration looks at; the others are near 0 anyway
 
 
-class Link(NamedTuple):
+class Calibration(NamedTuple):
     """Probabilities are the softmax, or the sigmoid, of slope * logit + shift."""
 
     softmax: bool
@@ -25,7 +25,9 @@ def sample_size(classes: int) -> int:
     return min(max(400_000 // classes, 2048), 4096, max(20_000_000 // classes, 1))
 
 
-def calibrate(softmax: bool, logits: NDArray[np.float32], texts: NDArray[np.int64], labels: Labels) -> Link:
+def calibrate(
+    softmax: bool, logits: NDArray[np.float32], texts: NDArray[np.int64], labels: Labels
+) -> Calibration:
     starts, counts = labels.offsets[texts], labels.offsets[texts + 1] - labels.offsets[texts]
     owners = np.repeat(np.arange(len(texts)), counts)
     positions = np.arange(len(owners)) + np.repeat(starts - np.cumsum(counts) + counts, counts)
@@ -45,7 +47,7 @@ def calibrate(softmax: bool, logits: NDArray[np.float32], texts: NDArray[np.int6
 
         # Leaving a text out says little where it is one of a few with its label, so the usual slope counts too.
         trust = 1 / (1 + (_FEW_TEXTS * len(labels.classes) / (len(labels.offsets) - 1)) ** 2)
-        return Link(
+        return Calibration(
             True, float(np.exp(trust * _solve(confidence, accuracy, -3.0, 3.0)) * _USUAL_SLOPE ** (1 - trust))
         )
     if logits.shape[1] > _CANDIDATES:
@@ -58,7 +60,7 @@ def calibrate(softmax: bool, logits: NDArray[np.float32], texts: NDArray[np.int6
 
     # That fit serves all labels. Move it only if the best label's confidence is off by more than half a point.
     goal = float(np.clip(top_probability(fitted_shift), accuracy - 0.005, accuracy + 0.005))
-    return Link(False, slope, _solve(top_probability, goal, fitted_shift - 4, fitted_shift + 4))
+    return Calibration(False, slope, _solve(top_probability, goal, fitted_shift - 4, fitted_shift + 4))
 
 
 def _sigmoid(x: NDArray[np.floating]) -> NDArray[np.floating]:

@@ -17,7 +17,7 @@ from pyaan.base.model_file import Tensors, file_size
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.machine import thread_count
-from pyaan.scbow.calibration import Link
+from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.shrinking import Saved, parse_size, shrink
 from pyaan.scbow.weights import Weights
 
@@ -35,7 +35,7 @@ class SCBow(Model):
     def __init__(
         self,
         weights: Weights,
-        link: Link,
+        link: Calibration,
         classes: Iterable[Any],
         settings: Mapping[str, Any],
         multilabel: bool = False,
@@ -43,7 +43,7 @@ class SCBow(Model):
         texts_seen: int = 0,
     ) -> None:
         super().__init__(classes, settings, multilabel, history)
-        self._weights, self._link, self._texts_seen = weights, link, texts_seen
+        self._weights, self._calibration, self._texts_seen = weights, link, texts_seen
         self._labels = self.classes_.tolist()
 
     def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
@@ -67,7 +67,7 @@ class SCBow(Model):
             raise SettingsError(f"the model has no label {label!r}")
         features, scale = self._predictor.features(text)
         rows = [row for *_, row in features]
-        logits = self._weights.logits_of(rows) * (scale * self._link.slope)
+        logits = self._weights.logits_of(rows) * (scale * self._calibration.slope)
         shares = self._score_of(logits, code)
         if self._weights.features.pooling == "idf":
             repeats = Counter(rows)  # A repeated feature counts once, so its occurrences share its weight.
@@ -114,7 +114,7 @@ class SCBow(Model):
         return file_size(*self._full_state())
 
     def _score_of(self, logits: NDArray[np.float32], code: int) -> NDArray[np.float32]:
-        return logits[:, code] - logits.mean(1) if self._link.softmax else logits[:, code]
+        return logits[:, code] - logits.mean(1) if self._calibration.softmax else logits[:, code]
 
     @cached_property
     def _predictor(self) -> _core.Predictor:
@@ -134,21 +134,21 @@ class SCBow(Model):
         return self._predictor.scores(texts, None, self._threads_for(texts))
 
     def _probabilities(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
-        return self._predictor.scores(texts, self._link, self._threads_for(texts))
+        return self._predictor.scores(texts, self._calibration, self._threads_for(texts))
 
     def _top(
         self, texts: _core.Texts, k: int, aspect: str | None
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-        return self._predictor.top(texts, self._link, k, self._threads_for(texts))
+        return self._predictor.top(texts, self._calibration, k, self._threads_for(texts))
 
     def _state(self) -> tuple[dict[str, Any], Tensors]:
         metadata, tensors = self._weights.state()
-        return metadata | {"link": self._link._asdict(), "texts_seen": self._texts_seen}, tensors
+        return metadata | {"link": self._calibration._asdict(), "texts_seen": self._texts_seen}, tensors
 
     @classmethod
     def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> SCBow:
         weights = Weights.from_state(metadata, tensors)
-        link = Link(
+        link = Calibration(
             bool(metadata["link"]["softmax"]),
             float(metadata["link"]["slope"]),
             float(metadata["link"]["shift"]),

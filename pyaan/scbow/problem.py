@@ -52,7 +52,7 @@ class HeldOut(NamedTuple):
     logits: NDArray[np.float32]  # [texts, classes]
 
 
-def pose(
+def build_problem(
     corpus: LabelledCorpus, settings: SCBowSettings, threads: int, earlier: SCBow | None, *, plain_sgd: bool
 ) -> Problem:
     """`plain_sgd` says that nothing but the native loop's updates will touch or read the table meanwhile."""

@@ -13,11 +13,11 @@ from pyaan.runtime import distributed
 from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import warn
 from pyaan.scbow.backends.native import fit_natively
-from pyaan.scbow.calibration import Link, calibrate
+from pyaan.scbow.calibration import Calibration, calibrate
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.monitor import Monitor, Validation
-from pyaan.scbow.problem import HeldOut, Problem, pose
+from pyaan.scbow.problem import HeldOut, Problem, build_problem
 from pyaan.scbow.recipe import choose_tokenizer, given
 from pyaan.scbow.settings import SCBowSettings
 
@@ -65,12 +65,14 @@ def train_scbow(
         logger.info(
             "texts have several labels, so predict gives a list for each (multilabel=False gives one)"
         )
-    problem = pose(corpus, settings, threads, earlier, plain_sgd=fit is fit_natively and not held_back)
+    problem = build_problem(
+        corpus, settings, threads, earlier, plain_sgd=fit is fit_natively and not held_back
+    )
     del corpus
 
     monitor = Monitor(problem, held_back)
     held_out = fit(problem, monitor)
-    link = earlier._link if earlier else Link(softmax=problem.recipe.loss == "softmax")
+    link = earlier._calibration if earlier else Calibration(softmax=problem.recipe.loss == "softmax")
     if held_out and (not earlier or len(problem.examples) >= _TEXTS_TO_RECALIBRATE):
         link = calibrate(link.softmax, held_out.logits, held_out.texts, problem.labels)
     texts_seen = len(problem.examples) + (earlier._texts_seen if earlier else 0)

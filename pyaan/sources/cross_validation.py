@@ -12,7 +12,7 @@ from pyaan.data.labels import match_labels
 from pyaan.errors import DataError, PyaanWarning
 from pyaan.runtime.messages import counted
 from pyaan.runtime.progress import Progress
-from pyaan.scbow.adversary.cells import Origins, check_origins
+from pyaan.scbow.adversary.cells import SourceLabels, check_source_labels
 from pyaan.scbow.adversary.search import deal_sources
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.settings import SCBowSettings
@@ -27,8 +27,8 @@ FEWEST_SOURCES = 3
 
 def study(found: SourcedTexts, options: dict[str, Any], features: int) -> Audit:
     settings = SCBowSettings.from_options(options)
-    origins = Origins(found.sources, found.labels)
-    check_origins(origins, found.source_names)
+    source_labels = SourceLabels(found.sources, found.labels)
+    check_source_labels(source_labels, found.source_names)
     compared = np.bincount(found.sources)[found.sources] > 1
     if (count := len(np.unique(found.sources[compared]))) < FEWEST_SOURCES:
         raise DataError(
@@ -36,7 +36,7 @@ def study(found: SourcedTexts, options: dict[str, Any], features: int) -> Audit:
             f"{FEWEST_SOURCES} to hold some out: use a finer source"
         )
     folds = min(FOLDS, count)
-    source_fold, text_fold = _deal(origins, folds, np.random.default_rng(settings.seed))
+    source_fold, text_fold = _deal(source_labels, folds, np.random.default_rng(settings.seed))
     # [plain or robust, seen or held out, text]
     right = np.zeros((2, 2, len(found.texts)), bool)
     with Progress("auditing", folds + 2, settings.progress, " rounds") as bar, warnings.catch_warnings():
@@ -72,13 +72,13 @@ def study(found: SourcedTexts, options: dict[str, Any], features: int) -> Audit:
 
 
 def _deal(
-    origins: Origins, folds: int, random: np.random.Generator
+    source_labels: SourceLabels, folds: int, random: np.random.Generator
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """A source is held out of one fold, and its texts take turns to be held out of each of the others."""
-    source_fold = deal_sources(origins, random, folds)
+    source_fold = deal_sources(source_labels, random, folds)
     order = random.permutation(len(source_fold))
-    turn = random.integers(folds - 1, size=origins.sources.max() + 1)[origins.sources]
-    turn[order] += rank_within(origins.sources[order])
+    turn = random.integers(folds - 1, size=source_labels.sources.max() + 1)[source_labels.sources]
+    turn[order] += rank_within(source_labels.sources[order])
     return source_fold, (source_fold + 1 + turn % (folds - 1)) % folds
 
 
@@ -95,7 +95,7 @@ def _train_both(
             name: weights[name] for name, kept in zip(weights, present, strict=True) if kept
         }
     plain = train_scbow(table, **dict[str, Any](options, adversary=0))
-    if not len(Origins(found.sources, found.labels).cells(among)):
+    if not len(SourceLabels(found.sources, found.labels).cells(among)):
         return plain, plain
     return plain, train_scbow(table, source="source", **options | chosen)
 

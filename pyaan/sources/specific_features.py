@@ -11,10 +11,10 @@ from pyaan.data import open_dataset
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import quoted
-from pyaan.scbow.adversary.cells import Origins
+from pyaan.scbow.adversary.cells import SourceLabels
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.model import SCBow
-from pyaan.scbow.problem import pose
+from pyaan.scbow.problem import build_problem
 from pyaan.scbow.recipe import choose_tokenizer
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.weights import NO_ROW
@@ -32,7 +32,7 @@ class FeatureStudy:
         threads = thread_count(settings.threads)
         dataset = open_dataset({"text": found.texts}, columns={"label": found.labels})
         corpus = read_corpus(dataset, "label", choose_tokenizer(settings), threads, False, None)
-        problem = pose(corpus, settings, threads, None, plain_sgd=False)
+        problem = build_problem(corpus, settings, threads, None, plain_sgd=False)
         self._found, self._examples, self._weights = found, problem.examples, problem.weights
         self._counts = np.bincount(self._examples.rows, minlength=len(self._examples.gain))
 
@@ -72,7 +72,7 @@ class FeatureStudy:
     def _source_specific(self) -> NDArray[np.bool_]:
         """Rows whose texts share a source at least half as often again as chance would have them."""
         found = self._found
-        cells = Origins(found.sources, found.labels).cells()
+        cells = SourceLabels(found.sources, found.labels).cells()
         clustering = _core.source_clustering(self._examples, cells, len(found.classes))
         sizes = np.bincount(cells.of_text[cells.of_text >= 0], minlength=len(cells))
         of_label = np.bincount(cells.label, sizes)[cells.label]

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from pyaan import _core, ops
 from pyaan.aan import sampling
-from pyaan.aan.network import Batch, Network
+from pyaan.aan.network import Network, RaggedBatch
 from pyaan.aan.ngrams import NgramTerm
 from pyaan.aan.predictor import Predictor
 from pyaan.aan.step import Trainer
@@ -36,7 +36,7 @@ def set_up(reports, ops_module=ops, **options):
 
 def batch_of(data, network, documents, aspects):
     arrays = data.corpus.batch(documents, aspects, network.recipe.pooling.mark_keywords, 0.0, 0)
-    batch = Batch(*map(torch.from_numpy, arrays))
+    batch = RaggedBatch(*map(torch.from_numpy, arrays))
     return batch._replace(hits=batch.hits.view(-1, 4))
 
 

@@ -14,9 +14,9 @@ from pyaan import _core
 from pyaan.data import open_dataset, synthetic
 from pyaan.scbow.adversary import game as rules
 from pyaan.scbow.adversary import search
-from pyaan.scbow.adversary.cells import Origins, find_origins
+from pyaan.scbow.adversary.cells import SourceLabels, find_source_labels
 from pyaan.scbow.corpus import read_corpus
-from pyaan.scbow.problem import pose
+from pyaan.scbow.problem import build_problem
 from pyaan.scbow.settings import SCBowSettings
 
 REVIEWS = synthetic.reviews(2000, products=20)
@@ -31,7 +31,7 @@ def accuracy(model, table):
 def posed(table, threads=1, **options):
     dataset = open_dataset(table, columns={"label": "label", "source": "product"})
     corpus = read_corpus(dataset, "label", "unicode", threads, False, None)
-    return pose(corpus, SCBowSettings(**options), threads, None, plain_sgd=False)
+    return build_problem(corpus, SCBowSettings(**options), threads, None, plain_sgd=False)
 
 
 def topics(classes, per_source, sources_per_class=4, shift=0, seed=0):
@@ -224,11 +224,11 @@ def test_a_source_that_covers_few_texts_warns():
 
 def test_cells_and_agreement_by_hand():
     #                            a  a  b  b  c  -  a  a
-    origins = Origins(np.int32([0, 0, 1, 1, 2, -1, 0, 0]), np.int32([0, 0, 0, 0, 0, 0, 1, 1]))
-    cells = origins.cells()
+    source_labels = SourceLabels(np.int32([0, 0, 1, 1, 2, -1, 0, 0]), np.int32([0, 0, 0, 0, 0, 0, 1, 1]))
+    cells = source_labels.cells()
     assert (cells.of_text.tolist(), cells.label.tolist()) == ([0, 0, 1, 1, -1, -1, -1, -1], [0, 0])
     within, anywhere = (4 / 3 + 2) / 6, (4 * 0.75 + 2 * 0.25) / 6
-    assert origins.agreement() == pytest.approx((within - anywhere) / (1 - anywhere))
+    assert source_labels.agreement() == pytest.approx((within - anywhere) / (1 - anywhere))
 
 
 def test_clustering_by_hand():
@@ -238,7 +238,7 @@ def test_clustering_by_hand():
         "product": ["a", "a", "b", "b", "c", "d"],
     }
     problem = posed(table, word_ngrams=1, preset="paper", min_count=1)
-    clustering = _core.source_clustering(problem.examples, find_origins(problem).cells(), 2)
+    clustering = _core.source_clustering(problem.examples, find_source_labels(problem).cells(), 2)
     of_word = dict(zip(problem.weights.words(), clustering[problem.weights.row_of_word], strict=True))
     # Two of the six pairs of label 0 share a source, so "name" has a neighbour where chance gives a third.
     assert [of_word[word] for word in (b"name", b"all", b"half")] == pytest.approx([2 / 3, 0, 0], abs=1e-6)
@@ -246,7 +246,7 @@ def test_clustering_by_hand():
 
 def test_native_code_refuses_cells_that_do_not_fit():
     problem = posed(TRAIN)
-    cells = find_origins(problem).cells()
+    cells = find_source_labels(problem).cells()
     for wrong in ({"of_text": cells.of_text[1:]}, {"of_text": cells.of_text + 1}, {"label": cells.label + 1}):
         with pytest.raises(pyaan.DataError, match="do not fit"):
             _core.source_clustering(problem.examples, dataclasses.replace(cells, **wrong), 2)
@@ -261,6 +261,6 @@ def test_pilots_on_large_data_use_a_sample_of_the_sources(monkeypatch):
     monkeypatch.setattr(search, "ENOUGH_TEXTS", 500)
     reviews = synthetic.reviews(4000, products=160)
     problem = posed(reviews.train)
-    pilots = search.Pilots(problem, find_origins(problem), rules.NativeGameTrainer)
+    pilots = search.Pilots(problem, find_source_labels(problem), rules.NativeGameTrainer)
     assert [len(half.cells) for half in pilots._halves] == [40, 40]
     assert accuracy(fit(reviews.train, source="product"), reviews.reversed) > 0.82

@@ -7,7 +7,7 @@ import pytest
 import pyaan
 from pyaan.cli import main
 from pyaan.data import synthetic
-from pyaan.scbow.adversary.cells import Origins
+from pyaan.scbow.adversary.cells import SourceLabels
 from pyaan.sources.cross_validation import _deal, _mean, _right_by_source_alone
 from pyaan.sources.texts import read_sourced
 
@@ -72,7 +72,7 @@ def test_other_recipes_name_their_features(settings):
 
 def test_every_text_is_scored_with_its_source_seen_and_without():
     sources = np.repeat(np.arange(30, dtype=np.int32), np.arange(2, 32))
-    source_fold, text_fold = _deal(Origins(sources, sources % 2), 5, np.random.default_rng(0))
+    source_fold, text_fold = _deal(SourceLabels(sources, sources % 2), 5, np.random.default_rng(0))
     for fold in range(5):
         trained = set(sources[(source_fold != fold) & (text_fold != fold)])
         assert not trained & set(sources[source_fold == fold])

@@ -9,11 +9,11 @@ import pyarrow as pa
 from pyaan import _core
 from pyaan.data.columns import Column
 from pyaan.data.readers import request as rows
-from pyaan.data.readers.request import Request, Rows, find_columns, to_texts
+from pyaan.data.readers.request import RawChunk, Request, find_columns, to_texts
 from pyaan.errors import DataError, PyaanError
 
 
-def read_arrow_file(file: Any, request: Request, where: str, *, parquet: bool) -> Iterator[Rows]:
+def read_arrow_file(file: Any, request: Request, where: str, *, parquet: bool) -> Iterator[RawChunk]:
     try:
         batches = _parquet_batches(file, request, where) if parquet else _ipc_batches(file)
         yield from read_batches(batches, request, where)
@@ -43,21 +43,21 @@ def _ipc_batches(file: Any) -> Iterable[Any]:
         yield from map(reader.get_batch, range(reader.num_record_batches))
 
 
-def read_batches(batches: Iterable[Any], request: Request, where: str) -> Iterator[Rows]:
+def read_batches(batches: Iterable[Any], request: Request, where: str) -> Iterator[RawChunk]:
     """Reads record batches or tables."""
     for batch in batches:
         columns = [batch.column(i) for i in find_columns(batch.schema.names, request.names, where)]
         yield from read_arrays(columns, request, where)
 
 
-def read_arrays(columns: Sequence[Any], request: Request, where: str) -> Iterator[Rows]:
+def read_arrays(columns: Sequence[Any], request: Request, where: str) -> Iterator[RawChunk]:
     """Reads one array for each of `request.names`."""
     count = len(columns[0])
     step = max(1, rows.CHUNK_BYTES // (columns[0].nbytes // max(count, 1) + 32))
     for start in range(0, count, step):
         texts, *others = (_contiguous(column.slice(start, step)) for column in columns)
         cells = dict(zip(request.columns, map(_cells, others), strict=True))
-        yield Rows(arrow_texts(texts, where), cells)
+        yield RawChunk(arrow_texts(texts, where), cells)
 
 
 def arrow_texts(array: Any, where: str) -> _core.Texts:

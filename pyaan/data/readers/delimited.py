@@ -12,12 +12,12 @@ from typing import Any
 from pyaan.data.readers.decoding import MAX_LINE_BYTES, Block
 from pyaan.data.readers.request import (
     HEADER_SEARCH_ROWS,
+    RawChunk,
     Request,
-    Rows,
     find_columns,
     header_key,
     header_score,
-    make_rows,
+    make_chunk,
 )
 from pyaan.errors import DataError
 from pyaan.runtime.messages import counted, warn
@@ -39,7 +39,9 @@ class Header:
     found: int  # how many of the wanted names it has
 
 
-def read_delimited(blocks: Iterable[Block], request: Request, where: str, delimiters: str) -> Iterator[Rows]:
+def read_delimited(
+    blocks: Iterable[Block], request: Request, where: str, delimiters: str
+) -> Iterator[RawChunk]:
     blocks = dropwhile(lambda block: not block.data or block.data.isspace(), blocks)
     first = next(blocks, None)
     if first is None:
@@ -50,7 +52,7 @@ def read_delimited(blocks: Iterable[Block], request: Request, where: str, delimi
     header = find_header(first.data, request.names, delimiters)
     indices = find_columns(header.cells, request.names, where)
     for rows in Records(header, where).batches(chain([first], blocks)):
-        yield make_rows(request, [[row[i] for row in rows] for i in indices], where)
+        yield make_chunk(request, [[row[i] for row in rows] for i in indices], where)
 
 
 def find_header(data: bytes | bytearray, names: Sequence[str], delimiters: str) -> Header:

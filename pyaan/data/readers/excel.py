@@ -13,12 +13,12 @@ from openpyxl.utils.escape import unescape
 
 from pyaan.data.readers.request import (
     HEADER_SEARCH_ROWS,
+    RawChunk,
     Request,
-    Rows,
     find_columns,
     header_score,
     is_blank,
-    make_rows,
+    make_chunk,
 )
 from pyaan.errors import DataError, PyaanError
 from pyaan.runtime.messages import listed, warn
@@ -27,7 +27,7 @@ _ROWS_PER_CHUNK = 10_000
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, SyntaxError, ValueError)
 
 
-def read_excel(file: Any, request: Request, where: str, sheet: str | None) -> Iterator[Rows]:
+def read_excel(file: Any, request: Request, where: str, sheet: str | None) -> Iterator[RawChunk]:
     """Reads the named sheet, or else the first that has the requested columns."""
     with open_sheets(file, where, sheet) as sheets:
         scores = {name: _best_header(rows, request.names)[0] for name, rows in sheets.items()}
@@ -43,7 +43,7 @@ def read_excel(file: Any, request: Request, where: str, sheet: str | None) -> It
         indices = find_columns(header, request.names, where)
         while batch := list(islice(rows, _ROWS_PER_CHUNK)):
             columns = [[row[i] if i < len(row) else None for row in batch] for i in indices]
-            yield make_rows(request, columns, where)
+            yield make_chunk(request, columns, where)
 
 
 @contextmanager

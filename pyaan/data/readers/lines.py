@@ -6,11 +6,13 @@ from typing import Any
 from pyaan import _core
 from pyaan.data.columns import Column
 from pyaan.data.readers.decoding import Block
-from pyaan.data.readers.request import Request, Rows, header_key
+from pyaan.data.readers.request import RawChunk, Request, header_key
 from pyaan.errors import DataError
 
 
-def read_lines(blocks: Iterable[Block], request: Request, where: str, label_prefix: str) -> Iterator[Rows]:
+def read_lines(
+    blocks: Iterable[Block], request: Request, where: str, label_prefix: str
+) -> Iterator[RawChunk]:
     """Words that start with `label_prefix` leave the text and form the column "label"."""
     for name in request.columns:
         if header_key(name) not in (header_key(request.text), "label"):
@@ -27,7 +29,7 @@ def read_lines(blocks: Iterable[Block], request: Request, where: str, label_pref
             for name in request.columns
         }
         lines, labels = lines + len(starts), labels + len(codes)
-        yield Rows(texts, cells)
+        yield RawChunk(texts, cells)
     if lines and not labels and "label" in map(header_key, request.columns):
         raise DataError(
             f"{where} has no labels: it has no header that names a column {request.text!r}, and "

@@ -11,14 +11,14 @@ import numpy as np
 
 from pyaan import _core
 from pyaan.data.readers.records import read_records
-from pyaan.data.readers.request import Request, Rows, find_columns, make_rows, rows_per_chunk, to_texts
+from pyaan.data.readers.request import RawChunk, Request, find_columns, make_chunk, rows_per_chunk, to_texts
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
 
 _SAMPLE_ROWS = 64
 
 
-def read_memory(data: Any, request: Request, where: str) -> Iterator[Rows]:
+def read_memory(data: Any, request: Request, where: str) -> Iterator[RawChunk]:
     library = _library(data)
     if library == "datasets" and hasattr(data, "features"):
         return _read_hugging_face(data, request, where)
@@ -105,7 +105,7 @@ def _is_arrow_backed(column: Any) -> bool:
     return _library(column) == "pyarrow" or (_library(column) == "polars" and str(column.dtype) == "String")
 
 
-def _read_columns(columns: list[Any], request: Request, where: str) -> Iterator[Rows]:
+def _read_columns(columns: list[Any], request: Request, where: str) -> Iterator[RawChunk]:
     texts: Any
     texts, *others = columns
     names = [f"column {name!r} of {where}" for name in request.names]
@@ -118,7 +118,7 @@ def _read_columns(columns: list[Any], request: Request, where: str) -> Iterator[
     if not in_arrow:
         step = rows_per_chunk(texts[:: len(texts) // _SAMPLE_ROWS + 1])
         for start in range(0, len(texts), step):
-            yield make_rows(request, [c[start : start + step] for c in (texts, *lists)], where)
+            yield make_chunk(request, [c[start : start + step] for c in (texts, *lists)], where)
         return
 
     import pyarrow
@@ -131,11 +131,11 @@ def _read_columns(columns: list[Any], request: Request, where: str) -> Iterator[
     for rows in read_arrays([texts], Request(request.text), where):
         end = start + len(rows.texts)
         cells_by_name = zip(request.columns, lists, strict=True)
-        yield Rows(rows.texts, {name: cells[start:end] for name, cells in cells_by_name})
+        yield RawChunk(rows.texts, {name: cells[start:end] for name, cells in cells_by_name})
         start = end
 
 
-def _read_hugging_face(data: Any, request: Request, where: str) -> Iterator[Rows]:
+def _read_hugging_face(data: Any, request: Request, where: str) -> Iterator[RawChunk]:
     import pyarrow.compute
 
     from pyaan.data.readers.arrow import read_batches
@@ -153,7 +153,7 @@ def _read_hugging_face(data: Any, request: Request, where: str) -> Iterator[Rows
     return read_batches(map(without_placeholders, tables), request, where)
 
 
-def _read_iterable(data: Any, request: Request, where: str) -> Iterator[Rows]:
+def _read_iterable(data: Any, request: Request, where: str) -> Iterator[RawChunk]:
     """Items are texts, mappings, or (text, label) pairs."""
     if isinstance(data, _core.Texts):
         data = data.tolist()
@@ -179,7 +179,7 @@ def _read_iterable(data: Any, request: Request, where: str) -> Iterator[Rows]:
                 "pass those values beside the texts, or pass a table"
             )
         for batch in batches:
-            yield make_rows(request, [batch] * len(request.names), where)
+            yield make_chunk(request, [batch] * len(request.names), where)
 
 
 def _named(item: Any, text: str, where: str) -> Mapping[str, Any]:

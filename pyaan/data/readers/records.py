@@ -9,10 +9,10 @@ from typing import Any
 
 from pyaan.data.readers.decoding import Block
 from pyaan.data.readers.request import (
+    RawChunk,
     Request,
-    Rows,
     header_key,
-    make_rows,
+    make_chunk,
     matching_columns,
     missing_column,
     rows_per_chunk,
@@ -25,7 +25,7 @@ _DECODER = json.JSONDecoder(strict=False)
 _GAP = re.compile(r"[\s\ufeff\x1e]*")
 
 
-def read_records(batches: Iterable[list[Any]], request: Request, where: str) -> Iterator[Rows]:
+def read_records(batches: Iterable[list[Any]], request: Request, where: str) -> Iterator[RawChunk]:
     """A record is a mapping or a bare text. It may lack a field, but some record must have it."""
     present: dict[Any, None] = {}
     textless = 0
@@ -42,7 +42,7 @@ def read_records(batches: Iterable[list[Any]], request: Request, where: str) -> 
         if NoneType in set(map(type, columns[0])):
             names = {field for field in fields if header_key(field) == header_key(request.text)}
             textless += sum(map(names.isdisjoint, records))
-        yield make_rows(request, columns, where)
+        yield make_chunk(request, columns, where)
     if textless:
         warn(
             f"{where} has {counted(textless, 'record')} without the field {request.text!r}, read as empty texts"
@@ -71,7 +71,7 @@ def _field(records: list[Any], fields: list[Any], name: str) -> list[Any]:
     return cells
 
 
-def read_json(blocks: Iterable[Block], request: Request, where: str) -> Iterator[Rows]:
+def read_json(blocks: Iterable[Block], request: Request, where: str) -> Iterator[RawChunk]:
     """Streams JSON Lines. Any other JSON is one document, which is held in memory."""
     blocks = (block for block in blocks if not block.data.isspace())
     first = next(blocks, None)

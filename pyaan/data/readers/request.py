@@ -28,16 +28,16 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RawChunk:
     """Consecutive rows: their texts, and their cells under each requested name."""
 
     texts: _core.Texts
     cells: dict[str, Sequence[Any] | Column]
 
 
-def make_rows(request: Request, columns: Sequence[list[Any]], where: str) -> Rows:
-    """Rows from one list of cells for each of `request.names`."""
-    return Rows(to_texts(columns[0], where), dict(zip(request.columns, columns[1:], strict=True)))
+def make_chunk(request: Request, columns: Sequence[list[Any]], where: str) -> RawChunk:
+    """A chunk from one list of cells for each of `request.names`."""
+    return RawChunk(to_texts(columns[0], where), dict(zip(request.columns, columns[1:], strict=True)))
 
 
 def to_texts(cells: list[Any], where: str) -> _core.Texts:

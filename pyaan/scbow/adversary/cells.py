@@ -37,7 +37,7 @@ class Cells:
 
 
 @dataclass(frozen=True, eq=False)
-class Origins:
+class SourceLabels:
     """Each text's source, or -1, and the one label under which it faces the adversary."""
 
     sources: NDArray[np.int32]
@@ -73,21 +73,21 @@ def leaks_strongly(corpus: LabelledCorpus, settings: SCBowSettings) -> bool:
     """Whether the adversary will face sources that nearly decide the label."""
     if corpus.sources is None or settings.adversary == 0:
         return False
-    origins = Origins(corpus.sources.first(), _one_label_each(corpus.labels, settings.seed))
-    return origins.agreement() > _STRONG_AGREEMENT
+    source_labels = SourceLabels(corpus.sources.first(), _one_label_each(corpus.labels, settings.seed))
+    return source_labels.agreement() > _STRONG_AGREEMENT
 
 
-def find_origins(problem: Problem) -> Origins:
+def find_source_labels(problem: Problem) -> SourceLabels:
     """Refuses a source column from which nothing can be learned."""
     labels = _one_label_each(problem.labels, problem.settings.seed)
     if problem.sources is None:
-        return Origins(np.full(len(labels), -1, np.int32), labels)
+        return SourceLabels(np.full(len(labels), -1, np.int32), labels)
     sources = source_codes(problem.sources, "the labelled data")
     if problem.text_weights is not None:
         sources[problem.text_weights == 0] = -1
-    origins = Origins(sources, labels)
-    check_origins(origins, problem.sources.values)
-    return origins
+    source_labels = SourceLabels(sources, labels)
+    check_source_labels(source_labels, problem.sources.values)
+    return source_labels
 
 
 def source_codes(column: Column, where: str) -> NDArray[np.int32]:
@@ -107,9 +107,9 @@ def _one_label_each(labels: Labels, seed: int) -> NDArray[np.int32]:
     return labels.codes[np.random.default_rng(seed).integers(labels.offsets[:-1], labels.offsets[1:])]
 
 
-def check_origins(origins: Origins, names: list[Any]) -> None:
-    known = origins.sources >= 0
-    sizes = np.bincount(origins.sources[known])
+def check_source_labels(source_labels: SourceLabels, names: list[Any]) -> None:
+    known = source_labels.sources >= 0
+    sizes = np.bincount(source_labels.sources[known])
     count, texts = int(np.count_nonzero(sizes)), len(known)
     if count == 0:
         raise DataError(f"source is empty for all {texts:,} labelled texts: is it the right column?")
@@ -123,8 +123,8 @@ def check_origins(origins: Origins, names: list[Any]) -> None:
             f"each of the {count:,} sources has one text, so nothing shows what texts of a source share: "
             "use a coarser source (the site, not the page), or none"
         )
-    seen = int(np.count_nonzero(origins.cells().of_text != NO_CELL))
-    if not seen and _one_source_per_label(origins, sizes):
+    seen = int(np.count_nonzero(source_labels.cells().of_text != NO_CELL))
+    if not seen and _one_source_per_label(source_labels, sizes):
         raise DataError(
             "each label's texts come from a single source, so whatever marks the source marks the label and "
             "the two cannot be told apart: use a finer source (the site or category within each), or add "
@@ -140,10 +140,10 @@ def check_origins(origins: Origins, names: list[Any]) -> None:
     )
 
 
-def _one_source_per_label(origins: Origins, sizes: NDArray[np.intp]) -> bool:
+def _one_source_per_label(source_labels: SourceLabels, sizes: NDArray[np.intp]) -> bool:
     """Strays of one text do not count."""
-    texts = np.flatnonzero((origins.sources >= 0) & (sizes[origins.sources] > 1))
-    labels = origins.labels[texts]
+    texts = np.flatnonzero((source_labels.sources >= 0) & (sizes[source_labels.sources] > 1))
+    labels = source_labels.labels[texts]
     source_of_label = np.zeros(labels.max() + 1, np.int32)
-    source_of_label[labels] = origins.sources[texts]
-    return bool((source_of_label[labels] == origins.sources[texts]).all())
+    source_of_label[labels] = source_labels.sources[texts]
+    return bool((source_of_label[labels] == source_labels.sources[texts]).all())

@@ -4,7 +4,7 @@ import dataclasses
 import math
 
 from pyaan.errors import SettingsError
-from pyaan.scbow.adversary.cells import find_origins
+from pyaan.scbow.adversary.cells import find_source_labels
 from pyaan.scbow.adversary.poster import fit_poster
 from pyaan.scbow.adversary.schedule import (
     CHANCE,
@@ -15,7 +15,7 @@ from pyaan.scbow.adversary.schedule import (
     play_aside,
 )
 from pyaan.scbow.adversary.search import choose_plan
-from pyaan.scbow.backends.native import watched_count
+from pyaan.scbow.backends.native import calibration_count
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import HeldOut, Problem
 from pyaan.scbow.weights import Weights
@@ -31,9 +31,9 @@ def fit_adversarial(problem: Problem, monitor: Monitor) -> HeldOut | None:
 
 
 def fit_robustly(problem: Problem, monitor: Monitor, make_trainer: MakeTrainer) -> HeldOut | None:
-    origins = find_origins(problem)
-    plan = choose_plan(problem, origins, make_trainer)
-    cells = origins.cells()
+    source_labels = find_source_labels(problem)
+    plan = choose_plan(problem, source_labels, make_trainer)
+    cells = source_labels.cells()
     game = Game.set_up(problem, cells, find_pressure(problem, cells), plan)
     twin = _play_twin(game, make_trainer)
     trainer, table, held_out = make_trainer(game), problem.weights.table, None
@@ -47,9 +47,9 @@ def fit_robustly(problem: Problem, monitor: Monitor, make_trainer: MakeTrainer) 
                     f"or lr, which was {game.problem.recipe.lr:g}"
                 )
             last = index == plan.epochs
-            if last and watched_count(problem):
+            if last and calibration_count(problem):
                 logits = trainer.held_out_logits().reshape(-1, len(problem.labels.classes))
-                held_out = HeldOut(trainer.watched_texts(), logits)
+                held_out = HeldOut(trainer.calibration_texts(), logits)
             if last and twin:
                 table += twin.table
                 table /= 2

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyaan import _core
 from pyaan.runtime.machine import require_memory
-from pyaan.scbow.adversary.cells import Cells, find_origins
+from pyaan.scbow.adversary.cells import Cells, find_source_labels
 from pyaan.scbow.adversary.schedule import CHANCE
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
@@ -61,7 +61,7 @@ def fit_poster(
     settings = problem.settings
     epochs, strength = given(settings.epochs, EPOCHS), given(settings.adversary, LAMBDA)
     no_cells = Cells(np.full(len(problem.examples), -1, np.int32), np.zeros(0, np.int32))
-    cells = find_origins(problem).cells() if strength else no_cells
+    cells = find_source_labels(problem).cells() if strength else no_cells
     trainer = make_trainer(problem, cells)
     monitor.adversary = strength if len(cells) else None
     with monitor.running(epochs):

@@ -107,7 +107,7 @@ class GameTrainer(Protocol):
     def run_epoch(self, epoch: Epoch, report: Callable[[int], None], /) -> tuple[float, float]:
         """Returns the label's loss and the adversary's, and leaves the problem's weights up to date."""
 
-    def watched_texts(self) -> NDArray[np.int64]: ...
+    def calibration_texts(self) -> NDArray[np.int64]: ...
     def held_out_logits(self) -> NDArray[np.float32]: ...
 
 
@@ -152,8 +152,8 @@ class NativeGameTrainer:
         adversary = self._adversary = self._adversary or self._make_adversary()
         return self._trainer.run_epoch(epoch.first_rate, epoch.last_rate, report, adversary), adversary.loss
 
-    def watched_texts(self) -> NDArray[np.int64]:
-        return self._trainer.watched_texts()
+    def calibration_texts(self) -> NDArray[np.int64]:
+        return self._trainer.calibration_texts()
 
     def held_out_logits(self) -> NDArray[np.float32]:
         return self._trainer.held_out_logits()

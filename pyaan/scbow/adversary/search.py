@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.scbow.adversary.cells import NO_CELL, Cells, Origins
+from pyaan.scbow.adversary.cells import NO_CELL, Cells, SourceLabels
 from pyaan.scbow.adversary.schedule import Game, MakeTrainer, Plan, find_pressure, play_aside
 from pyaan.scbow.calibration import sample_size
 from pyaan.scbow.problem import Problem
@@ -53,17 +53,19 @@ class _Half:
 
 
 class Pilots:
-    def __init__(self, problem: Problem, origins: Origins, make_trainer: MakeTrainer) -> None:
+    def __init__(self, problem: Problem, source_labels: SourceLabels, make_trainer: MakeTrainer) -> None:
         self._problem, self._make_trainer = problem, make_trainer
         random = np.random.default_rng([problem.settings.seed, 1])
-        count = len(origins.sources)
+        count = len(source_labels.sources)
         weights = np.ones(count, np.float32) if problem.text_weights is None else problem.text_weights
         # A text without a source may come from a held-out one, and would make that look new when it is not.
-        weights = weights * (origins.sources >= 0)
-        cells = origins.cells()
-        sources = len(np.unique(origins.sources[cells.of_text != NO_CELL])) // len(problem.labels.classes)
+        weights = weights * (source_labels.sources >= 0)
+        cells = source_labels.cells()
+        sources = len(np.unique(source_labels.sources[cells.of_text != NO_CELL])) // len(
+            problem.labels.classes
+        )
         hands = min(int(np.count_nonzero(weights)) // ENOUGH_TEXTS, sources // ENOUGH_SOURCES)
-        side = deal_sources(origins, random, max(hands, 2))
+        side = deal_sources(source_labels, random, max(hands, 2))
         weights = weights * (side < 2)
         probe = (cells.of_text != NO_CELL) & (side < 2) & (random.random(count) < PROBE_SHARE)
         most = 2 * sample_size(len(problem.labels.classes))
@@ -71,7 +73,7 @@ class Pilots:
         self._halves = []
         for half in (0, 1):
             trains = (side == half) & ~probe
-            cells = origins.cells(trains)
+            cells = source_labels.cells(trains)
             self._halves.append(_Half(weights * trains, cells, find_pressure(problem, cells)))
         others = random.permutation(np.flatnonzero((weights > 0) & ~probe))[:most]
         self._scored = np.union1d(np.flatnonzero(probe), others)
@@ -128,29 +130,29 @@ class Pilots:
         return float(np.average(0.5 + 0.5 * np.tanh(0.85 * margins / SOFTNESS), weights=self._weights))
 
 
-def deal_sources(origins: Origins, random: np.random.Generator, hands: int) -> NDArray[np.intp]:
+def deal_sources(source_labels: SourceLabels, random: np.random.Generator, hands: int) -> NDArray[np.intp]:
     """Each text's hand. Sources stay whole, and the hands get like shares of each label."""
-    _, sources, sizes = np.unique(origins.sources, return_inverse=True, return_counts=True)
+    _, sources, sizes = np.unique(source_labels.sources, return_inverse=True, return_counts=True)
     # The label of one random text stands for the source's mix.
     label, order = np.zeros(len(sizes), np.int32), random.permutation(len(sources))
-    label[sources[order]] = origins.labels[order]
+    label[sources[order]] = source_labels.labels[order]
     hand = np.empty(len(sizes), np.intp)
     hand[np.lexsort((random.random(len(sizes)), sizes, label))] = np.arange(len(sizes)) % hands
     return hand[sources]
 
 
-def choose_plan(problem: Problem, origins: Origins, make_trainer: MakeTrainer) -> Plan:
+def choose_plan(problem: Problem, source_labels: SourceLabels, make_trainer: MakeTrainer) -> Plan:
     """Searches only for what the user left open."""
     settings, plain = problem.settings, Plan(0.0, problem.recipe.epochs)
     fixed_epochs = settings.epochs is not None or settings.preset is not None
     start = Plan(settings.adversary or 1.0, plain.epochs if fixed_epochs else USUAL_EPOCHS)
-    agreement = origins.agreement()
-    if not len(origins.cells()) or (settings.adversary is None and agreement < LEAST_AGREEMENT):
+    agreement = source_labels.agreement()
+    if not len(source_labels.cells()) or (settings.adversary is None and agreement < LEAST_AGREEMENT):
         logger.info("the source says next to nothing of the label, so the adversary stays off")
         return plain
     if fixed_epochs and settings.adversary is not None:
         return start
-    pilots = Pilots(problem, origins, make_trainer)
+    pilots = Pilots(problem, source_labels, make_trainer)
     if not pilots.can_judge:
         logger.info("too few sources or texts to hold some out, so the strength is %g", start.strength)
         return Plan(start.strength, max(start.epochs, plain.epochs))

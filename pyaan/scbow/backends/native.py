@@ -25,7 +25,7 @@ def native_trainer(problem: Problem) -> _core.Trainer:
         skip_below=recipe.skip_below,
         output_rate=recipe.output_rate,
         seed=problem.settings.seed,
-        watched=watched_count(problem),
+        calibration_count=calibration_count(problem),
     )
 
 
@@ -42,17 +42,17 @@ class PlainTrainer(Protocol):
     """csrc/scbow/trainer.h describes these. torch_loop/training.py has the other implementation."""
 
     def run_epoch(self, first_rate: float, last_rate: float, report: Callable[[int], None], /) -> float: ...
-    def watched_texts(self) -> NDArray[np.int64]: ...
+    def calibration_texts(self) -> NDArray[np.int64]: ...
     def held_out_logits(self) -> NDArray[np.float32]: ...
 
 
-def watched_count(problem: Problem) -> int:
+def calibration_count(problem: Problem) -> int:
     """How many texts calibration needs. The presets keep their own probabilities."""
     return sample_size(len(problem.labels.classes)) if problem.weights.features.pooling == "idf" else 0
 
 
 def run_epochs(trainer: PlainTrainer, problem: Problem, monitor: Monitor) -> HeldOut | None:
-    recipe, classes, calibrates = problem.recipe, len(problem.labels.classes), watched_count(problem) > 0
+    recipe, classes, calibrates = problem.recipe, len(problem.labels.classes), calibration_count(problem) > 0
     held_out = None
     with monitor.running(recipe.epochs):
         for epoch in range(recipe.epochs):
@@ -63,7 +63,9 @@ def run_epochs(trainer: PlainTrainer, problem: Problem, monitor: Monitor) -> Hel
             last_rate = 0.0 if last else recipe.lr * (1 - (epoch + 1) / recipe.epochs)
             monitor.end_epoch(trainer.run_epoch(first_rate, last_rate, monitor.advance), recipe.lr)
             if calibrates and monitor.at_best and (last or monitor.validates):
-                held_out = HeldOut(trainer.watched_texts(), trainer.held_out_logits().reshape(-1, classes))
+                held_out = HeldOut(
+                    trainer.calibration_texts(), trainer.held_out_logits().reshape(-1, classes)
+                )
             if last:
                 break
     return held_out

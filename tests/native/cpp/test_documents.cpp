@@ -57,7 +57,7 @@ TEST(a_corpus_and_raw_text_encode_alike) {
   std::vector<int64_t> documents(count);
   for (int64_t i = 0; i < count; ++i) documents[i] = i;
   const std::vector<int32_t> aspects(count, 0);
-  const Views views{documents.data(), aspects.data(), count};
+  const DocumentAspects views{documents.data(), aspects.data(), count};
   std::vector<float> from_text(count * (kWidth + 2)), from_corpus(from_text);
   const auto parts = [&](std::vector<float>& all) {
     return Encodings{all.data(), all.data() + count * kWidth, all.data() + count * (kWidth + 1)};

@@ -26,7 +26,7 @@ void fuzz(std::string_view input) {
       REQUIRE(span.begin < span.end && span.end <= input.size());
       REQUIRE(s == 0 || reader.spans()[s - 1].begin <= span.begin);
     }
-    Focus focus;
+    AspectMentions focus;
     std::vector<float> hits(sentences * 2);
     focus.find(lexicon.keywords, document, 0, hits.data());
     for (int64_t s = 0; s < sentences; ++s) REQUIRE((focus.mention(s) == kThisAspect) == (hits[2 * s] == 1));

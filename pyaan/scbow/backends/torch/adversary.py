@@ -14,7 +14,7 @@ from pyaan.scbow.adversary import poster as poster_rules
 from pyaan.scbow.adversary import schedule as game_rules
 from pyaan.scbow.adversary.cells import NO_CELL, Cells
 from pyaan.scbow.adversary.schedule import CHANCE, Epoch, Game
-from pyaan.scbow.backends.torch.batches import Batch, to_device
+from pyaan.scbow.backends.torch.batches import DeviceBatch, to_device
 from pyaan.scbow.backends.torch.classifier import Classifier, RowGradient, merge_rows
 from pyaan.scbow.backends.torch.sgd import SgdTrainer
 from pyaan.scbow.recipe import given
@@ -39,7 +39,7 @@ class Lineups:
         self._guesses = len(pool)
         self._loss = classifier.table.new_zeros((), dtype=torch.float64)
 
-    def draw(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    def draw(self, batch: DeviceBatch) -> tuple[Tensor, Tensor, Tensor]:
         """Cells [B, LINEUP] with the true one first, their labels, and whether each text has a cell at all."""
         own = self._cell_of_text[batch.texts].long()
         seen, own = own != NO_CELL, own.clamp(min=0)
@@ -98,7 +98,7 @@ class Adversary:
         start = torch.empty(len(game.cells), _core.GATES).uniform_(-bound, bound, generator=random)
         self._guesser = RowAdaGrad(start, game.guess_rate, ranks)
 
-    def __call__(self, batch: Batch) -> RowGradient:
+    def __call__(self, batch: DeviceBatch) -> RowGradient:
         cells, labels, seen = self.lineups.draw(batch)
         slots, pressure = (
             self._slots.index_select(0, batch.rows),
@@ -144,8 +144,8 @@ class GameTrainer:
         loss = self._trainer.run_epoch(epoch.first_rate, epoch.last_rate, report, adversary)
         return loss, adversary.lineups.end_epoch()
 
-    def watched_texts(self) -> NDArray[np.int64]:
-        return self._trainer.watched_texts()
+    def calibration_texts(self) -> NDArray[np.int64]:
+        return self._trainer.calibration_texts()
 
     def held_out_logits(self) -> NDArray[np.float32]:
         return self._trainer.held_out_logits()
@@ -185,7 +185,7 @@ class PosterTrainer:
             self._optimizer.step()
         return classifier.end_epoch(), lineups.end_epoch() if lineups else CHANCE
 
-    def _guess(self, lineups: Lineups, batch: Batch, view: Tensor) -> tuple[Tensor, Tensor]:
+    def _guess(self, lineups: Lineups, batch: DeviceBatch, view: Tensor) -> tuple[Tensor, Tensor]:
         """Each text's adversarial loss, and the slope of |L - L_rand| for the whole batch."""
         cells, _, seen = lineups.draw(batch)
         candidates = functional.embedding(cells, self._guesser, sparse=True)

@@ -13,7 +13,7 @@ from pyaan.runtime.distributed import Ranks
 from pyaan.scbow.problem import Problem
 
 
-class Batch(NamedTuple):
+class DeviceBatch(NamedTuple):
     texts: Tensor  # [B]: places in the corpus
     rows: Tensor  # [F]: the table's rows, text after text
     offsets: Tensor  # [B + 1]
@@ -35,19 +35,19 @@ class DeviceCorpus:
     def __len__(self) -> int:
         return len(self._scale)
 
-    def batches(self, order: NDArray[np.int64], size: int) -> Iterator[tuple[int, Batch]]:
+    def batches(self, order: NDArray[np.int64], size: int) -> Iterator[tuple[int, DeviceBatch]]:
         """How many texts of `order` came before each batch, and this rank's share of it."""
         on_device = to_device(order, self._ranks.device)
         for start in range(0, len(order), size):
             whole = slice(start, start + size)
             yield start, self._take(self._ranks.shard(order[whole]), self._ranks.shard(on_device[whole]))
 
-    def _take(self, on_host: NDArray[np.int64], texts: Tensor) -> Batch:
+    def _take(self, on_host: NDArray[np.int64], texts: Tensor) -> DeviceBatch:
         rows, offsets, text_of_row = self._rows.take(on_host, texts)
         labels, _, text_of_label = self._labels.take(on_host, texts)
         truth = self._scale.new_zeros(len(texts), self._classes)
         truth.view(-1).index_fill_(0, text_of_label * self._classes + labels, 1)
-        return Batch(texts, rows, offsets, text_of_row, self._scale[texts], truth)
+        return DeviceBatch(texts, rows, offsets, text_of_row, self._scale[texts], truth)
 
 
 class _Ragged:

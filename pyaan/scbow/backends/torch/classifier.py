@@ -12,7 +12,7 @@ from torch.nn import functional
 from pyaan import ops
 from pyaan.ops.library import native
 from pyaan.runtime.distributed import Ranks
-from pyaan.scbow.backends.torch.batches import Batch, DeviceCorpus, to_device
+from pyaan.scbow.backends.torch.batches import DeviceBatch, DeviceCorpus, to_device
 from pyaan.scbow.problem import Problem
 
 _HINGE_GOAL, _MOST_LOGISTIC_ERROR = 2.0, 8.0  # as in csrc/cpu/output_layer.*
@@ -44,17 +44,19 @@ class Classifier:
         self._random = np.random.default_rng(problem.settings.seed)
         self._loss = self.table.new_zeros((), dtype=torch.float64)
 
-    def shuffled_batches(self, size: int, report: Callable[[int], None]) -> Iterator[tuple[float, Batch]]:
+    def shuffled_batches(
+        self, size: int, report: Callable[[int], None]
+    ) -> Iterator[tuple[float, DeviceBatch]]:
         """One epoch: the share of it that is done, and this rank's part of the next batch."""
         count = len(self._texts)
         for done, batch in self.corpus.batches(self._random.permutation(self._texts), size):
             yield done / count, batch
             report(min(done + size, count) * len(self.corpus) // count)
 
-    def weights_of(self, batch: Batch) -> Tensor:
+    def weights_of(self, batch: DeviceBatch) -> Tensor:
         return torch.ones_like(batch.scale) if self._text_weights is None else self._text_weights[batch.texts]
 
-    def pool(self, batch: Batch, gates: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def pool(self, batch: DeviceBatch, gates: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Each text's hidden vector, and the same seen through `gates`."""
         plain, gated = ops.bigram_bag(
             self.table, batch.rows, batch.offsets, gates=gates, normalize="sum", sparse=True

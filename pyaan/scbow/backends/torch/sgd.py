@@ -7,12 +7,12 @@ import torch
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.scbow.backends.native import watched_count
-from pyaan.scbow.backends.torch.batches import Batch, to_device
+from pyaan.scbow.backends.native import calibration_count
+from pyaan.scbow.backends.torch.batches import DeviceBatch, to_device
 from pyaan.scbow.backends.torch.classifier import Classifier, RowGradient, merge_rows
 from pyaan.scbow.problem import Problem
 
-Penalty = Callable[[Batch], RowGradient]
+Penalty = Callable[[DeviceBatch], RowGradient]
 
 _SMALLEST_BATCH, _LARGEST_BATCH = 32, 4096
 _FEWEST_STEPS = 64  # in an epoch, where the corpus allows
@@ -50,7 +50,7 @@ class SgdTrainer:
         problem, device = classifier.problem, classifier.ranks.device
         self.batch_size = choose_batch_size(problem)
         self._gain = to_device(problem.examples.gain, device)
-        texts, watched = len(classifier.corpus), watched_count(problem)
+        texts, watched = len(classifier.corpus), calibration_count(problem)
         self._watched = np.arange(0, texts, -(-texts // watched)) if watched else np.arange(0)
         # The texts that are not watched share a spare last slot.
         slots = np.full(texts, len(self._watched))
@@ -71,7 +71,7 @@ class SgdTrainer:
             self.step(batch, first_rate + (last_rate - first_rate) * done, penalty)
         return classifier.end_epoch()
 
-    def step(self, batch: Batch, rate: float, penalty: Penalty | None = None) -> None:
+    def step(self, batch: DeviceBatch, rate: float, penalty: Penalty | None = None) -> None:
         classifier, ranks, recipe = self._classifier, self._ranks, self._classifier.problem.recipe
         weights = classifier.weights_of(batch)
         if recipe.loss == "squared_hinge":
@@ -97,7 +97,7 @@ class SgdTrainer:
             classifier.output.detach().add_(of_output[0], alpha=-rate * recipe.output_rate)
         self._own_updates.index_add_(0, self._slots[batch.texts], of_hidden, alpha=-rate)
 
-    def watched_texts(self) -> NDArray[np.int64]:
+    def calibration_texts(self) -> NDArray[np.int64]:
         return self._watched
 
     def held_out_logits(self) -> NDArray[np.float32]:
