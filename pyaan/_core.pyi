@@ -134,6 +134,8 @@ def scan_lines(
 
 # SCBow
 
+STABLE_STEP: float
+
 class Corpus(_Bound):
     def __init__(self, whitespace: bool, memory: int, folder: str, /) -> None: ...
     def __len__(self) -> int: ...
@@ -170,6 +172,7 @@ class Examples(_Bound):
         threads: int,
     ) -> None: ...
     def __len__(self) -> int: ...
+    def likeness(self) -> float: ...
     def take_row_of_key(self) -> NDArray[np.int32]: ...
 
 class Targets(_Bound):
@@ -196,6 +199,8 @@ class Trainer(_Bound):
         margin: float,
         skip_below: float,
         output_rate: float,
+        highest_rate: float,
+        longest_output: float,
         seed: int,
         calibration_count: int,
     ) -> None: ...

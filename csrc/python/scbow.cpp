@@ -87,6 +87,7 @@ void bind_examples(py::module_& module) {
            "corpus"_a, "features"_a, "min_count"_a, "idf_power"_a, "shards"_a, "merge_singles"_a,
            "known_gain"_a, "earlier_texts"_a, "threads"_a)
       .def("__len__", &Examples::size)
+      .def("likeness", &Examples::likeness)
       .def_readonly("shards", &Examples::shards)
       .def_readonly("first_merged_row", &Examples::first_merged_row)
       .def_property_readonly("rows", viewed(&Examples::rows))
@@ -148,6 +149,7 @@ Array<float> estimate_held_out(const Examples& examples, MutableFloats table,
 }
 
 void bind_trainer(py::module_& module) {
+  module.attr("STABLE_STEP") = kStableStep;
   module.def("held_out_logits", &estimate_held_out);
   module.def("new_table", &new_table);
   module.def("randomize_rows", &randomize_rows);
@@ -155,8 +157,8 @@ void bind_trainer(py::module_& module) {
   py::class_<Trainer>(module, "Trainer")
       .def(py::init([](const Examples& examples, const PyTargets& targets, MutableFloats table,
                        std::optional<MutableFloats> output, int64_t width, const std::string& loss,
-                       float margin, float skip_below, float output_rate, uint64_t seed,
-                       int64_t calibration_count) {
+                       float margin, float skip_below, float output_rate, float highest_rate,
+                       float longest_output, uint64_t seed, int64_t calibration_count) {
              require((!calibration_count || examples.has_idf()) && targets.size == examples.size() &&
                          table.size() == examples.table_rows() * row_stride(width) &&
                          (!output || output->size() == targets.view.classes * width),
@@ -167,11 +169,13 @@ void bind_trainer(py::module_& module) {
              return std::make_unique<Trainer>(
                  examples, targets.view,
                  Parameters{table.mutable_data(), output ? output->mutable_data() : nullptr, width},
-                 TrainerOptions{kind, margin, skip_below, output_rate, seed, calibration_count});
+                 TrainerOptions{kind, margin, skip_below, output_rate, highest_rate, longest_output, seed,
+                                calibration_count});
            }),
            "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(), "width"_a, "loss"_a,
-           "margin"_a, "skip_below"_a, "output_rate"_a, "seed"_a, "calibration_count"_a,
-           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+           "margin"_a, "skip_below"_a, "output_rate"_a, "highest_rate"_a, "longest_output"_a, "seed"_a,
+           "calibration_count"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(),
+           py::keep_alive<1, 5>())
       .def(
           "run_epoch",
           [](Trainer& trainer, float first_rate, float last_rate, const py::function& report,

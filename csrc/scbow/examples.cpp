@@ -7,6 +7,7 @@
 #include <cmath>
 #include <optional>
 #include <stdexcept>
+#include <unordered_map>
 
 #include "scbow/counts.h"
 
@@ -252,6 +253,19 @@ Examples::Examples(const Corpus& corpus, const FeatureSpec& spec, const ExampleO
     throw std::invalid_argument("Examples: the options do not go together");
   }
   Builder(corpus, spec, options, threads, *this).build();
+}
+
+double Examples::likeness() const {
+  const int64_t sampled = std::min<int64_t>(size(), 64);
+  std::unordered_map<int32_t, float> earlier_texts;
+  double products = 1e-9;
+  for (int64_t i = 0; i < sampled; ++i) {
+    const int64_t text = size() * i / sampled;
+    const Range own = of(text);
+    for (int64_t at = own.begin; at < own.end; ++at) products += scale[text] * earlier_texts[rows[at]];
+    for (int64_t at = own.begin; at < own.end; ++at) earlier_texts[rows[at]] += scale[text] * gain[rows[at]];
+  }
+  return 2 * products / double(std::max<int64_t>(sampled * (sampled - 1), 1));
 }
 
 }  // namespace pyaan

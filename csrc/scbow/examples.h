@@ -42,6 +42,8 @@ struct Examples {
   int64_t size() const { return scale.size(); }
   bool has_idf() const { return !barely_kept.empty(); }
   int64_t table_rows() const { return int64_t(gain.size()); }
+  // The mean product of two different texts' feature vectors, on a sample.
+  double likeness() const;
 
   int shards;
   Store<int32_t> rows;

@@ -5,7 +5,6 @@
 #include <limits>
 #include <numeric>
 #include <stdexcept>
-#include <unordered_map>
 
 #include "base/random.h"
 #include "cpu/rows.h"
@@ -22,21 +21,6 @@ constexpr float kDivergedLogit = 1e7f;
 // The part of a batch that goes through the output layer together.
 Range tile_of(int64_t batch_size, int tile) { return share(batch_size, tile, kTiles); }
 
-// The mean product of two different texts' feature vectors, on a sample.
-double likeness_of(const Examples& examples) {
-  const int64_t sampled = std::min<int64_t>(examples.size(), 64);
-  std::unordered_map<int32_t, float> earlier_texts;
-  double products = 1e-9;
-  for (int64_t i = 0; i < sampled; ++i) {
-    const int64_t text = examples.size() * i / sampled;
-    const Range own = examples.of(text);
-    for (int64_t at = own.begin; at < own.end; ++at)
-      products += examples.scale[text] * earlier_texts[examples.rows[at]];
-    for (int64_t at = own.begin; at < own.end; ++at) earlier_texts[examples.rows[at]] += examples.scale[text];
-  }
-  return 2 * products / double(std::max<int64_t>(sampled * (sampled - 1), 1));
-}
-
 // A batch's rows should still be in the cores' own caches when they are updated. But a tile costs the same
 // however few texts it holds, so batches stay full where the output layer is the larger part of the work.
 int64_t choose_batch_size(const Examples& examples, const Parameters& parameters, int64_t classes,
@@ -48,8 +32,7 @@ int64_t choose_batch_size(const Examples& examples, const Parameters& parameters
   const double texts_per_tile = std::max(kCachedFloats / per_text / kTiles, 4 * per_tile / per_text);
   const int64_t quickest = kTiles * int64_t(std::clamp(texts_per_tile, 1.0, double(kTile)));
   if (examples.has_idf()) return quickest;
-  // Under a plain mean nothing damps the common words, so the summed steps of like texts would overshoot.
-  const double stable = 0.3 / (rate * likeness);
+  const double stable = kStableStep / (rate * likeness);
   return stable < double(quickest) ? std::max<int64_t>(int64_t(stable), 1) : quickest;
 }
 
@@ -66,7 +49,7 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
       calibration_step_(options.calibration_count
                             ? (examples.size() + options.calibration_count - 1) / options.calibration_count
                             : 0),
-      likeness_(examples.has_idf() ? 0 : likeness_of(examples)),
+      likeness_(examples.has_idf() ? 0 : examples.likeness()),
       output_(parameters.output ? targets.classes * padded_width_ : 0),
       partial_sums_(examples.shards * kBatch * padded_width_),
       hidden_(kBatch * padded_width_),
@@ -133,7 +116,7 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
     }
     if (index > 0) {
       update(batch_at(index - 1), shard);
-      if (parameters_.output && examples_.has_idf()) limit_output(shard);
+      if (parameters_.output && options_.longest_output < HUGE_VALF) limit_output(shard);
       if (penalty) penalty->update(batch_at(index - 1), shard);
     }
     if (index == batches) return;
@@ -191,16 +174,11 @@ void Trainer::find_steps(const Batch& batch, int index) {
                      false);
   }
 
-  // Beyond 1, a step of the squared hinge overshoots its own text's margin. Beyond 16, one heavily weighted
-  // text can throw an output matrix off for all the others.
-  const float highest_rate = options_.loss == Loss::squared_hinge        ? 1
-                             : parameters_.output && examples_.has_idf() ? 16
-                                                                         : HUGE_VALF;
   float rates[kTile] = {}, totals[kTile];
   tile.true_logits.clear();
   for (int64_t t = 0; t < part.size(); ++t) {
     rates[t] = -batch.rate * (targets_.weights ? targets_.weights[texts[t]] : 1);
-    rates[t] = std::max(rates[t], -highest_rate);
+    rates[t] = std::max(rates[t], -options_.highest_rate);
     for (int64_t at = targets_.offsets[texts[t]]; at < targets_.offsets[texts[t] + 1]; ++at) {
       tile.true_logits.push_back(errors[targets_.labels[at] * kTile + t] -= options_.margin);
     }
@@ -258,10 +236,8 @@ void Trainer::find_steps(const Batch& batch, int index) {
   }
 }
 
-// At the high rates that idf weights allow, a run of like texts could make the table and the output matrix
-// feed each other's growth. Ordinary training stays well inside this limit.
 void Trainer::limit_output(int shard) {
-  constexpr float kLongestRow = 3;
+  const float longest = options_.longest_output;
   const Range labels = share(targets_.classes, shard, examples_.shards);
   for (int64_t c = labels.begin; c < labels.end; ++c) {
     float* row = &output_[c * padded_width_];
@@ -270,7 +246,7 @@ void Trainer::limit_output(int shard) {
       for (int i = 0; i < kTile; ++i) squares[i] += row[d + i] * row[d + i];
     }
     const float length = std::sqrt(std::accumulate(squares, squares + kTile, 0.f));
-    for (int64_t d = 0; length > kLongestRow && d < padded_width_; ++d) row[d] *= kLongestRow / length;
+    for (int64_t d = 0; length > longest && d < padded_width_; ++d) row[d] *= longest / length;
   }
 }
 

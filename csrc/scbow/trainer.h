@@ -6,6 +6,7 @@
 // bit and no cache line of the table ever moves between cores.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -16,11 +17,17 @@
 
 namespace pyaan {
 
+// Under a plain mean nothing damps the common words, so the summed steps of like texts overshoot once
+// batch size * rate * likeness passes this.
+constexpr double kStableStep = 0.3;
+
 struct TrainerOptions {
   Loss loss = Loss::softmax;
   float margin = 0;  // Taken off the true labels' logits, which keeps pushing texts that are already right.
-  float skip_below = 0;   // A text whose error is smaller leaves the table alone.
-  float output_rate = 1;  // The output matrix's learning rate, as a share of the table's.
+  float skip_below = 0;              // A text whose error is smaller leaves the table alone.
+  float output_rate = 1;             // The output matrix's learning rate, as a share of the table's.
+  float highest_rate = HUGE_VALF;    // For one text, with its weight.
+  float longest_output = HUGE_VALF;  // The length to which the output matrix's rows are cut back.
   uint64_t seed = 0;
   int64_t calibration_count = 0;  // How many texts held_out_logits() covers.
 };

@@ -46,6 +46,8 @@ class Recipe:
     margin: float = 0.0  # taken off the true labels' logits
     skip_below: float = 0.0  # errors too small to be worth an update
     output_rate: float = 1.0  # the output matrix's learning rate, as a share of lr
+    highest_rate: float = math.inf
+    longest_output: float = math.inf
 
 
 def given(value: T | None, default: T) -> T:
@@ -116,8 +118,26 @@ def choose_recipe(
     epochs = given(settings.epochs, min(max(math.ceil(visits / entries), 2), 25))
     if not softmax:
         return Recipe(
-            width, has_output, "squared_hinge", given(settings.lr, 0.5), epochs, output_rate=OUTPUT_RATE
+            width,
+            has_output,
+            "squared_hinge",
+            given(settings.lr, 0.5),
+            epochs,
+            0.0,
+            0.0,
+            OUTPUT_RATE,
+            1.0,
+            3.0,
         )
     return Recipe(
-        width, has_output, "softmax", given(settings.lr, 2.0), epochs, MARGIN, SKIP_BELOW, OUTPUT_RATE
+        width,
+        has_output,
+        "softmax",
+        given(settings.lr, 2.0),
+        epochs,
+        MARGIN,
+        SKIP_BELOW,
+        OUTPUT_RATE,
+        16.0 if has_output else math.inf,
+        3.0,
     )

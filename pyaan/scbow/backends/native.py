@@ -24,6 +24,8 @@ def native_trainer(problem: Problem) -> _core.Trainer:
         margin=recipe.margin,
         skip_below=recipe.skip_below,
         output_rate=recipe.output_rate,
+        highest_rate=recipe.highest_rate,
+        longest_output=recipe.longest_output,
         seed=problem.settings.seed,
         calibration_count=calibration_count(problem),
     )
