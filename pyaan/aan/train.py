@@ -24,7 +24,7 @@ def train_aan(data: Any, labels: Any = None, **options: Any) -> AAN:
     training_data, recipe, settings = prepare(data, labels, **options)
     described = settings.as_dict() | recipe.as_settings()
     checkpoint = Checkpoint(settings.checkpoint, training_data, described) if settings.checkpoint else None
-    with devices.training_on(settings) as device, distributed.join(device) as ranks:
+    with devices.training_on(settings.device, settings.threads) as device, distributed.join(device) as ranks:
         saved = checkpoint.load() if checkpoint else None
         ranks.agree(
             vocabulary=training_data.words,

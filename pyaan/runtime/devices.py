@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from pyaan.base.settings import CommonSettings
 from pyaan.errors import SettingsError
 from pyaan.runtime import distributed
 from pyaan.runtime.machine import thread_count
@@ -40,14 +39,14 @@ def resolve(name: str) -> torch.device:
 
 
 @contextmanager
-def training_on(settings: CommonSettings) -> Iterator[torch.device]:
-    """The settings' device, with gradients on and their thread count, whatever the caller had set in torch."""
+def training_on(name: str, threads: int | None) -> Iterator[torch.device]:
+    """The device, with gradients on and the given thread count, whatever the caller had set in torch."""
     import torch
 
-    device, threads_before = resolve(settings.device), torch.get_num_threads()
+    device, threads_before = resolve(name), torch.get_num_threads()
     # torchrun has already divided a machine's cores among its processes.
-    keeps_threads = distributed.launched() and not settings.threads
-    torch.set_num_threads(threads_before if keeps_threads else thread_count(settings.threads))
+    keeps_threads = distributed.launched() and not threads
+    torch.set_num_threads(threads_before if keeps_threads else thread_count(threads))
     try:
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
             yield device

@@ -65,7 +65,12 @@ def build_problem(
         _core.Examples,
         corpus.texts,
         features,
-        idf_power=rules.choose_idf_power(features, sources_leak=leaks_strongly(corpus, settings)),
+        idf_power=rules.choose_idf_power(
+            features,
+            sources_leak=corpus.sources is not None
+            and settings.adversary != 0
+            and leaks_strongly(corpus.sources, labels, settings.seed),
+        ),
         shards=_shard_count(settings, shape, features, threads),
         merge_singles=plain_sgd and features.pooling == "mean" and not earlier,
         known_gain=_gain_of_key(old) if old else np.zeros(0, np.float32),

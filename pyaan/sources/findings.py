@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pyaan.base.explanation import printable
-
-if TYPE_CHECKING:
-    from pyaan.scbow.model import SCBow
-    from pyaan.sources.specific_features import FeatureStudy
+from pyaan.scbow.model import SCBow
+from pyaan.sources.specific_features import FeatureStudy, SourceFeature
 
 _SMALL_GAP = 0.005
 
@@ -34,17 +32,6 @@ class Accuracies:
     seen: Estimate  # by models that trained on other texts of the source
     held_out: Estimate  # by models that never saw the source
     gap: Estimate
-
-
-@dataclass(frozen=True)
-class SourceFeature:
-    feature: str
-    label: Any  # that it speaks for, without the adversary
-    texts: int
-    sources: int
-    main_source: Any
-    plain_weight: float  # its mean contribution to that label's score
-    robust_weight: float
 
 
 class Neighbours(NamedTuple):

@@ -1,6 +1,7 @@
 """Which features keep to a few sources and still drive a model, and which words it treats alike."""
 
 import numbers
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,21 @@ from pyaan.scbow.problem import build_problem
 from pyaan.scbow.recipe import choose_tokenizer
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.weights import NO_ROW
-from pyaan.sources.findings import SourceFeature
 from pyaan.sources.texts import SourcedTexts
 
 _EXPLAINED_TEXTS = 20  # per feature
 _COMMON = 20  # Occurrences that make a word worth showing as a neighbour.
+
+
+@dataclass(frozen=True)
+class SourceFeature:
+    feature: str
+    label: Any  # that it speaks for, without the adversary
+    texts: int
+    sources: int
+    main_source: Any
+    plain_weight: float  # its mean contribution to that label's score
+    robust_weight: float
 
 
 class FeatureStudy:

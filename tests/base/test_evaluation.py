@@ -28,7 +28,7 @@ class Given(pyaan.Model):
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(rows, "CHUNK_BYTES", 5000)
-    monkeypatch.setattr(pyaan.model, "_SCORES_AT_ONCE", 300)
+    monkeypatch.setattr(pyaan.base.model, "_SCORES_AT_ONCE", 300)
 
 
 @pytest.mark.parametrize(("classes", "confidence"), [(2, 1e-3), (2, 4), (5, 1), (40, 2)])

@@ -1,6 +1,7 @@
 """Imports point one way, and the light paths stay light."""
 
 import ast
+import graphlib
 import re
 import shutil
 import subprocess
@@ -15,50 +16,71 @@ ROOT = Path(__file__).parents[2]
 
 # A part may import only from the layers before its own. docs/architecture.md draws the same picture.
 PYTHON_LAYERS = [
-    "_checkout _core errors explanation __version__",
-    "distributed files machine ops",
-    "data model_file progress",
-    "metrics settings",
-    "device_check devices model",
+    "_checkout _core errors",
+    "ops",
+    "runtime",
+    "data",
+    "base",
     "aan scbow",
-    "loading",
-    "training",
-    "auditing fasttext sklearn",
-    "report",
+    "fasttext sources",
+    "api",
+    "report sklearn",
     "cli",
-    "__init__ __main__",
+    "__main__",
 ]
 NATIVE_PARTS = {
     "base": {"cpu/isa.h"},
     "text": {"base"},
     "cpu": {"text/hashing.h"},
     "cuda": {"cpu", "text/hashing.h"},
-    "ops": {"base", "cpu", "text/hashing.h"},
-    "engine": {"base", "cpu", "ops", "text"},
+    "aan": {"base", "cpu", "text"},
+    "scbow": {"base", "cpu", "text"},
+    "torch": {"base", "cpu", "cuda", "text/hashing.h"},
+    "python": {"aan", "base", "cpu", "scbow", "text"},
+}
+# Only these parts know anything of Python or torch.
+FOREIGN_HEADERS = {"pybind11": "python", "Python": "python", "torch": "torch"}
+# It only keeps the pickles of 0.1 loading, and nothing imports it.
+OLD_NAME = "pyaan.scbow.fasttext_format.importing"
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "pyaan").rglob("*.py")
 }
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.ImportFrom) and node.module == "pyaan":
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("pyaan."):
-            yield node.module.split(".")[1]
+def imports_of(module):
+    """The package's own modules that it imports anywhere, in functions and for type checking too."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in MODULES)
+        elif isinstance(node, ast.ImportFrom) and (node.level or node.module in MODULES):
+            assert not node.level, f"{module} has a relative import"
+            for name in (f"{node.module}.{alias.name}" for alias in node.names):
+                yield name if name in MODULES else node.module
 
 
 def test_python_imports_point_one_way():
-    depth = {part: i for i, layer in enumerate(PYTHON_LAYERS) for part in layer.split()}
-    for path in (ROOT / "pyaan").rglob("*.py"):
-        own = path.relative_to(ROOT / "pyaan").parts[0].removesuffix(".py")
-        for part in set(imported_parts(path)) - {own}:
-            assert depth[part] < depth[own], f"{path} imports {part}"
+    depth = {f"pyaan.{part}": i for i, layer in enumerate(PYTHON_LAYERS) for part in layer.split()}
+
+    def part_of(module):
+        return ".".join(module.split(".")[:2])
+
+    for module in MODULES.keys() - {"pyaan", OLD_NAME}:
+        for part in set(map(part_of, imports_of(module))) - {"pyaan", part_of(module)}:
+            assert depth[part] < depth[part_of(module)], f"{module} imports {part}"
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {module: set(imports_of(module)) - {"pyaan"} for module in MODULES}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
 
 
 @pytest.mark.parametrize("part", NATIVE_PARTS)
-def test_native_includes_point_one_way_and_know_neither_python_nor_torch(part):
+def test_native_includes_point_one_way(part):
     for path in filter(Path.is_file, (ROOT / "csrc" / part).rglob("*")):
         source = path.read_text()
-        assert not re.search(r"#include <(torch|pybind11|Python)", source), path
+        for library in re.findall(r"#include <(torch|pybind11|Python)", source):
+            assert FOREIGN_HEADERS[library] == part, f"{path} includes {library}"
         for header in re.findall(r'#include "([^"]+)"', source):
             assert {header, header.split("/")[0]} & (NATIVE_PARTS[part] | {part}), f"{path} includes {header}"
 

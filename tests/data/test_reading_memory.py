@@ -10,8 +10,9 @@ import pyarrow
 import pytest
 
 from pyaan import DataError, PyaanWarning
-from pyaan.data import Column, gather_labels, open_dataset, rows
+from pyaan.data import Column, gather_labels, open_dataset
 from pyaan.data.labels import match_labels
+from pyaan.data.readers import request as rows
 
 pytestmark = pytest.mark.filterwarnings("error::pyaan.PyaanWarning")
 

@@ -12,7 +12,7 @@ import pytest
 import pyaan
 from pyaan import _core
 from pyaan.data import open_dataset, synthetic
-from pyaan.scbow.adversary import game as rules
+from pyaan.scbow.adversary import schedule as rules
 from pyaan.scbow.adversary import search
 from pyaan.scbow.adversary.cells import SourceLabels, find_source_labels
 from pyaan.scbow.corpus import read_corpus
@@ -238,7 +238,11 @@ def test_clustering_by_hand():
         "product": ["a", "a", "b", "b", "c", "d"],
     }
     problem = posed(table, word_ngrams=1, preset="paper", min_count=1)
-    clustering = _core.source_clustering(problem.examples, find_source_labels(problem).cells(), 2)
+    clustering = _core.source_clustering(
+        problem.examples,
+        find_source_labels(problem.sources, problem.labels, problem.text_weights, 0).cells(),
+        2,
+    )
     of_word = dict(zip(problem.weights.words(), clustering[problem.weights.row_of_word], strict=True))
     # Two of the six pairs of label 0 share a source, so "name" has a neighbour where chance gives a third.
     assert [of_word[word] for word in (b"name", b"all", b"half")] == pytest.approx([2 / 3, 0, 0], abs=1e-6)
@@ -246,7 +250,7 @@ def test_clustering_by_hand():
 
 def test_native_code_refuses_cells_that_do_not_fit():
     problem = posed(TRAIN)
-    cells = find_source_labels(problem).cells()
+    cells = find_source_labels(problem.sources, problem.labels, problem.text_weights, 0).cells()
     for wrong in ({"of_text": cells.of_text[1:]}, {"of_text": cells.of_text + 1}, {"label": cells.label + 1}):
         with pytest.raises(pyaan.DataError, match="do not fit"):
             _core.source_clustering(problem.examples, dataclasses.replace(cells, **wrong), 2)
@@ -261,6 +265,10 @@ def test_pilots_on_large_data_use_a_sample_of_the_sources(monkeypatch):
     monkeypatch.setattr(search, "ENOUGH_TEXTS", 500)
     reviews = synthetic.reviews(4000, products=160)
     problem = posed(reviews.train)
-    pilots = search.Pilots(problem, find_source_labels(problem), rules.NativeGameTrainer)
+    pilots = search.Pilots(
+        problem,
+        find_source_labels(problem.sources, problem.labels, problem.text_weights, 0),
+        rules.NativeGameTrainer,
+    )
     assert [len(half.cells) for half in pilots._halves] == [40, 40]
     assert accuracy(fit(reviews.train, source="product"), reviews.reversed) > 0.82

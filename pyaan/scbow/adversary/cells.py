@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,6 @@ from numpy.typing import NDArray
 from pyaan.data import Column, Labels
 from pyaan.errors import DataError
 from pyaan.runtime.messages import counted, quoted, warn
-
-if TYPE_CHECKING:
-    from pyaan.scbow.corpus import LabelledCorpus
-    from pyaan.scbow.problem import Problem
-    from pyaan.scbow.settings import SCBowSettings
 
 logger = logging.getLogger(__name__)
 
@@ -69,24 +64,23 @@ class SourceLabels:
         return float((within - anywhere) / max(1 - anywhere, 1e-9))
 
 
-def leaks_strongly(corpus: LabelledCorpus, settings: SCBowSettings) -> bool:
-    """Whether the adversary will face sources that nearly decide the label."""
-    if corpus.sources is None or settings.adversary == 0:
-        return False
-    source_labels = SourceLabels(corpus.sources.first(), _one_label_each(corpus.labels, settings.seed))
-    return source_labels.agreement() > _STRONG_AGREEMENT
+def leaks_strongly(sources: Column, labels: Labels, seed: int) -> bool:
+    """Whether the sources nearly decide the label."""
+    return SourceLabels(sources.first(), _one_label_each(labels, seed)).agreement() > _STRONG_AGREEMENT
 
 
-def find_source_labels(problem: Problem) -> SourceLabels:
+def find_source_labels(
+    sources: Column | None, labels: Labels, text_weights: NDArray[np.float32] | None, seed: int
+) -> SourceLabels:
     """Refuses a source column from which nothing can be learned."""
-    labels = _one_label_each(problem.labels, problem.settings.seed)
-    if problem.sources is None:
-        return SourceLabels(np.full(len(labels), -1, np.int32), labels)
-    sources = source_codes(problem.sources, "the labelled data")
-    if problem.text_weights is not None:
-        sources[problem.text_weights == 0] = -1
-    source_labels = SourceLabels(sources, labels)
-    check_source_labels(source_labels, problem.sources.values)
+    label_of_text = _one_label_each(labels, seed)
+    if sources is None:
+        return SourceLabels(np.full(len(label_of_text), -1, np.int32), label_of_text)
+    codes = source_codes(sources, "the labelled data")
+    if text_weights is not None:
+        codes[text_weights == 0] = -1
+    source_labels = SourceLabels(codes, label_of_text)
+    check_source_labels(source_labels, sources.values)
     return source_labels
 
 

@@ -31,7 +31,9 @@ def fit_adversarial(problem: Problem, monitor: Monitor) -> HeldOut | None:
 
 
 def fit_robustly(problem: Problem, monitor: Monitor, make_trainer: MakeTrainer) -> HeldOut | None:
-    source_labels = find_source_labels(problem)
+    source_labels = find_source_labels(
+        problem.sources, problem.labels, problem.text_weights, problem.settings.seed
+    )
     plan = choose_plan(problem, source_labels, make_trainer)
     cells = source_labels.cells()
     game = Game.set_up(problem, cells, find_pressure(problem, cells), plan)

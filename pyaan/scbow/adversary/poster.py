@@ -61,7 +61,13 @@ def fit_poster(
     settings = problem.settings
     epochs, strength = given(settings.epochs, EPOCHS), given(settings.adversary, LAMBDA)
     no_cells = Cells(np.full(len(problem.examples), -1, np.int32), np.zeros(0, np.int32))
-    cells = find_source_labels(problem).cells() if strength else no_cells
+    cells = (
+        find_source_labels(
+            problem.sources, problem.labels, problem.text_weights, problem.settings.seed
+        ).cells()
+        if strength
+        else no_cells
+    )
     trainer = make_trainer(problem, cells)
     monitor.adversary = strength if len(cells) else None
     with monitor.running(epochs):

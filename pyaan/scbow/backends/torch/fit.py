@@ -16,7 +16,7 @@ from pyaan.scbow.problem import HeldOut, Problem
 
 def fit_in_torch(problem: Problem, monitor: Monitor) -> HeldOut | None:
     settings = problem.settings
-    with devices.training_on(settings) as device, distributed.join(device) as ranks:
+    with devices.training_on(settings.device, settings.threads) as device, distributed.join(device) as ranks:
         _require_agreement(problem, ranks)
         corpus = DeviceCorpus(problem, ranks)
 
