@@ -98,6 +98,13 @@ def _checked(field: "dataclasses.Field[Any]", value: Any) -> Any:
     return kinds[0](value)
 
 
+def whole_number(name: str, value: object, least: int) -> int:
+    """Checks an argument that is no setting."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise SettingsError(f"{name} must be a whole number of at least {least:,}, not {value!r}")
+    return int(value)
+
+
 def class_weights(
     class_weight: str | Mapping[Any, float] | None, classes: Collection[Any], counts: NDArray[Any]
 ) -> NDArray[np.float32]:
