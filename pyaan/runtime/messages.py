@@ -1,8 +1,8 @@
-"""Wording shared by the readers' errors and warnings."""
+"""Wording and layout shared by errors, warnings and printed results."""
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import FrameType
 
 from pyaan.errors import PyaanWarning
@@ -33,3 +33,11 @@ def listed(values: Iterable[object], limit: int = 12) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def table(rows: Iterable[Sequence[object]], alignment: str) -> str:
+    """Columns two spaces apart. `alignment` has a "<" or a ">" for each."""
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip(alignment, widths, strict=True))
+    return "\n".join(layout.format(*row).rstrip() for row in cells)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import TYPE_CHECKING, Any
 
-from pyaan.errors import SettingsError
+from pyaan.base.settings import whole_number
 from pyaan.sources.texts import read_sourced
 
 if TYPE_CHECKING:
@@ -31,8 +30,7 @@ def audit(
     from pyaan.scbow.settings import SCBowSettings
     from pyaan.sources.cross_validation import study
 
-    if isinstance(features, bool) or not isinstance(features, numbers.Integral) or features < 0:
-        raise SettingsError(f"features must be a whole number of at least 0, not {features!r}")
+    features = whole_number("features", features, 0)
     SCBowSettings.from_options(settings)  # A bad setting is reported before the data is read.
     found = read_sourced(data, labels, source=source, text=text, label=label, encoding=encoding)
-    return study(found, settings, int(features))
+    return study(found, settings, features)

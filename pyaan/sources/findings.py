@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pyaan.base.explanation import printable
+from pyaan.runtime.messages import table
 from pyaan.scbow.model import SCBow
 from pyaan.sources.specific_features import FeatureStudy, SourceFeature
 
@@ -128,11 +129,5 @@ class Audit:
 
 
 def _table(rows: list[list[Any]], alignment: str) -> str:
-    cells = [[printable(str(cell))[:32] for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, alignment, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    )
+    """Cells hold users' words, which may be long or unprintable."""
+    return table([[printable(str(cell))[:32] for cell in row] for row in rows], alignment)

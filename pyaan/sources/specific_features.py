@@ -1,6 +1,5 @@
 """Which features keep to a few sources and still drive a model, and which words it treats alike."""
 
-import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.settings import whole_number
 from pyaan.data import open_dataset
-from pyaan.errors import DataError, SettingsError
+from pyaan.errors import DataError
 from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import quoted
 from pyaan.scbow.adversary.cells import SourceLabels
@@ -94,8 +94,7 @@ class FeatureStudy:
     def neighbours(self, model: SCBow, word: str, count: int) -> list[tuple[str, float]]:
         """Similarity is 2 a.b / (a.a + b.b), the cosine for vectors of one length. With two labels the
         vectors lie along a line, where the cosine alone would call every positive word a twin."""
-        if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
-            raise SettingsError(f"count must be a whole number of at least 1, not {count!r}")
+        whole_number("count", count, 1)
         weights = model._weights
         words = weights.words()
         whitespace = weights.features.tokenizer == "whitespace"

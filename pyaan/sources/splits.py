@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gzip
 import json
-import numbers
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.errors import DataError, FileError, SettingsError
+from pyaan.base.settings import whole_number
+from pyaan.errors import DataError, FileError
 from pyaan.runtime.atomic import atomic_write, check_writable
 from pyaan.runtime.messages import counted, quoted, warn
 from pyaan.sources.texts import SourcedTexts, Table, rank_within, read_sourced
@@ -83,14 +83,8 @@ def split(
     `rejected` texts of other labels. Every label gets equally many kept sources. Each other source
     gives U at most `unseen` texts of each label, and U is then balanced.
     """
-    for name, value, low in (
-        ("kept", kept, 3),
-        ("rejected", rejected, 1),
-        ("unseen", unseen, 1),
-        ("seed", seed, 0),
-    ):
-        if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= value < 2**63:
-            raise SettingsError(f"{name} must be a whole number of at least {low}, not {value!r}")
+    kept, rejected = whole_number("kept", kept, 3), whole_number("rejected", rejected, 1)
+    unseen, seed = whole_number("unseen", unseen, 1), whole_number("seed", seed, 0)
     found = read_sourced(data, labels, source=source, text=text, label=label, encoding=encoding)
     random = np.random.default_rng(seed)
     supply = _Supply(found, random)
