@@ -4,7 +4,6 @@ import contextlib
 import errno
 import os
 import shutil
-import stat
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -22,9 +21,9 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         target = _target(path)
         temporary = _temporary_name(target)
         try:
-            with _create(temporary) as file:
+            with open(temporary, "xb") as file:
                 with contextlib.suppress(OSError):  # There may be no old file, or no modes here.
-                    os.chmod(file.fileno(), stat.S_IMODE(os.stat(target).st_mode))
+                    shutil.copymode(target, temporary)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -55,34 +54,6 @@ def _reporting(path: str | os.PathLike[str]) -> Iterator[None]:
     except OSError as error:
         reason = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror
         raise FileError(f"cannot write {os.fspath(path)}: {reason or error}") from error
-
-
-@contextlib.contextmanager
-def _create(path: str) -> Iterator[BinaryIO]:
-    """On Linux the file has no name until it is whole, so that even a kill leaves nothing behind."""
-    with contextlib.ExitStack() as stack:
-        try:
-            descriptors = os.open("/proc/self/fd", os.O_RDONLY)
-            stack.callback(os.close, descriptors)
-            unnamed = os.open(os.path.dirname(path), os.O_TMPFILE | os.O_RDWR, 0o666)
-        except (AttributeError, OSError):
-            unnamed = None
-        with open(path, "xb") if unnamed is None else open(unnamed, "r+b") as file:
-            yield file
-            if unnamed is not None:
-                try:
-                    os.link(str(unnamed), path, src_dir_fd=descriptors, follow_symlinks=True)
-                except OSError:  # Some sandboxes forbid links.
-                    _copy(file, path)
-
-
-def _copy(file: BinaryIO, path: str) -> None:
-    file.seek(0)
-    with open(path, "xb") as copy:
-        os.chmod(copy.fileno(), stat.S_IMODE(os.fstat(file.fileno()).st_mode))
-        shutil.copyfileobj(file, copy)
-        copy.flush()
-        os.fsync(copy.fileno())
 
 
 def _is_device(path: str | os.PathLike[str]) -> bool:
