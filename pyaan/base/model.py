@@ -17,7 +17,7 @@ from pyaan.base.model_file import Tensors, write_model_file
 from pyaan.base.settings import CommonSettings
 from pyaan.data import Column, open_dataset
 from pyaan.data.labels import LabelMatcher, TruthCoder
-from pyaan.data.readers.memory import as_texts
+from pyaan.data.memory import as_texts
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.messages import listed, warn
 from pyaan.runtime.progress import Progress

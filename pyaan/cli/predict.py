@@ -16,7 +16,7 @@ import sys
 
 from pyaan.cli import options, predictions
 from pyaan.data.files import format_by_name
-from pyaan.data.readers.streams import COMPRESSED_SUFFIXES
+from pyaan.data.streams import COMPRESSED_SUFFIXES
 from pyaan.errors import SettingsError
 from pyaan.runtime.atomic import atomic_write
 from pyaan.runtime.progress import Progress

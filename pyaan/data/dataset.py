@@ -9,8 +9,8 @@ from pyaan import _core
 from pyaan.data.columns import Column, ColumnEncoder
 from pyaan.data.files import Files, read_files, stored_size
 from pyaan.data.labels import split_label_lists
-from pyaan.data.readers.memory import as_list, read_memory
-from pyaan.data.readers.request import RawChunk, Request
+from pyaan.data.memory import as_list, read_memory
+from pyaan.data.request import RawChunk, Request
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.messages import quoted
 

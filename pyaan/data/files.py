@@ -10,12 +10,12 @@ from contextlib import closing
 from itertools import chain
 from typing import Any
 
-from pyaan.data.readers.decoding import read_blocks
-from pyaan.data.readers.delimited import DELIMITERS, find_header, read_delimited
-from pyaan.data.readers.lines import read_lines
-from pyaan.data.readers.records import read_json
-from pyaan.data.readers.request import RawChunk, Request
-from pyaan.data.readers.streams import COMPRESSED_SUFFIXES, ByteStream, display_name
+from pyaan.data.decoding import read_blocks
+from pyaan.data.readers.csv import DELIMITERS, find_header, read_delimited
+from pyaan.data.readers.fasttext import read_lines
+from pyaan.data.readers.json import read_json
+from pyaan.data.request import RawChunk, Request
+from pyaan.data.streams import COMPRESSED_SUFFIXES, ByteStream, display_name
 from pyaan.errors import DataError, FileError, SettingsError
 from pyaan.runtime.messages import quoted
 

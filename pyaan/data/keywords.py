@@ -10,11 +10,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any
 
+from pyaan.data.decoding import read_blocks
 from pyaan.data.files import binary_format, format_by_name
-from pyaan.data.readers.decoding import read_blocks
-from pyaan.data.readers.records import parse_json
-from pyaan.data.readers.request import header_key, is_blank
-from pyaan.data.readers.streams import ByteStream
+from pyaan.data.readers.json import parse_json
+from pyaan.data.request import header_key, is_blank
+from pyaan.data.streams import ByteStream
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
 

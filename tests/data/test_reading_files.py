@@ -16,9 +16,8 @@ import warnings
 import pytest
 
 from pyaan import DataError, FileError, Files, PyaanWarning, SettingsError
-from pyaan.data import open_dataset
-from pyaan.data.readers import decoding
-from pyaan.data.readers import request as rows
+from pyaan.data import decoding, open_dataset
+from pyaan.data import request as rows
 
 pytestmark = pytest.mark.filterwarnings("error::pyaan.PyaanWarning")
 

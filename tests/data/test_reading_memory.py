@@ -11,8 +11,8 @@ import pytest
 
 from pyaan import DataError, PyaanWarning
 from pyaan.data import Column, gather_labels, open_dataset
+from pyaan.data import request as rows
 from pyaan.data.labels import match_labels
-from pyaan.data.readers import request as rows
 
 pytestmark = pytest.mark.filterwarnings("error::pyaan.PyaanWarning")
 

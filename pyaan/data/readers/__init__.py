@@ -1,1 +1,1 @@
-"""One reader a format, over the streams and the decoding that they share."""
+"""One file a format. `pyaan.data.files.FORMATS` lists them."""

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from pyaan import _core
+from pyaan.data import request as rows
 from pyaan.data.columns import Column
-from pyaan.data.readers import request as rows
-from pyaan.data.readers.request import RawChunk, Request, find_columns, to_texts
+from pyaan.data.request import RawChunk, Request, find_columns, to_texts
 from pyaan.errors import DataError, PyaanError
 
 

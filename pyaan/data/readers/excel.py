@@ -11,7 +11,7 @@ from typing import Any
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from pyaan.data.readers.request import (
+from pyaan.data.request import (
     HEADER_SEARCH_ROWS,
     RawChunk,
     Request,

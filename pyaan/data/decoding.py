@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pyaan import _core
-from pyaan.data.readers import request as rows
-from pyaan.data.readers.streams import ByteStream
+from pyaan.data import request as rows
+from pyaan.data.streams import ByteStream
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.messages import counted, warn
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from pyaan import _core
-from pyaan.data.readers.records import read_records
-from pyaan.data.readers.request import RawChunk, Request, find_columns, make_chunk, rows_per_chunk, to_texts
+from pyaan.data.readers.json import read_records
+from pyaan.data.request import RawChunk, Request, find_columns, make_chunk, rows_per_chunk, to_texts
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
 

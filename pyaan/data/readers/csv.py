@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import chain, dropwhile
 from typing import Any
 
-from pyaan.data.readers.decoding import MAX_LINE_BYTES, Block
-from pyaan.data.readers.request import (
+from pyaan.data.decoding import MAX_LINE_BYTES, Block
+from pyaan.data.request import (
     HEADER_SEARCH_ROWS,
     RawChunk,
     Request,

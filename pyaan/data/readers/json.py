@@ -7,8 +7,8 @@ from itertools import chain
 from types import NoneType
 from typing import Any
 
-from pyaan.data.readers.decoding import Block
-from pyaan.data.readers.request import (
+from pyaan.data.decoding import Block
+from pyaan.data.request import (
     RawChunk,
     Request,
     header_key,

@@ -5,8 +5,8 @@ from typing import Any
 
 from pyaan import _core
 from pyaan.data.columns import Column
-from pyaan.data.readers.decoding import Block
-from pyaan.data.readers.request import RawChunk, Request, header_key
+from pyaan.data.decoding import Block
+from pyaan.data.request import RawChunk, Request, header_key
 from pyaan.errors import DataError
 
 
