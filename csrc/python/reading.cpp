@@ -2,7 +2,6 @@
 
 #include "python/common.h"
 #include "text/fasttext_lines.h"
-#include "text/utf8_survey.h"
 
 namespace pyaan {
 namespace {
@@ -18,12 +17,6 @@ py::bytearray uninitialised_bytearray(size_t size) {
   if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 #endif
   return data;
-}
-
-Utf8Survey survey(const py::bytearray& data) {
-  const py::buffer_info held = py::buffer(data).request();
-  const py::gil_scoped_release released;
-  return survey_utf8({static_cast<const char*>(held.ptr), size_t(held.size)});
 }
 
 py::tuple scan(const py::bytearray& data, const std::string& label_prefix) {
@@ -42,13 +35,7 @@ py::tuple scan(const py::bytearray& data, const std::string& label_prefix) {
 }  // namespace
 
 void bind_reading(py::module_& module) {
-  py::class_<Utf8Survey>(module, "Utf8Survey")
-      .def_readonly("lines", &Utf8Survey::lines)
-      .def_readonly("multibyte", &Utf8Survey::multibyte)
-      .def_readonly("invalid", &Utf8Survey::invalid)
-      .def_readonly("first_invalid", &Utf8Survey::first_invalid);
   module.def("uninitialised_bytearray", &uninitialised_bytearray);
-  module.def("survey_utf8", &survey);
   module.def("scan_lines", &scan);
 }
 

@@ -15,7 +15,7 @@ import contextlib
 import sys
 
 from pyaan.cli import options, predictions
-from pyaan.data.files import format_by_name
+from pyaan.data.files import FORMATS, format_by_name
 from pyaan.data.streams import COMPRESSED_SUFFIXES
 from pyaan.errors import SettingsError
 from pyaan.runtime.atomic import atomic_write
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _encoder(output: str | None, as_json: bool) -> predictions.Encoder:
     by_name = format_by_name(output or "")
-    if by_name in ("parquet", "arrow", "excel") or (output or "").lower().endswith(COMPRESSED_SUFFIXES):
+    if (by_name and FORMATS[by_name].magic) or (output or "").lower().endswith(COMPRESSED_SUFFIXES):
         raise SettingsError(f"cannot write {output}: predictions are written as .csv, .jsonl or plain lines")
     if as_json or by_name in ("json", "jsonl"):
         return predictions.json_lines

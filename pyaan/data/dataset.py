@@ -39,11 +39,11 @@ class Dataset:
         encoding: str | None,
     ) -> None:
         self._data, self._columns, self.keep, self._encoding = data, columns, keep, encoding
-        names = [column for column in columns.values() if isinstance(column, str)]
-        self._request = Request(text, tuple(dict.fromkeys([*names, *keep])))
         self._started = False
         is_file = isinstance(data, Files)
         self.name = str(data) if is_file else "the data"
+        names = [column for column in columns.values() if isinstance(column, str)]
+        self._request = Request(self.name, text, tuple(dict.fromkeys([*names, *keep])))
         #: Bytes on disk, as stored; None for pipes and data in memory.
         self.size = stored_size(data) if is_file else None
         #: Whether `chunks` can be called again: not so for pipes and generators.
@@ -77,7 +77,7 @@ class Dataset:
     def _rows(self) -> Iterator[RawChunk]:
         if isinstance(self._data, Files):
             return read_files(self._data, self._request, self._encoding)
-        return read_memory(self._data, self._request, self.name)
+        return read_memory(self._data, self._request)
 
     def _cells_of(self, role: str, cells: Sequence[Any] | Column) -> Sequence[Any] | Column:
         if role != "label" or not isinstance(self._data, Files):

@@ -1,29 +1,26 @@
 """Turns a stream of bytes in any encoding into blocks of whole lines of valid UTF-8."""
 
 import codecs
-import io
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from pyaan import _core
-from pyaan.data import request as rows
+from pyaan.data import request
 from pyaan.data.streams import ByteStream
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.messages import counted, warn
 
 MAX_LINE_BYTES = 256 << 20
 _CR_ONLY_AFTER_BYTES = 32 << 20  # A file with no LF this far in is taken to have none.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-
-logger = logging.getLogger(__name__)
+# With a free choice, the detector misreads more files than it rescues.
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+# Four aligned bytes below 0x80 end a character in every one of those, and in UTF-8.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:....)*[\0-\x7f]{4}|.*")
+_ADVICE = "give its encoding (encoding= or --encoding), such as utf-8, cp1251, shift_jis or gb18030"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,114 +30,97 @@ class Block:
     data: bytearray
     first_line: int
 
-    def lines(self) -> Iterator[str]:
-        """With their line ends."""
-        return map(bytes.decode, io.BytesIO(self.data))
-
 
 def read_blocks(stream: ByteStream, encoding: str | None) -> Iterator[Block]:
-    reader = _Transcoder(stream, encoding)
-    checker = _Utf8Checker(stream.name, guess=reader.encoding is None)
-    line = 1
-    for data in _whole_lines(reader):
-        if line == 1:
-            while data.startswith(codecs.BOM_UTF8):
+    """Without `encoding`, the first line that is more than ASCII decides it."""
+    encoding = _evident_encoding(stream) if encoding is None else _named_encoding(encoding, stream.head)
+    recoded = encoding not in (None, "utf-8")
+    line, replaced, first_replaced_line = 1, 0, 0
+    try:
+        for data in _whole_lines(stream, encoding if recoded else None):
+            if not recoded and not data.isascii():
+                bad = _first_bad_line(data)
+                if encoding is None and bad is not None and data[:bad].isascii():
+                    place = f"{stream.name}, line {line + _count_lines(data[:bad]):,}"
+                    encoding = _detect(bytes(data[bad : bad + 4096]), ["cp1252"], place)
+                encoding = encoding or "utf-8"
+                if encoding != "utf-8":
+                    data = bytearray(data.decode(encoding), "utf-8")
+                elif bad is not None:
+                    replaced += len(data) - len(data.decode(errors="ignore").encode())
+                    first_replaced_line = first_replaced_line or line + _count_lines(data[:bad])
+                    data = bytearray(data.decode(errors="replace"), "utf-8")
+            while line == 1 and data.startswith(codecs.BOM_UTF8):
                 del data[: len(codecs.BOM_UTF8)]
-        survey = _core.survey_utf8(data)
-        yield Block(checker.repair(data, survey, line), line)
-        line += survey.lines
-    checker.report()
+            yield Block(data, line)
+            line += _count_lines(data)
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
+        raise DataError(
+            f"{stream.name}, near line {line:,}: not valid {encoding} ({error.reason}). "
+            f"Unless the file is cut short, {_ADVICE}"
+        ) from None
+    if replaced:
+        warn(
+            f"{stream.name} is UTF-8 but for {counted(replaced, 'bad byte')}, read as "
+            f"U+FFFD (the first is in line {first_replaced_line:,})"
+        )
 
 
-class _Transcoder:
-    """Reads pieces of the stream, converted to UTF-8 if it is known to be something else."""
-
-    def __init__(self, stream: ByteStream, encoding: str | None) -> None:
-        self.name = stream.name
-        self.encoding = None if encoding is None else _canonical(encoding)
-        self._stream = stream
-        self._left = stream.size
-        self._started = False
-        self._decoder: codecs.IncrementalDecoder | None = None
-        self._line = 1
-
-    def read_after(self, carried: bytearray) -> tuple[bytearray, bool]:
-        """`carried` and the next piece in one new buffer, and whether the stream has ended."""
-        wanted = max(rows.CHUNK_BYTES, len(carried))
-        if self._left is not None and self._left >= 0:
-            wanted = min(wanted, self._left + 1)
-        data = _core.uninitialised_bytearray(len(carried) + wanted)
-        data[: len(carried)] = carried
-        with memoryview(data) as view, view[len(carried) :] as free:
-            size = self._stream.readinto(free)
-        del data[len(carried) + size :]
-        if self._left is not None:
-            self._left -= size
-        if not self._started:
-            self._start(bytes(data[:4096]))
-        if self._decoder:
-            data[len(carried) :] = self._decode(self._decoder, data[len(carried) :])
-        return data, size == 0
-
-    def _start(self, head: bytes) -> None:
-        self._started = True
-        if self.encoding is None:
-            self.encoding = _evident_encoding(head)
-        elif self.encoding in ("utf-16", "utf-32") and not head.startswith(tuple(_BYTE_ORDER_MARKS)):
-            self.encoding += "-be" if head.startswith(b"\0") else "-le"
-        if self.encoding not in (None, "utf-8"):
-            self._decoder = codecs.getincrementaldecoder(self.encoding)()
-
-    def _decode(self, decoder: codecs.IncrementalDecoder, piece: bytearray) -> bytes:
-        try:
-            text = decoder.decode(piece, final=not piece)
-        except UnicodeError as error:
-            before = bytes(piece[: getattr(error, "start", 0)])
-            line = self._line + before.count(b"\n")
-            raise DataError(
-                f"{self.name}, near line {line:,}: not valid {self.encoding} "
-                f"({getattr(error, 'reason', error)}); the file is cut short or has another encoding"
-            ) from None
-        self._line += text.count("\n")
-        return text.encode(errors="replace")
-
-
-def _canonical(encoding: str) -> str:
+def _named_encoding(encoding: str, head: bytes) -> str:
     try:
         "a".encode(encoding)  # refuses codecs that are not for text, such as base64
         name = codecs.lookup(encoding).name
     except (LookupError, TypeError, ValueError):
         raise SettingsError(f"unknown encoding {encoding!r}") from None
-    return "utf-8" if name == "utf-8-sig" else name
+    if name in ("utf-16", "utf-32") and not head.startswith(_WIDE_MARKS):
+        return name + ("-be" if head.startswith(b"\0") else "-le")
+    return name.removesuffix("-sig")
 
 
-def _evident_encoding(head: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows by the zero byte that each ASCII character has on one side.
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) >= max(2, len(head) / 20) and min(even, odd) <= max(even, odd) / 4:
-        encoding = "utf-16-be" if even > odd else "utf-16-le"
-        newline = "\n".encode(encoding)
-        if head.count(newline) * 2 >= head.count(b"\n"):
-            return encoding
-    return None
+def _evident_encoding(stream: ByteStream) -> str | None:
+    """UTF-16 and UTF-32 show at the start, by a byte order mark or by zero bytes."""
+    head = stream.head
+    if head.startswith(_WIDE_MARKS) or head.count(0) > len(head) // 20:
+        return _detect(_WHOLE_CHARACTERS.findall(head)[0], ["utf_8", "cp1252", *_WIDE_ENCODINGS], stream.name)
+    return "utf-8" if head.startswith(codecs.BOM_UTF8) else None
 
 
-def _whole_lines(reader: _Transcoder) -> Iterator[bytearray]:
+def _detect(sample: bytes, candidates: list[str], place: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # The fallback accepts any text that decodes, which is safe only after a byte order mark.
+    match = from_bytes(sample, cp_isolation=candidates, enable_fallback=sample.startswith(_WIDE_MARKS)).best()
+    if match is None:
+        raise DataError(
+            f"{place}: this is not text in UTF-8, UTF-16 or Windows-1252. If it is text, {_ADVICE}"
+        )
+    encoding = codecs.lookup(match.encoding).name
+    if encoding != "utf-8":
+        warn(f"{place}: not UTF-8, so the file is read as {encoding}. If that is wrong, {_ADVICE}")
+    return encoding
+
+
+def _whole_lines(stream: ByteStream, recode_from: str | None) -> Iterator[bytearray]:
     """CR ends lines only in a file that has no LF."""
+    decoder = recode_from and codecs.getincrementaldecoder(recode_from)()
     carried = bytearray()
     seen_lf = cr_only = ended = False
     while not ended:
-        data, ended = reader.read_after(carried)
+        start = len(carried)
+        data = _core.uninitialised_bytearray(start + max(request.CHUNK_BYTES, start))
+        data[:start] = carried
+        size = stream.readinto(memoryview(data)[start:])
+        del data[start + size :]
+        ended = not size
+        if decoder:
+            data[start:] = decoder.decode(data[start:], final=ended).encode(errors="replace")
         seen_lf = seen_lf or b"\n" in data
-        if not seen_lf and (ended or len(data) > _CR_ONLY_AFTER_BYTES) and b"\r" in data:
-            cr_only = True
+        cr_only = cr_only or (not seen_lf and (ended or len(data) > _CR_ONLY_AFTER_BYTES) and b"\r" in data)
         if cr_only:
             data = data.replace(b"\r", b"\n")
         if len(data) > MAX_LINE_BYTES and data.find(b"\n", 0, MAX_LINE_BYTES) < 0:
-            raise DataError(f"{reader.name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB")
+            raise DataError(f"{stream.name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB")
         cut = len(data) if ended else data.rfind(b"\n") + 1
         carried = data[cut:]
         if cut:
@@ -148,51 +128,18 @@ def _whole_lines(reader: _Transcoder) -> Iterator[bytearray]:
             yield data
 
 
-class _Utf8Checker:
-    """Text stays UTF-8 while that explains most of its other-than-ASCII bytes."""
+def _first_bad_line(data: bytearray) -> int | None:
+    """Where the first line that is not UTF-8 starts. Small pieces keep the decoded text in the cache."""
+    view, start = memoryview(data), 0
+    try:
+        while start < len(data):
+            end = start + (1 << 14)
+            start += codecs.utf_8_decode(view[start:end], None, end >= len(data))[1]
+    except UnicodeDecodeError as error:
+        return data.rfind(b"\n", 0, start + error.start) + 1
+    return None
 
-    def __init__(self, name: str, *, guess: bool) -> None:
-        self._name, self._guess = name, guess
-        self._valid = self._invalid = self._replaced = self._first_replaced_line = 0
 
-    def repair(self, data: bytearray, survey: _core.Utf8Survey, line: int) -> bytearray:
-        self._valid += survey.multibyte
-        self._invalid += survey.invalid
-        if not survey.invalid:
-            return data
-        bad_line = line + data.count(b"\n", 0, survey.first_invalid)
-        if self._guess and line == 1:
-            self._refuse_binary(data)
-        if self._guess and self._invalid > 2 * self._valid:
-            return self._from_windows_1252(data, bad_line)
-        self._replaced += survey.invalid
-        self._first_replaced_line = self._first_replaced_line or bad_line
-        return bytearray(data.decode(errors="replace"), "utf-8")
-
-    def report(self) -> None:
-        if self._replaced:
-            warn(
-                f"{self._name} is UTF-8 but for {counted(self._replaced, 'bad byte')}, read as "
-                f"U+FFFD (the first is in line {self._first_replaced_line:,})"
-            )
-
-    def _refuse_binary(self, data: bytearray) -> None:
-        head = data[:4096]
-        if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > max(4, len(head) / 30):
-            raise DataError(f"{self._name} is not a text file; if it is, give its encoding")
-
-    def _from_windows_1252(self, data: bytearray, line: int) -> bytearray:
-        # Western text has an accent here and there; other scripts come in long runs.
-        sample = data[: 1 << 18]
-        in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{4,}", sample)))
-        try:
-            if in_runs <= max(8, len(re.findall(rb"[\x80-\xff]", sample)) / 3):
-                converted = bytearray(data.decode("cp1252"), "utf-8")
-                logger.info("%s is not UTF-8 (line %d); reading it as cp1252", self._name, line)
-                return converted
-        except UnicodeDecodeError:
-            pass
-        raise DataError(
-            f"{self._name}, line {line:,}: the text is neither UTF-8 nor Windows-1252; "
-            "give its encoding, such as cp1251, shift_jis or gb18030"
-        )
+def _count_lines(data: bytearray) -> int:
+    """Several times faster than `data.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))

@@ -1,43 +1,44 @@
 """Data in files: which files, in what format, and the reader for each."""
 
 import glob
-import json
+import importlib
 import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyaan.data.decoding import read_blocks
-from pyaan.data.readers.csv import DELIMITERS, find_header, read_delimited
-from pyaan.data.readers.fasttext import read_lines
-from pyaan.data.readers.json import read_json
+from pyaan.data.readers.csv import looks_like_csv
+from pyaan.data.readers.json import looks_like_json
 from pyaan.data.request import RawChunk, Request
-from pyaan.data.streams import COMPRESSED_SUFFIXES, ByteStream, display_name
+from pyaan.data.streams import COMPRESSED_SUFFIXES, ByteStream, display_name, open_stream
 from pyaan.errors import DataError, FileError, SettingsError
 from pyaan.runtime.messages import quoted
 
+
+class Format(NamedTuple):
+    reader: str  # a module in `readers`, imported on first use, with a function `read(content, request)`
+    suffixes: tuple[str, ...] = ()
+    magic: tuple[
+        bytes, ...
+    ] = ()  # With magic numbers `content` is a seekable file, and without, blocks of text.
+
+
+FORMATS = {
+    "fasttext": Format("fasttext"),
+    "lines": Format("fasttext"),
+    "csv": Format("csv", (".csv",)),
+    "tsv": Format("csv", (".tsv", ".tab")),
+    "json": Format("json", (".json",)),
+    "jsonl": Format("json", (".jsonl", ".ndjson")),
+    "parquet": Format("parquet", (".parquet",), (b"PAR1\x15",)),
+    "arrow": Format("arrow", (".feather",), (b"ARROW1\0", b"\xff\xff\xff\xff")),
+    "excel": Format("excel", (".xlsx",), (b"PK\x03\x04",)),
+}
 PathName = str | os.PathLike[str]
-FORMATS = ("fasttext", "lines", "csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel")
-_SUFFIXES = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
-    ".feather": "arrow",
-    ".xlsx": "excel",
-}
-_MAGIC_NUMBERS = {
-    b"PAR1\x15": "parquet",
-    b"ARROW1\0": "arrow",
-    b"\xff\xff\xff\xff": "arrow",
-    b"PK\x03\x04": "excel",
-}
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 logger = logging.getLogger(__name__)
@@ -91,9 +92,17 @@ class Files:
 
 
 def read_files(files: Files, request: Request, encoding: str | None) -> Iterator[RawChunk]:
+    request = replace(
+        request,
+        delimiter=files.delimiter or ("\t" if files.format == "tsv" else None),
+        sheet=files.sheet,
+        label_prefix="" if files.format == "lines" else files.label_prefix,
+    )
     for path in files.paths:
-        with closing(ByteStream(path)) as stream:
-            yield from _read_file(stream, files, request, encoding or files.encoding)
+        with open_stream(path) as stream:
+            yield from _read_file(
+                stream, replace(request, where=stream.name), files.format, encoding or files.encoding
+            )
 
 
 def stored_size(files: Files) -> int | None:
@@ -105,16 +114,17 @@ def stored_size(files: Files) -> int | None:
 
 def format_by_name(path: str) -> str | None:
     stem, suffix = os.path.splitext(path.lower())
-    return _SUFFIXES.get(os.path.splitext(stem)[1] if suffix in COMPRESSED_SUFFIXES else suffix)
+    suffix = os.path.splitext(stem)[1] if suffix in COMPRESSED_SUFFIXES else suffix
+    return next((name for name, format in FORMATS.items() if suffix in format.suffixes), None)
 
 
 def binary_format(stream: ByteStream) -> str | None:
-    head = stream.peek(64)
+    head = stream.head
     if head[8:].startswith(b'{"__metadata__":{"format":"pyaan"'):
         raise DataError(f"{stream.name} is a pyaan model, not data")
     if head.startswith(_OLD_EXCEL):
         raise DataError(f"{stream.name} is an old (.xls) or encrypted Office file; save it as .xlsx or CSV")
-    return next((name for magic, name in _MAGIC_NUMBERS.items() if head.startswith(magic)), None)
+    return next((name for name, format in FORMATS.items() if head.startswith(format.magic)), None)
 
 
 def _expand(path: str) -> list[str]:
@@ -133,61 +143,33 @@ def _expand(path: str) -> list[str]:
 
 
 def _read_file(
-    stream: ByteStream, files: Files, request: Request, encoding: str | None
+    stream: ByteStream, request: Request, named_format: str | None, encoding: str | None
 ) -> Iterator[RawChunk]:
-    where = stream.name
-    if not stream.peek(1):
-        return iter(())
-    format = files.format or binary_format(stream) or format_by_name(where)
-    if format in ("parquet", "arrow"):
-        from pyaan.data.readers.arrow import read_arrow_file
-
-        return read_arrow_file(stream.seekable_file(), request, where, parquet=format == "parquet")
-    if format == "excel":
-        from pyaan.data.readers.excel import read_excel
-
-        return read_excel(stream.seekable_file(), request, where, files.sheet)
-
-    rest = read_blocks(stream, encoding)
-    first = next(rest, None)
-    if first is None:
-        return iter(())
-    if files.format is None:
-        format = _text_format(bytes(first.data[: 1 << 16]), format, request, files.label_prefix)
-        logger.info("reading %s as %s", where, format)
-        if format == "fasttext" and request.text != "text" and where == display_name("-"):
-            raise DataError(f"{where} has no header with a column {request.text!r}")
-    blocks = chain([first], rest)
-    if format in ("json", "jsonl"):
-        return read_json(blocks, request, where)
-    if format in ("csv", "tsv"):
-        delimiters = files.delimiter or ("\t" if files.format == "tsv" else DELIMITERS)
-        return read_delimited(blocks, request, where, delimiters)
-    return read_lines(blocks, request, where, "" if format == "lines" else files.label_prefix)
+    if not stream.head:
+        return
+    format = named_format or binary_format(stream) or format_by_name(stream.name)
+    if format and FORMATS[format].magic:
+        content = stream.seekable_file()
+    else:
+        blocks = read_blocks(stream, encoding)
+        if (first := next(blocks, None)) is None:
+            return
+        content = chain([first], blocks)
+        format = named_format or _text_format(bytes(first.data[: 1 << 16]).lstrip(), format, request)
+        if (
+            not named_format
+            and format == "fasttext"
+            and request.text != "text"
+            and stream.name == display_name("-")
+        ):
+            raise DataError(f"{stream.name} has no header with a column {request.text!r}")
+    logger.info("reading %s as %s", stream.name, format)
+    yield from importlib.import_module(f"pyaan.data.readers.{FORMATS[format].reader}").read(content, request)
 
 
-def _text_format(head: bytes, by_name: str | None, request: Request, label_prefix: str) -> str:
-    head = head.lstrip()
-    if head.startswith(label_prefix.encode()):
+def _text_format(head: bytes, by_name: str | None, request: Request) -> str:
+    if head.startswith(request.label_prefix.encode()):
         return "fasttext"
-    if by_name:
-        return by_name
-    if _is_json(head):
-        return "json"
-    header = find_header(head, request.names, DELIMITERS)
-    if header.found > 1:
-        return "csv"
-    # A line of prose may well hold ", text,".
-    is_prose = any(len(cell) > 60 or (header.padded and " " in cell) for cell in header.cells)
-    return (
-        "csv" if header.found and len(header.cells) > 1 and header.end <= 5 and not is_prose else "fasttext"
+    return by_name or (
+        "json" if looks_like_json(head) else "csv" if looks_like_csv(head, request) else "fasttext"
     )
-
-
-def _is_json(head: bytes) -> bool:
-    if re.match(rb'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]]', head):
-        return True
-    try:
-        return isinstance(json.loads(head), dict | list) and b"\n" in head.strip()
-    except (ValueError, RecursionError):
-        return False

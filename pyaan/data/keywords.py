@@ -7,19 +7,16 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from typing import Any
 
 from pyaan.data.decoding import read_blocks
 from pyaan.data.files import binary_format, format_by_name
 from pyaan.data.readers.json import parse_json
 from pyaan.data.request import header_key, is_blank
-from pyaan.data.streams import ByteStream
+from pyaan.data.streams import ByteStream, open_stream
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
 
-_ASPECT_HEADERS = {"aspect", "label", "category", "topic", "class", "finding"}
-_KEYWORD_HEADERS = {"keyword", "word", "term", "phrase", "synonym"}
 _Table = list[tuple[int, list[Any]]]  # rows with their line numbers
 
 
@@ -34,7 +31,7 @@ def read_keywords(
             "keywords must be a file or a mapping such as {'food': ['dish', 'taste']}, "
             f"not {quoted(keywords)}"
         )
-    with closing(ByteStream(os.path.expanduser(keywords))) as stream:
+    with open_stream(os.path.expanduser(keywords)) as stream:
         pairs = _read_pairs(stream, encoding)
     # One aspect may be typed in several ways; it takes its commonest spelling.
     spellings = Counter(unicodedata.normalize("NFC", str(aspect)).strip() for aspect, _ in pairs)
@@ -82,7 +79,7 @@ def _split_table(text: str, where: str) -> _Table:
         rows = [(reader.line_num, row) for row in reader if not all(map(is_blank, row))]
     except csv.Error as error:
         raise DataError(f"{where}, line {reader.line_num}: broken quoting ({error})") from None
-    return [(line, row) for line, row in rows if not re.match(r"sep=|#|```", row[0])]
+    return [(line, row) for line, row in rows if not re.match(r"sep=|#", row[0])]
 
 
 def _table_pairs(table: _Table, where: str) -> list[tuple[Any, Any]]:
@@ -115,9 +112,7 @@ def _table_pairs(table: _Table, where: str) -> list[tuple[Any, Any]]:
 
 def _header_columns(row: list[Any]) -> tuple[int, int] | None:
     keys = [header_key(cell).removesuffix("s") for cell in row]
-    aspects = [i for i, key in enumerate(keys) if {key, key + "s"} & _ASPECT_HEADERS]
-    words = [i for i, key in enumerate(keys) if key in _KEYWORD_HEADERS]
-    return (aspects[0], words[0]) if aspects and words else None
+    return (keys.index("aspect"), keys.index("keyword")) if {"aspect", "keyword"} <= set(keys) else None
 
 
 def _tidy(pairs: Iterable[tuple[Any, Any]], where: str) -> dict[str, list[str]]:

@@ -10,34 +10,32 @@ from typing import Any
 import numpy as np
 
 from pyaan import _core
-from pyaan.data.readers.json import read_records
-from pyaan.data.request import RawChunk, Request, find_columns, make_chunk, rows_per_chunk, to_texts
+from pyaan.data.records import read_records
+from pyaan.data.request import RawChunk, Request, rows_per_chunk, to_texts
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
 
 _SAMPLE_ROWS = 64
 
 
-def read_memory(data: Any, request: Request, where: str) -> Iterator[RawChunk]:
-    library = _library(data)
+def read_memory(data: Any, request: Request) -> Iterator[RawChunk]:
+    library, where = _library(data), request.where
     if library == "datasets" and hasattr(data, "features"):
-        return _read_hugging_face(data, request, where)
+        return _read_hugging_face(data, request)
     if library == "pyarrow" and hasattr(data, "schema"):
         from pyaan.data.readers.arrow import read_batches
 
-        return read_batches([data] if hasattr(data, "column") else data, request, where)
+        return read_batches([data] if hasattr(data, "column") else data, request)
     if library == "polars" and hasattr(data, "collect"):
-        header = data.collect_schema().names()
-        wanted = {header[i]: None for i in find_columns(header, request.names, where)}
-        data = data.select(list(wanted)).collect()
-    if (columns := _table_columns(data, request, where)) is not None:
-        return _read_columns(columns, request, where)
+        data = data.select(request.select(data.collect_schema().names())).collect()
+    if (columns := _table_columns(data, request)) is not None:
+        return _read_columns(columns, request)
     if library in ("pandas", "polars", "pyarrow", "numpy") and hasattr(data, "__len__"):
         data = _one_dimensional(data, where)
         if not request.columns and _is_arrow_backed(data):
-            return _read_columns([data], request, where)
+            return _read_columns([data], request)
         data = as_list(data, where)
-    return _read_iterable(data, request, where)
+    return _read_iterable(data, request)
 
 
 def as_texts(texts: Any, where: str) -> _core.Texts | None:
@@ -84,10 +82,10 @@ def _one_dimensional(values: Any, name: str) -> Any:
     )
 
 
-def _table_columns(data: Any, request: Request, where: str) -> list[Any] | None:
+def _table_columns(data: Any, request: Request) -> list[Any] | None:
     """The requested columns of a frame, mapping or structured array."""
     if _library(data) == "pandas" and hasattr(data, "columns"):
-        return [data.iloc[:, i] for i in find_columns(list(data.columns), request.names, where)]
+        return [data.iloc[:, i] for i in request.find(list(data.columns))]
     if _library(data) == "polars" and hasattr(data, "columns"):
         header = list(data.columns)
     elif isinstance(data, Mapping):
@@ -96,7 +94,7 @@ def _table_columns(data: Any, request: Request, where: str) -> list[Any] | None:
         header = list(data.dtype.names)
     else:
         return None
-    return [data[header[i]] for i in find_columns(header, request.names, where)]
+    return [data[header[i]] for i in request.find(header)]
 
 
 def _is_arrow_backed(column: Any) -> bool:
@@ -105,10 +103,10 @@ def _is_arrow_backed(column: Any) -> bool:
     return _library(column) == "pyarrow" or (_library(column) == "polars" and str(column.dtype) == "String")
 
 
-def _read_columns(columns: list[Any], request: Request, where: str) -> Iterator[RawChunk]:
+def _read_columns(columns: list[Any], request: Request) -> Iterator[RawChunk]:
     texts: Any
     texts, *others = columns
-    names = [f"column {name!r} of {where}" for name in request.names]
+    names = [f"column {name!r} of {request.where}" for name in request.names]
     lists = [as_list(column, name) for column, name in zip(others, names[1:], strict=True)]
     in_arrow = _is_arrow_backed(texts)
     texts = texts if in_arrow else as_list(texts, names[0])
@@ -118,7 +116,7 @@ def _read_columns(columns: list[Any], request: Request, where: str) -> Iterator[
     if not in_arrow:
         step = rows_per_chunk(texts[:: len(texts) // _SAMPLE_ROWS + 1])
         for start in range(0, len(texts), step):
-            yield make_chunk(request, [c[start : start + step] for c in (texts, *lists)], where)
+            yield request.chunk([c[start : start + step] for c in (texts, *lists)])
         return
 
     import pyarrow
@@ -127,15 +125,10 @@ def _read_columns(columns: list[Any], request: Request, where: str) -> Iterator[
 
     if _library(texts) != "pyarrow":
         texts = texts.to_arrow() if _library(texts) == "polars" else pyarrow.array(texts)
-    start = 0
-    for rows in read_arrays([texts], Request(request.text), where):
-        end = start + len(rows.texts)
-        cells_by_name = zip(request.columns, lists, strict=True)
-        yield RawChunk(rows.texts, {name: cells[start:end] for name, cells in cells_by_name})
-        start = end
+    yield from read_arrays([texts, *lists], request)
 
 
-def _read_hugging_face(data: Any, request: Request, where: str) -> Iterator[RawChunk]:
+def _read_hugging_face(data: Any, request: Request) -> Iterator[RawChunk]:
     import pyarrow.compute
 
     from pyaan.data.readers.arrow import read_batches
@@ -150,10 +143,10 @@ def _read_hugging_face(data: Any, request: Request, where: str) -> Iterator[RawC
         return table
 
     tables = data.with_format("arrow").iter(batch_size=8192)
-    return read_batches(map(without_placeholders, tables), request, where)
+    return read_batches(map(without_placeholders, tables), request)
 
 
-def _read_iterable(data: Any, request: Request, where: str) -> Iterator[RawChunk]:
+def _read_iterable(data: Any, request: Request) -> Iterator[RawChunk]:
     """Items are texts, mappings, or (text, label) pairs."""
     if isinstance(data, _core.Texts):
         data = data.tolist()
@@ -168,26 +161,26 @@ def _read_iterable(data: Any, request: Request, where: str) -> Iterator[RawChunk
         return
     batches = chain([first], batches)
     if isinstance(first[0], Mapping):
-        yield from read_records(batches, request, where)
+        yield from read_records(batches, request)
     elif isinstance(first[0], tuple):
-        named = ([_named(item, request.text, where) for item in batch] for batch in batches)
-        yield from read_records(named, request, where)
+        named = ([_named(item, request) for item in batch] for batch in batches)
+        yield from read_records(named, request)
     else:
         if others := [name for name in request.columns if name != request.text]:
             raise DataError(
-                f"{where} is a sequence of texts, which has no column {others[0]!r}; "
+                f"{request.where} is a sequence of texts, which has no column {others[0]!r}; "
                 "pass those values beside the texts, or pass a table"
             )
         for batch in batches:
-            yield make_chunk(request, [batch] * len(request.names), where)
+            yield request.chunk([batch] * len(request.names))
 
 
-def _named(item: Any, text: str, where: str) -> Mapping[str, Any]:
+def _named(item: Any, request: Request) -> Mapping[str, Any]:
     if hasattr(item, "_asdict"):
         return dict(item._asdict())
     if not isinstance(item, tuple) or len(item) != 2 or not isinstance(item[0], str | None):
-        raise DataError(f"{where}: expected a (text, label) pair, not {quoted(item)}")
-    return {text: item[0], "label": item[1]}
+        raise DataError(f"{request.where}: expected a (text, label) pair, not {quoted(item)}")
+    return {request.text: item[0], "label": item[1]}
 
 
 def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:

@@ -15,18 +15,6 @@ CHUNK_BYTES = 8 << 20
 HEADER_SEARCH_ROWS = 50
 
 
-@dataclass(frozen=True)
-class Request:
-    """The names of the columns to read."""
-
-    text: str
-    columns: tuple[str, ...] = ()
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (self.text, *self.columns)
-
-
 @dataclass(frozen=True, eq=False)
 class RawChunk:
     """Consecutive rows: their texts, and their cells under each requested name."""
@@ -35,9 +23,47 @@ class RawChunk:
     cells: dict[str, Sequence[Any] | Column]
 
 
-def make_chunk(request: Request, columns: Sequence[list[Any]], where: str) -> RawChunk:
-    """A chunk from one list of cells for each of `request.names`."""
-    return RawChunk(to_texts(columns[0], where), dict(zip(request.columns, columns[1:], strict=True)))
+@dataclass(frozen=True)
+class Request:
+    """The names of the columns to read, and the options that concern one format or another."""
+
+    where: str  # the data's name, for messages
+    text: str
+    columns: tuple[str, ...] = ()
+    delimiter: str | None = None
+    sheet: str | None = None
+    label_prefix: str = ""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.text, *self.columns)
+
+    def find(self, header: Sequence[object]) -> list[int]:
+        """The place of each of `names`."""
+        indices = []
+        for name in self.names:
+            matches = matching_columns(header, name)
+            if not matches:
+                raise self.missing(header, name)
+            if len(matches) > 1:
+                raise DataError(
+                    f"{self.where} has {len(matches)} columns called {name!r} "
+                    f"(numbers {listed(i + 1 for i in matches)}); rename all but one"
+                )
+            indices += matches
+        return indices
+
+    def select(self, header: Sequence[str]) -> list[str]:
+        """The columns to load, as the header spells them."""
+        return list(dict.fromkeys(header[i] for i in self.find(header)))
+
+    def missing(self, header: Iterable[object], name: str) -> DataError:
+        present = [cell for cell in header if cell not in (None, "")]
+        return DataError(f"{self.where} has no column {name!r}; its columns are {listed(present, 30)}")
+
+    def chunk(self, columns: Sequence[list[Any]]) -> RawChunk:
+        """A chunk from one list of cells for each of `names`."""
+        return RawChunk(to_texts(columns[0], self.where), dict(zip(self.columns, columns[1:], strict=True)))
 
 
 def to_texts(cells: list[Any], where: str) -> _core.Texts:
@@ -75,26 +101,6 @@ def matching_columns(header: Sequence[object], name: str) -> list[int]:
     exact = [i for i, cell in enumerate(header) if cell == name]
     key = header_key(name)
     return exact or [i for i, cell in enumerate(header) if cell is not None and header_key(cell) == key]
-
-
-def find_columns(header: Sequence[object], names: Iterable[str], where: str) -> list[int]:
-    indices = []
-    for name in names:
-        matches = matching_columns(header, name)
-        if not matches:
-            raise missing_column(header, name, where)
-        if len(matches) > 1:
-            raise DataError(
-                f"{where} has {len(matches)} columns called {name!r} "
-                f"(numbers {listed(i + 1 for i in matches)}); rename all but one"
-            )
-        indices.append(matches[0])
-    return indices
-
-
-def missing_column(header: Iterable[object], name: str, where: str) -> DataError:
-    present = [cell for cell in header if cell not in (None, "")]
-    return DataError(f"{where} has no column {name!r}; its columns are {listed(present, 30)}")
 
 
 def header_score(row: Sequence[object], names: Sequence[str]) -> tuple[int, bool]:

@@ -1,143 +1,88 @@
 """Opens a file or standard input as a stream of plain bytes, whatever its compression."""
 
 import io
-import os
+import re
 import select
-import stat
 import sys
-import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from pyaan.errors import DataError, FileError
 
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
+# Known here because importing xopen takes a good part of the time of a small training.
+_COMPRESSED = re.compile(
+    rb"(?P<gz>\x1f\x8b)|(?P<zst>\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18)|(?P<bz2>BZh.1AY&SY)|(?P<xz>\xfd7zXZ\0)"
+)
+_HEAD_BYTES = 4096
 _PIPE_PATIENCE_SECONDS = 0.005
 
 
-class ByteStream:
-    """A stream that is read once, but whose start can be looked at first."""
+class ByteStream(io.RawIOBase):
+    """A stream that is read once, but whose `head` can be looked at first."""
 
-    def __init__(self, path: str) -> None:
-        self.name = display_name(path)
-        try:
-            self._file: Any = sys.stdin.buffer if path == "-" else open(path, "rb", buffering=0)  # noqa: SIM115
-        except OSError as error:
-            raise FileError(f"cannot read {path}: {error.strerror}") from error
-        except (ValueError, AttributeError) as error:
-            raise FileError(f"cannot read {path!r}: {error}") from error
-        self._owns_file = path != "-"
-        self._size = _regular_size(self._file)
-        self._raw = _Rewindable(self._file, is_pipe=self._size is None)
-        self._decompressor = _decompressor(self._raw)
-
-    def close(self) -> None:
-        if self._owns_file:
-            self._file.close()
-
-    @property
-    def size(self) -> int | None:
-        """The number of bytes in the stream, if that is known."""
-        return self._size if self._decompressor is None else None
-
-    def peek(self, count: int) -> bytes:
-        """The start of the file as stored."""
-        return self._raw.peek(count)
-
-    def readinto(self, buffer: memoryview) -> int:
-        """Reads what is ready, waiting only if nothing is. Returns 0 at the end."""
-        if self._decompressor is None:
-            try:
-                return self._raw.readinto(buffer)
-            except OSError as error:
-                raise FileError(f"cannot read {self.name}: {error.strerror}") from error
-        import lzma
-
-        try:
-            return int(self._decompressor.readinto(buffer))
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-            raise DataError(f"{self.name} is a truncated or damaged archive: {error}") from error
-
-    def seekable_file(self) -> Any:
-        """The whole content with random access, as Parquet and Excel need."""
-        if self.size is None or not self._owns_file:
-            content, buffer = io.BytesIO(), memoryview(bytearray(1 << 20))
-            while count := self.readinto(buffer):
-                content.write(buffer[:count])
-            content.seek(0)
-            return content
-        self._file.seek(0)
-        return self._file
-
-
-def display_name(path: str) -> str:
-    return "standard input" if path == "-" else path
-
-
-class _Rewindable(io.RawIOBase):
-    def __init__(self, file: Any, *, is_pipe: bool) -> None:
-        self._file, self._is_pipe = file, is_pipe
-        self._head = b""
+    def __init__(self, file: Any, name: str, *, unpacked: bool = False) -> None:
+        self.name, self._file, self._unpacked = name, file, unpacked
+        self._is_pipe = not unpacked and not file.seekable()
+        self.head = self._unread = b""
+        piece = bytearray(_HEAD_BYTES)
+        # A complete line is no magic number, and its writer may be waiting for our answer.
+        while len(self.head) < 64 and b"\n" not in self.head and (size := self.readinto(piece)):
+            self.head += piece[:size]
+        self._unread = self.head
 
     def readable(self) -> bool:
         return True
 
-    def peek(self, count: int) -> bytes:
-        # A complete line is no magic number, and its writer may be waiting for our answer.
-        while len(self._head) < count and b"\n" not in self._head:
-            buffer = bytearray(1 << 16)
-            size = self._read_once(memoryview(buffer))
-            if not size:
-                break
-            self._head += buffer[:size]
-        return self._head[:count]
-
     def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")
-        filled = min(len(self._head), len(view))
-        view[:filled], self._head = self._head[:filled], self._head[filled:]
+        """Reads what is ready, waiting only if nothing is. Returns 0 at the end."""
+        view = memoryview(buffer)
+        filled = min(len(self._unread), len(view))
+        view[:filled], self._unread = self._unread[:filled], self._unread[filled:]
         while filled < len(view) and (not filled or self._is_ready()):
-            size = self._read_once(view[filled:])
-            if not size:
+            if not (size := self._read_once(view[filled:])):
                 break
             filled += size
         return filled
 
-    def _read_once(self, view: memoryview) -> int:
-        return int(getattr(self._file, "readinto1", self._file.readinto)(view))
+    def seekable_file(self) -> Any:
+        """The whole content with random access, as Parquet and Excel need."""
+        if self._is_pipe or self._unpacked:
+            return io.BytesIO(self.readall())
+        self._file.seek(0)
+        return self._file
 
     def _is_ready(self) -> bool:
-        if not self._is_pipe:
-            return True
+        return not self._is_pipe or bool(select.select([self._file], [], [], _PIPE_PATIENCE_SECONDS)[0])
+
+    def _read_once(self, view: memoryview) -> int:
         try:
-            return bool(select.select([self._file], [], [], _PIPE_PATIENCE_SECONDS)[0])
-        except (OSError, ValueError):  # no descriptor to wait on
-            return True
+            return int(self._file.readinto1(view) if self._is_pipe else self._file.readinto(view))
+        except (FileError, MemoryError):
+            raise
+        except Exception as error:  # Each decompressor has an error class of its own.
+            if self._unpacked:
+                raise DataError(f"{self.name} is a truncated or damaged archive: {error}") from error
+            raise FileError(f"cannot read {self.name}: {error}") from error
 
 
-def _regular_size(file: Any) -> int | None:
-    try:
-        status = os.fstat(file.fileno())
-    except OSError:
-        return None
-    return status.st_size if stat.S_ISREG(status.st_mode) and status.st_size else None
+@contextmanager
+def open_stream(path: str) -> Iterator[ByteStream]:
+    with ExitStack() as stack:
+        try:
+            file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        except (OSError, ValueError, AttributeError) as error:
+            raise FileError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
+        stream = ByteStream(file, display_name(path))
+        if compression := _COMPRESSED.match(stream.head):
+            from xopen import xopen
+
+            # With threads=0 it starts neither a thread nor a process.
+            unpacked = xopen(io.BufferedReader(stream), "rb", threads=0, format=compression.lastgroup)
+            stream = ByteStream(stack.enter_context(unpacked), stream.name, unpacked=True)
+        yield stream
 
 
-def _decompressor(raw: _Rewindable) -> Any:
-    magic = raw.peek(10)
-    if magic.startswith(b"\x1f\x8b"):
-        import gzip
-
-        return gzip.GzipFile(fileobj=raw)
-    if magic.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):
-        import pyarrow
-
-        return pyarrow.CompressedInputStream(raw, "zstd")
-    if magic.startswith(b"BZh") and magic[4:] == b"1AY&SY":
-        import bz2
-
-        return bz2.BZ2File(raw)
-    if magic.startswith(b"\xfd7zXZ\0"):
-        import lzma
-
-        return lzma.LZMAFile(raw)  # type: ignore[arg-type]
-    return None
+def display_name(path: str) -> str:
+    return "standard input" if path == "-" else path

@@ -11,6 +11,7 @@ KEYWORDS = {"food": ["soup", "crème brûlée"], "service": ["waiter"]}
 TABLE = "food,soup\nfood,crème brûlée\nservice,waiter\n"
 
 
+@pytest.mark.filterwarnings("ignore:.*not UTF-8, so the file is read as")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
     "content",

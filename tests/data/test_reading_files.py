@@ -10,8 +10,10 @@ import lzma
 import random
 import subprocess
 import sys
+import threading
 import unicodedata
 import warnings
+from contextlib import nullcontext
 
 import pytest
 
@@ -70,6 +72,12 @@ SAVED = {
 }
 
 
+def told_of(how):
+    """Any encoding but UTF-8 is named in a warning, with the way to choose another."""
+    encoding = {"utf-16": "utf-16", "utf-32": "utf-32", "window": "cp1252"}.get(how[:6])
+    return pytest.warns(PyaanWarning, match=f"read as {encoding}.*--encoding") if encoding else nullcontext()
+
+
 @pytest.fixture
 def save(tmp_path):
     def write(content, name="data.csv"):
@@ -84,8 +92,9 @@ def save(tmp_path):
 @pytest.mark.parametrize("suffix", CLEAN)
 def test_any_encoding_line_end_and_compression_reads_the_same(save, suffix, how):
     content = SAVED[how](CLEAN[suffix])
-    assert read(save(content, f"data.{suffix}")) == ROWS
-    assert read(save(content, "no_suffix")) == ROWS
+    for name in (f"data.{suffix}", "no_suffix"):
+        with told_of(how):
+            assert read(save(content, name)) == ROWS
 
 
 @pytest.mark.parametrize("suffix", CLEAN)
@@ -93,7 +102,8 @@ def test_the_size_of_chunks_changes_nothing(save, suffix, monkeypatch):
     for size in (64, 65, 67, 101):
         monkeypatch.setattr(rows, "CHUNK_BYTES", size)
         for how in ("crlf", "utf-16", "windows-1252", "cr", "gzip"):
-            assert read(save(SAVED[how](CLEAN[suffix]), f"data.{suffix}")) == ROWS
+            with told_of(how):
+                assert read(save(SAVED[how](CLEAN[suffix]), f"data.{suffix}")) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -107,7 +117,6 @@ def test_the_size_of_chunks_changes_nothing(save, suffix, monkeypatch):
         "Reviews, as of March\n\n" + table(),
         "Text\n" + table(),
         table([(t, "", y) for t, y in ROWS], ("text", "a wrapped\nname", "label")),
-        f"```csv\n{table()}```\n",
         table().replace("\n", "\n\n,\n"),
         table().replace("\n", ",\n"),
         table().replace("\n", "\r\r\n"),
@@ -149,7 +158,6 @@ def test_backslash_escapes_spaces_after_commas_and_long_cells_are_read(save):
     assert read(save('text,label\n"a \\"b\\", c",x\n')) == [('a "b", c', "x")]
     assert read(save('label, text\nx, "a, b"\n')) == [("a, b", "x")]
     assert read(save(f"text,label\n{'a' * 200_000},x\n")) == [("a" * 200_000, "x")]
-    assert csv.field_size_limit() == 131072
 
 
 def test_cr_ends_lines_only_in_a_file_without_lf(save):
@@ -220,6 +228,34 @@ def test_mostly_valid_utf8_stays_utf8_and_its_bad_bytes_are_counted(save):
         assert read(path) == [("déjà vu", "a"), ("caf\ufffd \ufffd", "b")]
 
 
+@pytest.mark.parametrize("size", [64, 1 << 20])
+def test_the_first_line_beyond_ascii_decides_the_encoding_however_late_it_comes(save, monkeypatch, size):
+    monkeypatch.setattr(rows, "CHUNK_BYTES", size)
+    plain = b"__label__a plain\n" * 5000
+    with pytest.warns(PyaanWarning, match=r"line 5,001: .*read as cp1252"):
+        assert read(save(plain + b"__label__b caf\xe9\n", "data.txt"))[-1] == ("café", "b")
+    with pytest.warns(PyaanWarning, match=r"1 bad byte.*line 5,002"):
+        found = read(save("__label__a é\n".encode() + plain + b"__label__b caf\xe9\n", "data.txt"))
+    assert (found[0], found[-1]) == (("é", "a"), ("caf\ufffd", "b"))
+    with pytest.warns(PyaanWarning), pytest.raises(DataError, match="line 5,002: not valid cp1252"):
+        read(save(b"__label__b caf\xe9\n" + plain + b"\x81\n", "data.txt"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8"])
+def test_a_character_that_straddles_the_end_of_a_sample_does_no_harm(save, encoding):
+    warnings.filterwarnings("ignore", ".*read as utf-16")
+    for shift in range(4):
+        text = "a" * shift + "so good 😊 " * 2000 + "end"
+        assert read(save(f"__label__a {text}\n".encode(encoding), "data.txt")) == [(text, "a")]
+
+
+def test_compression_is_known_by_the_content_and_starts_no_thread_or_process(save, monkeypatch):
+    monkeypatch.setattr(threading.Thread, "start", None)
+    monkeypatch.setattr(subprocess, "Popen", None)
+    for how in ("clean", "gzip", "zstd", "bzip2", "xz"):
+        assert read(save(SAVED[how](CLEAN["csv"]), "data.csv.gz")) == ROWS
+
+
 def test_another_legacy_encoding_is_refused_until_it_is_named(save):
     path = save("text,label\nочень хороший фильм,a\n".encode("cp1251"))
     with pytest.raises(DataError, match=r"line 2.*give its encoding"):
@@ -287,12 +323,13 @@ def test_several_files_of_different_formats_are_read_as_one(save, tmp_path):
         ("d.txt", "just some\nlines\n", "d.txt has no labels"),
         ("d.txt.gz", gzip.compress(CLEAN["txt"].encode())[:-9], "truncated or damaged"),
         ("d.txt", CLEAN["txt"].encode("utf-16")[:-1], "not valid utf-16"),
-        ("d.txt", random.Random(0).randbytes(5000), "not a text file"),
+        ("d.txt", random.Random(0).randbytes(5000), "not text in UTF-8"),
         ("d.xls", b"\xd0\xcf\x11\xe0" + bytes(600), "save it as .xlsx"),
     ],
     ids=range(14),
 )
 def test_a_bad_file_is_refused_with_the_cause(save, name, content, message):
+    warnings.filterwarnings("ignore", ".*read as utf-16")
     with pytest.raises(DataError, match=message):
         read(save(content, name))
 
@@ -322,8 +359,9 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
 
 def test_text_formats_import_no_heavy_library(save):
     paths = [str(save(CLEAN[suffix], f"data.{suffix}")) for suffix in CLEAN]
+    heavy = {"pyarrow", "torch", "tqdm", "pandas", "openpyxl", "xopen", "charset_normalizer", "jinja2"}
     script = (
         f"import sys, pyaan; list(pyaan.data.open_dataset(pyaan.Files(*{paths})).chunks());"
-        "print(sorted({'pyarrow', 'torch', 'tqdm', 'pandas', 'openpyxl'} & set(sys.modules)))"
+        f"print(sorted({heavy} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

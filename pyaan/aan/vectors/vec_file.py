@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import gzip
-import zlib
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.errors import DataError, FileError
+from pyaan.data.streams import open_stream
+from pyaan.errors import DataError
 
 
 def read_vec_file(path: Path, words: Sequence[str], common: int) -> dict[str, NDArray[np.float32]]:
@@ -20,20 +20,17 @@ def read_vec_file(path: Path, words: Sequence[str], common: int) -> dict[str, ND
     """
     wanted = set(words)
     found: dict[str, NDArray[np.float32]] = {}
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            for number, spelling, numbers, width in _entries(file, path):
-                word = spelling.lower()
-                if word in found:
-                    if word != spelling:  # "Apple" stands in only where "apple" is missing
-                        continue
-                elif common > 0 and word.isalpha():
-                    common -= 1
-                elif word not in wanted:
+    with open_stream(str(path.absolute())) as stream:
+        for number, spelling, numbers, width in _entries(io.BufferedReader(stream, 1 << 20), path):
+            word = spelling.lower()
+            if word in found:
+                if word != spelling:  # "Apple" stands in only where "apple" is missing
                     continue
-                found[word] = _vector(numbers, width, f"{path}, line {number}")
-    except (OSError, EOFError, zlib.error) as error:
-        raise FileError(f"{path}: cannot read the word vectors: {error}") from error
+            elif common > 0 and word.isalpha():
+                common -= 1
+            elif word not in wanted:
+                continue
+            found[word] = _vector(numbers, width, f"{path}, line {number}")
     if not found:
         raise DataError(f"{path} holds no word vectors")
     return found

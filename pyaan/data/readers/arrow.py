@@ -1,6 +1,7 @@
-"""Parquet and Feather files, and anything in memory that speaks Arrow."""
+"""Arrow and Feather files, and anything in memory that speaks Arrow."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,66 +10,61 @@ import pyarrow as pa
 from pyaan import _core
 from pyaan.data import request as rows
 from pyaan.data.columns import Column
-from pyaan.data.request import RawChunk, Request, find_columns, to_texts
-from pyaan.errors import DataError, PyaanError
+from pyaan.data.request import RawChunk, Request, to_texts
+from pyaan.errors import DataError
+
+_STRINGS = (pa.string(), pa.large_string())
 
 
-def read_arrow_file(file: Any, request: Request, where: str, *, parquet: bool) -> Iterator[RawChunk]:
+def read(file: Any, request: Request) -> Iterator[RawChunk]:
+    is_stream = file.read(6) != b"ARROW1"
+    file.seek(0)
+    with reporting_damage(request.where, "Arrow"):
+        reader = pa.ipc.open_stream(file) if is_stream else pa.ipc.open_file(file)
+        batches = reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
+        yield from read_batches(batches, request)
+
+
+@contextmanager
+def reporting_damage(where: str, kind: str) -> Iterator[None]:
     try:
-        batches = _parquet_batches(file, request, where) if parquet else _ipc_batches(file)
-        yield from read_batches(batches, request, where)
-    except PyaanError:
-        raise
+        yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        kind = "Parquet" if parquet else "Arrow"
         raise DataError(f"{where} is not a whole {kind} file: {error}") from error
 
 
-def _parquet_batches(file: Any, request: Request, where: str) -> Iterable[Any]:
-    import pyarrow.parquet
-
-    table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-    header = table.schema_arrow.names
-    wanted = {header[i]: None for i in find_columns(header, request.names, where)}
-    yield from table.iter_batches(batch_size=8192, columns=list(wanted))
-
-
-def _ipc_batches(file: Any) -> Iterable[Any]:
-    is_stream = file.read(6) != b"ARROW1"
-    file.seek(0)
-    if is_stream:
-        yield from pa.ipc.open_stream(file)
-    else:
-        reader = pa.ipc.open_file(file)
-        yield from map(reader.get_batch, range(reader.num_record_batches))
-
-
-def read_batches(batches: Iterable[Any], request: Request, where: str) -> Iterator[RawChunk]:
+def read_batches(batches: Iterable[Any], request: Request) -> Iterator[RawChunk]:
     """Reads record batches or tables."""
     for batch in batches:
-        columns = [batch.column(i) for i in find_columns(batch.schema.names, request.names, where)]
-        yield from read_arrays(columns, request, where)
+        columns = [batch.column(i) for i in request.find(batch.schema.names)]
+        yield from read_arrays(columns, request)
 
 
-def read_arrays(columns: Sequence[Any], request: Request, where: str) -> Iterator[RawChunk]:
-    """Reads one array for each of `request.names`."""
+def read_arrays(columns: Sequence[Any], request: Request) -> Iterator[RawChunk]:
+    """Reads an array of texts, and an array or a list for each of `request.columns`."""
     count = len(columns[0])
     step = max(1, rows.CHUNK_BYTES // (columns[0].nbytes // max(count, 1) + 32))
     for start in range(0, count, step):
-        texts, *others = (_contiguous(column.slice(start, step)) for column in columns)
+        texts, *others = (_plain(column[start : start + step]) for column in columns)
         cells = dict(zip(request.columns, map(_cells, others), strict=True))
-        yield RawChunk(arrow_texts(texts, where), cells)
+        yield RawChunk(_texts(texts, request.where), cells)
 
 
-def arrow_texts(array: Any, where: str) -> _core.Texts:
-    """Texts that point into the array's own memory."""
-    array = _contiguous(array)
+def _plain(array: Any) -> Any:
+    """An array in one piece, with no dictionary and no views. A list stays as it is."""
+    if isinstance(array, list):
+        return array
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if not _is_string(array.type):
+        array = array.dictionary_decode()  # A dictionary may list values that no row has.
+    return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
+
+
+def _texts(array: Any, where: str) -> _core.Texts:
+    """Texts that point into the array's own memory."""
+    if array.type not in _STRINGS:
         return to_texts(array.to_pylist(), where)
-    if pa.types.is_string_view(array.type):
-        array = array.cast(pa.large_string())
     _, offset_buffer, data = array.buffers()
     if data is None or not len(array):
         return _core.Texts([""] * len(array))
@@ -80,24 +76,11 @@ def arrow_texts(array: Any, where: str) -> _core.Texts:
     return _core.Texts(np.frombuffer(data, np.uint8), starts, ends)
 
 
-def _is_string(kind: Any) -> bool:
-    checks = (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view)
-    return any(check(kind) for check in checks)
-
-
-def _contiguous(array: Any) -> Any:
-    if not isinstance(array, pa.ChunkedArray):
-        return array
-    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-
-
 def _cells(array: Any) -> Sequence[Any] | Column:
     """Flat columns are coded by Arrow, so that Python sees each distinct value once."""
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()  # A dictionary may list values that no row has.
-    if pa.types.is_string_view(array.type):
-        array = array.cast(pa.large_string())
-    if not (_is_string(array.type) or pa.types.is_integer(array.type)):
+    if isinstance(array, list):
+        return array
+    if array.type not in _STRINGS and not pa.types.is_integer(array.type):
         return list(array.to_pylist())
     coded = array.dictionary_encode(null_encoding="encode")
     offsets = np.arange(len(array) + 1, dtype=np.int64)

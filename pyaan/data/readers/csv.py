@@ -1,37 +1,29 @@
 """CSV and TSV, as spreadsheets, programs and people write them."""
 
 import csv
+import io
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, dropwhile
 from typing import Any
 
 from pyaan.data.decoding import MAX_LINE_BYTES, Block
-from pyaan.data.request import (
-    HEADER_SEARCH_ROWS,
-    RawChunk,
-    Request,
-    find_columns,
-    header_key,
-    header_score,
-    make_chunk,
-)
+from pyaan.data.request import HEADER_SEARCH_ROWS, RawChunk, Request, header_key, header_score
 from pyaan.errors import DataError
 from pyaan.runtime.messages import counted, warn
 
-DELIMITERS = ",;\t|"
+_DELIMITERS = ",;\t|"
 # Stand-ins for what the csv module refuses in a cell. Decoded text never holds a surrogate.
 _CR, _NUL, _NO_DELIMITER = "\udc0d", "\udc00", "\udc2c"
 _LONE_CR = re.compile(r"\r(?![\r\n]|\Z)")
 _LONE_CR_BYTE = re.compile(_LONE_CR.pattern.encode())
-_QUOTED = re.compile(rb'"[^"]*"')
 
 
 @dataclass(frozen=True)
-class Header:
+class _Header:
     cells: list[str]
     delimiter: str
     padded: bool  # whether a space follows each delimiter
@@ -39,26 +31,32 @@ class Header:
     found: int  # how many of the wanted names it has
 
 
-def read_delimited(
-    blocks: Iterable[Block], request: Request, where: str, delimiters: str
-) -> Iterator[RawChunk]:
+def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
     blocks = dropwhile(lambda block: not block.data or block.data.isspace(), blocks)
     first = next(blocks, None)
     if first is None:
         return
+    # The limit is 128 kB a cell, and global: to put it back would break a reader in another thread.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     if _rows_end_in_cr(first.data):
-        first = _with_lf(first)
-        blocks = map(_with_lf, blocks)
-    header = find_header(first.data, request.names, delimiters)
-    indices = find_columns(header.cells, request.names, where)
-    for rows in Records(header, where).batches(chain([first], blocks)):
-        yield make_chunk(request, [[row[i] for row in rows] for i in indices], where)
+        first, blocks = _with_lf(first), map(_with_lf, blocks)
+    header = _find_header(first.data, request.names, request.delimiter or _DELIMITERS)
+    indices = request.find(header.cells)
+    for rows in _Table(chain([first], blocks), header, request.where).batches(first.first_line):
+        yield request.chunk([[row[i] for row in rows] for i in indices])
 
 
-def find_header(data: bytes | bytearray, names: Sequence[str], delimiters: str) -> Header:
+def looks_like_csv(head: bytes, request: Request) -> bool:
+    header = _find_header(head, request.names, _DELIMITERS)
+    # A line of prose may well hold ", text,".
+    is_prose = any(len(cell) > 60 or (header.padded and " " in cell) for cell in header.cells)
+    return header.found > 1 or (header.found == 1 < len(header.cells) and header.end <= 5 and not is_prose)
+
+
+def _find_header(data: bytes | bytearray, names: Sequence[str], delimiters: str) -> _Header:
     """The first row near the top, and its delimiter, that gives the most of `names`."""
     lines = data[: 1 << 20].decode(errors="replace").split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]
-    best, best_score = Header([], delimiters[0], False, 0, 0), (-1, False)
+    best, best_score = _Header([], delimiters[0], False, 0, 0), (-1, False)
     for number, line in enumerate(lines):
         if not line.strip() or re.match(r'"?sep=.', line):
             continue
@@ -73,7 +71,7 @@ def find_header(data: bytes | bytearray, names: Sequence[str], delimiters: str) 
             # A lone name may be a title above the real header, but not above prose that uses the word.
             score = found, is_wide and not (padded and found == best.found > 0)
             if score > best_score:
-                best, best_score = Header(cells, delimiter, padded, number + reader.line_num, found), score
+                best, best_score = _Header(cells, delimiter, padded, number + reader.line_num, found), score
         if best_score == (len(names), True):
             break
     return best
@@ -83,7 +81,7 @@ def _rows_end_in_cr(data: bytearray) -> bool:
     """Whether every LF at the top lies within quotes, as in Excel's "CSV (Macintosh)"."""
     if b"\r" not in data[: data.find(b"\n")].rstrip(b"\r"):
         return False
-    outside = _QUOTED.sub(b"", data[: 1 << 16]).partition(b'"')[0]
+    outside = re.sub(rb'"[^"]*"', b"", data[: 1 << 16]).partition(b'"')[0]
     return b"\n" not in outside.rstrip()
 
 
@@ -91,71 +89,75 @@ def _with_lf(block: Block) -> Block:
     return Block(block.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), block.first_line)
 
 
-class Records:
+class _Table:
     """Parses the rows below a header, each to the header's width."""
 
-    def __init__(self, header: Header, where: str) -> None:
-        self._header, self._where = header, where
+    def __init__(self, blocks: Iterator[Block], header: _Header, where: str) -> None:
+        self._blocks, self._header, self._where = blocks, header, where
         self._width = len(header.cells)
-        self._first_key = header_key(header.cells[0]) if self._width > 1 else None
         self._dialect: dict[str, Any] = {
             # With one column, a comma can only be text.
             "delimiter": header.delimiter if self._width > 1 else _NO_DELIMITER,
             "skipinitialspace": header.padded,
             "strict": True,
         }
-        self._short_rows = self._first_short_line = 0
-        self._has_bare_quotes = False
+        self._waiting: deque[str] = deque()  # lines that the parser has yet to see
+        self._taken: list[str] = []  # the lines of the row that it is on
+        self._short_lines: list[int] = []
+        self._has_bare_quotes = self._has_stand_ins = False
 
-    def batches(self, blocks: Iterable[Block]) -> Iterator[list[list[str]]]:
-        pending: list[str] = []  # the lines of a row that goes on in the next block
-        skip, line, escaped = self._header.end, 0, False
-        for block in chain(blocks, [None]):
-            lines = pending
-            if block is not None:
-                fresh, has_stand_ins = _split_lines(block)
-                escaped |= has_stand_ins
-                line = block.first_line + skip - len(pending)
-                lines, skip = pending + fresh[skip:], 0
-            with _long_cells():
-                rows, used = self._parse(lines, line, last=block is None)
-            pending, line = lines[used:], line + used
-            if sum(map(len, pending)) > MAX_LINE_BYTES:
-                raise DataError(f"{self._where}, line {line:,}: a quote opens and never closes")
-            if escaped:
-                rows = [[c.replace(_CR, "\r").replace(_NUL, "\0") for c in row] for row in rows]
+    def batches(self, first_line: int) -> Iterator[list[list[str]]]:
+        """The rows that start in each block, so that a pipe gets its answers at once."""
+        waiting, taken, width, final_name = self._waiting, self._taken, self._width, self._header.cells[-1]
+        self._read_block()
+        for _ in range(min(self._header.end, len(waiting))):
+            waiting.popleft()
+        line, reader = first_line + self._header.end, csv.reader(self._lines(), **self._dialect)
+        while waiting or self._read_block():
+            rows, end = [], line + len(waiting)
+            while line < end:
+                try:
+                    row = next(reader)
+                    if len(taken) > 1 and self._are_separate_rows(taken, line):
+                        raise csv.Error("a quote that is text")
+                except csv.Error:  # Give back the lines that a stray quote has swallowed.
+                    while len(taken) > 1:
+                        waiting.appendleft(taken.pop())
+                    row = self._parse_leniently(taken[0], line)
+                    reader = csv.reader(self._lines(), **self._dialect)
+                if len(row) == width and row[-1].strip() and row[-1] != final_name:
+                    rows.append(row)
+                elif fitted := self._fit(row, line):
+                    rows.append(fitted)
+                line += len(taken)
+                taken.clear()
+            if self._has_stand_ins:
+                rows = [[cell.replace(_CR, "\r").replace(_NUL, "\0") for cell in row] for row in rows]
             if rows:
                 yield rows
-        if self._short_rows:
+        if short := self._short_lines:
             warn(
-                f"{self._where} has {counted(self._short_rows, 'row')} with fewer cells than its "
-                f"header (the first is line {self._first_short_line:,}); the rest count as empty"
+                f"{self._where} has {counted(len(short), 'row')} with fewer cells than its "
+                f"header (the first is line {short[0]:,}); the rest count as empty"
             )
 
-    def _parse(self, lines: list[str], first_line: int, last: bool) -> tuple[list[list[str]], int]:
-        """The complete rows in `lines`, and how many lines they take."""
-        rows: list[list[str]] = []
-        width, final_name = self._width, self._header.cells[-1]
-        done = 0
-        while done < len(lines):
-            start = done
-            reader = csv.reader(map(lines.__getitem__, range(start, len(lines))), **self._dialect)
-            try:
-                for row in reader:
-                    end = start + reader.line_num
-                    if end > done + 1 and self._are_separate_rows(lines[done:end], first_line + done):
-                        raise csv.Error("a quote that is text")
-                    if len(row) == width and row[-1].strip() and row[-1] != final_name:
-                        rows.append(row)
-                    elif fitted := self._fit(row, first_line + done):
-                        rows.append(fitted)
-                    done = end
-            except csv.Error as error:
-                if "end of data" in str(error) and not last:
-                    break
-                rows.append(self._parse_leniently(lines[done], first_line + done))
-                done += 1
-        return rows, done
+    def _lines(self) -> Iterator[str]:
+        waiting, taken = self._waiting, self._taken
+        while waiting or self._read_block():
+            line = waiting.popleft()
+            taken.append(line)
+            yield line
+
+    def _read_block(self) -> bool:
+        if (block := next(self._blocks, None)) is None:
+            return False
+        data = block.data
+        lines: Iterator[str] = map(bytes.decode, io.BytesIO(data))
+        if (b"\r" in data and _LONE_CR_BYTE.search(data)) or (sys.version_info < (3, 11) and b"\0" in data):
+            lines = (_LONE_CR.sub(_CR, line).replace("\0", _NUL) for line in lines)
+            self._has_stand_ins = True
+        self._waiting.extend(lines)
+        return True
 
     def _are_separate_rows(self, lines: list[str], line: int) -> bool:
         """TSV is often written without quoting, so two stray quotes can enclose whole rows."""
@@ -171,10 +173,11 @@ class Records:
         return self._has_bare_quotes
 
     def _fit(self, row: list[str], line: int) -> list[str] | None:
-        """Pads or trims an odd row. Blank rows, Markdown's fence and repeats of the header give None."""
-        if "".join(row).strip() in ("", "```", "\x1a"):
+        """Pads or trims an odd row. Blank rows and repeats of the header give None."""
+        if not "".join(row).strip():
             return row if len(row) == self._width == 1 else None
-        if row[1:] == self._header.cells[1:] and header_key(row[0]) == self._first_key:
+        names = self._header.cells
+        if self._width > 1 and row[1:] == names[1:] and header_key(row[0]) == header_key(names[0]):
             return None
         if "".join(row[self._width :]).strip():
             raise DataError(
@@ -182,9 +185,8 @@ class Records:
                 f"{self._width}. A text that holds {self._header.delimiter!r} must be in "
                 "double quotes"
             )
-        if len(row) < self._width and any(self._header.cells[len(row) :]):
-            self._short_rows += 1
-            self._first_short_line = self._first_short_line or line
+        if len(row) < self._width and any(names[len(row) :]):
+            self._short_lines.append(line)
         return row[: self._width] + [""] * (self._width - len(row))
 
     def _parse_leniently(self, text: str, line: int) -> list[str]:
@@ -202,21 +204,3 @@ class Records:
             f"{self._where}, line {line:,}: a quoted cell is not closed properly. "
             'A quote inside a cell must be doubled ("")'
         )
-
-
-def _split_lines(block: Block) -> tuple[list[str], bool]:
-    data, lines = block.data, list(block.lines())
-    has_nul = sys.version_info < (3, 11) and b"\0" in data
-    if not has_nul and (b"\r" not in data or not _LONE_CR_BYTE.search(data)):
-        return lines, False
-    return [_LONE_CR.sub(_CR, line).replace("\0", _NUL) for line in lines], True
-
-
-@contextmanager
-def _long_cells() -> Iterator[None]:
-    """Lifts the csv module's limit of 128 kB a cell, which is global, for a moment."""
-    previous = csv.field_size_limit(2 * MAX_LINE_BYTES)
-    try:
-        yield
-    finally:
-        csv.field_size_limit(previous)

@@ -11,15 +11,7 @@ from typing import Any
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from pyaan.data.request import (
-    HEADER_SEARCH_ROWS,
-    RawChunk,
-    Request,
-    find_columns,
-    header_score,
-    is_blank,
-    make_chunk,
-)
+from pyaan.data.request import HEADER_SEARCH_ROWS, RawChunk, Request, header_score, is_blank, matching_columns
 from pyaan.errors import DataError, PyaanError
 from pyaan.runtime.messages import listed, warn
 
@@ -27,23 +19,23 @@ _ROWS_PER_CHUNK = 10_000
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, SyntaxError, ValueError)
 
 
-def read_excel(file: Any, request: Request, where: str, sheet: str | None) -> Iterator[RawChunk]:
+def read(file: Any, request: Request) -> Iterator[RawChunk]:
     """Reads the named sheet, or else the first that has the requested columns."""
-    with open_sheets(file, where, sheet) as sheets:
+    with open_sheets(file, request.where, request.sheet) as sheets:
         scores = {name: _best_header(rows, request.names)[0] for name, rows in sheets.items()}
         chosen = max(scores, key=scores.__getitem__)
         rivals = [name for name in scores if name != chosen and scores[name] == scores[chosen]]
         if rivals and scores[chosen][0] == len(request.names):
-            warn(f"{where}: read sheet {chosen!r} and left out {listed(rivals)}; name one to choose")
+            warn(f"{request.where}: read sheet {chosen!r} and left out {listed(rivals)}; name one to choose")
         _, line = _best_header(sheets[chosen], request.names)
         rows = islice(filled_rows(sheets[chosen]), line, None)
         header = next(rows, None)
         if header is None:
             return
-        indices = find_columns(header, request.names, where)
+        indices = request.find(header)
         while batch := list(islice(rows, _ROWS_PER_CHUNK)):
             columns = [[row[i] if i < len(row) else None for row in batch] for i in indices]
-            yield make_chunk(request, columns, where)
+            yield request.chunk(columns)
 
 
 @contextmanager
@@ -56,22 +48,16 @@ def open_sheets(file: Any, where: str, sheet: str | None) -> Iterator[dict[str, 
         sheets = {page.title: page for page in book.worksheets}
         if sheet is None:
             yield {n: page for n, page in sheets.items() if page.sheet_state == "visible"} or sheets
+        elif len(matches := matching_columns(titles := list(sheets), sheet)) == 1:
+            yield {titles[matches[0]]: book[titles[matches[0]]]}
         else:
-            title = list(sheets)[_find_sheet(list(sheets), sheet, where)]
-            yield {title: sheets[title]}
+            raise DataError(f"{where} has no sheet {sheet!r}; it has {listed(titles)}")
     except PyaanError:
         raise
     except _DAMAGE as error:
         raise DataError(
             f"{where} is not a whole Excel workbook ({error}); if it is a zip archive, unpack it"
         ) from error
-
-
-def _find_sheet(titles: list[str], sheet: str, where: str) -> int:
-    try:
-        return find_columns(titles, [sheet], where)[0]
-    except DataError:
-        raise DataError(f"{where} has no sheet {sheet!r}; it has {listed(titles)}") from None
 
 
 def filled_rows(page: Any) -> Iterator[list[Any]]:

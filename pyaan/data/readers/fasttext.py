@@ -1,6 +1,6 @@
 """fastText's format and plain lines: one text a line."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pyaan import _core
@@ -10,10 +10,9 @@ from pyaan.data.request import RawChunk, Request, header_key
 from pyaan.errors import DataError
 
 
-def read_lines(
-    blocks: Iterable[Block], request: Request, where: str, label_prefix: str
-) -> Iterator[RawChunk]:
-    """Words that start with `label_prefix` leave the text and form the column "label"."""
+def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
+    """Words that start with the label prefix, if there is one, leave the text and form the column "label"."""
+    where, label_prefix = request.where, request.label_prefix
     for name in request.columns:
         if header_key(name) not in (header_key(request.text), "label"):
             raise DataError(

@@ -1,10 +1,19 @@
 // Tokens must not depend on whether spans are kept, and spans must move forward inside the text.
 #include "fuzz.h"
 #include "text/tokenizer.h"
-#include "text/utf8_survey.h"
+#include "text/unicode.h"
 #include "text/vocabulary.h"
 
 using namespace pyaan;
+
+// A bad byte decodes as the replacement character, whose own spelling takes three.
+static bool is_utf8(std::string_view bytes) {
+  for (const char *at = bytes.data(), *end = at + bytes.size(); at < end;) {
+    const char* start = at;
+    if (unicode::decode(at, end) == unicode::kReplacement && at - start == 1) return false;
+  }
+  return true;
+}
 
 void fuzz(std::string_view input) {
   for (const TokenMode mode : {TokenMode::unicode, TokenMode::whitespace}) {
@@ -23,7 +32,7 @@ void fuzz(std::string_view input) {
       if (mode == TokenMode::whitespace) {
         REQUIRE(token == input.substr(span.begin, span.end - span.begin));
       } else {
-        REQUIRE(survey_utf8(token).invalid == 0);
+        REQUIRE(is_utf8(token));
       }
       added[i] = vocabulary.add(token);
       REQUIRE(vocabulary.word(added[i]) == token);
