@@ -5,9 +5,13 @@ from __future__ import annotations
 import os
 from typing import Any
 
+import jinja2
+
+from pyaan import __version__
+from pyaan.base.explanation import printable
 from pyaan.base.model import Model
 from pyaan.data import open_dataset
-from pyaan.report.page import render
+from pyaan.report.chart import learning_curves
 from pyaan.report.study import Study
 from pyaan.runtime.atomic import atomic_write, check_writable
 
@@ -37,9 +41,21 @@ def write_report(
     columns = {"label": (label or model._label_column(aspect)) if labels is None else labels}
     if source is not None:
         columns["source"] = source
-    study = Study(
-        model, open_dataset(data, text=text, columns=columns, encoding=encoding), aspect, source is not None
-    )
-    page = render(study, quotes)
+    dataset = open_dataset(data, text=text, columns=columns, encoding=encoding)
+    study, charts = Study(model, dataset, aspect, source is not None), list(learning_curves(model.history_))
+    page = _template().render(study=study, charts=charts, quotes=quotes, version=__version__)
     with atomic_write(path) as file:
         file.write(page.encode())
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, ""),
+        autoescape=True,
+        finalize=lambda value: value if hasattr(type(value), "__html__") else printable(str(value)),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["spelt"] = lambda number, spelling=",": format(number, spelling)
+    return environment.get_template("page.html")

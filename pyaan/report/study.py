@@ -2,28 +2,39 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from pyaan.aan.model import AAN
 from pyaan.base.explanation import Explanation
 from pyaan.base.model import Model
 from pyaan.data import Dataset
 from pyaan.data.labels import LabelMatcher
+from pyaan.report.phrases import Ranking, strongest_features, typical_wording
 from pyaan.report.sample import SampledText, read_sample
 from pyaan.sources.audit import audit
 
 _EXPLAINED_PER_LABEL, _EXPLAINED_IN_ALL = 300, 6000
+_RANKED_LABELS = 300
 _AUDITED_FEATURES = 4
 
 
 class Study:
+    MATRIX_LABELS = 12
+    LISTED = 10  # features, keywords or mistakes
+
     def __init__(self, model: Model, dataset: Dataset, aspect: str | None, audits: bool) -> None:
         self.model, self.aspect = model, aspect
+        has_target = isinstance(model, AAN) and (aspect or model.targets_)
+        self.target = model._label_column(aspect) if has_target else None
         self.examples, self.labelled_texts = read_sample(dataset)
         self.texts = [example.text for example in self.examples]
         labels = [example.labels for example in self.examples]
         self.scores = model.evaluate(self.texts, labels, aspect=aspect, progress=False)
+        per_label = self.scores.per_label
+        self.commonest_labels = sorted(per_label, key=lambda label: -per_label[label].support)
         self.audit = None
         if audits:
             sources = [example.source for example in self.examples]
@@ -37,22 +48,36 @@ class Study:
         codes = match(self._predicted).tolist()
         self.wrong = np.array([code not in match(true) for code, true in zip(codes, labels, strict=True)])
 
-    def commonest_labels(self, count: int) -> list[Any]:
-        scores = self.scores.per_label
-        return sorted(scores, key=lambda label: -scores[label].support)[:count]
+    def confusions(self) -> tuple[list[Any], list[list[int]], list[tuple[Any, Any, int]]]:
+        """The labels of the matrix, its counts [true, predicted], and the commonest confusions of all."""
+        confusion, labels = np.asarray(self.scores.confusion), list(self.scores.per_label)
+        counts = np.pad(confusion, [(0, 0), (0, len(labels) - confusion.shape[1])])  # unseen labels' columns
+        errors = (counts - np.diag(counts.diagonal())).ravel()
+        cells = np.argsort(-errors, kind="stable")[: self.MATRIX_LABELS**2]
+        worst = [divmod(cell, len(labels)) for cell in cells.tolist() if errors[cell]]
+        shown = list(range(len(labels)))
+        if len(shown) > self.MATRIX_LABELS:
+            shown = list(dict.fromkeys(chain(*worst, shown)))[: self.MATRIX_LABELS]
+        commonest = [
+            (labels[true], labels[given], counts[true, given]) for true, given in worst[: self.MATRIX_LABELS]
+        ]
+        return [labels[index] for index in shown], counts[np.ix_(shown, shown)].tolist(), commonest
 
-    def confident_mistakes(self, count: int) -> list[tuple[SampledText, Explanation]]:
+    def confident_mistakes(self) -> list[tuple[SampledText, Explanation]]:
         wrong = np.flatnonzero(self.wrong)
-        surest = wrong[np.argsort(-self._confidence[wrong], kind="stable")[:count]]
+        surest = wrong[np.argsort(-self._confidence[wrong], kind="stable")[: self.LISTED]]
         return [(self.examples[index], self._explain(index)) for index in surest]
 
-    def explanations_by_label(self, labels: list[Any]) -> dict[Any, list[Explanation]]:
-        """Of texts that the model gave each label, spread over the data."""
+    def rankings(self) -> dict[Any, Ranking]:
+        """What speaks for each label, in texts that the model gave it, spread over the data."""
+        labels = self.commonest_labels[:_RANKED_LABELS]
         most = min(_EXPLAINED_PER_LABEL, _EXPLAINED_IN_ALL // len(labels))
         given = {label: np.flatnonzero(self._predicted == label) for label in labels}
-        return {
+        explained = {
             label: list(map(self._explain, rows[:: len(rows) // most + 1])) for label, rows in given.items()
         }
+        rank = typical_wording if isinstance(self.model, AAN) else strongest_features
+        return rank(explained, self.LISTED)
 
     def _explain(self, index: int) -> Explanation:
         options = {"aspect": self.aspect} if self.aspect else {}

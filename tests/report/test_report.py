@@ -26,7 +26,7 @@ class Page(HTMLParser):
         self.texts.append(data)
 
     def section(self, title):
-        found = re.search(f"<h2>{title}</h2>(.*?)</section>", self.markup)[1]
+        found = re.search(f"<h2>{title}</h2>(.*?)</section>", self.markup, re.DOTALL)[1]
         return [text.strip() for text in re.split("<[^>]*>", found) if text.strip()]
 
 
