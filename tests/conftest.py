@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import pyaan
+from pyaan.scbow import backends
 
 ROOT = Path(__file__).parent.parent
 
@@ -27,3 +28,15 @@ def pytest_sessionstart():
         )
     # A background job starts with SIGINT ignored, and Python then installs no handler.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def in_torch(monkeypatch):
+    """`pyaan.train`, with SCBow on the torch back end whatever the device."""
+
+    def train(*data, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(backends, "needs_torch", lambda settings: True)
+            return pyaan.train(*data, threads=1, **options)
+
+    return train

@@ -7,12 +7,12 @@ import time
 from pathlib import Path
 
 import torch.distributed as dist
+from pyaan.scbow.backends.torch.fit import fit_in_torch
 
 import pyaan
 from pyaan.aan.step import Trainer
 from pyaan.runtime import distributed
 from pyaan.scbow import train as training
-from pyaan.scbow.backends.torch.fit import fit_in_torch
 from pyaan.scbow.backends.torch.sgd import SgdTrainer
 
 WARM_UP, STEPS = 4, 16

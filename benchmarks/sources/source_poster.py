@@ -5,9 +5,9 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import source_sets as sets
+from pyaan.scbow.adversary.poster import EPOCHS, fit_poster
 
 import pyaan
-from pyaan.scbow.adversary.poster import EPOCHS, fit_poster
 from pyaan.scbow.monitor import Monitor
 
 # Lambda, and the poster's gains on R and U over its four data sets. 0 is our control.

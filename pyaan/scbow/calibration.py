@@ -20,19 +20,25 @@ class Calibration(NamedTuple):
     shift: float = 0.0
 
 
-def sample_size(classes: int) -> int:
-    """Texts enough to know the accuracy within a point, at a cost that stays small beside training."""
-    return min(max(400_000 // classes, 2048), 4096, max(20_000_000 // classes, 1))
+class HeldOut(NamedTuple):
+    """The logits of some training texts as if the model had not trained on them."""
+
+    texts: NDArray[np.int64]
+    logits: NDArray[np.float32]  # [texts, classes]
+
+    def truth(self, labels: Labels) -> NDArray[np.bool_]:
+        """Shaped as the logits."""
+        starts = labels.offsets[self.texts]
+        counts = labels.offsets[self.texts + 1] - starts
+        owners = np.repeat(np.arange(len(counts)), counts)
+        positions = np.arange(len(owners)) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+        truth = np.zeros(self.logits.shape, bool)
+        truth[owners, labels.codes[positions]] = True
+        return truth
 
 
-def calibrate(
-    softmax: bool, logits: NDArray[np.float32], texts: NDArray[np.int64], labels: Labels
-) -> Calibration:
-    starts, counts = labels.offsets[texts], labels.offsets[texts + 1] - labels.offsets[texts]
-    owners = np.repeat(np.arange(len(texts)), counts)
-    positions = np.arange(len(owners)) + np.repeat(starts - np.cumsum(counts) + counts, counts)
-    truth = np.zeros(logits.shape, bool)
-    truth[owners, labels.codes[positions]] = True
+def calibrate(softmax: bool, held_out: HeldOut, labels: Labels) -> Calibration:
+    (texts, logits), truth = held_out, held_out.truth(labels)
     everyone, best = np.arange(len(texts)), logits.argmax(1)
     # Laplace's rule, so that a small sample without a mistake does not claim certainty.
     accuracy = (truth[everyone, best].sum() + 1) / (len(texts) + 2)

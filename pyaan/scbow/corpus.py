@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.settings import class_weights
 from pyaan.data import Column, Dataset, Labels, gather_labels
 from pyaan.data.columns import offsets_of
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
-from pyaan.runtime.machine import spill
+from pyaan.runtime.machine import spill, thread_count
 from pyaan.runtime.progress import Progress
-from pyaan.scbow.weights import Weights
+from pyaan.scbow.model import SCBow
+from pyaan.scbow.settings import SCBowSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,24 +24,20 @@ class LabelledCorpus:
 
     texts: _core.Corpus
     labels: Labels
-    sample_weights: NDArray[np.float32] | None
+    text_weights: NDArray[np.float32] | None  # class weight times sample weight, with a mean of 1
     sources: Column | None
 
 
 def read_corpus(
-    dataset: Dataset,
-    label_name: str,
-    tokenizer: str,
-    threads: int,
-    progress: bool | None,
-    earlier: tuple[Weights, list[Any]] | None,
+    dataset: Dataset, label_name: str, tokenizer: str, settings: SCBowSettings, earlier: SCBow | None = None
 ) -> LabelledCorpus:
-    """`earlier` is a model's weights and classes: its words keep their ids, and its classes stay."""
+    """An `earlier` model's words keep their ids, and its classes stay."""
+    threads = thread_count(settings.threads)
     texts = _core.Corpus(tokenizer == "whitespace", *spill())
     if earlier:
-        texts.add_words(earlier[0].word_bytes, earlier[0].word_offsets)
+        texts.add_words(earlier._weights.word_bytes, earlier._weights.word_offsets)
     columns: dict[str, list[Column]] = {"label": []}
-    with Progress("reading", None, progress, " texts") as bar:
+    with Progress("reading", None, settings.progress, " texts") as bar:
         for chunk in dataset.chunks():
             for role, column in chunk.columns.items():
                 columns.setdefault(role, []).append(column)
@@ -47,7 +45,9 @@ def read_corpus(
             texts.add(chunk.texts if len(labelled) == len(chunk) else chunk.texts.take(labelled), threads)
             bar.update(len(texts))
 
-    label_columns = _with_classes(columns["label"], earlier[1]) if earlier else columns["label"]
+    label_columns = (
+        _with_classes(columns["label"], earlier.classes_.tolist()) if earlier else columns["label"]
+    )
     labels = gather_labels(label_columns, name=label_name, where=dataset.name)
     if texts.tokens == len(texts):
         raise DataError(f"every labelled text in {dataset.name} is empty: is it the right text column?")
@@ -61,7 +61,23 @@ def read_corpus(
         sources = _rows_of(Column.concatenate(columns["source"]), kept)
     offsets = np.concatenate([[0], labels.offsets[1:][kept]])
     labels = Labels(labels.classes, offsets, labels.codes, labels.counts, labels.multilabel)
-    return LabelledCorpus(texts, labels, weights, sources)
+    return LabelledCorpus(texts, labels, _text_weights(labels, weights, settings), sources)
+
+
+def _text_weights(
+    labels: Labels, weights: NDArray[np.float32] | None, settings: SCBowSettings
+) -> NDArray[np.float32] | None:
+    if settings.class_weight is not None:
+        of_label = class_weights(settings.class_weight, labels.classes, labels.counts)[labels.codes]
+        sums = np.add.reduceat(of_label, labels.offsets[:-1])
+        of_text = (sums / np.diff(labels.offsets)).astype(np.float32)
+        weights = of_text if weights is None else weights * of_text
+    if weights is None:
+        return None
+    if not weights.any():
+        raise DataError("every text has a weight of 0: there is nothing to train on")
+    normalized: NDArray[np.float32] = (weights / weights.mean(dtype=np.float64)).astype(np.float32)
+    return normalized
 
 
 def _rows_of(column: Column, kept: NDArray[np.bool_]) -> Column:

@@ -1,4 +1,4 @@
-"""Follows a training run for any of SCBow's trainers: progress, history, validation and early stopping."""
+"""Follows a training run: progress, history, validation and early stopping."""
 
 import logging
 import math
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyaan import _core
 from pyaan.data import Column, Dataset
 from pyaan.data.labels import match_labels
-from pyaan.errors import DataError, SettingsError
+from pyaan.errors import DataError
 from pyaan.runtime.machine import require_memory
 from pyaan.runtime.progress import Progress
 from pyaan.scbow.problem import Problem
@@ -46,48 +46,43 @@ class Validation:
 
 
 class Monitor:
-    def __init__(self, problem: Problem, validation: Validation | None) -> None:
+    def __init__(self, title: str, progress: bool | None, validation: Validation | None = None) -> None:
         self.history: list[dict[str, float]] = []
-        self.lr = problem.recipe.lr
-        self.adversary = problem.settings.adversary  # a trainer that chooses the strength puts it here
-        self._problem, self._validation = problem, validation
-        self._bar: Progress | None = None
+        self._title, self._progress, self._validation = title, progress, validation
         self._best_accuracy, self._best_epoch, self._last_gain = -math.inf, 0, 0
         self._best: list[NDArray[np.float32]] = []
-        if validation:
-            require_memory(
-                2 * problem.weights.table.nbytes, "keeping the best epoch", "lower dim or drop validation"
-            )
 
     @contextmanager
-    def running(self, epochs: int) -> Iterator[None]:
+    def running(self, problem: Problem) -> Iterator[None]:
         """Shows progress, and on leaving puts back the best epoch that validation saw."""
-        total = epochs * len(self._problem.examples)
-        with Progress("training", total, self._problem.settings.progress, " texts") as self._bar:
+        self._problem, weights = problem, problem.weights
+        if self._validation:
+            require_memory(2 * weights.table.nbytes, "keeping the best epoch", "lower dim or drop validation")
+        total = problem.recipe.epochs * len(problem.examples)
+        with Progress(self._title, total, self._progress, " texts") as self._bar:
             yield
         if self._best and self._best_epoch < len(self.history):
             logger.info("keeping epoch %d, the best on the validation data", self._best_epoch)
-            for array, best in zip(self._arrays(), self._best, strict=True):
-                array[:] = best
+            for matrix, best in zip(weights.matrices, self._best, strict=True):
+                matrix[:] = best
 
     def advance(self, texts_in_epoch: int) -> None:
-        if self._bar:
-            self._bar.update(len(self.history) * len(self._problem.examples) + texts_in_epoch)
+        self._bar.update(len(self.history) * len(self._problem.examples) + texts_in_epoch)
 
-    def end_epoch(self, loss: float, lr: float, *, eligible: bool = True, **measures: float) -> None:
-        """The problem's weights must be up to date. An epoch that is not `eligible` is never the one kept."""
-        epoch, self.lr = len(self.history) + 1, lr
-        if not math.isfinite(loss):
-            raise SettingsError(f"training diverged in epoch {epoch}: lower lr, which was {lr:g}")
-        self.history.append({"epoch": epoch, "loss": loss, **measures})
+    def end_epoch(self, losses: dict[str, float], may_keep: bool) -> bool:
+        """Whether this epoch is the one to keep, so far. The problem's weights must be up to date."""
+        epoch = len(self.history) + 1
+        self.history.append({"epoch": epoch, **losses})
         if self._validation:
             accuracy = self.history[-1]["validation_accuracy"] = self._validation.accuracy(self._problem)
-            if eligible and accuracy > self._best_accuracy:
+            if may_keep and accuracy > self._best_accuracy:
                 self._last_gain = epoch
-            if eligible and accuracy >= self._best_accuracy:
+            if may_keep := may_keep and accuracy >= self._best_accuracy:
                 self._best_accuracy, self._best_epoch = accuracy, epoch
-                self._best = [array.copy() for array in self._arrays()]
+                self._best.clear()  # first, so that there are never three tables
+                self._best += [matrix.copy() for matrix in self._problem.weights.matrices]
         logger.debug("%s", self.history[-1])
+        return may_keep
 
     @property
     def validates(self) -> bool:
@@ -97,12 +92,3 @@ class Monitor:
     def stalled(self) -> bool:
         """Whether validation has stopped improving."""
         return bool(self._best) and len(self.history) - self._last_gain >= PATIENCE
-
-    @property
-    def at_best(self) -> bool:
-        """Whether the epoch just ended is the one to keep, so far."""
-        return not self._validation or self._best_epoch == len(self.history)
-
-    def _arrays(self) -> list[NDArray[np.float32]]:
-        weights = self._problem.weights
-        return [weights.table] if weights.output is None else [weights.table, weights.output]

@@ -1,29 +1,28 @@
-"""Fills in what the user left open, from the preset or from the size and shape of the data.
+"""Every choice of a training run: the presets, a user's settings over them, and the rules for the rest.
 
-docs/method-scbow.md gives the evidence for each rule.
+docs/method-scbow.md and docs/method-adversary.md give the evidence for each value.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Literal, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.weights import Features
-
-T = TypeVar("T")
-
 
 NO_CHARS = (0, 0)
 MANY_LABELS = 16
 SHORT_TEXT_TOKENS, TINY_TEXT_TOKENS = 64, 4  # with the token that ends each text
 FEW_TOKENS = 20_000
 WIDE_ROW = 256
-
 FEWEST_BUCKETS, MOST_BUCKETS = 1 << 18, 1 << 21
 LARGEST_FULL_TABLE = 32 << 20  # floats
 EMBEDDED_WIDTH = 64
 FEATURE_VISITS = 4_000_000
-MARGIN, SKIP_BELOW, OUTPUT_RATE = 4.0, 0.01, 0.005
+# A training thread needs about this many floats of table per text to earn the cost of meeting the others.
+FLOATS_PER_SHARD = 100
+MOST_SHARDS = 16
+USUAL_ROUNDS = 3  # the number of adversarial epochs that the adversary's rates are meant for
 
 
 @dataclass(frozen=True)
@@ -38,106 +37,218 @@ class Shape:
 
 @dataclass(frozen=True)
 class Recipe:
-    width: int
-    has_output: bool  # without an output matrix, the width is the number of classes
+    #: The fields that the user and the preset left to the data.
+    open: frozenset[str]
+
+    tokenizer: str
+    word_ngrams: int
+    pooling: Literal["idf", "mean"]
+    dim: int | None  # None: one column per class, and no output matrix
+    random_start: Literal["table", "output"]  # A product learns only if one factor starts away from zero.
     loss: Literal["softmax", "logistic", "squared_hinge"]
     lr: float
     epochs: int
+    optimizer: Literal["sgd", "adam"] = "sgd"  # SGD's rate falls in a line to 0, and Adam's stays.
+    stops_early: bool = True  # when validation no longer improves
+    first_to_keep: int = 0  # the first epoch, from 0, that validation may choose
+    seed: int = 0
+
+    char_ngrams: tuple[int, int] = NO_CHARS
+    buckets: int = 2_000_000
+    min_count: int = 1
+    idf_power: float = 1.5
+
     margin: float = 0.0  # taken off the true labels' logits
     skip_below: float = 0.0  # errors too small to be worth an update
     output_rate: float = 1.0  # the output matrix's learning rate, as a share of lr
-    highest_rate: float = math.inf
-    longest_output: float = math.inf
+    highest_rate: float = math.inf  # for one text, with its weight
+    longest_output: float = math.inf  # the length to which the output matrix's rows are cut back
+    calibration_texts: int = 0  # With none, the probabilities are the loss's own.
+
+    adversary: float | None = None  # its strength; None for a run that has no sources to look at
+    pretraining: int = 0  # epochs before it joins
+    penalty: float = 4.5  # at strength 1
+    gate_start: float = -4.5  # Nearly closed, so that the adversary opens only the gates that pay.
+    gate_rate: float = 0.4
+    guess_start: float = 0.35
+    guess_rate: float = 0.05
+    clustering_weight: float = 2.0  # how much harder it pushes a feature that keeps to a few sources
+
+    # Only the poster's trainer reads these.
+    adam_batch: int = 64
+    view_scale: float = 10.0  # A mean of many small vectors is tiny, and would take long to see.
+
+    @property
+    def features(self) -> Features:
+        has_ngrams = self.word_ngrams > 1 or self.char_ngrams != NO_CHARS
+        return Features(
+            self.tokenizer, self.word_ngrams, self.char_ngrams, self.buckets * has_ngrams, self.pooling
+        )
+
+    def choosing(self, **choices: Any) -> "Recipe":
+        """With those of the choices that are open."""
+        return replace(self, **{name: value for name, value in choices.items() if name in self.open})
+
+    def as_settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SETTINGS} | {
+            "buckets": self.features.buckets or None,
+            "loss": "softmax" if self.loss == "softmax" else "ova",
+        }
 
 
-def given(value: T | None, default: T) -> T:
-    return default if value is None else value
+# A setting of the same name overrides each of these.
+_SETTINGS = (
+    *("tokenizer", "word_ngrams", "char_ngrams", "buckets", "min_count"),
+    *("dim", "lr", "epochs", "adversary", "seed"),
+)
+
+PRESETS = {
+    None: Recipe(
+        open=frozenset({"char_ngrams", "buckets", "min_count", "dim", "loss", "lr", "epochs", "adversary"}),
+        tokenizer="unicode",
+        word_ngrams=2,
+        pooling="idf",
+        dim=None,
+        random_start="output",
+        loss="softmax",
+        lr=2.0,
+        epochs=2,
+        margin=4.0,
+        skip_below=0.01,
+        output_rate=0.005,
+        # At the high rates that idf weights allow, a run of like texts could make the table and the output
+        # matrix feed each other's growth. Ordinary training stays well inside this.
+        longest_output=3.0,
+    ),
+    "fasttext": Recipe(
+        open=frozenset({"adversary"}),
+        tokenizer="whitespace",
+        word_ngrams=1,
+        pooling="mean",
+        dim=100,
+        random_start="table",
+        loss="softmax",
+        lr=0.1,
+        epochs=5,
+    ),
+    "paper": Recipe(
+        open=frozenset({"buckets", "min_count"}),
+        tokenizer="unicode",
+        word_ngrams=2,
+        pooling="mean",
+        dim=16,
+        random_start="table",
+        loss="softmax",
+        lr=0.001,
+        epochs=20,
+        optimizer="adam",
+        stops_early=False,
+        adversary=1.0,
+        penalty=1.0,
+        gate_start=0.0,
+        gate_rate=0.05,
+    ),
+}
 
 
-def choose_tokenizer(settings: SCBowSettings) -> str:
-    return given(settings.tokenizer, "whitespace" if settings.preset == "fasttext" else "unicode")
+def starting_recipe(settings: SCBowSettings, *, continued: bool = False) -> Recipe:
+    """The preset under the user's settings. A `continued` model keeps its width, whatever that is."""
+    preset = PRESETS[settings.preset]
+    given = {name: value for name in _SETTINGS if (value := getattr(settings, name)) is not None}
+    if settings.loss:
+        given["loss"] = "softmax" if settings.loss == "softmax" else "logistic"
+    return replace(preset, open=preset.open - {*given, *["dim"] * continued}, **given)
 
 
-def choose_features(settings: SCBowSettings, shape: Shape) -> Features:
-    word_ngrams = given(settings.word_ngrams, 1 if settings.preset == "fasttext" else 2)
+def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe:
+    """Chooses the features and the loss."""
     # Short texts with many labels have too few words to go on, as have names and codes, so parts of words help.
     enough_tokens = SHORT_TEXT_TOKENS if shape.classes > MANY_LABELS else TINY_TEXT_TOKENS
-    sparse = shape.tokens < enough_tokens * shape.texts
-    chars = given(settings.char_ngrams, (3, 4) if sparse and not settings.preset else NO_CHARS)
-    ngrams = shape.tokens * (word_ngrams - 1 + 2 * (chars != NO_CHARS))
-    if not ngrams:
-        buckets = 0
-    elif settings.preset == "fasttext":
-        buckets = given(settings.buckets, 2_000_000)
-    else:
-        buckets = given(settings.buckets, min(max(1 << ngrams.bit_length(), FEWEST_BUCKETS), MOST_BUCKETS))
-    return Features(
-        choose_tokenizer(settings), word_ngrams, chars, buckets, "mean" if settings.preset else "idf"
+    recipe = recipe.choosing(char_ngrams=(3, 4) if shape.tokens < enough_tokens * shape.texts else NO_CHARS)
+    has_chars = recipe.char_ngrams != NO_CHARS
+    ngrams = shape.tokens * (recipe.word_ngrams - 1 + 2 * has_chars)
+    recipe = recipe.choosing(
+        buckets=min(max(1 << ngrams.bit_length(), FEWEST_BUCKETS), MOST_BUCKETS),
+        min_count=_min_count(shape),
+        loss="logistic" if shape.multilabel else "softmax",
+        dim=_dim(shape, has_chars, rows=0),
+    )
+    if recipe.pooling != "idf":
+        return recipe
+    if recipe.loss != "softmax":
+        # Beyond a rate of 1, a step of the squared hinge overshoots its own text's margin.
+        recipe = replace(recipe, loss="squared_hinge", margin=0.0, skip_below=0.0, highest_rate=1.0)
+        recipe = recipe.choosing(lr=0.5)
+    return replace(
+        recipe,
+        dim=recipe.dim if recipe.dim and recipe.dim < shape.classes else None,
+        # A rare word already weighs more through its character n-grams. The adversary does better with
+        # still more weight on rare features.
+        idf_power=2.0 if sources_leak else 1.0 if has_chars else recipe.idf_power,
+        calibration_texts=sample_size(shape.classes),
     )
 
 
-def choose_min_count(settings: SCBowSettings, shape: Shape) -> int:
+def fit_to_table(recipe: Recipe, shape: Shape, rows: int, entries: int) -> Recipe:
+    """Chooses the width and the length, given the table's rows and how many of them an epoch visits."""
+    visits = FEATURE_VISITS if recipe.loss == "softmax" else FEATURE_VISITS / 2
+    recipe = recipe.choosing(
+        dim=_dim(shape, recipe.char_ngrams != NO_CHARS, rows),
+        epochs=min(max(math.ceil(visits / entries), 2), 25),
+    )
+    if recipe.dim and recipe.margin:
+        # Beyond this, one heavily weighted text can throw an output matrix off for all the others.
+        recipe = replace(recipe, highest_rate=16.0)
+    return recipe
+
+
+def with_adversary(recipe: Recipe, strength: float, epochs: int) -> Recipe:
+    """At strength 0 the run is plain training, step for step."""
+    recipe = replace(recipe, adversary=strength, epochs=epochs)
+    if recipe.optimizer == "adam":
+        return replace(recipe, pretraining=epochs // 2, first_to_keep=epochs // 2)
+    if strength and recipe.margin:
+        # Smaller steps towards a wider margin keep the label's gradient alive, so that it moves the weight
+        # that the adversary takes away onto other features.
+        recipe = replace(recipe, margin=6.0).choosing(lr=1.25)
+    pretraining = (epochs + 2) // 4
+    # In a longer run the adversary learns more slowly, or it would end by knowing the texts by heart.
+    pace = USUAL_ROUNDS / (epochs - pretraining)
+    return replace(
+        recipe,
+        pretraining=pretraining,
+        # Validation data from the training sources would pick the epoch that leaks most.
+        first_to_keep=epochs - 1,
+        gate_rate=recipe.gate_rate * pace,
+        guess_rate=recipe.guess_rate * math.sqrt(pace),
+    )
+
+
+def sample_size(classes: int) -> int:
+    """Texts enough to know the accuracy within a point, at a cost that stays small beside training."""
+    return min(max(400_000 // classes, 2048), 4096, max(20_000_000 // classes, 1))
+
+
+def shard_count(recipe: Recipe, shape: Shape, threads: int) -> int:
+    """The number of training threads: as many as have enough to do between two meetings."""
+    shortest, longest = recipe.char_ngrams
+    features = shape.tokens * (recipe.word_ngrams + (4 * (longest - shortest + 1) if longest else 0))
+    floats_per_text = features / shape.texts * max(recipe.dim or shape.classes, 4)
+    return max(1, min(threads, MOST_SHARDS, int(floats_per_text / FLOATS_PER_SHARD), features // 20_000))
+
+
+def _min_count(shape: Shape) -> int:
     """Features of a single text are most of the table and add nothing, unless there is little else."""
-    if settings.preset == "fasttext" or shape.tokens < FEW_TOKENS or shape.texts < 4 * shape.classes:
-        return given(settings.min_count, 1)
+    if shape.tokens < FEW_TOKENS or shape.texts < 4 * shape.classes:
+        return 1
     # Wide rows are dear enough to ask for one more text.
-    return given(settings.min_count, 3 if WIDE_ROW < shape.classes < shape.texts / 10 else 2)
+    return 3 if WIDE_ROW < shape.classes < shape.texts / 10 else 2
 
 
-def choose_idf_power(features: Features, *, sources_leak: bool) -> float:
-    if sources_leak:
-        return 2.0  # The adversary does better with still more weight on rare features.
-    # A rare word already weighs more through its character n-grams.
-    return 1.5 if features.char_ngrams == NO_CHARS else 1.0
-
-
-def choose_width(settings: SCBowSettings, shape: Shape, features: Features, rows: int) -> int | None:
-    """None for a table with one column per class and no output matrix."""
-    if settings.preset:
-        return given(settings.dim, 100 if settings.preset == "fasttext" else 16)
-    if settings.dim is not None:
-        return settings.dim if settings.dim < shape.classes else None
+def _dim(shape: Shape, has_chars: bool, rows: int) -> int | None:
     fits = rows * shape.classes <= LARGEST_FULL_TABLE
     if shape.classes > WIDE_ROW:
         return None if fits else 2 * EMBEDDED_WIDTH
     # Short texts say little about each label, and an output matrix lets like labels share what they learn.
-    shares = features.char_ngrams != NO_CHARS and not shape.multilabel
+    shares = has_chars and not shape.multilabel
     return EMBEDDED_WIDTH if shape.classes > EMBEDDED_WIDTH and (shares or not fits) else None
-
-
-def choose_recipe(
-    settings: SCBowSettings, shape: Shape, features: Features, dim: int | None, entries: int
-) -> Recipe:
-    """`entries` is the number of table rows that one epoch visits."""
-    width, has_output = given(dim, shape.classes), dim is not None
-    if features.pooling != "idf":
-        loss: Literal["softmax", "logistic"] = "logistic" if settings.loss == "ova" else "softmax"
-        return Recipe(width, has_output, loss, given(settings.lr, 0.1), given(settings.epochs, 5))
-    softmax = given(settings.loss, "ova" if shape.multilabel else "softmax") == "softmax"
-    visits = FEATURE_VISITS if softmax else FEATURE_VISITS / 2
-    epochs = given(settings.epochs, min(max(math.ceil(visits / entries), 2), 25))
-    if not softmax:
-        return Recipe(
-            width,
-            has_output,
-            "squared_hinge",
-            given(settings.lr, 0.5),
-            epochs,
-            0.0,
-            0.0,
-            OUTPUT_RATE,
-            1.0,
-            3.0,
-        )
-    return Recipe(
-        width,
-        has_output,
-        "softmax",
-        given(settings.lr, 2.0),
-        epochs,
-        MARGIN,
-        SKIP_BELOW,
-        OUTPUT_RATE,
-        16.0 if has_output else math.inf,
-        3.0,
-    )

@@ -43,12 +43,26 @@ class Weights:
         return self.table[:, : self.width]
 
     @property
+    def matrices(self) -> list[NDArray[np.float32]]:
+        """What training changes."""
+        return [self.vectors] if self.output is None else [self.vectors, self.output]
+
+    @property
     def row_of_word(self) -> NDArray[np.int32]:
         return self.row_of_key[self.features.buckets :]
 
     def words(self) -> list[bytes]:
         joined, bounds = self.word_bytes.tobytes(), self.word_offsets.tolist()
         return [joined[start:end] for start, end in pairwise(bounds)]
+
+    def gain_of_key(self) -> NDArray[np.float32]:
+        """0 for a key without a row."""
+        gain = self.gain if self.features.pooling == "idf" else np.ones(len(self.table), np.float32)
+        return np.append(gain, np.float32(0))[self.row_of_key]
+
+    def unmerge(self, first_merged_row: int) -> None:
+        """In training a merged row holds the sum of its features' equal vectors. Now it stands for each."""
+        self.table[first_merged_row:] /= self.gain[first_merged_row:, None]
 
     def logits_of(self, rows: Any) -> NDArray[np.float32]:
         """What the chosen rows add to each class's logit, before the text's scale."""

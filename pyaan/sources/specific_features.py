@@ -1,5 +1,6 @@
 """Which features keep to a few sources and still drive a model, and which words it treats alike."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from pyaan.scbow.adversary.cells import SourceLabels
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.problem import build_problem
-from pyaan.scbow.recipe import choose_tokenizer
+from pyaan.scbow.recipe import starting_recipe
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.weights import NO_ROW
 from pyaan.sources.texts import SourcedTexts
@@ -42,8 +43,11 @@ class FeatureStudy:
     def __init__(self, found: SourcedTexts, settings: SCBowSettings) -> None:
         threads = thread_count(settings.threads)
         dataset = open_dataset({"text": found.texts}, columns={"label": found.labels})
-        corpus = read_corpus(dataset, "label", choose_tokenizer(settings), threads, False, None)
-        problem = build_problem(corpus, settings, threads, None, plain_sgd=False)
+        recipe = starting_recipe(settings)
+        corpus = read_corpus(
+            dataset, "label", recipe.tokenizer, dataclasses.replace(settings, progress=False)
+        )
+        problem = build_problem(corpus, recipe, threads)
         self._found, self._examples, self._weights = found, problem.examples, problem.weights
         self._counts = np.bincount(self._examples.rows, minlength=len(self._examples.gain))
 

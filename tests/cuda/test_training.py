@@ -10,25 +10,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import pyaan
 from pyaan.aan.step import Trainer as AanTrainer
 from pyaan.data import synthetic
-from pyaan.scbow import train as training
 from pyaan.scbow.backends.torch.classifier import Classifier
-from pyaan.scbow.backends.torch.fit import fit_in_torch
 
 REVIEWS = synthetic.reviews(1500, products=20)
 REPORTS = synthetic.reports(600)
 TRANSFER = {"label": "carcinoma", "target": "necrosis", "keywords": REPORTS.keywords}
-
-
-@pytest.fixture
-def in_torch(monkeypatch):
-    """`pyaan.train`, with SCBow on the torch loop whatever the device."""
-
-    def train(*data, **options):
-        with monkeypatch.context() as patch:
-            patch.setattr(training, "_choose_trainer", lambda *_, **__: fit_in_torch)
-            return pyaan.train(*data, threads=1, **options)
-
-    return train
 
 
 def topics(seed, labels_per_text=1):
@@ -92,11 +78,6 @@ def test_the_torch_adversary_removes_the_leak_as_the_native_one_does(in_torch, o
     ours = on_reversed_sources(in_torch(REVIEWS.train, source="product", **options))
     assert native > leaky + 0.05
     assert ours - leaky == pytest.approx(native - leaky, rel=0.25)
-
-
-def test_the_torch_loop_reports_divergence(in_torch):
-    with pytest.raises(pyaan.SettingsError, match="diverged"):
-        in_torch(topics(0), preset="fasttext", dim=4, lr=1e6)
 
 
 class NoWaiting(TorchDispatchMode):

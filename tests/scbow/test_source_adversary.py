@@ -12,11 +12,12 @@ import pytest
 import pyaan
 from pyaan import _core
 from pyaan.data import open_dataset, synthetic
-from pyaan.scbow.adversary import schedule as rules
 from pyaan.scbow.adversary import search
 from pyaan.scbow.adversary.cells import SourceLabels, find_source_labels
+from pyaan.scbow.backends.native import native_backend
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.problem import build_problem
+from pyaan.scbow.recipe import PRESETS, starting_recipe
 from pyaan.scbow.settings import SCBowSettings
 
 REVIEWS = synthetic.reviews(2000, products=20)
@@ -28,10 +29,12 @@ def accuracy(model, table):
     return model.evaluate(table).accuracy
 
 
-def posed(table, threads=1, **options):
+def problem_and_sources(table, **options):
     dataset = open_dataset(table, columns={"label": "label", "source": "product"})
-    corpus = read_corpus(dataset, "label", "unicode", threads, False, None)
-    return build_problem(corpus, SCBowSettings(**options), threads, None, plain_sgd=False)
+    settings = SCBowSettings(threads=1, **options)
+    corpus = read_corpus(dataset, "label", "unicode", settings)
+    problem = build_problem(corpus, starting_recipe(settings), 1)
+    return problem, find_source_labels(corpus.sources, problem.labels, None, 0)
 
 
 def topics(classes, per_source, sources_per_class=4, shift=0, seed=0):
@@ -125,7 +128,8 @@ def test_the_chosen_plan_is_stored_and_repeats_the_model(caplog):
 
 
 def test_the_search_moves_away_from_a_strength_that_is_too_weak(monkeypatch):
-    monkeypatch.setattr(rules, "PENALTY", rules.PENALTY / 1000)
+    usual = PRESETS[None]
+    monkeypatch.setitem(PRESETS, None, dataclasses.replace(usual, penalty=usual.penalty / 1000))
     model = fit(TRAIN, source="product")
     assert model.settings["adversary"] >= 30
     assert accuracy(model, REVIEWS.reversed) > 0.8
@@ -171,7 +175,7 @@ def test_texts_of_weight_zero_are_not_learned():
 )
 def test_several_threads_repeat_bit_for_bit(options):
     options = {"adversary": 1, "epochs": 3} | options
-    assert posed(TRAIN, 2, **options).examples.shards == 2
+    assert problem_and_sources(TRAIN, 2, **options).examples.shards == 2
     first, again, other = (fit(TRAIN, source="product", threads=2, seed=s, **options) for s in (3, 3, 4))
     np.testing.assert_array_equal(first._weights.table, again._weights.table)
     assert not np.array_equal(first._weights.table, other._weights.table)
@@ -237,10 +241,10 @@ def test_clustering_by_hand():
         "label": [0, 0, 0, 0, 1, 1],
         "product": ["a", "a", "b", "b", "c", "d"],
     }
-    problem = posed(table, word_ngrams=1, preset="paper", min_count=1)
+    problem, source_labels = problem_and_sources(table, word_ngrams=1, preset="paper", min_count=1)
     clustering = _core.source_clustering(
         problem.examples,
-        find_source_labels(problem.sources, problem.labels, problem.text_weights, 0).cells(),
+        source_labels.cells(),
         2,
     )
     of_word = dict(zip(problem.weights.words(), clustering[problem.weights.row_of_word], strict=True))
@@ -249,8 +253,8 @@ def test_clustering_by_hand():
 
 
 def test_native_code_refuses_cells_that_do_not_fit():
-    problem = posed(TRAIN)
-    cells = find_source_labels(problem.sources, problem.labels, problem.text_weights, 0).cells()
+    problem, source_labels = problem_and_sources(TRAIN)
+    cells = source_labels.cells()
     for wrong in ({"of_text": cells.of_text[1:]}, {"of_text": cells.of_text + 1}, {"label": cells.label + 1}):
         with pytest.raises(pyaan.DataError, match="do not fit"):
             _core.source_clustering(problem.examples, dataclasses.replace(cells, **wrong), 2)
@@ -264,11 +268,12 @@ def test_divergence_names_the_strength():
 def test_pilots_on_large_data_use_a_sample_of_the_sources(monkeypatch):
     monkeypatch.setattr(search, "ENOUGH_TEXTS", 500)
     reviews = synthetic.reviews(4000, products=160)
-    problem = posed(reviews.train)
+    problem, source_labels = problem_and_sources(reviews.train)
     pilots = search.Pilots(
         problem,
-        find_source_labels(problem.sources, problem.labels, problem.text_weights, 0),
-        rules.NativeGameTrainer,
+        source_labels,
+        native_backend,
+        False,
     )
     assert [len(half.cells) for half in pilots._halves] == [40, 40]
     assert accuracy(fit(reviews.train, source="product"), reviews.reversed) > 0.82

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan import _core
 from pyaan.data import Column, Labels
 from pyaan.errors import DataError
 from pyaan.runtime.messages import counted, quoted, warn
@@ -16,6 +18,7 @@ from pyaan.runtime.messages import counted, quoted, warn
 logger = logging.getLogger(__name__)
 
 NO_CELL = -1
+CHANCE = math.log(_core.LINEUP)  # the adversary's loss when it can only guess
 _STRONG_AGREEMENT = 0.5
 _FEW_SEEN = 0.1  # of the texts
 
@@ -26,6 +29,11 @@ class Cells:
 
     of_text: NDArray[np.int32]  # NO_CELL for a text that only trains the classifier
     label: NDArray[np.int32]  # per cell
+    pressure: NDArray[np.float32] | None = None  # per row of the table, a factor on the penalty; 0: no gates
+
+    @staticmethod
+    def none(texts: int) -> Cells:
+        return Cells(np.full(texts, NO_CELL, np.int32), np.zeros(0, np.int32))
 
     def __len__(self) -> int:
         return len(self.label)
@@ -70,16 +78,13 @@ def leaks_strongly(sources: Column, labels: Labels, seed: int) -> bool:
 
 
 def find_source_labels(
-    sources: Column | None, labels: Labels, text_weights: NDArray[np.float32] | None, seed: int
+    sources: Column, labels: Labels, text_weights: NDArray[np.float32] | None, seed: int
 ) -> SourceLabels:
     """Refuses a source column from which nothing can be learned."""
-    label_of_text = _one_label_each(labels, seed)
-    if sources is None:
-        return SourceLabels(np.full(len(label_of_text), -1, np.int32), label_of_text)
     codes = source_codes(sources, "the labelled data")
     if text_weights is not None:
         codes[text_weights == 0] = -1
-    source_labels = SourceLabels(codes, label_of_text)
+    source_labels = SourceLabels(codes, _one_label_each(labels, seed))
     check_source_labels(source_labels, sources.values)
     return source_labels
 

@@ -6,21 +6,24 @@ knows their source but not them: what they gain by that is the leak. A plan's sc
 new sources with the leak turned against it, which is what sources with their labels reversed would get.
 """
 
-import dataclasses
 import logging
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.scbow.adversary.cells import NO_CELL, Cells, SourceLabels
-from pyaan.scbow.adversary.schedule import Game, MakeTrainer, Plan, find_pressure, play_aside
-from pyaan.scbow.calibration import sample_size
+from pyaan.data import Column
+from pyaan.scbow.adversary.cells import NO_CELL, Cells, SourceLabels, find_source_labels
+from pyaan.scbow.calibration import HeldOut
+from pyaan.scbow.fit import Backend, fit_copy
+from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
+from pyaan.scbow.recipe import sample_size, with_adversary
+from pyaan.scbow.weights import Weights
 
 logger = logging.getLogger(__name__)
 
@@ -39,23 +42,58 @@ GAIN_TO_STRENGTHEN = 0.002
 GAIN_TO_LEAVE = 0.005  # for a weaker or longer plan, times the agreement
 
 
+_OTHER_SEED = 1 << 62
+
+
+class Plan(NamedTuple):
+    strength: float
+    epochs: int  # in all
+
+
 class Trial(NamedTuple):
     plan: Plan
     score: float  # -inf for a run that diverged
     on_new_sources: float
 
 
-@dataclass(frozen=True, eq=False)
-class _Half:
-    weights: NDArray[np.float32]  # per text, 0 for those that this pilot does not train on
-    cells: Cells
-    pressure: NDArray[np.float32]
+def oppose(problem: Problem, sources: Column, backend: Backend, progress: bool | None) -> Problem:
+    """The problem with an adversary, at the strength and length that suit its sources."""
+    recipe = problem.recipe
+    source_labels = find_source_labels(sources, problem.labels, problem.text_weights, recipe.seed)
+    cells = source_labels.cells()
+    if recipe.optimizer == "sgd":
+        plan = choose_plan(problem, source_labels, backend, progress)
+        return replace(problem, recipe=with_adversary(recipe, *plan), cells=_with_pressure(cells, problem))
+    if not cells:
+        return problem
+    return replace(
+        problem, recipe=with_adversary(recipe, recipe.adversary or 0.0, recipe.epochs), cells=cells
+    )
+
+
+def second_run(problem: Problem, backend: Backend, progress: bool | None) -> Weights | None:
+    """Each adversary also learns some noise of its own, so the mean of two runs is better than either.
+    Tables can only be averaged where no output layer has learned along with them."""
+    if not problem.recipe.adversary or problem.weights.output is not None:
+        return None
+    recipe = replace(problem.recipe, seed=problem.recipe.seed ^ _OTHER_SEED)
+    return fit_copy(replace(problem, recipe=recipe), backend, Monitor("training, first run", progress))
+
+
+def _with_pressure(cells: Cells, problem: Problem) -> Cells:
+    """The more a feature keeps to a few sources, the harder the adversary may push it."""
+    clustering = _core.source_clustering(problem.examples, cells, len(problem.labels.classes))
+    clusters = clustering > 1e-6
+    pressure = 1 + problem.recipe.clustering_weight * np.log1p(clustering * clusters)
+    return replace(cells, pressure=np.where(clusters, pressure, 0).astype(np.float32))
 
 
 class Pilots:
-    def __init__(self, problem: Problem, source_labels: SourceLabels, make_trainer: MakeTrainer) -> None:
-        self._problem, self._make_trainer = problem, make_trainer
-        random = np.random.default_rng([problem.settings.seed, 1])
+    def __init__(
+        self, problem: Problem, source_labels: SourceLabels, backend: Backend, progress: bool | None
+    ) -> None:
+        self._backend, self._progress = backend, progress
+        random = np.random.default_rng([problem.recipe.seed, 1])
         count = len(source_labels.sources)
         weights = np.ones(count, np.float32) if problem.text_weights is None else problem.text_weights
         # A text without a source may come from a held-out one, and would make that look new when it is not.
@@ -73,8 +111,8 @@ class Pilots:
         self._halves = []
         for half in (0, 1):
             trains = (side == half) & ~probe
-            cells = source_labels.cells(trains)
-            self._halves.append(_Half(weights * trains, cells, find_pressure(problem, cells)))
+            cells = _with_pressure(source_labels.cells(trains), problem)
+            self._halves.append(replace(problem, text_weights=weights * trains, cells=cells))
         others = random.permutation(np.flatnonzero((weights > 0) & ~probe))[:most]
         self._scored = np.union1d(np.flatnonzero(probe), others)
         self._side, self._probe = side[self._scored], probe[self._scored]
@@ -82,11 +120,11 @@ class Pilots:
 
     @property
     def can_judge(self) -> bool:
-        return int(self._probe.sum()) >= FEWEST_PROBES and all(len(half.cells) for half in self._halves)
+        return int(self._probe.sum()) >= FEWEST_PROBES and all(half.cells for half in self._halves)
 
     @np.errstate(all="ignore")
     def run(self, plan: Plan) -> Trial:
-        margins = np.stack([self._margins(self._logits(half, plan)) for half in self._halves])
+        margins = np.stack([self._margins(half, plan) for half in self._halves])
         for half in (0, 1):
             margins[half] /= margins[half, self._side != half].std() + 1e-30
         everyone = np.arange(len(self._scored))
@@ -101,29 +139,19 @@ class Pilots:
         )
         return Trial(plan, score if math.isfinite(score) else -math.inf, on_new)
 
-    def _logits(self, half: _Half, plan: Plan) -> NDArray[np.float32]:
-        problem = dataclasses.replace(self._problem, text_weights=half.weights)
-        game = Game.set_up(problem, half.cells, half.pressure, plan)
-        weights = play_aside(game, self._make_trainer, f"trying strength {plan.strength:.2g}")
+    def _margins(self, half: Problem, plan: Plan) -> NDArray[np.float64]:
+        """For each scored text, the best true label's logit less the best false one's."""
+        problem = replace(half, recipe=with_adversary(half.recipe, *plan))
+        monitor = Monitor(f"trying strength {plan.strength:.2g}", self._progress)
+        weights = fit_copy(problem, self._backend, monitor)
         if weights is None:
-            return np.full((len(self._scored), len(problem.labels.classes)), np.nan, np.float32)
+            return np.full(len(self._scored), np.nan)
         hidden = _core.hidden_vectors(problem.examples, weights.table, self._scored, problem.threads)
-        hidden = hidden[:, : weights.width]
-        return hidden if weights.output is None else hidden @ weights.output.T
-
-    def _margins(self, logits: NDArray[np.float32]) -> NDArray[np.float64]:
-        """The best true label's logit less the best false one's."""
-        labels = self._problem.labels
-        starts = labels.offsets[self._scored]
-        counts = labels.offsets[self._scored + 1] - starts
-        firsts = np.cumsum(counts) - counts
-        owners = np.repeat(np.arange(len(counts)), counts)
-        codes = labels.codes[np.arange(len(owners)) + (starts - firsts)[owners]]
-        false = logits.copy()
-        false[owners, codes] = logits.min(1)[owners]
-        margins: NDArray[np.float64] = np.maximum.reduceat(logits[owners, codes], firsts).astype(
-            np.float64
-        ) - false.max(1)
+        logits = hidden[:, : weights.width]
+        logits = logits if weights.output is None else logits @ weights.output.T
+        truth, least = HeldOut(self._scored, logits).truth(problem.labels), logits.min(1, keepdims=True)
+        best_true, best_false = np.where(truth, logits, least).max(1), np.where(truth, least, logits).max(1)
+        margins: NDArray[np.float64] = best_true.astype(np.float64) - best_false
         return margins
 
     def _soft_accuracy(self, margins: NDArray[np.float64]) -> float:
@@ -141,18 +169,20 @@ def deal_sources(source_labels: SourceLabels, random: np.random.Generator, hands
     return hand[sources]
 
 
-def choose_plan(problem: Problem, source_labels: SourceLabels, make_trainer: MakeTrainer) -> Plan:
+def choose_plan(
+    problem: Problem, source_labels: SourceLabels, backend: Backend, progress: bool | None
+) -> Plan:
     """Searches only for what the user left open."""
-    settings, plain = problem.settings, Plan(0.0, problem.recipe.epochs)
-    fixed_epochs = settings.epochs is not None or settings.preset is not None
-    start = Plan(settings.adversary or 1.0, plain.epochs if fixed_epochs else USUAL_EPOCHS)
+    recipe, plain = problem.recipe, Plan(0.0, problem.recipe.epochs)
+    fixed_strength, fixed_epochs = "adversary" not in recipe.open, "epochs" not in recipe.open
+    start = Plan(recipe.adversary or 1.0, plain.epochs if fixed_epochs else USUAL_EPOCHS)
     agreement = source_labels.agreement()
-    if not len(source_labels.cells()) or (settings.adversary is None and agreement < LEAST_AGREEMENT):
+    if not len(source_labels.cells()) or (not fixed_strength and agreement < LEAST_AGREEMENT):
         logger.info("the source says next to nothing of the label, so the adversary stays off")
         return plain
-    if fixed_epochs and settings.adversary is not None:
+    if fixed_epochs and fixed_strength:
         return start
-    pilots = Pilots(problem, source_labels, make_trainer)
+    pilots = Pilots(problem, source_labels, backend, progress)
     if not pilots.can_judge:
         logger.info("too few sources or texts to hold some out, so the strength is %g", start.strength)
         return Plan(start.strength, max(start.epochs, plain.epochs))
@@ -171,7 +201,7 @@ def choose_plan(problem: Problem, source_labels: SourceLabels, make_trainer: Mak
 
     best = first = pilots.run(start)
     gain = GAIN_TO_LEAVE * max(agreement, 0)
-    if settings.adversary is None:
+    if not fixed_strength:
         if math.isfinite(first.score):
             best = climb(first, [Plan(strength, start.epochs) for strength in STRONGER], GAIN_TO_STRENGTHEN)
         if best is first:
@@ -179,7 +209,7 @@ def choose_plan(problem: Problem, source_labels: SourceLabels, make_trainer: Mak
     if not fixed_epochs:
         longer = [epochs for epochs in LONGER if epochs <= 2 * max(start.epochs, plain.epochs)]
         best = climb(best, [Plan(best.plan.strength, epochs) for epochs in longer], gain)
-    if settings.adversary is None:
+    if not fixed_strength:
         best = climb(best, [plain], 2 * gain)
     logger.info("chose strength %.2g and %d epochs", *best.plan)
     return best.plan

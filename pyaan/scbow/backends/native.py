@@ -1,73 +1,102 @@
-"""Plain training on the CPU. Each epoch is one call into csrc/scbow/trainer.cpp."""
+"""Training on the CPU. Each epoch is one call into csrc/scbow."""
 
-from collections.abc import Callable
-from typing import Protocol
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.scbow.calibration import sample_size
-from pyaan.scbow.monitor import Monitor
-from pyaan.scbow.problem import HeldOut, Problem
+from pyaan.runtime.machine import require_memory
+from pyaan.scbow.adversary.cells import CHANCE, Cells
+from pyaan.scbow.calibration import HeldOut
+from pyaan.scbow.fit import Epoch, Report, Trainer
+from pyaan.scbow.problem import Problem
 
 
-def native_trainer(problem: Problem) -> _core.Trainer:
-    recipe, weights = problem.recipe, problem.weights
-    return _core.Trainer(
-        problem.examples,
-        problem.targets(),
-        weights.table,
-        weights.output,
-        weights.width,
-        loss=recipe.loss,
-        margin=recipe.margin,
-        skip_below=recipe.skip_below,
-        output_rate=recipe.output_rate,
-        highest_rate=recipe.highest_rate,
-        longest_output=recipe.longest_output,
-        seed=problem.settings.seed,
-        calibration_count=calibration_count(problem),
-    )
+def native_backend(problem: Problem) -> Trainer:
+    return NativeAdam(problem) if problem.recipe.optimizer == "adam" else NativeSgd(problem)
 
 
-def fit_natively(problem: Problem, monitor: Monitor) -> HeldOut | None:
-    weights = problem.weights
-    held_out = run_epochs(native_trainer(problem), problem, monitor)
-    # A merged row has held the sum of its features' equal vectors, and from here on stands for each of them.
-    merged = slice(problem.examples.first_merged_row, None)
-    np.divide(weights.table[merged], weights.gain[merged, None], out=weights.table[merged])
-    return held_out
+class NativeSgd:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, recipe, weights = problem, problem.recipe, problem.weights
+        self._trainer = _core.Trainer(
+            problem.examples,
+            problem.targets(),
+            weights.table,
+            weights.output,
+            weights.width,
+            loss=recipe.loss,
+            margin=recipe.margin,
+            skip_below=recipe.skip_below,
+            output_rate=recipe.output_rate,
+            highest_rate=recipe.highest_rate,
+            longest_output=recipe.longest_output,
+            seed=recipe.seed,
+            calibration_count=recipe.calibration_texts,
+        )
+
+    def run_epoch(self, epoch: Epoch, report: Report, /) -> tuple[float, float]:
+        adversary = self._adversary if epoch.adversarial else None
+        loss = self._trainer.run_epoch(epoch.first_rate, epoch.last_rate, report, adversary)
+        return loss, adversary.loss if adversary else CHANCE
+
+    def held_out(self) -> HeldOut | None:
+        texts = self._trainer.calibration_texts()
+        return HeldOut(texts, self._trainer.held_out_logits().reshape(len(texts), -1)) if len(texts) else None
+
+    @cached_property
+    def _adversary(self) -> _core.Adversary:
+        problem, recipe, cells = self._problem, self._problem.recipe, self._problem.cells
+        assert cells and cells.pressure is not None and recipe.adversary
+        gated = int(np.count_nonzero(cells.pressure))
+        require_memory(
+            4 * _core.GATES * gated, f"gating {gated:,} features", "lower buckets or raise min_count"
+        )
+        return _core.Adversary(
+            problem.examples,
+            problem.targets(),
+            problem.weights.table,
+            problem.weights.width,
+            cells,
+            cells.pressure,
+            strength=recipe.penalty * recipe.adversary,
+            gate_start=recipe.gate_start,
+            gate_rate=recipe.gate_rate,
+            guess_start=recipe.guess_start,
+            guess_rate=recipe.guess_rate,
+            seed=recipe.seed,
+        )
 
 
-class PlainTrainer(Protocol):
-    """csrc/scbow/trainer.h describes these. torch_loop/training.py has the other implementation."""
+class NativeAdam:
+    """The poster's trainer."""
 
-    def run_epoch(self, first_rate: float, last_rate: float, report: Callable[[int], None], /) -> float: ...
-    def calibration_texts(self) -> NDArray[np.int64]: ...
-    def held_out_logits(self) -> NDArray[np.float32]: ...
+    def __init__(self, problem: Problem) -> None:
+        recipe, weights = problem.recipe, problem.weights
+        assert weights.output is not None
+        copies = 6 if problem.cells else 3  # The embeddings and the gates, each with Adam's two moments.
+        require_memory(
+            copies * weights.table.nbytes, "training with Adam", "lower dim or buckets, or raise min_count"
+        )
+        self._strength = recipe.penalty * (recipe.adversary or 0.0)
+        self._trainer = _core.PosterTrainer(
+            problem.examples,
+            problem.targets(),
+            weights.table,
+            weights.output,
+            weights.width,
+            problem.cells or Cells.none(len(problem.examples)),
+            softmax=recipe.loss == "softmax",
+            alpha=recipe.lr,
+            beta=recipe.gate_rate,
+            gate_start=recipe.gate_start,
+            view_scale=recipe.view_scale,
+            batch=recipe.adam_batch,
+            seed=recipe.seed,
+        )
 
+    def run_epoch(self, epoch: Epoch, report: Report, /) -> tuple[float, float]:
+        return self._trainer.run_epoch(epoch.adversarial, self._strength, report)
 
-def calibration_count(problem: Problem) -> int:
-    """How many texts calibration needs. The presets keep their own probabilities."""
-    return sample_size(len(problem.labels.classes)) if problem.weights.features.pooling == "idf" else 0
-
-
-def run_epochs(trainer: PlainTrainer, problem: Problem, monitor: Monitor) -> HeldOut | None:
-    recipe, classes, calibrates = problem.recipe, len(problem.labels.classes), calibration_count(problem) > 0
-    held_out = None
-    with monitor.running(recipe.epochs):
-        for epoch in range(recipe.epochs):
-            # The rate falls in a line to 0. A run that stops early first lets it fall within one epoch,
-            # which takes out the noise of a high rate.
-            last = monitor.stalled or epoch + 1 == recipe.epochs
-            first_rate = recipe.lr * (1 - epoch / recipe.epochs)
-            last_rate = 0.0 if last else recipe.lr * (1 - (epoch + 1) / recipe.epochs)
-            monitor.end_epoch(trainer.run_epoch(first_rate, last_rate, monitor.advance), recipe.lr)
-            if calibrates and monitor.at_best and (last or monitor.validates):
-                held_out = HeldOut(
-                    trainer.calibration_texts(), trainer.held_out_logits().reshape(-1, classes)
-                )
-            if last:
-                break
-    return held_out
+    def held_out(self) -> None:
+        return None

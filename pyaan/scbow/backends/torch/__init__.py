@@ -1,1 +1,1 @@
-"""SCBow's trainers again in torch, over pyaan.ops, for GPUs and several machines."""
+"""SCBow's trainers in torch, over pyaan.ops, for GPUs and several machines."""

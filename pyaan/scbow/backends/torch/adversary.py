@@ -1,23 +1,15 @@
-"""Both source adversaries in torch. The headers in csrc/scbow/adversary/ describe them."""
-
-from collections.abc import Callable
+"""The source adversary in torch. The headers in csrc/scbow/adversary/ describe it."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from pyaan import _core, ops
 from pyaan.runtime.distributed import Ranks
-from pyaan.scbow.adversary import poster as poster_rules
-from pyaan.scbow.adversary import schedule as game_rules
 from pyaan.scbow.adversary.cells import NO_CELL, Cells
-from pyaan.scbow.adversary.schedule import CHANCE, Epoch, Game
 from pyaan.scbow.backends.torch.batches import DeviceBatch, to_device
 from pyaan.scbow.backends.torch.classifier import Classifier, RowGradient, merge_rows
-from pyaan.scbow.backends.torch.sgd import SgdTrainer
-from pyaan.scbow.recipe import given
 
 
 class Lineups:
@@ -33,9 +25,7 @@ class Lineups:
             to_device(cells.of_text, device),
             to_device(cells.label, device),
         )
-        self._random = torch.Generator(device).manual_seed(
-            classifier.problem.settings.seed + self._ranks.rank
-        )
+        self._random = torch.Generator(device).manual_seed(classifier.problem.recipe.seed + self._ranks.rank)
         self._guesses = len(pool)
         self._loss = classifier.table.new_zeros((), dtype=torch.float64)
 
@@ -80,23 +70,27 @@ class RowAdaGrad:
         self._state.index_add_(0, rows, sums)
 
 
-class Adversary:
+class GatedAdversary:
     """The default one: it learns from each batch, and returns the table's gradient that confuses it."""
 
-    def __init__(self, game: Game, classifier: Classifier) -> None:
+    def __init__(self, classifier: Classifier) -> None:
         self._classifier, ranks = classifier, classifier.ranks
-        self.lineups = Lineups(game.cells, classifier)
-        gated = game.pressure > 0
+        cells, recipe = classifier.problem.cells, classifier.problem.recipe
+        assert cells and cells.pressure is not None and recipe.adversary
+        self.lineups = Lineups(cells, classifier)
+        gated = cells.pressure > 0
         count = int(np.count_nonzero(gated))
         # The rows without gates share a spare last slot, and their votes count for nothing.
         self._slots = to_device(np.where(gated, np.cumsum(gated) - 1, count), ranks.device)
-        self._pressure = to_device(game.pressure * np.float32(game.penalty), ranks.device)
-        self._gates = RowAdaGrad(
-            torch.full((count + 1, _core.GATES), game_rules.GATE_START), game.gate_rate, ranks
+        self._pressure = to_device(
+            cells.pressure * np.float32(recipe.penalty * recipe.adversary), ranks.device
         )
-        random, bound = torch.Generator().manual_seed(game.problem.settings.seed), game_rules.GUESS_START
-        start = torch.empty(len(game.cells), _core.GATES).uniform_(-bound, bound, generator=random)
-        self._guesser = RowAdaGrad(start, game.guess_rate, ranks)
+        self._gates = RowAdaGrad(
+            torch.full((count + 1, _core.GATES), recipe.gate_start), recipe.gate_rate, ranks
+        )
+        random, bound = torch.Generator().manual_seed(recipe.seed), recipe.guess_start
+        start = torch.empty(len(cells), _core.GATES).uniform_(-bound, bound, generator=random)
+        self._guesser = RowAdaGrad(start, recipe.guess_rate, ranks)
 
     def __call__(self, batch: DeviceBatch) -> RowGradient:
         cells, labels, seen = self.lineups.draw(batch)
@@ -130,66 +124,3 @@ class Adversary:
             return own - (1 - own) / (classes - 1)
         own = output.detach()[labels]
         return own - (output.detach().sum(0) - own) / (classes - 1)
-
-
-class GameTrainer:
-    def __init__(self, game: Game, classifier: Classifier) -> None:
-        self._game, self._classifier, self._trainer = game, classifier, SgdTrainer(classifier)
-        self._adversary: Adversary | None = None
-
-    def run_epoch(self, epoch: Epoch, report: Callable[[int], None], /) -> tuple[float, float]:
-        if not epoch.adversarial:
-            return self._trainer.run_epoch(epoch.first_rate, epoch.last_rate, report), CHANCE
-        adversary = self._adversary = self._adversary or Adversary(self._game, self._classifier)
-        loss = self._trainer.run_epoch(epoch.first_rate, epoch.last_rate, report, adversary)
-        return loss, adversary.lineups.end_epoch()
-
-    def calibration_texts(self) -> NDArray[np.int64]:
-        return self._trainer.calibration_texts()
-
-    def held_out_logits(self) -> NDArray[np.float32]:
-        return self._trainer.held_out_logits()
-
-
-class PosterTrainer:
-    def __init__(self, cells: Cells, classifier: Classifier) -> None:
-        self._classifier, table = classifier, classifier.table
-        self._lineups = Lineups(cells, classifier) if len(cells) else None
-        self._gates = table.new_full(
-            (len(table) if len(cells) else 0, table.shape[1]), poster_rules.GATE_START
-        )
-        self._guesser = table.new_zeros(len(cells), table.shape[1])
-        self._opponents = [self._gates.requires_grad_(), self._guesser.requires_grad_()]
-        alpha = given(classifier.problem.settings.lr, poster_rules.ALPHA)
-        self._optimizer = ops.SparseAdam(classifier.parameters, lr=alpha)
-        self._optimizer.add_param_group({"params": self._opponents, "lr": poster_rules.BETA})
-
-    def run_epoch(
-        self, adversarial: bool, strength: float, report: Callable[[int], None], /
-    ) -> tuple[float, float]:
-        classifier, lineups = self._classifier, self._lineups if adversarial else None
-        for _, batch in classifier.shuffled_batches(poster_rules.BATCH, report):
-            self._optimizer.zero_grad()
-            hidden, view = classifier.pool(batch, self._gates if lineups else None)
-            losses, weights = classifier.losses(hidden, batch.truth), classifier.weights_of(batch)
-            if lineups:
-                guess_losses, pull = self._guess(lineups, batch, view)
-                ((losses + strength * pull * guess_losses) @ weights).backward()
-                # One backward pass serves both sides: the adversary's gradients come out times the pull.
-                for opponent in self._opponents:
-                    assert opponent.grad is not None
-                    opponent.grad._values().div_(strength * pull)
-            else:
-                (losses @ weights).backward()
-            classifier.ranks.average_gradients([*classifier.parameters, *self._opponents])
-            self._optimizer.step()
-        return classifier.end_epoch(), lineups.end_epoch() if lineups else CHANCE
-
-    def _guess(self, lineups: Lineups, batch: DeviceBatch, view: Tensor) -> tuple[Tensor, Tensor]:
-        """Each text's adversarial loss, and the slope of |L - L_rand| for the whole batch."""
-        cells, _, seen = lineups.draw(batch)
-        candidates = functional.embedding(cells, self._guesser, sparse=True)
-        losses = lineups.surprises(candidates, poster_rules.VIEW_SCALE * view, seen)[:, 0]
-        excess = (losses.detach() - CHANCE * seen).sum()
-        self._classifier.ranks.add_up([excess])
-        return losses, 1.0 - 2.0 * (excess < 0)

@@ -29,19 +29,17 @@ class RowGradient(NamedTuple):
 class Classifier:
     def __init__(self, problem: Problem, corpus: DeviceCorpus, ranks: Ranks) -> None:
         self.problem, self.corpus, self.ranks = problem, corpus, ranks
-        weights = problem.weights
-        self.table = to_device(weights.vectors, ranks.device).requires_grad_()
-        self.output = (
-            None if weights.output is None else to_device(weights.output, ranks.device).requires_grad_()
-        )
-        self.parameters = [self.table] if self.output is None else [self.table, self.output]
+        self.parameters = [
+            to_device(matrix, ranks.device).requires_grad_() for matrix in problem.weights.matrices
+        ]
+        self.table, self.output = self.parameters[0], self.parameters[1] if problem.recipe.dim else None
         self._text_weights = (
             None if problem.text_weights is None else to_device(problem.text_weights, ranks.device)
         )
         self._texts = (
             np.arange(len(corpus)) if problem.text_weights is None else np.flatnonzero(problem.text_weights)
         )
-        self._random = np.random.default_rng(problem.settings.seed)
+        self._random = np.random.default_rng(problem.recipe.seed)
         self._loss = self.table.new_zeros((), dtype=torch.float64)
 
     def shuffled_batches(
@@ -87,8 +85,7 @@ class Classifier:
         """Brings the problem's weights up to date and returns the mean loss. This waits for the device."""
         # Unlike machines round differently, and all ranks must validate the same weights.
         self.ranks.broadcast(self.parameters)
-        weights = self.problem.weights
-        for array, parameter in zip([weights.vectors, weights.output], self.parameters, strict=False):
+        for array, parameter in zip(self.problem.weights.matrices, self.parameters, strict=True):
             torch.from_numpy(array).copy_(parameter.detach())
         self.ranks.add_up([self._loss])
         loss = float(self._loss) / len(self._texts)

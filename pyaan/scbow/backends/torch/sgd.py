@@ -1,18 +1,18 @@
 """The native trainer's steps (csrc/scbow/trainer.h) in torch, in larger batches."""
 
-from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.scbow.backends.native import calibration_count
+from pyaan.scbow.adversary.cells import CHANCE
+from pyaan.scbow.backends.torch.adversary import GatedAdversary
 from pyaan.scbow.backends.torch.batches import DeviceBatch, to_device
 from pyaan.scbow.backends.torch.classifier import Classifier, RowGradient, merge_rows
+from pyaan.scbow.calibration import HeldOut
+from pyaan.scbow.fit import Epoch, Report
 from pyaan.scbow.problem import Problem
-
-Penalty = Callable[[DeviceBatch], RowGradient]
 
 _SMALLEST_BATCH, _LARGEST_BATCH = 32, 4096
 _FEWEST_STEPS = 64  # in an epoch, where the corpus allows
@@ -44,34 +44,28 @@ def _likeness(examples: _core.Examples) -> float:
     return max(float(np.sum(mean**2 * examples.gain)), 1e-9)
 
 
-class SgdTrainer:
+class TorchSgd:
     def __init__(self, classifier: Classifier) -> None:
         self._classifier, self._ranks = classifier, classifier.ranks
         problem, device = classifier.problem, classifier.ranks.device
         self.batch_size = choose_batch_size(problem)
         self._gain = to_device(problem.examples.gain, device)
-        texts, watched = len(classifier.corpus), calibration_count(problem)
-        self._watched = np.arange(0, texts, -(-texts // watched)) if watched else np.arange(0)
-        # The texts that are not watched share a spare last slot.
-        slots = np.full(texts, len(self._watched))
-        slots[self._watched] = np.arange(len(self._watched))
+        texts, wanted = len(classifier.corpus), problem.recipe.calibration_texts
+        self._calibration_texts = np.arange(0, texts, -(-texts // wanted)) if wanted else np.arange(0)
+        # All other texts share a spare last slot.
+        count = len(self._calibration_texts)
+        slots = np.full(texts, count)
+        slots[self._calibration_texts] = np.arange(count)
         self._slots = to_device(slots, device)
-        self._own_updates = classifier.table.new_zeros(len(self._watched) + 1, problem.weights.width)
+        self._own_updates = classifier.table.new_zeros(count + 1, problem.weights.width)
 
-    def run_epoch(
-        self,
-        first_rate: float,
-        last_rate: float,
-        report: Callable[[int], None],
-        penalty: Penalty | None = None,
-        /,
-    ) -> float:
-        classifier = self._classifier
-        for done, batch in classifier.shuffled_batches(self.batch_size, report):
-            self.step(batch, first_rate + (last_rate - first_rate) * done, penalty)
-        return classifier.end_epoch()
+    def run_epoch(self, epoch: Epoch, report: Report, /) -> tuple[float, float]:
+        adversary = self._adversary if epoch.adversarial else None
+        for done, batch in self._classifier.shuffled_batches(self.batch_size, report):
+            self.step(batch, epoch.first_rate + (epoch.last_rate - epoch.first_rate) * done, adversary)
+        return self._classifier.end_epoch(), adversary.lineups.end_epoch() if adversary else CHANCE
 
-    def step(self, batch: DeviceBatch, rate: float, penalty: Penalty | None = None) -> None:
+    def step(self, batch: DeviceBatch, rate: float, adversary: GatedAdversary | None = None) -> None:
         classifier, ranks, recipe = self._classifier, self._ranks, self._classifier.problem.recipe
         weights = classifier.weights_of(batch)
         if recipe.loss == "squared_hinge":
@@ -81,9 +75,9 @@ class SgdTrainer:
         of_hidden, of_table, *of_output = torch.autograd.grad(loss, [hidden, *classifier.parameters])
 
         gradient = RowGradient(of_table._indices()[0], of_table._values())
-        if penalty:
+        if adversary:
             gradient = merge_rows(
-                classifier.table, RowGradient(*map(torch.cat, zip(gradient, penalty(batch), strict=True)))
+                classifier.table, RowGradient(*map(torch.cat, zip(gradient, adversary(batch), strict=True)))
             )
         if ranks.size > 1:
             gradient = merge_rows(classifier.table, RowGradient(*ranks.gather_rows(*gradient)))
@@ -97,13 +91,17 @@ class SgdTrainer:
             classifier.output.detach().add_(of_output[0], alpha=-rate * recipe.output_rate)
         self._own_updates.index_add_(0, self._slots[batch.texts], of_hidden, alpha=-rate)
 
-    def calibration_texts(self) -> NDArray[np.int64]:
-        return self._watched
-
-    def held_out_logits(self) -> NDArray[np.float32]:
-        problem, own_updates = self._classifier.problem, self._own_updates[:-1].clone()
+    def held_out(self) -> HeldOut | None:
+        texts, own_updates = self._calibration_texts, self._own_updates[:-1].clone()
+        if not len(texts):
+            return None
         self._ranks.add_up([own_updates])
-        weights = problem.weights
-        return _core.held_out_logits(
-            problem.examples, weights.table, weights.output, self._watched, own_updates.cpu().numpy()
+        examples, weights = self._classifier.problem.examples, self._classifier.problem.weights
+        logits = _core.held_out_logits(
+            examples, weights.table, weights.output, texts, own_updates.cpu().numpy()
         )
+        return HeldOut(texts, logits.reshape(len(texts), -1))
+
+    @cached_property
+    def _adversary(self) -> GatedAdversary:
+        return GatedAdversary(self._classifier)
