@@ -1,30 +1,13 @@
 import multiprocessing
-import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from topic_texts import topics
 
 import pyaan
 from pyaan import _core
 from pyaan.scbow import corpus
-
-
-def topics(size, classes=4, labels_per_text=1, noise=0.0, seed=0):
-    """Filler words, with two telling words per label. `noise` is the share of labels drawn at random."""
-    rng = random.Random(seed)
-    texts, labels = [], []
-    for _ in range(size):
-        own = rng.sample(range(classes), labels_per_text)
-        words = [f"w{rng.randrange(300)}" for _ in range(10)]
-        words += [f"topic{label}x{rng.randrange(5)}" for label in own for _ in range(2)]
-        rng.shuffle(words)
-        texts.append(" ".join(words))
-        labels.append(
-            own if labels_per_text > 1 else rng.randrange(classes) if rng.random() < noise else own[0]
-        )
-    return texts, labels
-
 
 TRAIN, TEST = topics(3000), topics(500, seed=1)
 FASTTEXT = {"preset": "fasttext", "lr": 0.5, "word_ngrams": 2}
@@ -156,11 +139,6 @@ def test_continued_training_adds_words_and_labels_and_keeps_the_old(settings):
         pyaan.train(*TRAIN, start_from=first, word_ngrams=3)
 
 
-def test_a_run_that_diverges_names_the_rate():
-    with pytest.raises(pyaan.SettingsError, match=r"diverged.*lr"):
-        pyaan.train(*TRAIN, preset="fasttext", lr=1e4)
-
-
 def test_contributions_add_up_to_the_score(model):
     text = "W1 topic2x0, topic2x0 w5 unknown"
     explanation = model.explain(text)
@@ -226,15 +204,6 @@ def test_bad_settings_are_named(settings, message):
         pyaan.train(*TRAIN, **settings)
 
 
-def test_heavy_weights_and_piles_of_duplicates_do_not_upset_an_output_matrix():
-    texts, labels = topics(4000, classes=70)
-    held = topics(500, classes=70, seed=1)
-    rare = pyaan.train([*texts, "w1 w2 w3"], [*labels, 70], class_weight={70: 300})
-    piled = pyaan.train(texts + ["n/a"] * 6000, labels + labels[:3000] * 2)
-    assert rare.settings["dim"] == piled.settings["dim"] == 64
-    assert min(rare.evaluate(*held).accuracy, piled.evaluate(*held).accuracy) > 0.95
-
-
 def test_names_that_never_repeat_are_learned_from_their_parts():
     names = [f"n{i * 7919}{('son', 'ova', 'ez')[i % 3]}" for i in range(13_000)]
     labels = [i % 3 for i in range(13_000)]
@@ -255,14 +224,3 @@ def test_continuing_on_a_few_texts_keeps_the_calibration_and_the_min_count():
 
 def test_validation_stops_on_a_plateau():
     assert len(pyaan.train(*TRAIN, epochs=50, validation=TEST).history_) < 10
-
-
-@pytest.mark.parametrize("loss", ["softmax", "ova"])
-def test_the_preset_bears_fasttexts_high_rates_on_short_noisy_texts(loss):
-    rng = random.Random(0)
-    texts = [f"sign{i % 3} w{rng.randrange(200)} w{rng.randrange(200)} the" for i in range(900)]
-    labels = [rng.randrange(3) if i % 4 == 0 else i % 3 for i in range(900)]
-    assert (
-        pyaan.train(texts, labels, preset="fasttext", lr=1.0, loss=loss).evaluate(texts, labels).accuracy
-        > 0.8
-    )

@@ -29,11 +29,11 @@ def accuracy(model, table):
     return model.evaluate(table).accuracy
 
 
-def problem_and_sources(table, **options):
+def problem_and_sources(table, threads=1, **options):
     dataset = open_dataset(table, columns={"label": "label", "source": "product"})
     settings = SCBowSettings(threads=1, **options)
     corpus = read_corpus(dataset, "label", "unicode", settings)
-    problem = build_problem(corpus, starting_recipe(settings), 1)
+    problem = build_problem(corpus, starting_recipe(settings), threads)
     return problem, find_source_labels(corpus.sources, problem.labels, None, 0)
 
 
@@ -175,7 +175,7 @@ def test_texts_of_weight_zero_are_not_learned():
 )
 def test_several_threads_repeat_bit_for_bit(options):
     options = {"adversary": 1, "epochs": 3} | options
-    assert problem_and_sources(TRAIN, 2, **options).examples.shards == 2
+    assert problem_and_sources(TRAIN, 2, **options)[0].examples.shards == 2
     first, again, other = (fit(TRAIN, source="product", threads=2, seed=s, **options) for s in (3, 3, 4))
     np.testing.assert_array_equal(first._weights.table, again._weights.table)
     assert not np.array_equal(first._weights.table, other._weights.table)

@@ -28,7 +28,8 @@ class TorchAdam:
         for _, batch in classifier.shuffled_batches(self._recipe.adam_batch, report):
             self._optimizer.zero_grad()
             hidden, view = classifier.pool(batch, self._gates if lineups else None)
-            losses, weights = classifier.losses(hidden, batch.truth), classifier.weights_of(batch)
+            losses = classifier.losses(classifier.logits(hidden, batch.truth), batch.truth)
+            weights = classifier.weights_of(batch)
             if lineups:
                 guess_losses, pull = self._guess(lineups, batch, view)
                 ((losses + strength * pull * guess_losses) @ weights).backward()

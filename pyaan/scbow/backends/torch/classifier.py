@@ -61,10 +61,15 @@ class Classifier:
         )
         return plain * batch.scale[:, None], gated * batch.scale[:, None]
 
-    def losses(self, hidden: Tensor, truth: Tensor) -> Tensor:
+    def logits(self, hidden: Tensor, truth: Tensor) -> Tensor:
+        """With the margin taken off the true labels'."""
+        return (
+            hidden if self.output is None else hidden @ self.output.T
+        ) - self.problem.recipe.margin * truth
+
+    def losses(self, logits: Tensor, truth: Tensor) -> Tensor:
         """Each text's loss, which also counts towards the epoch's."""
         recipe = self.problem.recipe
-        logits = (hidden if self.output is None else hidden @ self.output.T) - recipe.margin * truth
         if recipe.loss == "softmax":
             losses = -(logits.log_softmax(1) * truth).sum(1) / truth.sum(1)
         elif recipe.loss == "logistic":

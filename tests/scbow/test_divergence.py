@@ -1,0 +1,47 @@
+"""What could throw training off does not, or is reported, on either back end."""
+
+import random
+
+import numpy as np
+import pytest
+from topic_texts import topics
+
+import pyaan
+
+
+@pytest.fixture(params=["native", "torch"])
+def train(request, in_torch):
+    return pyaan.train if request.param == "native" else in_torch
+
+
+def test_a_run_that_diverges_names_the_rate(train):
+    with pytest.raises(pyaan.SettingsError, match=r"diverged.*lr"):
+        train(*topics(3000), preset="fasttext", lr=1e4)
+
+
+def test_heavy_weights_and_piles_of_duplicates_do_not_upset_an_output_matrix(train):
+    texts, labels = topics(4000, classes=70)
+    held = topics(500, classes=70, seed=1)
+    rare = train([*texts, "w1 w2 w3"], [*labels, 70], class_weight={70: 300})
+    piled = train(texts + ["n/a"] * 6000, labels + labels[:3000] * 2)
+    assert rare.settings["dim"] == piled.settings["dim"] == 64
+    assert min(rare.evaluate(*held).accuracy, piled.evaluate(*held).accuracy) > 0.95
+
+
+@pytest.mark.parametrize("loss", ["softmax", "ova"])
+def test_the_preset_bears_fasttexts_high_rates_on_short_noisy_texts(train, loss):
+    rng = random.Random(0)
+    texts = [f"sign{i % 3} w{rng.randrange(200)} w{rng.randrange(200)} the" for i in range(900)]
+    labels = [rng.randrange(3) if i % 4 == 0 else i % 3 for i in range(900)]
+    assert train(texts, labels, preset="fasttext", lr=1.0, loss=loss).evaluate(texts, labels).accuracy > 0.8
+
+
+def test_a_very_high_rate_cannot_blow_up_an_output_matrix(train):
+    model = train(*topics(2000, classes=70), lr=500.0, epochs=2)
+    assert np.linalg.norm(model._weights.output, axis=1).max() == pytest.approx(3, abs=1e-3)
+
+
+def test_texts_that_are_already_right_leave_the_table_alone(train):
+    texts, labels = ["yes", "no"] * 20, [1, 0] * 20
+    short, long = (train(texts, labels, epochs=epochs)._weights.table for epochs in (50, 200))
+    np.testing.assert_allclose(long, short, rtol=0.01)
