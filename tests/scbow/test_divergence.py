@@ -42,6 +42,6 @@ def test_a_very_high_rate_cannot_blow_up_an_output_matrix(train):
 
 
 def test_texts_that_are_already_right_leave_the_table_alone(train):
-    texts, labels = ["yes", "no"] * 20, [1, 0] * 20
-    short, long = (train(texts, labels, epochs=epochs)._weights.table for epochs in (50, 200))
+    texts, labels = ["yes", "no"], [1, 0]
+    short, long = (train(texts, labels, epochs=epochs)._weights.table for epochs in (300, 1200))
     np.testing.assert_allclose(long, short, rtol=0.01)
