@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 import numpy as np
 
@@ -20,14 +21,18 @@ from pyaan.fasttext.importing import ImportedModel
 from pyaan.runtime.atomic import atomic_write
 from pyaan.runtime.messages import listed, warn
 from pyaan.scbow.model import SCBow
+from pyaan.scbow.weights import Weights
 
 
 def export_fasttext(model: Model, path: str | os.PathLike[str], label_prefix: str | None = None) -> None:
     """Writes a model trained with `preset="fasttext"`, or says why fastText could not run this one."""
     model = _expressible(model)
-    weights, imported = model._weights, isinstance(model, ImportedModel)
-    if label_prefix is None:
-        label_prefix = model._label_prefix if isinstance(model, ImportedModel) else LABEL_PREFIX
+    weights, calibration = model._weights, model._calibration
+    # pyaan keeps no counts, and only hierarchical softmax, which it doesn't train, reads them.
+    own_prefix, label_counts = LABEL_PREFIX, [1] * len(model.classes_)
+    if isinstance(model, ImportedModel):
+        own_prefix, label_counts = model._label_prefix, model._label_counts
+    label_prefix = own_prefix if label_prefix is None else label_prefix
     labels = [f"{label_prefix}{label}".encode(errors="replace") for label in model.classes_.tolist()]
     words = weights.words()
     if any(b"\0" in label or not label for label in labels) or not set(labels).isdisjoint(words):
@@ -35,19 +40,14 @@ def export_fasttext(model: Model, path: str | os.PathLike[str], label_prefix: st
     if spaced := [label.decode() for label in labels if len(label.split()) > 1]:
         warn(f"fastText will predict {listed(spaced, 3)}, but cannot read a label with spaces from a file")
 
-    # pyaan keeps no counts, and only hierarchical softmax, which it doesn't train, reads them.
-    counts = [1] * len(words) + (
-        model._label_counts if isinstance(model, ImportedModel) else [1] * len(labels)
-    )
     output = np.eye(weights.width, dtype=np.float32) if weights.output is None else weights.output
-    loss = model.settings["loss"] if imported else "softmax" if model._calibration.softmax else "ova"
     input_rows = np.concatenate([weights.row_of_word, weights.row_of_key[: weights.features.buckets]])
     with atomic_write(path) as file:
-        write_dictionary(file, _arguments(model, loss), words, labels, counts)
-        write_matrix(file, weights.vectors, input_rows)
-        write_matrix(
-            file, output * np.float32(model._calibration.slope), np.arange(len(labels), dtype=np.int32)
+        write_dictionary(
+            file, _arguments(weights, model.settings), words, labels, [1] * len(words) + label_counts
         )
+        write_matrix(file, weights.vectors, input_rows)
+        write_matrix(file, output * np.float32(calibration.slope), np.arange(len(labels), dtype=np.int32))
 
 
 def _refusal(reason: str) -> SettingsError:
@@ -72,14 +72,14 @@ def _expressible(model: Model) -> SCBow:
     return model
 
 
-def _arguments(model: SCBow, loss: str) -> Arguments:
-    features = model._weights.features
+def _arguments(weights: Weights, settings: dict[str, Any]) -> Arguments:
+    features = weights.features
     return Arguments(
-        dim=model._weights.width,
-        epochs=model.settings.get("epochs") or 5,
-        min_count=model.settings.get("min_count") or 1,
+        dim=weights.width,
+        epochs=settings.get("epochs") or 5,
+        min_count=settings.get("min_count") or 1,
         word_ngrams=features.word_ngrams,
-        loss=next(code for code, name in LOSSES.items() if name == loss),
+        loss=next(code for code, name in LOSSES.items() if name == settings["loss"]),
         model=SUPERVISED,
         buckets=features.buckets,
         min_char_ngram=features.char_ngrams[0],

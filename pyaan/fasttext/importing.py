@@ -108,8 +108,8 @@ def import_file(file: FastTextFile, name: str) -> ImportedModel:
         "char_ngrams": list(weights.features.char_ngrams),
         "buckets": weights.features.buckets or None,
     }
-    link = Calibration(softmax=settings["loss"] == "softmax")
-    model = ImportedModel(weights, link, [label.removeprefix(prefix) for label in labels], settings)
+    calibration = Calibration(softmax=settings["loss"] == "softmax")
+    model = ImportedModel(weights, calibration, [label.removeprefix(prefix) for label in labels], settings)
     model._label_prefix, model._label_counts = prefix, file.counts[len(file.words) :].tolist()
     try:
         model._predictor  # noqa: B018 - building it checks the features, and later calls are then quick
