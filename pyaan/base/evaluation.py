@@ -2,12 +2,17 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from pyaan.base.decisions import decide, top_k
+from pyaan.data import Column
+from pyaan.data.labels import TruthCoder
+from pyaan.errors import DataError
+from pyaan.runtime.messages import listed, table, warn
 
 #: Above this many labels, the confusion matrix and the AUC would take too much memory.
 MAX_DETAILED_LABELS = 2000
@@ -74,20 +79,21 @@ class Evaluation:
         return "\n".join(f"{name:<19}{value}" for name, value in rows.items())
 
     def label_table(self) -> str:
-        width = max(len("label"), *(len(str(label)) for label in self.per_label))
-        rows = [f"{'label':<{width}}  precision  recall      F1    support"]
-        for label, s in self.per_label.items():
-            rows.append(
-                f"{label!s:<{width}}  {s.precision:9.4f}  {s.recall:6.4f}  {s.f1:6.4f}  {s.support:9,}"
-            )
-        return "\n".join(rows)
+        rows = [
+            (label, f"{s.precision:.4f}", f"{s.recall:.4f}", f"{s.f1:.4f}", f"{s.support:9,}")
+            for label, s in self.per_label.items()
+        ]
+        return table([("label", "precision", "recall", "F1", "support"), *rows], "<>>>>")
 
 
 class Meter:
     """Counts what an `Evaluation` needs. Codes from `classes` upwards are unseen labels."""
 
-    def __init__(self, classes: int, k: int, multilabel: bool) -> None:
-        self._classes, self._k, self._multilabel = classes, k, multilabel
+    def __init__(self, known: list[Any], k: int, threshold: float, multilabel: bool) -> None:
+        self._classes = classes = len(known)
+        self._k, self._threshold, self._multilabel = k, threshold, multilabel
+        self._coder = TruthCoder(known)
+        self.rows = 0
         self._examples = self._correct = self._top_hits = self._top_offered = 0
         self._support = np.zeros(classes, np.int64)
         self._predicted = np.zeros(classes, np.int64)
@@ -96,15 +102,19 @@ class Meter:
         self._ranking = _ScoreHistograms(classes) if detailed else None
         self._confusion = np.zeros((classes, classes), np.int64) if detailed and not multilabel else None
 
-    def add(
-        self,
-        counts: NDArray[np.int64],
-        truth: NDArray[np.int32],
-        probabilities: NDArray[np.float32],
-        decided: NDArray[np.bool_],
-        top: NDArray[np.int32],
-    ) -> None:
-        """Text i has the next `counts[i]` codes of `truth`; `top` [n, k] is padded with -1."""
+    def recode(self, labels: Column) -> Column:
+        """A chunk's labels as `add` takes them."""
+        self.rows += len(labels)
+        return self._coder.recode(labels)
+
+    def add(self, column: Column, texts: NDArray[np.intp], probabilities: NDArray[np.float32]) -> None:
+        """`texts` is a run of the chunk's labelled texts."""
+        if not len(texts):
+            return
+        counts = column.offsets[texts + 1] - column.offsets[texts]
+        truth = column.codes[column.offsets[texts[0]] : column.offsets[texts[-1] + 1]]
+        decided, (top, scores) = decide(probabilities, self._multilabel), top_k(probabilities, self._k)
+        top[scores < self._threshold] = -1
         rows = np.repeat(np.arange(len(counts)), counts)
         known = truth < self._classes
         rows, labels = rows[known], truth[known]
@@ -129,16 +139,19 @@ class Meter:
         if self._ranking is not None:
             self._ranking.add(probabilities, rows * self._classes + labels)
 
-    @property
-    def examples(self) -> int:
-        return self._examples
-
-    @property
-    def saw_known_label(self) -> bool:
-        return bool(self._support[: self._classes].any())
-
-    def result(self, labels: Sequence[Any], skipped: int) -> Evaluation:
-        """`labels` names every code: the classes, then the unseen labels."""
+    def result(self, name: str) -> Evaluation:
+        """`name` is the data's, for messages."""
+        labels = self._coder.labels
+        known, unseen = labels[: self._classes], labels[self._classes :]
+        if not self._examples:
+            raise DataError(f"{name} has no labelled texts" if self.rows else f"{name} is empty")
+        if not self._support[: self._classes].any():
+            raise DataError(
+                f"{name} shares no label with the model: it has {listed(unseen, 5)}, "
+                f"and the model has {listed(known, 5)}"
+            )
+        if unseen:
+            warn(f"{name} has labels that training never saw, which count as errors: {listed(unseen, 5)}")
         support = self._support
         hits, predicted = _grown(self._hits, len(support)), _grown(self._predicted, len(support))
         precision, recall = hits / np.maximum(predicted, 1), hits / np.maximum(support, 1)
@@ -158,8 +171,8 @@ class Meter:
             precision_at_k=self._top_hits / max(self._top_offered, 1),
             recall_at_k=self._top_hits / int(support.sum()),
             auc=sum(defined) / len(defined) if defined else None,
-            skipped=skipped,
-            unseen_labels=list(labels[self._classes :]),
+            skipped=self.rows - self._examples,
+            unseen_labels=unseen,
             per_label=dict(zip(labels, scores, strict=True)),
             confusion=self._confusion,
         )

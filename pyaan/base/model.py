@@ -6,24 +6,23 @@ import numbers
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.decisions import decided_lists, split_by, top_k
 from pyaan.base.evaluation import Evaluation, Meter
+from pyaan.base.explanation import Explanation
 from pyaan.base.model_file import Tensors, write_model_file
 from pyaan.base.settings import CommonSettings
-from pyaan.data import Column, open_dataset
-from pyaan.data.labels import LabelMatcher, TruthCoder
+from pyaan.data import open_dataset
+from pyaan.data.labels import LabelMatcher
 from pyaan.data.memory import as_texts
-from pyaan.errors import DataError, SettingsError
-from pyaan.runtime.messages import listed, warn
+from pyaan.errors import SettingsError
+from pyaan.runtime.messages import listed
 from pyaan.runtime.progress import Progress
-
-if TYPE_CHECKING:
-    from pyaan.base.explanation import Explanation
 
 _SCORES_AT_ONCE = 1 << 20  # bounds the [texts, labels] arrays that are only a means to an end
 
@@ -59,7 +58,6 @@ class Model(ABC):
         #: What training measured, one entry per epoch.
         self.history_ = [dict(epoch) for epoch in history]
         self._threads: int | None = None
-        self._threshold = 0.5  # from which a multi-label model gives a label
         self._replica = False  # under torchrun, the copy that a rank other than 0 holds
 
     @property
@@ -160,27 +158,15 @@ class Model(ABC):
         if labels is not None:
             column = labels[column] if isinstance(labels, Mapping) and column in labels else labels
         dataset = open_dataset(data, text=text, columns={"label": column}, encoding=encoding)
-        known = self.classes_.tolist()
-        meter, coder = Meter(len(known), k, self.multilabel), TruthCoder(known)
-        rows = 0
+        meter = Meter(self.classes_.tolist(), k, threshold, self.multilabel)
         with Progress("evaluating", None, progress, " texts") as bar:
             for chunk in dataset.chunks():
-                self._measure(meter, chunk.texts, coder.recode(chunk.columns["label"]), k, threshold, aspect)
-                rows += len(chunk)
-                bar.update(rows)
-        unseen = coder.labels[len(known) :]
-        if not meter.examples:
-            raise DataError(f"{dataset.name} has no labelled texts" if rows else f"{dataset.name} is empty")
-        if not meter.saw_known_label:
-            raise DataError(
-                f"{dataset.name} shares no label with the model: it has {listed(unseen, 5)}, "
-                f"and the model has {listed(known, 5)}"
-            )
-        if unseen:
-            warn(
-                f"{dataset.name} has labels that training never saw, which count as errors: {listed(unseen, 5)}"
-            )
-        return meter.result(coder.labels, rows - meter.examples)
+                truth = meter.recode(chunk.columns["label"])
+                labelled = np.flatnonzero(np.diff(truth.offsets))
+                for rows, part in self._parts(chunk.texts.take(labelled), len(self.classes_)):
+                    meter.add(truth, labelled[rows], self._probabilities(part, aspect))
+                bar.update(meter.rows)
+        return meter.result(dataset.name)
 
     @abstractmethod
     def explain(self, text: str) -> Explanation:
@@ -272,24 +258,15 @@ class Model(ABC):
             end = min(start + step, len(texts))
             yield slice(start, end), texts.take(np.arange(start, end))
 
-    def _decide(self, probabilities: NDArray[np.float32]) -> NDArray[np.bool_]:
-        """The best label and, for a multi-label model, all others that reach the threshold."""
-        decided = probabilities >= self._threshold if self.multilabel else np.zeros(probabilities.shape, bool)
-        decided[np.arange(len(decided)), probabilities.argmax(1)] = True
-        return decided
-
     def _label_lists(
         self, texts: _core.Texts, aspect: str | None
     ) -> tuple[list[list[Any]], list[list[float]]]:
         labels: list[list[Any]] = []
         scores: list[list[float]] = []
         for _, part in self._parts(texts, len(self.classes_)):
-            probabilities = self._probabilities(part, aspect)
-            rows, codes = np.divmod(np.flatnonzero(self._decide(probabilities)), len(self.classes_))
-            chosen = probabilities[rows, codes]
-            order, counts = np.lexsort((-chosen, rows)), np.bincount(rows, minlength=len(part))
-            labels += _split(self.classes_[codes[order]], counts)
-            scores += _split(chosen[order], counts)
+            counts, codes, probabilities = decided_lists(self._probabilities(part, aspect))
+            labels += split_by(self.classes_[codes], counts)
+            scores += split_by(probabilities, counts)
         return labels, scores
 
     def _prediction_columns(
@@ -307,40 +284,11 @@ class Model(ABC):
                 columns["prediction"], columns["probability"] = self.classes_[codes[:, 0]], scores[:, 0]
             else:
                 shown = scores >= threshold
-                columns["prediction"] = _split(self.classes_[codes[shown]], shown.sum(1))
-                columns["probability"] = _split(scores[shown], shown.sum(1))
+                columns["prediction"] = split_by(self.classes_[codes[shown]], shown.sum(1))
+                columns["probability"] = split_by(scores[shown], shown.sum(1))
         if all_scores is not None:
             columns["score"] = all_scores[:, scored].copy()
         return columns
-
-    def _measure(
-        self, meter: Meter, texts: _core.Texts, truth: Column, k: int, threshold: float, aspect: str | None
-    ) -> None:
-        counts = np.diff(truth.offsets)
-        labelled = np.flatnonzero(counts)
-        if not len(labelled):
-            return
-        for rows, part in self._parts(texts.take(labelled), len(self.classes_)):
-            chosen = labelled[rows]
-            codes = truth.codes[truth.offsets[chosen[0]] : truth.offsets[chosen[-1] + 1]]
-            probabilities = self._probabilities(part, aspect)
-            top, scores = top_k(probabilities, k)
-            top[scores < threshold] = -1
-            meter.add(counts[chosen], codes, probabilities, self._decide(probabilities), top)
-
-
-def top_k(probabilities: NDArray[np.float32], k: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """Best first; on a tie the earlier label wins."""
-    if k <= 8:  # Repeated argmax beats sorting whole rows.
-        left = probabilities.copy() if k > 1 else probabilities
-        codes = np.empty((len(left), k), np.int32)
-        for place in range(k):
-            if place:
-                left[np.arange(len(left)), codes[:, place - 1]] = -1
-            codes[:, place] = left.argmax(1)
-    else:
-        codes = np.argsort(-probabilities, axis=1, kind="stable")[:, :k].astype(np.int32)
-    return codes, np.take_along_axis(probabilities, codes, 1)
 
 
 def _label_array(classes: Iterable[Any]) -> NDArray[Any]:
@@ -356,8 +304,3 @@ def _label_array(classes: Iterable[Any]) -> NDArray[Any]:
 
 def _join(arrays: list[NDArray[Any]]) -> NDArray[Any]:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
-
-def _split(values: NDArray[Any], counts: NDArray[Any]) -> list[list[Any]]:
-    items, ends = values.tolist(), np.cumsum(counts).tolist()
-    return [items[start:end] for start, end in zip([0, *ends], ends, strict=False)]

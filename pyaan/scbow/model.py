@@ -6,12 +6,13 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.explanation import Explanation, Span
 from pyaan.base.model import Model
 from pyaan.base.model_file import Tensors, file_size
 from pyaan.data.labels import match_labels
@@ -20,9 +21,6 @@ from pyaan.runtime.machine import thread_count
 from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.shrinking import Saved, parse_size, shrink
 from pyaan.scbow.weights import Weights
-
-if TYPE_CHECKING:
-    from pyaan.base.explanation import Explanation
 
 _QUICK_TEXTS = 8  # Up to here, even counting the usable CPUs would show in the time.
 
@@ -35,7 +33,7 @@ class SCBow(Model):
     def __init__(
         self,
         weights: Weights,
-        link: Calibration,
+        calibration: Calibration,
         classes: Iterable[Any],
         settings: Mapping[str, Any],
         multilabel: bool = False,
@@ -43,7 +41,7 @@ class SCBow(Model):
         texts_seen: int = 0,
     ) -> None:
         super().__init__(classes, settings, multilabel, history)
-        self._weights, self._calibration, self._texts_seen = weights, link, texts_seen
+        self._weights, self._calibration, self._texts_seen = weights, calibration, texts_seen
         self._labels = self.classes_.tolist()
 
     def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
@@ -57,8 +55,6 @@ class SCBow(Model):
 
         Under a softmax the score is the label's logit less the mean of all logits; otherwise it is the logit.
         """
-        from pyaan.base.explanation import Explanation, Span
-
         if not isinstance(text, str):
             raise DataError(f"explain takes one text, not a {type(text).__name__}")
         probabilities = self.predict_proba(text)
@@ -148,13 +144,10 @@ class SCBow(Model):
     @classmethod
     def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> SCBow:
         weights = Weights.from_state(metadata, tensors)
-        link = Calibration(
-            bool(metadata["link"]["softmax"]),
-            float(metadata["link"]["slope"]),
-            float(metadata["link"]["shift"]),
-        )
+        link = metadata["link"]
+        calibration = Calibration(bool(link["softmax"]), float(link["slope"]), float(link["shift"]))
         shared = (metadata[name] for name in ("classes", "settings", "multilabel", "history", "texts_seen"))
-        model = cls(weights, link, *shared)
+        model = cls(weights, calibration, *shared)
         if model._predictor.classes != len(model.classes_):
             raise ValueError("the weights do not fit the labels")
         return model
