@@ -69,10 +69,12 @@ class ByteStream(io.RawIOBase):
 
 @contextmanager
 def open_stream(path: str) -> Iterator[ByteStream]:
+    if path == "-" and sys.stdin is None:
+        raise FileError("cannot read standard input: it is closed")
     with ExitStack() as stack:
         try:
             file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        except (OSError, ValueError, AttributeError) as error:
+        except (OSError, ValueError) as error:
             raise FileError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
         stream = ByteStream(file, display_name(path))
         if compression := _COMPRESSED.match(stream.head):

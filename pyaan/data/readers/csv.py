@@ -103,7 +103,7 @@ class _Table:
         }
         self._waiting: deque[str] = deque()  # lines that the parser has yet to see
         self._taken: list[str] = []  # the lines of the row that it is on
-        self._short_lines: list[int] = []
+        self._short_rows = self._first_short_line = 0
         self._has_bare_quotes = self._has_stand_ins = False
 
     def batches(self, first_line: int) -> Iterator[list[list[str]]]:
@@ -135,10 +135,10 @@ class _Table:
                 rows = [[cell.replace(_CR, "\r").replace(_NUL, "\0") for cell in row] for row in rows]
             if rows:
                 yield rows
-        if short := self._short_lines:
+        if self._short_rows:
             warn(
-                f"{self._where} has {counted(len(short), 'row')} with fewer cells than its "
-                f"header (the first is line {short[0]:,}); the rest count as empty"
+                f"{self._where} has {counted(self._short_rows, 'row')} with fewer cells than its "
+                f"header (the first is line {self._first_short_line:,}); the rest count as empty"
             )
 
     def _lines(self) -> Iterator[str]:
@@ -186,7 +186,8 @@ class _Table:
                 "double quotes"
             )
         if len(row) < self._width and any(names[len(row) :]):
-            self._short_lines.append(line)
+            self._short_rows += 1
+            self._first_short_line = self._first_short_line or line
         return row[: self._width] + [""] * (self._width - len(row))
 
     def _parse_leniently(self, text: str, line: int) -> list[str]:
