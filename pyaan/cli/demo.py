@@ -13,6 +13,7 @@ from pathlib import Path
 import pyaan
 from pyaan.base.model import Model
 from pyaan.data import synthetic
+from pyaan.runtime.messages import table
 
 _LABELLED, _TARGET = "carcinoma", "necrosis"
 
@@ -43,13 +44,14 @@ def _show_sources(reviews: synthetic.Reviews, seed: int) -> Model:
         "verdicts reversed": reviews.reversed,
         "new products": reviews.unseen,
     }
-    _print_row("accuracy", *tests, "training")
+    rows = [("accuracy", *tests, "training")]
     for name, source in (("no adversary", None), ('source="product"', "product")):
         start = time.perf_counter()
         model = pyaan.train(reviews.train, source=source, seed=seed, progress=False)
         seconds = time.perf_counter() - start
         accuracies = (model.evaluate(test, progress=False).accuracy for test in tests.values())
-        _print_row(name, *(f"{accuracy:.1%}" for accuracy in accuracies), f"{seconds:.2f} s")
+        rows.append((name, *(f"{accuracy:.1%}" for accuracy in accuracies), f"{seconds:.2f} s"))
+    print(table(rows, "<>>>>"), flush=True)
     return model
 
 
@@ -57,7 +59,7 @@ def _show_aspects(reports: synthetic.Reports, seed: int) -> Model:
     print(f"\n2. The AAN on {len(reports.train['text']):,} synthetic pathology reports")
     keywords = " and ".join(map(json.dumps, reports.keywords[_TARGET]))
     print(f"Only {_LABELLED} is labelled. For {_TARGET} there are just the keywords {keywords}.\n")
-    _print_row("balanced accuracy", f"on {_TARGET}", "training")
+    rows = [("balanced accuracy", f"on {_TARGET}", "training")]
     for name, transfer in (
         ("no transfer (SCBow)", {}),
         ("AAN", {"target": _TARGET, "keywords": reports.keywords}),
@@ -66,14 +68,11 @@ def _show_aspects(reports: synthetic.Reports, seed: int) -> Model:
         model = pyaan.train(reports.train, label=_LABELLED, seed=seed, progress=False, **transfer)
         seconds = time.perf_counter() - start
         scores = model.evaluate(reports.test, label=_TARGET, progress=False)
-        _print_row(name, f"{scores.balanced_accuracy:.1%}", f"{seconds:.2f} s")
+        rows.append((name, f"{scores.balanced_accuracy:.1%}", f"{seconds:.2f} s"))
+    print(table(rows, "<>>"))
     print(f"\nWhat the AAN reads in the first test report, where {_TARGET} is {reports.test[_TARGET][0]}:\n")
     print(model.explain(reports.test["text"][0]))
     return model
-
-
-def _print_row(name: str, *cells: str) -> None:
-    print(f"  {name:<20}" + "".join(f"{cell:>19}" for cell in cells), flush=True)
 
 
 def _save(
@@ -81,8 +80,8 @@ def _save(
 ) -> None:
     from pyaan.report import write_report
 
-    for name, table in vars(reviews).items():
-        synthetic.write(table, folder / f"reviews-{name}.csv")
+    for name, columns in vars(reviews).items():
+        synthetic.write(columns, folder / f"reviews-{name}.csv")
     synthetic.write(reports.train, folder / "reports-train.csv")
     synthetic.write(reports.test, folder / "reports-test.csv")
     (folder / "keywords.json").write_text(json.dumps(reports.keywords, indent=2) + "\n")

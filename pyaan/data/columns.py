@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import sys
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -119,8 +120,8 @@ class ColumnEncoder(dict[Any, int]):
     def _encode_flat(self, cells: Sequence[Any]) -> NDArray[np.int32]:
         lookup: Any = self.__getitem__
         kinds = set(map(type, cells))
-        if bool in kinds or np.bool_ in kinds:
-            cells = [_BOOLEANS[bool(cell)] if _is_bool(cell) else cell for cell in cells]
+        if bool in kinds or np.bool_ in kinds:  # In a dict, True would be found under 1.
+            lookup = functools.lru_cache(maxsize=None, typed=True)(self._code)
         if any(kind.__hash__ is None for kind in kinds):
             lookup = self._code
         return np.fromiter(map(lookup, cells), np.int32, len(cells))
@@ -150,16 +151,6 @@ class ColumnEncoder(dict[Any, int]):
         if not keep.all():
             offsets, codes = offsets_of(keep)[offsets], codes[keep]
         return Column(offsets, codes, self._values)
-
-
-class _Boolean(enum.Enum):
-    """Stands for a bool as a dict key, where True would be found under 1."""
-
-    FALSE = False
-    TRUE = True
-
-
-_BOOLEANS = (_Boolean.FALSE, _Boolean.TRUE)
 
 
 def plain(cell: object) -> Label | None:
@@ -193,10 +184,6 @@ def spelling(value: Label) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return unicodedata.normalize("NFC", str(value))
-
-
-def _is_bool(cell: object) -> bool:
-    return isinstance(cell, bool | np.bool_)
 
 
 def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:

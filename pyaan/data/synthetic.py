@@ -3,8 +3,6 @@
 A table is a dict of equally long columns, which `pyaan.train` and `evaluate` take as it is.
 """
 
-from __future__ import annotations
-
 import csv
 import json
 import os

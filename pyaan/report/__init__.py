@@ -1,7 +1,5 @@
 """One self-contained HTML page on what a model learned and where it errs."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

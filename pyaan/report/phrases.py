@@ -1,7 +1,5 @@
 """What speaks most for each label, gathered from explanations: hashed n-grams have no other name."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """The labelled texts that a report is about, read once and held in memory."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A model run over a sample of labelled texts: the facts that the page shows."""
 
-from __future__ import annotations
-
 from itertools import chain
 from typing import Any
 

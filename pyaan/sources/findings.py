@@ -1,7 +1,5 @@
 """What an audit found, for programs and for people."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

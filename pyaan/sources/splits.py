@@ -1,7 +1,5 @@
 """Kept, rejected and unseen sets (Bouvier et al.): a test of how much a classifier leans on sources."""
 
-from __future__ import annotations
-
 import gzip
 import json
 import os
@@ -15,7 +13,7 @@ from numpy.typing import NDArray
 from pyaan.base.settings import whole_number
 from pyaan.errors import DataError, FileError
 from pyaan.runtime.atomic import atomic_write, check_writable
-from pyaan.runtime.messages import counted, quoted, warn
+from pyaan.runtime.messages import counted, quoted, table, warn
 from pyaan.sources.texts import SourcedTexts, Table, rank_within, read_sourced
 
 SET_NAMES = ("k_train", "k_test", "r", "u")
@@ -37,11 +35,9 @@ class Splits:
     qualified: int  # sources with enough texts for both K and R
 
     def __repr__(self) -> str:
-        lines = [f"{self.qualified:,} of {counted(self.sources, 'source')} qualified"]
-        for name in SET_NAMES:
-            table = getattr(self, name)
-            lines.append(f"{name:<8}{len(table['text']):>10,} texts{len(set(table['source'])):>9,} sources")
-        return "\n".join(lines)
+        sets = {name: getattr(self, name)["source"] for name in SET_NAMES}
+        rows = [(name, f"{len(of):,} texts", f"{len(set(of)):,} sources") for name, of in sets.items()]
+        return f"{self.qualified:,} of {counted(self.sources, 'source')} qualified\n{table(rows, '<>>')}"
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes k_train, k_test, r and u as .jsonl.gz files in `folder`, which is made if need be."""
@@ -53,10 +49,10 @@ class Splits:
         for path in paths.values():
             check_writable(path)
         for name, path in paths.items():
-            table = getattr(self, name)
+            columns = getattr(self, name)
             with atomic_write(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                for row in zip(*table.values(), strict=True):
-                    line = json.dumps(dict(zip(table, row, strict=True)), ensure_ascii=False)
+                for row in zip(*columns.values(), strict=True):
+                    line = json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False)
                     packed.write(f"{line}\n".encode())
 
 

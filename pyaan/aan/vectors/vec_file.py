@@ -1,7 +1,5 @@
 """The text format of word2vec, fastText and GloVe: a word and its numbers on each line."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
