@@ -1,5 +1,7 @@
 """Kept, rejected and unseen sets (Bouvier et al.): a test of how much a classifier leans on sources."""
 
+from __future__ import annotations  # Naming np.random here would otherwise import it with pyaan.
+
 import gzip
 import json
 import os
