@@ -34,14 +34,14 @@ class Numbering {
 
 }  // namespace
 
-AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& views,
+AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& selection,
                         const BatchSettings& settings) {
-  corpus.check(views);
   const AanLexicon& lexicon = corpus.lexicon();
+  corpus.check(selection, lexicon);
   const int64_t aspects = lexicon.keywords.aspects();
   int64_t tokens = 0, sentences = 0;
-  for (int64_t i = 0; i < views.count; ++i) {
-    const Document document = corpus[views.documents[i]];
+  for (int64_t i = 0; i < selection.count; ++i) {
+    const Document document = corpus[selection.documents[i]];
     tokens += document.end() - document.begin();
     sentences += document.sentences;
   }
@@ -52,15 +52,15 @@ AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& vie
   batch.sentence_offsets = batch.document_offsets = {0};
   Numbering distinct(std::min(tokens, 2 * (int64_t(lexicon.vocabulary.size()) + 1)));
   Random random(settings.seed);
-  AspectMentions focus;
-  for (int64_t i = 0; i < views.count; ++i) {
-    const Document document = corpus[views.documents[i]];
-    focus.find(lexicon.keywords, document, views.aspects[i],
-               batch.hits.data() + batch.document_offsets.back() * aspects);
+  AspectMentions mentions;
+  for (int64_t i = 0; i < selection.count; ++i) {
+    const Document document = corpus[selection.documents[i]];
+    mentions.find(lexicon.keywords, document, selection.aspects[i],
+                  batch.hits.data() + batch.document_offsets.back() * aspects);
     for (int64_t s = 0; s < document.sentences; ++s) {
       for (int64_t t = document.bounds[s]; t < document.bounds[s + 1]; ++t) {
         const uint32_t row = random.uniform() < settings.word_dropout ? 0 : document.words[t] + 1;
-        const bool marked = settings.mark_keywords && focus.marked(t);
+        const bool marked = settings.mark_keywords && mentions.marked(t);
         const auto next = int64_t(batch.rows.size());
         batch.tokens.push_back(distinct.number(2 * row + marked, next));
         if (batch.tokens.back() < next) continue;
@@ -68,8 +68,8 @@ AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& vie
         batch.marked.push_back(marked);
       }
       batch.sentence_offsets.push_back(int64_t(batch.tokens.size()));
-      batch.aspects.push_back(views.aspects[i]);
-      batch.mentions.push_back(focus.mention(s));
+      batch.aspects.push_back(selection.aspects[i]);
+      batch.mentions.push_back(mentions.mention(s));
     }
     batch.document_offsets.push_back(int64_t(batch.aspects.size()));
   }

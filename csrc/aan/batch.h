@@ -26,7 +26,7 @@ struct BatchSettings {
   uint64_t seed;
 };
 
-AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& views,
+AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& selection,
                         const BatchSettings& settings);
 
 }  // namespace pyaan

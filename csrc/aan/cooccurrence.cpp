@@ -34,8 +34,6 @@ struct WordTotals {
   std::vector<double> window_mass;
 };
 
-int64_t task_count(int64_t rows) { return (rows + kRowsPerTask - 1) / kRowsPerTask; }
-
 void check(const Passages& passages, int32_t vocabulary_size, const PmiSettings& settings) {
   if (vocabulary_size < 0 || settings.window < 1 || settings.window > kMaxWindow)
     throw std::invalid_argument("positive_pmi: expected a vocabulary and a window of 1 to " +
@@ -190,18 +188,17 @@ SparseMatrix positive_pmi(const Passages& passages, int32_t vocabulary_size, con
   const std::vector<float> inverse_shares =
       inverse_context_shares(totals.window_mass, settings.context_exponent);
 
-  std::vector<SparseMatrix> parts(task_count(vocabulary_size));
+  std::vector<SparseMatrix> parts((vocabulary_size + kRowsPerTask - 1) / kRowsPerTask);
   std::vector<NeighbourCounter> counters(std::max(threads, 1), NeighbourCounter(vocabulary_size));
-  parallel_for(task_count(vocabulary_size), threads, [&](int64_t task, int worker) {
+  parallel_ranges(vocabulary_size, kRowsPerTask, threads, [&](Range words, int worker) {
     SparseMatrix rows{{0}, {}, {}};
     const Occurrence* occurrences = index.occurrences.data();
-    const int64_t last = std::min<int64_t>(vocabulary_size, (task + 1) * kRowsPerTask);
-    for (int64_t word = task * kRowsPerTask; word < last; ++word) {
+    for (int64_t word = words.begin; word < words.end; ++word) {
       counters[worker].count(passages.tokens, occurrences + index.offsets[word],
                              occurrences + index.offsets[word + 1]);
       counters[worker].flush(inverse_shares, rows);
     }
-    parts[task] = std::move(rows);
+    parts[words.begin / kRowsPerTask] = std::move(rows);
   });
   return stack(std::move(parts));
 }
@@ -223,10 +220,9 @@ SparseMatrix SparseMatrix::transposed() const {
 }
 
 void SparseMatrix::multiply(const float* dense, int64_t width, float* product, int threads) const {
-  parallel_for(task_count(size()), threads, [&](int64_t task, int) {
-    const int64_t first = task * kRowsPerTask;
-    sparse_product_kernels().multiply(offsets.data() + first, std::min(kRowsPerTask, size() - first),
-                                      columns.data(), values.data(), dense, width, product + first * width);
+  parallel_ranges(size(), kRowsPerTask, threads, [&](Range rows, int) {
+    sparse_product_kernels().multiply(offsets.data() + rows.begin, rows.size(), columns.data(), values.data(),
+                                      dense, width, product + rows.begin * width);
   });
 }
 

@@ -143,11 +143,12 @@ const AanLexicon& DocumentCorpus::lexicon() const {
   return *lexicon_;
 }
 
-void DocumentCorpus::check(const DocumentAspects& views) const {
-  for (int64_t i = 0; i < views.count; ++i) {
-    lexicon().check_aspect(views.aspects[i]);
-    if (views.documents[i] < 0 || views.documents[i] >= size()) {
-      throw std::invalid_argument("there is no document " + std::to_string(views.documents[i]));
+void DocumentCorpus::check(const DocumentAspects& selection, const AanLexicon& expected) const {
+  if (&lexicon() != &expected) throw std::invalid_argument("the corpus has another lexicon");
+  for (int64_t i = 0; i < selection.count; ++i) {
+    expected.check_aspect(selection.aspects[i]);
+    if (selection.documents[i] < 0 || selection.documents[i] >= size()) {
+      throw std::invalid_argument("there is no document " + std::to_string(selection.documents[i]));
     }
   }
 }
@@ -155,9 +156,7 @@ void DocumentCorpus::check(const DocumentAspects& views) const {
 std::vector<int64_t> DocumentCorpus::match_keywords(bool* mentions, int threads) const {
   const Keywords& keywords = lexicon().keywords;
   std::vector<std::vector<int64_t>> matches(threads, std::vector<int64_t>(keywords.size()));
-  const int64_t blocks = (size() + kBlockDocuments - 1) / kBlockDocuments;
-  parallel_for(blocks, threads, [&](int64_t block, int worker) {
-    const Range range = share(size(), block, blocks);
+  parallel_ranges(size(), kBlockDocuments, threads, [&](Range range, int worker) {
     for (int64_t d = range.begin; d < range.end; ++d) {
       const Document document = (*this)[d];
       bool* mentioned = mentions + d * keywords.aspects();

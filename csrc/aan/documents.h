@@ -43,7 +43,7 @@ class DocumentReader {
   std::vector<ByteSpan> spans_;
 };
 
-// A document of a corpus, and the aspect from which to see it.
+// A selection of a corpus's documents, each with the aspect from which to see it.
 struct DocumentAspects {
   const int64_t* documents;
   const int32_t* aspects;
@@ -69,7 +69,7 @@ class DocumentCorpus {
     const int64_t first = first_sentences_[index];
     return {words_->data(), bounds_.data() + first, first_sentences_[index + 1] - first};
   }
-  void check(const DocumentAspects& views) const;
+  void check(const DocumentAspects& selection, const AanLexicon& expected) const;
 
   // Sets mentions[document, aspect] where a keyword occurs, and returns the matches of each keyword.
   std::vector<int64_t> match_keywords(bool* mentions, int threads) const;

@@ -10,7 +10,7 @@
 namespace pyaan {
 namespace {
 
-constexpr int64_t kBlockBytes = 64 << 10, kBlockViews = 64;
+constexpr int64_t kBlockBytes = 64 << 10, kBlockDocuments = 64;
 constexpr int64_t kTile = 8 * kScoredTogether;  // Sentences held at once, however long the document.
 
 }  // namespace
@@ -25,9 +25,9 @@ class AanEncoder::Worker {
   void for_each_sentence(const Document& document, int32_t aspect, Visit visit) {
     const Pooling& pooling = encoder_.pooling_;
     const auto is_scored = [&](int64_t s) {
-      return aspect != kWholeText && pooling.gain[focus_.mention(s)] != 0;
+      return aspect != kWholeText && pooling.gain[mentions_.mention(s)] != 0;
     };
-    focus_.find(encoder_.lexicon_->keywords, document, aspect);
+    mentions_.find(encoder_.lexicon_->keywords, document, aspect);
     for (int64_t first = 0; first < document.sentences; first += kTile) {
       const int64_t end = std::min(first + kTile, document.sentences);
       const auto vector_of = [&](int64_t s) { return tile_.data() + (s - first) * weights_.width; };
@@ -45,12 +45,12 @@ class AanEncoder::Worker {
       }
       for (int64_t s = first, next = 0; s < end; ++s) {
         if (!is_scored(s)) {
-          visit(s, vector_of(s), aspect == kWholeText ? 1.f : pooling.base[focus_.mention(s)], 0.f, 1.f);
+          visit(s, vector_of(s), aspect == kWholeText ? 1.f : pooling.base[mentions_.mention(s)], 0.f, 1.f);
           continue;
         }
         const float score = scores[next++] + weights_.aspect_bias[aspect];
         const float output = pooling.sigmoid ? 1 / (1 + std::exp(-score)) : std::max(score, 0.f);
-        const Mention mention = focus_.mention(s);
+        const Mention mention = mentions_.mention(s);
         visit(s, vector_of(s), pooling.base[mention] + pooling.gain[mention] * output, score,
               std::min(output, 1.f));
       }
@@ -82,7 +82,7 @@ class AanEncoder::Worker {
     rows_[0] = rows_[count + 1] = zeros;
     for (int64_t i = 0; i < count; ++i) {
       const int32_t word = document.words[begin + i];
-      const bool marked = weights_.mark_keywords && focus_.marked(begin + i);
+      const bool marked = weights_.mark_keywords && mentions_.marked(begin + i);
       rows_[i + 1] = marked ? first_marked + lexicon.keywords.slot(word) : word + 1;
     }
     kernels_.encode(weights_.taps, weights_.width, rows_.data(), count, out);
@@ -91,7 +91,7 @@ class AanEncoder::Worker {
   void add_ngrams(const Document& document, float* logits) {
     const auto most = size_t(2 * (document.end() - document.begin()));
     if (columns_.size() < most) columns_.resize(most), values_.resize(most);
-    const int64_t count = encoder_.ngrams_->entries(document, focus_, columns_.data(), values_.data());
+    const int64_t count = encoder_.ngrams_->entries(document, mentions_, columns_.data(), values_.data());
     for (int64_t label = 0; label < weights_.labels; ++label) {
       float sum = 0;
       for (int64_t i = 0; i < count; ++i) {
@@ -104,7 +104,7 @@ class AanEncoder::Worker {
   const AanEncoder& encoder_;
   const AanWeights& weights_;
   const FoldedConvKernels& kernels_ = folded_conv_kernels();
-  AspectMentions focus_;
+  AspectMentions mentions_;
   std::vector<float> tile_, values_;
   std::vector<int32_t> rows_, columns_;
 };
@@ -132,16 +132,13 @@ void AanEncoder::encode(const Texts& texts, int32_t aspect, const Encodings& out
   });
 }
 
-void AanEncoder::encode(const DocumentCorpus& corpus, const DocumentAspects& views, const Encodings& out,
+void AanEncoder::encode(const DocumentCorpus& corpus, const DocumentAspects& selection, const Encodings& out,
                         int threads) const {
-  corpus.check(views);
-  if (&corpus.lexicon() != lexicon_.get()) throw std::invalid_argument("the corpus has another lexicon");
-  const int64_t blocks = (views.count + kBlockViews - 1) / kBlockViews;
-  parallel_for(blocks, threads, [&](int64_t block, int) {
+  corpus.check(selection, *lexicon_);
+  parallel_ranges(selection.count, kBlockDocuments, threads, [&](Range range, int) {
     Worker worker(*this);
-    const Range range = share(views.count, block, blocks);
     for (int64_t i = range.begin; i < range.end; ++i) {
-      worker.encode(corpus[views.documents[i]], views.aspects[i], out, i);
+      worker.encode(corpus[selection.documents[i]], selection.aspects[i], out, i);
     }
   });
 }

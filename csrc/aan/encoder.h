@@ -52,7 +52,7 @@ class AanEncoder {
 
   const AanWeights& weights() const { return weights_; }
   void encode(const Texts& texts, int32_t aspect, const Encodings& out, int threads) const;
-  void encode(const DocumentCorpus& corpus, const DocumentAspects& views, const Encodings& out,
+  void encode(const DocumentCorpus& corpus, const DocumentAspects& selection, const Encodings& out,
               int threads) const;
   std::vector<SentenceRelevance> sentences(std::string_view text, int32_t aspect) const;
 

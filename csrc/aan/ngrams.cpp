@@ -8,7 +8,7 @@
 namespace pyaan {
 namespace {
 
-constexpr int64_t kBlockViews = 128;
+constexpr int64_t kBlockDocuments = 128;
 // Added to a document's squared length, so that one with nothing relevant stays near zero.
 constexpr double kLeastSquaredLength = 10;
 
@@ -21,19 +21,20 @@ int32_t count_bits(uint32_t x) {
 
 }  // namespace
 
-Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects& views, bool mark_keywords) {
-  corpus.check(views);
+Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects& selection,
+                             bool mark_keywords) {
   const AanLexicon& lexicon = corpus.lexicon();
+  corpus.check(selection, lexicon);
   Buffer<int32_t> counts(int64_t(lexicon.vocabulary.size()) + kAanBigramBuckets);
   const auto count = [&](int64_t feature) {
     counts[feature] += counts[feature] < std::numeric_limits<int32_t>::max();
   };
-  AspectMentions focus;
-  for (int64_t i = 0; i < views.count; ++i) {
-    const Document document = corpus[views.documents[i]];
-    focus.find(lexicon.keywords, document, views.aspects[i]);
+  AspectMentions mentions;
+  for (int64_t i = 0; i < selection.count; ++i) {
+    const Document document = corpus[selection.documents[i]];
+    mentions.find(lexicon.keywords, document, selection.aspects[i]);
     for (int64_t s = 0; s < document.sentences; ++s) {
-      for_each_ngram(document, s, focus, mark_keywords, lexicon.vocabulary.size(), count);
+      for_each_ngram(document, s, mentions, mark_keywords, lexicon.vocabulary.size(), count);
     }
     poll_interrupt();
   }
@@ -59,12 +60,12 @@ Ngrams::Ngrams(std::shared_ptr<const AanLexicon> lexicon, const int32_t* feature
   }
 }
 
-int64_t Ngrams::entries(const Document& document, const AspectMentions& focus, int32_t* columns,
+int64_t Ngrams::entries(const Document& document, const AspectMentions& mentions, int32_t* columns,
                         float* values) const {
   int64_t count = 0;
   for (int64_t s = 0; s < document.sentences; ++s) {
-    const float relevance = relevance_[focus.mention(s)];
-    for_each_ngram(document, s, focus, mark_keywords_, lexicon_->vocabulary.size(), [&](int64_t feature) {
+    const float relevance = relevance_[mentions.mention(s)];
+    for_each_ngram(document, s, mentions, mark_keywords_, lexicon_->vocabulary.size(), [&](int64_t feature) {
       __builtin_prefetch(&runs_[feature / 32]);
       columns[count] = int32_t(feature);
       values[count++] = relevance;
@@ -88,24 +89,23 @@ int64_t Ngrams::entries(const Document& document, const AspectMentions& focus, i
   return kept;
 }
 
-NgramMatrix Ngrams::matrix(const DocumentCorpus& corpus, const DocumentAspects& views, int threads) const {
-  corpus.check(views);
-  if (&corpus.lexicon() != lexicon_.get()) throw std::invalid_argument("the corpus has another lexicon");
+NgramMatrix Ngrams::matrix(const DocumentCorpus& corpus, const DocumentAspects& selection,
+                           int threads) const {
+  corpus.check(selection, *lexicon_);
   std::vector<int64_t> offsets{0};
-  for (int64_t i = 0; i < views.count; ++i) {
-    const Document document = corpus[views.documents[i]];
+  for (int64_t i = 0; i < selection.count; ++i) {
+    const Document document = corpus[selection.documents[i]];
     offsets.push_back(offsets.back() + 2 * (document.end() - document.begin()));
   }
   Buffer<int32_t> columns(offsets.back());
   Buffer<float> values(offsets.back());
-  const int64_t blocks = (views.count + kBlockViews - 1) / kBlockViews;
-  parallel_for(blocks, threads, [&](int64_t block, int) {
-    AspectMentions focus;
-    const Range range = share(views.count, block, blocks);
+  parallel_ranges(selection.count, kBlockDocuments, threads, [&](Range range, int) {
+    AspectMentions mentions;
     for (int64_t i = range.begin; i < range.end; ++i) {
-      const Document document = corpus[views.documents[i]];
-      focus.find(lexicon_->keywords, document, views.aspects[i]);
-      const int64_t used = entries(document, focus, columns.data() + offsets[i], values.data() + offsets[i]);
+      const Document document = corpus[selection.documents[i]];
+      mentions.find(lexicon_->keywords, document, selection.aspects[i]);
+      const int64_t used =
+          entries(document, mentions, columns.data() + offsets[i], values.data() + offsets[i]);
       for (int64_t at = offsets[i] + used; at < offsets[i + 1]; ++at) columns[at] = 0, values[at] = 0;
     }
   });

@@ -19,23 +19,25 @@ constexpr uint32_t kAanBigramBuckets = 4194301;
 // Calls visit(feature) for each known word and each bigram of a sentence. With `mark_keywords`, bigrams see
 // one shared word in place of the aspect's own keywords, so that "no <keyword>" carries over between aspects.
 template <class Visit>
-void for_each_ngram(const Document& document, int64_t sentence, const AspectMentions& focus,
+void for_each_ngram(const Document& document, int64_t sentence, const AspectMentions& mentions,
                     bool mark_keywords, int32_t vocabulary_size, Visit visit) {
   constexpr uint32_t kStart = 0, kKeyword = 1, kFirstWord = 3;
   uint32_t previous = kStart;
   for (int64_t t = document.bounds[sentence]; t < document.bounds[sentence + 1]; ++t) {
     const int32_t word = document.words[t];
-    const uint32_t current = mark_keywords && focus.marked(t) ? kKeyword : word + kFirstWord;
+    const uint32_t current = mark_keywords && mentions.marked(t) ? kKeyword : word + kFirstWord;
     if (word != Vocabulary::kUnknown) visit(int64_t(word));
     visit(vocabulary_size + int64_t(bigram_bucket(previous, current, kAanBigramBuckets)));
     previous = current;
   }
 }
 
-// How often each feature occurs in the views, up to the largest int32.
-Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects& views, bool mark_keywords);
+// How often each feature occurs in the selection, up to the largest int32.
+Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects& selection,
+                             bool mark_keywords);
 
-// A matrix in compressed rows, one per view. Columns can repeat within a row, and values can be 0.
+// A matrix in compressed rows, one per selected document. Columns can repeat within a row, and values can be
+// 0.
 struct NgramMatrix {
   std::vector<int64_t> offsets;
   Buffer<int32_t> columns;
@@ -52,9 +54,9 @@ class Ngrams {
   int64_t size() const { return int64_t(idf_.size()); }
 
   // Writes a document's entries, at most two per word, and returns their number.
-  int64_t entries(const Document& document, const AspectMentions& focus, int32_t* columns,
+  int64_t entries(const Document& document, const AspectMentions& mentions, int32_t* columns,
                   float* values) const;
-  NgramMatrix matrix(const DocumentCorpus& corpus, const DocumentAspects& views, int threads) const;
+  NgramMatrix matrix(const DocumentCorpus& corpus, const DocumentAspects& selection, int threads) const;
 
  private:
   // 32 consecutive features. A column per feature would take 16 times the memory, and miss the cache.

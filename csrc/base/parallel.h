@@ -1,6 +1,7 @@
 // Threads that are joined before each call returns, so that fork() is safe and no OpenMP runtime is loaded.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -45,6 +46,14 @@ void run_team(int threads, const std::function<void(Team&, int rank)>& body);
 // Runs body(index, worker) for each index in [0, count), with worker < threads. Indices are handed out as
 // workers come free, so results must not depend on which worker ran one. Make each about a millisecond.
 void parallel_for(int64_t count, int threads, const std::function<void(int64_t index, int worker)>& body);
+
+// The same for [0, count) in runs of `length`: body(range, worker).
+template <class Body>
+void parallel_ranges(int64_t count, int64_t length, int threads, const Body& body) {
+  parallel_for((count + length - 1) / length, threads, [&](int64_t run, int worker) {
+    body(Range{run * length, std::min(count, (run + 1) * length)}, worker);
+  });
+}
 
 // Runs body(phase, part) for every part of one phase after another, with a thread per part: all of a phase
 // ends before the next begins. A thread keeps to its own part, whose data stays in its cache, but takes

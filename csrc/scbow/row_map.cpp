@@ -13,14 +13,11 @@ RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64
     : groups_((keys + 31) / 32), gain_(gain), rows_(rows), pooling_(pooling) {
   constexpr int64_t kPart = 1 << 13;  // Groups.
   const int64_t parts = (groups_.size() + kPart - 1) / kPart;
-  const auto groups_of = [&](int64_t part) {
-    return Range{part * kPart, std::min((part + 1) * kPart, groups_.size())};
-  };
   std::vector<uint32_t> before(parts + 1);
-  parallel_for(parts, threads, [&](int64_t part, int) {
+  parallel_ranges(groups_.size(), kPart, threads, [&](Range part, int) {
     uint32_t bit[32], in_part = 0;  // From a table, the bits vectorise without variable shifts.
     for (int i = 0; i < 32; ++i) bit[i] = 1u << i;
-    for (int64_t group = groups_of(part).begin; group < groups_of(part).end; ++group) {
+    for (int64_t group = part.begin; group < part.end; ++group) {
       const int32_t* row = row_of_key + 32 * group;
       uint32_t present = 0;
       for (int64_t i = 0, size = std::min<int64_t>(32, keys - 32 * group); i < size; ++i) {
@@ -29,13 +26,13 @@ RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64
       }
       groups_[group].present = present;
     }
-    before[part + 1] = in_part;
+    before[part.begin / kPart + 1] = in_part;
   });
   for (int64_t part = 0; part < parts; ++part) before[part + 1] += before[part];
   rows_in_key_order_ = Buffer<int32_t>(before[parts]);
-  parallel_for(parts, threads, [&](int64_t part, int) {
-    uint32_t place = before[part];
-    for (int64_t group = groups_of(part).begin; group < groups_of(part).end; ++group) {
+  parallel_ranges(groups_.size(), kPart, threads, [&](Range part, int) {
+    uint32_t place = before[part.begin / kPart];
+    for (int64_t group = part.begin; group < part.end; ++group) {
       groups_[group].before = place;
       for (uint32_t left = groups_[group].present; left; left &= left - 1) {
         const int32_t row = rows_in_key_order_[place++] = row_of_key[32 * group + __builtin_ctz(left)];

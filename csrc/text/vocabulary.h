@@ -20,9 +20,6 @@ class Vocabulary {
   std::string_view word(int32_t id) const {
     return {bytes_.data() + offsets_[id], size_t(offsets_[id + 1] - offsets_[id])};
   }
-  // All words end to end, and where each starts: the form in which models store them.
-  std::string_view bytes() const { return {bytes_.data(), size_t(offsets_.back())}; }
-  const std::vector<int64_t>& offsets() const { return offsets_; }
 
   int32_t find(std::string_view word) const;
   int32_t add(std::string_view word);  // Returns the id, old or new.
@@ -42,7 +39,7 @@ class Vocabulary {
   Slot& slot_of(std::string_view word, uint64_t head, uint64_t position) const;
   void grow();
 
-  std::string bytes_;
+  std::string bytes_;  // All words end to end.
   std::vector<int64_t> offsets_{0};
   int shift_ = 64 - 8;
   Buffer<Slot> slots_{1 << 8};

@@ -57,17 +57,17 @@ TEST(a_corpus_and_raw_text_encode_alike) {
   std::vector<int64_t> documents(count);
   for (int64_t i = 0; i < count; ++i) documents[i] = i;
   const std::vector<int32_t> aspects(count, 0);
-  const DocumentAspects views{documents.data(), aspects.data(), count};
+  const DocumentAspects selection{documents.data(), aspects.data(), count};
   std::vector<float> from_text(count * (kWidth + 2)), from_corpus(from_text);
   const auto parts = [&](std::vector<float>& all) {
     return Encodings{all.data(), all.data() + count * kWidth, all.data() + count * (kWidth + 1)};
   };
   encoder.encode(texts, 0, parts(from_text), 1);
-  encoder.encode(corpus, views, parts(from_corpus), 3);
+  encoder.encode(corpus, selection, parts(from_corpus), 3);
   CHECK(from_text == from_corpus);
   CHECK(from_text != std::vector<float>(from_text.size()));
 
-  const AanBatch batch = assemble_batch(corpus, views, {true, 0.1f, 0});
+  const AanBatch batch = assemble_batch(corpus, selection, {true, 0.1f, 0});
   CHECK(int64_t(batch.tokens.size()) == corpus.words().size());
   for (int64_t i = 0; i < count; ++i) {
     const auto sentences = int64_t(encoder.sentences(texts[i], 1).size());
