@@ -1,6 +1,7 @@
 #include "aan/documents.h"
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 
 #include "aan/sentences.h"
@@ -9,7 +10,7 @@
 namespace pyaan {
 namespace {
 
-constexpr int64_t kBlockBytes = 128 << 10, kBlockWords = 1 << 20, kBlockDocuments = 256;
+constexpr int64_t kBlockWords = 1 << 20, kBlockDocuments = 256;
 
 Vocabulary vocabulary_of(const Texts& words) {
   Vocabulary vocabulary;
@@ -39,12 +40,12 @@ void append_text(std::string_view text, const Vocabulary& vocabulary, bool claus
   }
 }
 
-// A run of texts, numbered from its own start. Word ~i is new_words' i-th.
-struct Block {
-  Vocabulary new_words;
-  std::vector<int32_t> words;
-  std::vector<int64_t> sentence_ends, document_ends;
-};
+// Calls visit(ids, their number) for one run after another, and polls for an interrupt between them.
+template <class Visit>
+void for_each_block(const Store<int32_t>& ids, Visit visit) {
+  parallel_ranges(ids.size(), kBlockWords, 1,
+                  [&](Range run, int) { visit(ids.data() + run.begin, run.size()); });
+}
 
 }  // namespace
 
@@ -73,69 +74,49 @@ Document DocumentReader::read(std::string_view text) {
 }
 
 DocumentCorpus::DocumentCorpus(bool clauses, const Spill& spill)
-    : clauses_(clauses),
-      spill_(spill),
-      words_(std::make_unique<Store<int32_t>>(spill)),
-      bounds_(spill),
-      first_sentences_(spill) {
+    : clauses_(clauses), sentences_(spill), words_(spill), first_sentences_(spill) {
   const int64_t zero = 0;
-  bounds_.append(&zero, 1);
   first_sentences_.append(&zero, 1);
 }
 
 void DocumentCorpus::add(const Texts& texts, int threads) {
   if (lexicon_) throw std::invalid_argument("the corpus is finished");
-  const std::vector<int64_t> cuts = blocks_of(texts, kBlockBytes);
-  std::vector<Block> blocks(cuts.size() - 1);
-  std::vector<Tokenizer> tokenizers(threads);
-  parallel_for(int64_t(blocks.size()), threads, [&](int64_t b, int worker) {
-    Block& block = blocks[b];
+  PerThread<Tokenizer> tokenizers(threads);
+  std::vector<int64_t> lengths(texts.size());  // In sentences.
+  const auto read = [&](int64_t text, int worker, WordBlock& block) {
     Tokenizer& tokenizer = tokenizers[worker];
-    const auto number_new_words = [&](size_t, size_t first, size_t) {
-      for (size_t i = first; i < block.words.size(); ++i) {
-        if (block.words[i] < 0) block.words[i] = ~block.new_words.add(tokenizer.token(i - first));
-      }
+    const auto note_new_words = [&](size_t, size_t first_word, size_t first_sentence) {
+      block.note_new_words(first_word, [&](int64_t i) { return tokenizer.token(i); });
+      lengths[text] += int64_t(block.ends.size() - first_sentence);
     };
-    for (int64_t i = cuts[b]; i < cuts[b + 1]; ++i) {
-      append_text(texts[i], seen_, clauses_, tokenizer, block.words, block.sentence_ends, number_new_words);
-      block.document_ends.push_back(int64_t(block.sentence_ends.size()));
-    }
-  });
+    append_text(texts[text], seen_, clauses_, tokenizer, block.ids, block.ends, note_new_words);
+  };
+  sentences_.add(texts, threads, read, [&](std::string_view word) { return seen_.add(word); });
+  std::inclusive_scan(lengths.begin(), lengths.end(), lengths.begin(), std::plus(), first_sentences_[size()]);
+  first_sentences_.append(lengths.data(), int64_t(lengths.size()));
+}
 
-  std::vector<int32_t> ids;
-  for (Block& block : blocks) {
-    ids.resize(block.new_words.size());
-    for (size_t i = 0; i < ids.size(); ++i) ids[i] = seen_.add(block.new_words.word(int32_t(i)));
-    counts_.resize(seen_.size());
-    for (int32_t& word : block.words) {
-      if (word < 0) word = ids[~word];
-      ++counts_[word];
-    }
-    for (int64_t& end : block.sentence_ends) end += words_->size();
-    for (int64_t& end : block.document_ends) end += bounds_.size() - 1;
-    words_->append(block.words.data(), int64_t(block.words.size()));
-    bounds_.append(block.sentence_ends.data(), int64_t(block.sentence_ends.size()));
-    first_sentences_.append(block.document_ends.data(), int64_t(block.document_ends.size()));
-    poll_interrupt();
-  }
+std::vector<int64_t> DocumentCorpus::count_seen() const {
+  std::vector<int64_t> counts(seen_.size());
+  for_each_block(sentences_.ids, [&](const int32_t* ids, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) ++counts[ids[i]];
+  });
+  return counts;
 }
 
 void DocumentCorpus::finish(std::shared_ptr<const AanLexicon> lexicon) {
   if (lexicon_) throw std::invalid_argument("the corpus is finished");
   std::vector<int32_t> final_ids(seen_.size()), block;
   for (int32_t id = 0; id < seen_.size(); ++id) final_ids[id] = lexicon->vocabulary.find(seen_.word(id));
-  auto renumbered = std::make_unique<Store<int32_t>>(spill_);
-  for (int64_t first = 0; first < words_->size(); first += kBlockWords) {
-    block.resize(std::min(kBlockWords, words_->size() - first));
-    const int32_t* provisional = words_->data() + first;
-    for (size_t i = 0; i < block.size(); ++i) block[i] = final_ids[provisional[i]];
-    renumbered->append(block.data(), int64_t(block.size()));
-    poll_interrupt();
-  }
-  words_ = std::move(renumbered);
+  words_.clear();  // An interrupted call may have left some.
+  for_each_block(sentences_.ids, [&](const int32_t* provisional, int64_t count) {
+    block.resize(count);
+    for (int64_t i = 0; i < count; ++i) block[i] = final_ids[provisional[i]];
+    words_.append(block.data(), count);
+  });
+  sentences_.ids.clear();
   lexicon_ = std::move(lexicon);
   seen_ = {};
-  counts_ = {};
 }
 
 const AanLexicon& DocumentCorpus::lexicon() const {

@@ -7,9 +7,7 @@
 #include <vector>
 
 #include "aan/keywords.h"
-#include "base/store.h"
-#include "text/tokenizer.h"
-#include "text/vocabulary.h"
+#include "text/word_ids.h"
 
 namespace pyaan {
 
@@ -59,15 +57,15 @@ class DocumentCorpus {
   void add(const Texts& texts, int threads);
   // Every word added so far, and how often each occurs.
   const Vocabulary& seen() const { return seen_; }
-  const std::vector<int64_t>& counts() const { return counts_; }
+  std::vector<int64_t> count_seen() const;
   void finish(std::shared_ptr<const AanLexicon> lexicon);
 
   const AanLexicon& lexicon() const;  // Throws before finish().
   int64_t size() const { return first_sentences_.size() - 1; }
-  const Store<int32_t>& words() const { return *words_; }
+  const Store<int32_t>& words() const { return words_; }
   Document operator[](int64_t index) const {
     const int64_t first = first_sentences_[index];
-    return {words_->data(), bounds_.data() + first, first_sentences_[index + 1] - first};
+    return {words_.data(), sentences_.offsets.data() + first, first_sentences_[index + 1] - first};
   }
   void check(const DocumentAspects& selection, const AanLexicon& expected) const;
 
@@ -76,12 +74,11 @@ class DocumentCorpus {
 
  private:
   bool clauses_;
-  Spill spill_;
   Vocabulary seen_;
-  std::vector<int64_t> counts_;
   std::shared_ptr<const AanLexicon> lexicon_;
-  std::unique_ptr<Store<int32_t>> words_;
-  Store<int64_t> bounds_, first_sentences_;
+  WordIds sentences_;  // With the provisional ids, until finish() puts the final ones in `words_`.
+  Store<int32_t> words_;
+  Store<int64_t> first_sentences_;
 };
 
 }  // namespace pyaan

@@ -44,10 +44,10 @@ void bind_corpus(py::module_& module) {
           py::call_guard<Release>())
       .def("frequent_words",
            [](const DocumentCorpus& corpus, int64_t min_count) {
+             const std::vector<int64_t> seen = without_gil([&] { return corpus.count_seen(); });
              py::dict counts;
              for (int32_t id = 0; id < corpus.seen().size(); ++id) {
-               if (corpus.counts()[id] >= min_count)
-                 counts[to_str(corpus.seen().word(id))] = corpus.counts()[id];
+               if (seen[id] >= min_count) counts[to_str(corpus.seen().word(id))] = seen[id];
              }
              return counts;
            })

@@ -1,31 +1,31 @@
-// The training texts as ragged word ids: tokenised once, in parallel, a chunk at a time.
+// SCBow's training texts as word ids, with their vocabulary.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
 #include "base/parallel.h"
-#include "base/store.h"
 #include "scbow/features.h"
+#include "text/word_ids.h"
 
 namespace pyaan {
 
 class Corpus {
  public:
-  Corpus(TokenMode mode, const Spill& spill);
+  Corpus(TokenMode mode, const Spill& spill) : mode_(mode), spill_(spill), texts_(spill) {}
 
   // Ids follow the order of first appearance, whatever the number of threads.
   void add(const Texts& texts, int threads);
-  void discard_ids() { ids_.clear(); }
+  void discard_ids() { texts_.ids.clear(); }
 
   Lexicon& lexicon() { return lexicon_; }
   const Lexicon& lexicon() const { return lexicon_; }
   const Spill& spill() const { return spill_; }
-  int64_t size() const { return offsets_.size() - 1; }
-  int64_t tokens() const { return offsets_[size()]; }
-  bool has_ids() const { return ids_.size() == tokens(); }
-  const int32_t* ids(int64_t text) const { return ids_.data() + offsets_[text]; }
-  int64_t length(int64_t text) const { return offsets_[text + 1] - offsets_[text]; }
+  int64_t size() const { return texts_.passages(); }
+  int64_t tokens() const { return texts_.tokens(); }
+  bool has_ids() const { return texts_.ids.size() == tokens(); }
+  const int32_t* ids(int64_t text) const { return texts_.ids.data() + texts_.offsets[text]; }
+  int64_t length(int64_t text) const { return texts_.offsets[text + 1] - texts_.offsets[text]; }
 
   // Runs of texts with about `tokens` tokens each, as units of parallel work.
   std::vector<Range> blocks(int64_t tokens) const;
@@ -34,8 +34,7 @@ class Corpus {
   TokenMode mode_;
   Spill spill_;
   Lexicon lexicon_;
-  Store<int32_t> ids_;
-  Store<int64_t> offsets_;
+  WordIds texts_;
 };
 
 }  // namespace pyaan

@@ -4,7 +4,8 @@ set(PYAAN_FUZZ_SECONDS 20 CACHE STRING "How long each fuzzer runs")
 
 # The parsers need none of the kernels, which are slow to build under sanitizers.
 file(GLOB parser_sources CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/csrc/text/*.cpp
-  ${CMAKE_SOURCE_DIR}/csrc/scbow/features.cpp ${CMAKE_SOURCE_DIR}/csrc/aan/sentences.cpp)
+  ${CMAKE_SOURCE_DIR}/csrc/scbow/features.cpp ${CMAKE_SOURCE_DIR}/csrc/aan/sentences.cpp
+  ${CMAKE_SOURCE_DIR}/csrc/aan/documents.cpp ${CMAKE_SOURCE_DIR}/csrc/aan/keywords.cpp)
 add_library(pyaan_parsers STATIC ${parser_sources} ${base_sources})
 target_link_libraries(pyaan_parsers PUBLIC Threads::Threads)
 
