@@ -1,9 +1,11 @@
 #include "aan/ngrams.h"
 
+#include <cmath>
 #include <limits>
 #include <stdexcept>
 
 #include "base/parallel.h"
+#include "text/hashing.h"
 
 namespace pyaan {
 namespace {
@@ -12,11 +14,20 @@ constexpr int64_t kBlockDocuments = 128;
 // Added to a document's squared length, so that one with nothing relevant stays near zero.
 constexpr double kLeastSquaredLength = 10;
 
-// This file is compiled for the oldest CPUs, where the builtin would be a call.
-int32_t count_bits(uint32_t x) {
-  x -= x >> 1 & 0x55555555;
-  x = (x & 0x33333333) + (x >> 2 & 0x33333333);
-  return int32_t(((x + (x >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24);
+// Calls visit(feature) for each known word and each bigram of a sentence. With `mark_keywords`, bigrams see
+// one shared word in place of the aspect's own keywords, so that "no <keyword>" carries over between aspects.
+template <class Visit>
+void for_each_ngram(const Document& document, int64_t sentence, const AspectMentions& mentions,
+                    bool mark_keywords, int32_t vocabulary_size, Visit visit) {
+  constexpr uint32_t kStart = 0, kKeyword = 1, kFirstWord = 3;
+  uint32_t previous = kStart;
+  for (int64_t t = document.bounds[sentence]; t < document.bounds[sentence + 1]; ++t) {
+    const int32_t word = document.words[t];
+    const uint32_t current = mark_keywords && mentions.marked(t) ? kKeyword : word + kFirstWord;
+    if (word != Vocabulary::kUnknown) visit(int64_t(word));
+    visit(vocabulary_size + int64_t(bigram_bucket(previous, current, kAanBigramBuckets)));
+    previous = current;
+  }
 }
 
 }  // namespace
@@ -44,40 +55,37 @@ Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects
 Ngrams::Ngrams(std::shared_ptr<const AanLexicon> lexicon, const int32_t* features, const float* idf,
                int64_t count, std::array<float, kMentionKinds> relevance, bool mark_keywords)
     : lexicon_(std::move(lexicon)),
+      columns_(count),
       idf_(idf, idf + count),
       relevance_(relevance),
       mark_keywords_(mark_keywords) {
   const int64_t all = int64_t(lexicon_->vocabulary.size()) + kAanBigramBuckets;
-  runs_.resize(all / 32 + 1);
+  groups_.resize(all / 32 + 1);
   for (int64_t column = 0; column < count; ++column) {
     const int32_t feature = features[column];
     if (feature <= (column ? features[column - 1] : -1) || feature >= all) {
       throw std::invalid_argument("n-gram " + std::to_string(feature) + " is out of order or of range");
     }
-    Run& run = runs_[feature / 32];
-    if (!run.kept) run.first_column = int32_t(column);
-    run.kept |= 1u << feature % 32;
+    KeyGroup& group = groups_[feature / 32];
+    if (!group.present) group.before = uint32_t(column);
+    group.present |= 1u << feature % 32;
+    columns_[column] = int32_t(column);
   }
 }
 
 int64_t Ngrams::entries(const Document& document, const AspectMentions& mentions, int32_t* columns,
                         float* values) const {
-  int64_t count = 0;
-  for (int64_t s = 0; s < document.sentences; ++s) {
-    const float relevance = relevance_[mentions.mention(s)];
-    for_each_ngram(document, s, mentions, mark_keywords_, lexicon_->vocabulary.size(), [&](int64_t feature) {
-      __builtin_prefetch(&runs_[feature / 32]);
-      columns[count] = int32_t(feature);
-      values[count++] = relevance;
-    });
-  }
+  const RowLookupKernels& lookup = row_lookup_kernels();
   int64_t kept = 0;
-  for (int64_t i = 0; i < count; ++i) {  // No branch waits for a look-up.
-    const Run run = runs_[uint32_t(columns[i]) / 32];
-    const uint32_t bit = 1u << uint32_t(columns[i]) % 32;
-    columns[kept] = run.first_column + count_bits(run.kept & (bit - 1));
-    values[kept] = values[i];
-    kept += (run.kept & bit) != 0;
+  for (int64_t s = 0; s < document.sentences; ++s) {
+    int64_t count = 0;
+    for_each_ngram(document, s, mentions, mark_keywords_, lexicon_->vocabulary.size(), [&](int64_t feature) {
+      __builtin_prefetch(&groups_[feature / 32]);
+      columns[kept + count++] = int32_t(feature);
+    });
+    count = lookup.find(groups_.data(), columns_.data(), columns + kept, count);
+    std::fill_n(values + kept, count, relevance_[mentions.mention(s)]);
+    kept += count;
   }
   double squared_length = kLeastSquaredLength;
   for (int64_t i = 0; i < kept; ++i) {

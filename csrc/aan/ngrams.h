@@ -3,34 +3,17 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <cstdint>
 #include <vector>
 
 #include "aan/documents.h"
 #include "base/buffer.h"
-#include "text/hashing.h"
+#include "cpu/row_lookup.h"
 
 namespace pyaan {
 
 // Feature ids are the vocabulary's words, then these buckets.
 constexpr uint32_t kAanBigramBuckets = 4194301;
-
-// Calls visit(feature) for each known word and each bigram of a sentence. With `mark_keywords`, bigrams see
-// one shared word in place of the aspect's own keywords, so that "no <keyword>" carries over between aspects.
-template <class Visit>
-void for_each_ngram(const Document& document, int64_t sentence, const AspectMentions& mentions,
-                    bool mark_keywords, int32_t vocabulary_size, Visit visit) {
-  constexpr uint32_t kStart = 0, kKeyword = 1, kFirstWord = 3;
-  uint32_t previous = kStart;
-  for (int64_t t = document.bounds[sentence]; t < document.bounds[sentence + 1]; ++t) {
-    const int32_t word = document.words[t];
-    const uint32_t current = mark_keywords && mentions.marked(t) ? kKeyword : word + kFirstWord;
-    if (word != Vocabulary::kUnknown) visit(int64_t(word));
-    visit(vocabulary_size + int64_t(bigram_bucket(previous, current, kAanBigramBuckets)));
-    previous = current;
-  }
-}
 
 // How often each feature occurs in the selection, up to the largest int32.
 Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects& selection,
@@ -59,14 +42,9 @@ class Ngrams {
   NgramMatrix matrix(const DocumentCorpus& corpus, const DocumentAspects& selection, int threads) const;
 
  private:
-  // 32 consecutive features. A column per feature would take 16 times the memory, and miss the cache.
-  struct Run {
-    uint32_t kept;  // A bit each.
-    int32_t first_column;
-  };
-
   std::shared_ptr<const AanLexicon> lexicon_;
-  std::vector<Run> runs_;
+  std::vector<KeyGroup> groups_;  // A column per feature would take 16 times the memory, and miss the cache.
+  std::vector<int32_t> columns_;  // 0, 1, 2...: the look-up's rows in key order.
   std::vector<float> idf_;
   std::array<float, kMentionKinds> relevance_;
   bool mark_keywords_;
