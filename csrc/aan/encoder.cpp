@@ -23,7 +23,7 @@ class AanEncoder::Worker {
   // Calls visit(sentence, its vector, its weight, its score, how surely it mentions the aspect), in order.
   template <class Visit>
   void for_each_sentence(const Document& document, int32_t aspect, Visit visit) {
-    const Pooling& pooling = encoder_.pooling_;
+    const SentencePooling& pooling = encoder_.pooling_;
     const auto is_scored = [&](int64_t s) {
       return aspect != kWholeText && pooling.gain[mentions_.mention(s)] != 0;
     };
@@ -58,7 +58,7 @@ class AanEncoder::Worker {
     }
   }
 
-  void encode(const Document& document, int32_t aspect, const Encodings& out, int64_t index) {
+  void encode(const Document& document, int32_t aspect, const EncodedDocuments& out, int64_t index) {
     float* pooled = out.pooled + index * weights_.width;
     float mass = encoder_.pooling_.eps, surest = 0;
     for_each_sentence(document, aspect, [&](int64_t, const float* vector, float weight, float, float sure) {
@@ -110,7 +110,7 @@ class AanEncoder::Worker {
 };
 
 AanEncoder::AanEncoder(std::shared_ptr<const AanLexicon> lexicon, std::shared_ptr<const Ngrams> ngrams,
-                       const AanWeights& weights, const Pooling& pooling)
+                       const AanWeights& weights, const SentencePooling& pooling)
     : lexicon_(std::move(lexicon)), ngrams_(std::move(ngrams)), weights_(weights), pooling_(pooling) {
   if (weights.width % kFoldedWidthStep || weights.hidden > weights.width) {
     throw std::invalid_argument("the width must cover the filters and be a multiple of " +
@@ -121,7 +121,7 @@ AanEncoder::AanEncoder(std::shared_ptr<const AanLexicon> lexicon, std::shared_pt
   }
 }
 
-void AanEncoder::encode(const Texts& texts, int32_t aspect, const Encodings& out, int threads) const {
+void AanEncoder::encode(const Texts& texts, int32_t aspect, const EncodedDocuments& out, int threads) const {
   lexicon_->check_aspect(aspect);
   const std::vector<int64_t> cuts = blocks_of(texts, kBlockBytes);
   parallel_for(int64_t(cuts.size()) - 1, threads, [&](int64_t block, int) {
@@ -132,8 +132,8 @@ void AanEncoder::encode(const Texts& texts, int32_t aspect, const Encodings& out
   });
 }
 
-void AanEncoder::encode(const DocumentCorpus& corpus, const DocumentAspects& selection, const Encodings& out,
-                        int threads) const {
+void AanEncoder::encode(const DocumentCorpus& corpus, const DocumentAspects& selection,
+                        const EncodedDocuments& out, int threads) const {
   corpus.check(selection, *lexicon_);
   parallel_ranges(selection.count, kBlockDocuments, threads, [&](Range range, int) {
     Worker worker(*this);

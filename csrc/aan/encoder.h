@@ -13,7 +13,7 @@
 namespace pyaan {
 
 // A sentence's weight in the pooling is base + gain * the scorer's output, by its Mention.
-struct Pooling {
+struct SentencePooling {
   std::array<float, kMentionKinds> base, gain;
   bool sigmoid;  // The scorer's last step; otherwise a ReLU.
   float eps;
@@ -32,7 +32,7 @@ struct AanWeights {
 };
 
 // Zeroed arrays with a row per document.
-struct Encodings {
+struct EncodedDocuments {
   float* pooled;        // [n, W]
   float* ngram_logits;  // [n, L]
   float* mention;       // [n] how surely any sentence is about the aspect, from 0 to 1
@@ -48,11 +48,11 @@ class AanEncoder {
  public:
   // `ngrams` may be null.
   AanEncoder(std::shared_ptr<const AanLexicon> lexicon, std::shared_ptr<const Ngrams> ngrams,
-             const AanWeights& weights, const Pooling& pooling);
+             const AanWeights& weights, const SentencePooling& pooling);
 
   const AanWeights& weights() const { return weights_; }
-  void encode(const Texts& texts, int32_t aspect, const Encodings& out, int threads) const;
-  void encode(const DocumentCorpus& corpus, const DocumentAspects& selection, const Encodings& out,
+  void encode(const Texts& texts, int32_t aspect, const EncodedDocuments& out, int threads) const;
+  void encode(const DocumentCorpus& corpus, const DocumentAspects& selection, const EncodedDocuments& out,
               int threads) const;
   std::vector<SentenceRelevance> sentences(std::string_view text, int32_t aspect) const;
 
@@ -62,7 +62,7 @@ class AanEncoder {
   std::shared_ptr<const AanLexicon> lexicon_;
   std::shared_ptr<const Ngrams> ngrams_;
   AanWeights weights_;
-  Pooling pooling_;
+  SentencePooling pooling_;
 };
 
 }  // namespace pyaan

@@ -1,7 +1,3 @@
-#include <algorithm>
-#include <optional>
-
-#include "cpu/rows.h"
 #include "python/scbow.h"
 #include "scbow/adversary/clustering.h"
 #include "scbow/adversary/gated.h"
@@ -12,58 +8,34 @@ namespace {
 
 using namespace py::literals;
 
-// From pyaan.scbow.sources.Cells.
+// From pyaan.scbow.adversary.cells.Cells.
 Cells cells_of(const py::object& given, const Examples& examples, int64_t classes) {
-  const auto copied = [&](const char* name) {
-    const auto values = given.attr(name).cast<Array<int32_t>>();
-    return std::vector<int32_t>(values.data(), values.data() + values.size());
-  };
+  const auto copied = [&](const char* name) { return to_vector(given.attr(name).cast<Array<int32_t>>()); };
   Cells cells{copied("of_text"), copied("label")};
   cells.validate(examples.size(), classes);
   return cells;
 }
 
-void require_fit(const Examples& examples, const PyTargets& targets, const MutableFloats& table,
-                 int64_t width) {
-  require(targets.size == examples.size() && targets.view.classes > 1 && width > 0 &&
-              table.size() == examples.table_rows() * row_stride(width),
-          "the examples, targets and table do not fit each other");
-}
-
 py::array clustering(const Examples& examples, const py::object& given, int64_t classes) {
   const Cells cells = cells_of(given, examples, classes);
-  std::vector<float> values;
-  {
-    const py::gil_scoped_release unlocked;
-    values = source_clustering(examples, cells);
-  }
-  return to_array(std::move(values));
+  return to_array(without_gil([&] { return source_clustering(examples, cells); }));
 }
 
 py::array hidden_vectors(const Examples& examples, const Array<float>& table, const Array<int64_t>& texts,
                          int threads) {
-  require(table.ndim() == 2 && table.shape(0) == examples.table_rows() &&
-              table.shape(1) == row_stride(table.shape(1)),
-          "hidden_vectors: the table does not fit the examples");
-  const int64_t count = texts.size(), stride = table.shape(1), *chosen = texts.data();
-  require(
-      std::all_of(chosen, chosen + count, [&](int64_t text) { return 0 <= text && text < examples.size(); }),
-      "hidden_vectors: no such text");
-  Array<float> out({count, stride});
-  float* vectors = out.mutable_data();
-  const float* rows = table.data();
-  {
-    const py::gil_scoped_release unlocked;
-    constexpr int64_t kBlock = 512;
-    parallel_for((count + kBlock - 1) / kBlock, threads, [&](int64_t block, int) {
-      for (int64_t i = block * kBlock; i < std::min(count, (block + 1) * kBlock); ++i) {
-        const Range own = examples.of(chosen[i]);
-        float* vector = vectors + i * stride;
-        row_kernels().sum(rows, stride, examples.rows.data() + own.begin, own.size(), vector);
-        for (int64_t d = 0; d < stride; ++d) vector[d] *= examples.scale[chosen[i]];
-      }
-    });
-  }
+  const int64_t stride = table.shape(1);
+  check_table(table, examples.table_rows(), stride);
+  require(all_below(texts, examples.size()), "hidden_vectors: no such text");
+  Array<float> out({int64_t(texts.size()), stride});
+  const auto sum_rows = [&, chosen = texts.data(), vectors = out.mutable_data()](Range run, int) {
+    for (int64_t i = run.begin; i < run.end; ++i) {
+      const Range own = examples.of(chosen[i]);
+      float* vector = vectors + i * stride;
+      row_kernels().sum(table.data(), stride, examples.rows.data() + own.begin, own.size(), vector);
+      for (int64_t d = 0; d < stride; ++d) vector[d] *= examples.scale[chosen[i]];
+    }
+  };
+  without_gil([&] { parallel_ranges(texts.size(), 512, threads, sum_rows); });
   return out;
 }
 
@@ -72,10 +44,11 @@ std::unique_ptr<Adversary> make_adversary(const Examples& examples, const PyTarg
                                           const Array<float>& pressure, float strength, float gate_start,
                                           float gate_rate, float guess_start, float guess_rate,
                                           uint64_t seed) {
-  require_fit(examples, targets, table, width);
-  require(pressure.size() == examples.table_rows(), "Adversary: each row needs a pressure");
+  check_table(table, examples.table_rows(), width);
+  require(targets.view.classes > 1 && pressure.size() == examples.table_rows(),
+          "Adversary: expected several classes, and a pressure for each row");
   return std::make_unique<Adversary>(
-      examples, targets.view, cells_of(cells, examples, targets.view.classes), pressure.data(),
+      examples, targets.of(examples), cells_of(cells, examples, targets.view.classes), pressure.data(),
       table.mutable_data(), width,
       AdversaryOptions{strength, gate_start, gate_rate, guess_start, guess_rate, seed});
 }
@@ -85,22 +58,16 @@ std::unique_ptr<PosterTrainer> make_poster_trainer(const Examples& examples, con
                                                    const py::object& cells, bool softmax, float alpha,
                                                    float beta, float gate_start, float view_scale,
                                                    int64_t batch, uint64_t seed) {
-  require_fit(examples, targets, table, width);
-  require(output.size() == targets.view.classes * width && batch > 0,
-          "PosterTrainer: the output does not fit");
+  require(targets.view.classes > 1 && batch > 0, "PosterTrainer: expected several classes, and a batch size");
   return std::make_unique<PosterTrainer>(
-      examples, targets.view, cells_of(cells, examples, targets.view.classes),
-      Parameters{table.mutable_data(), output.mutable_data(), width},
+      examples, targets.of(examples), cells_of(cells, examples, targets.view.classes),
+      parameters_of(examples, table, output, width, targets.view.classes),
       PosterOptions{softmax, alpha, beta, gate_start, view_scale, batch, seed});
 }
 
 std::pair<double, double> run_poster_epoch(PosterTrainer& trainer, bool adversarial, float lambda,
                                            const py::function& report) {
-  const py::gil_scoped_release unlocked;
-  const PosterTrainer::Losses losses = trainer.run_epoch(adversarial, lambda, [&](int64_t done) {
-    const py::gil_scoped_acquire locked;
-    report(done);
-  });
+  const auto losses = without_gil([&] { return trainer.run_epoch(adversarial, lambda, reporter(report)); });
   return {losses.label, losses.adversary};
 }
 

@@ -1,11 +1,14 @@
-// What the binding files share: array types and the batch of texts.
+// What the binding files share: the GIL, checks, array types and the batch of texts.
 #pragma once
 
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <memory>
+#include <optional>
+#include <stdexcept>
 #include <vector>
 
 #include "text/tokenizer.h"
@@ -14,9 +17,40 @@ namespace pyaan {
 
 namespace py = pybind11;
 
+// The only two places where the GIL is given up or retaken. Without it, `work` may read an array's shape and
+// data, but not make, copy or drop a Python object.
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release released;
+  return work();
+}
+
+template <class Work>
+void with_gil(const Work& work) {
+  const py::gil_scoped_acquire held;
+  work();
+}
+
+// Python sees a DataError.
+inline void require(bool holds, const char* what) {
+  if (!holds) throw std::invalid_argument(what);
+}
+
 // As an argument it is converted, by a copy, when its type or layout differs.
 template <class T>
 using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+// Whether each of them lies in [0, size).
+template <class Indices>
+bool all_below(const Indices& indices, int64_t size) {
+  return std::all_of(indices.data(), indices.data() + indices.size(),
+                     [=](int64_t i) { return 0 <= i && i < size; });
+}
+
+template <class T>
+std::vector<T> to_vector(const Array<T>& array) {
+  return {array.data(), array.data() + array.size()};
+}
 
 // An array that takes over a std::vector or a Buffer without copying it.
 template <class Container>

@@ -1,29 +1,11 @@
-#include "scbow/fasttext_output.h"
-
-#include <optional>
-
-#include "python/common.h"
+#include "python/scbow.h"
 
 namespace pyaan {
 namespace {
 
 void check_matrix(const Array<float>& matrix, std::optional<int64_t> width) {
-  if (matrix.ndim() != 2 || (width && matrix.shape(1) != *width)) {
-    throw std::invalid_argument("the scores do not fit the model's labels or dimension");
-  }
-}
-
-// Allocates the results of a search for the k best labels, and runs it without the GIL.
-template <class Search>
-py::tuple run_top(int64_t texts, int64_t k, Search search) {
-  Array<int32_t> labels({texts, k});
-  Array<float> probabilities({texts, k});
-  const TopLabels top{k, labels.mutable_data(), probabilities.mutable_data()};
-  {
-    const py::gil_scoped_release released;
-    search(top);
-  }
-  return py::make_tuple(labels, probabilities);
+  require(matrix.ndim() == 2 && (!width || matrix.shape(1) == *width),
+          "the scores do not fit the model's labels or dimension");
 }
 
 Array<float> stepped(const Array<float>& logits) {
@@ -44,19 +26,14 @@ Array<float> tree_probabilities(const LabelTree& tree, const Array<float>& logit
   check_matrix(logits, tree.labels());
   const int64_t texts = logits.shape(0);
   Array<float> probabilities({texts, tree.labels()});
-  float* out = probabilities.mutable_data();
-  {
-    const py::gil_scoped_release released;
-    tree.probabilities(logits.data(), texts, out, threads);
-  }
+  without_gil([&] { tree.probabilities(logits.data(), texts, probabilities.mutable_data(), threads); });
   return probabilities;
 }
 
 py::tuple tree_top(const LabelTree& tree, const Array<float>& scores,
                    const std::optional<Array<float>>& output, int64_t k, int threads) {
-  if (output && (output->ndim() != 2 || output->shape(0) != tree.labels())) {
-    throw std::invalid_argument("the output matrix needs a row per label");
-  }
+  require(!output || (output->ndim() == 2 && output->shape(0) == tree.labels()),
+          "the output matrix needs a row per label");
   check_matrix(scores, output ? output->shape(1) : tree.labels());
   const int64_t texts = scores.shape(0), width = scores.shape(1);
   const float* rows = output ? output->data() : nullptr;

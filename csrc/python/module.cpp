@@ -1,18 +1,14 @@
-#include <pybind11/pybind11.h>
-
 #include <string>
 #include <system_error>
 
 #include "base/parallel.h"
 #include "cpu/isa.h"
-
-namespace py = pybind11;
+#include "python/common.h"
 
 namespace pyaan {
 
 void bind_aan(py::module_& module);
 void bind_adversary(py::module_& module);
-void bind_cooccurrence(py::module_& module);
 void bind_fasttext_output(py::module_& module);
 void bind_scbow(py::module_& module);
 void bind_texts(py::module_& module);
@@ -21,8 +17,9 @@ void bind_reading(py::module_& module);
 namespace {
 
 void check_signals() {
-  const py::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  with_gil([] {
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
 }
 
 void translate(std::exception_ptr thrown) {
@@ -66,7 +63,6 @@ PYBIND11_MODULE(_core, module) {
   bind_texts(module);
   bind_scbow(module);
   bind_adversary(module);
-  bind_cooccurrence(module);
   bind_aan(module);
   bind_fasttext_output(module);
   bind_reading(module);

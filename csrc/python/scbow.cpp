@@ -1,10 +1,6 @@
 #include "python/scbow.h"
 
-#include <algorithm>
-#include <optional>
-
 #include "base/random.h"
-#include "cpu/rows.h"
 #include "scbow/held_out.h"
 #include "scbow/predictor.h"
 #include "scbow/trainer.h"
@@ -13,7 +9,6 @@ namespace pyaan {
 namespace {
 
 using namespace py::literals;
-using Unlocked = py::call_guard<py::gil_scoped_release>;
 
 TokenMode token_mode(bool whitespace) { return whitespace ? TokenMode::whitespace : TokenMode::unicode; }
 
@@ -40,10 +35,10 @@ void add_words(Lexicon& lexicon, const Array<uint8_t>& bytes, const Array<int64_
 
 py::tuple chosen_words(const Corpus& corpus, const Array<int64_t>& ids) {
   const Vocabulary& words = corpus.lexicon().words();
+  require(all_below(ids, words.size()), "no such word");
   std::vector<uint8_t> bytes;
   std::vector<int64_t> offsets{0};
   for (py::ssize_t i = 0; i < ids.size(); ++i) {
-    require(0 <= ids.data()[i] && ids.data()[i] < words.size(), "no such word");
     const std::string_view word = words.word(int32_t(ids.data()[i]));
     bytes.insert(bytes.end(), word.begin(), word.end());
     offsets.push_back(int64_t(bytes.size()));
@@ -58,9 +53,8 @@ void bind_corpus(py::module_& module) {
       }))
       .def("add_words", [](Corpus& corpus, const Array<uint8_t>& bytes,
                            const Array<int64_t>& offsets) { add_words(corpus.lexicon(), bytes, offsets); })
-      .def(
-          "add", [](Corpus& corpus, const PyTexts& texts, int threads) { corpus.add(texts.views, threads); },
-          Unlocked())
+      .def("add", [](Corpus& corpus, const PyTexts& texts,
+                     int threads) { without_gil([&] { corpus.add(texts.views, threads); }); })
       .def("discard_ids", &Corpus::discard_ids)
       .def("words", &chosen_words)
       .def("__len__", &Corpus::size)
@@ -79,10 +73,9 @@ void bind_examples(py::module_& module) {
                        int shards, bool merge_singles, const Array<float>& known_gain, int64_t earlier_texts,
                        int threads) {
              const FeatureSpec spec = spec_of(features);
-             ExampleOptions options{min_count, idf_power, shards, merge_singles, {}, earlier_texts};
-             options.known_gain.assign(known_gain.data(), known_gain.data() + known_gain.size());
-             const py::gil_scoped_release unlocked;
-             return std::make_unique<Examples>(corpus, spec, options, threads);
+             const ExampleOptions options{
+                 min_count, idf_power, shards, merge_singles, to_vector(known_gain), earlier_texts};
+             return without_gil([&] { return std::make_unique<Examples>(corpus, spec, options, threads); });
            }),
            "corpus"_a, "features"_a, "min_count"_a, "idf_power"_a, "shards"_a, "merge_singles"_a,
            "known_gain"_a, "earlier_texts"_a, "threads"_a)
@@ -104,9 +97,7 @@ void bind_examples(py::module_& module) {
         require(size >= 0 && at[0] == 0 && at[size] == labels.size() && std::is_sorted(at, at + size + 1) &&
                     (!weights || weights->size() == size),
                 "Targets: the offsets, labels and weights do not fit each other");
-        require(std::all_of(labels.data(), labels.data() + labels.size(),
-                            [&](int32_t label) { return 0 <= label && label < classes; }),
-                "Targets: a label is out of range");
+        require(all_below(labels, classes), "Targets: a label is out of range");
         return PyTargets{{at, labels.data(), weights ? weights->data() : nullptr, classes},
                          size,
                          py::make_tuple(offsets, labels, weights)};
@@ -120,17 +111,16 @@ py::array new_table(int64_t rows, int64_t width) {
 void randomize_rows(MutableFloats table, int64_t width, const Array<int32_t>& rows, float bound,
                     uint64_t seed, int threads) {
   require(table.ndim() == 2 && width <= table.shape(1), "randomize_rows: the table is too narrow");
-  float* data = table.mutable_data();
-  const int64_t count = rows.size(), stride = table.shape(1), height = table.shape(0);
-  const int32_t* chosen = rows.data();
-  const py::gil_scoped_release unlocked;
-  parallel_for((count + 4095) / 4096, threads, [&](int64_t block, int) {
-    Random random(seed, ~uint64_t(block));
-    for (int64_t i = block * 4096; i < std::min(count, (block + 1) * 4096); ++i) {
-      require(0 <= chosen[i] && chosen[i] < height, "randomize_rows: no such row");
-      for (int64_t d = 0; d < width; ++d) data[chosen[i] * stride + d] = random.within(bound);
+  require(all_below(rows, table.shape(0)), "randomize_rows: no such row");
+  constexpr int64_t kRowsPerStream = 4096;
+  const auto fill = [&, data = table.mutable_data(), stride = table.shape(1)](Range run, int) {
+    Random random(seed, ~uint64_t(run.begin / kRowsPerStream));
+    for (int64_t i = run.begin; i < run.end; ++i) {
+      float* row = data + rows.data()[i] * stride;
+      for (int64_t d = 0; d < width; ++d) row[d] = random.within(bound);
     }
-  });
+  };
+  without_gil([&] { parallel_ranges(rows.size(), kRowsPerStream, threads, fill); });
 }
 
 Array<float> estimate_held_out(const Examples& examples, MutableFloats table,
@@ -139,12 +129,9 @@ Array<float> estimate_held_out(const Examples& examples, MutableFloats table,
   require(own_updates.ndim() == 2 && own_updates.shape(0) == int64_t(texts.size()),
           "held_out_logits: one update per text");
   const int64_t width = own_updates.shape(1), classes = output ? output->shape(0) : width;
-  require(examples.has_idf() && table.size() == examples.table_rows() * row_stride(width) &&
-              (!output || output->size() == classes * width) &&
-              std::all_of(texts.begin(), texts.end(),
-                          [&](int64_t text) { return 0 <= text && text < examples.size(); }),
-          "held_out_logits: the examples, texts and weights do not fit each other");
-  const Parameters parameters{table.mutable_data(), output ? output->mutable_data() : nullptr, width};
+  require(examples.has_idf() && all_below(texts, examples.size()),
+          "held_out_logits: expected texts of examples with idf weights");
+  const Parameters parameters = parameters_of(examples, table, output, width, classes);
   return to_array(held_out_logits(examples, parameters, classes, texts, own_updates.data()));
 }
 
@@ -159,16 +146,13 @@ void bind_trainer(py::module_& module) {
                        std::optional<MutableFloats> output, int64_t width, const std::string& loss,
                        float margin, float skip_below, float output_rate, float highest_rate,
                        float longest_output, uint64_t seed, int64_t calibration_count) {
-             require((!calibration_count || examples.has_idf()) && targets.size == examples.size() &&
-                         table.size() == examples.table_rows() * row_stride(width) &&
-                         (!output || output->size() == targets.view.classes * width),
-                     "Trainer: the examples, targets and weights do not fit each other");
+             require(!calibration_count || examples.has_idf(), "Trainer: calibration needs idf weights");
              const Loss kind = loss == "softmax"    ? Loss::softmax
                                : loss == "logistic" ? Loss::logistic
                                                     : Loss::squared_hinge;
              return std::make_unique<Trainer>(
-                 examples, targets.view,
-                 Parameters{table.mutable_data(), output ? output->mutable_data() : nullptr, width},
+                 examples, targets.of(examples),
+                 parameters_of(examples, table, output, width, targets.view.classes),
                  TrainerOptions{kind, margin, skip_below, output_rate, highest_rate, longest_output, seed,
                                 calibration_count});
            }),
@@ -180,14 +164,8 @@ void bind_trainer(py::module_& module) {
           "run_epoch",
           [](Trainer& trainer, float first_rate, float last_rate, const py::function& report,
              Penalty* penalty) {
-            const py::gil_scoped_release unlocked;
-            return trainer.run_epoch(
-                first_rate, last_rate,
-                [&](int64_t done) {
-                  const py::gil_scoped_acquire locked;
-                  report(done);
-                },
-                penalty);
+            return without_gil(
+                [&] { return trainer.run_epoch(first_rate, last_rate, reporter(report), penalty); });
           },
           "first_rate"_a, "last_rate"_a, "report"_a, "penalty"_a = nullptr)
       .def("calibration_texts", [](const Trainer& trainer) { return to_array(trainer.calibration_texts()); })
@@ -204,11 +182,10 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
                            const Array<float>& gain, const Array<float>& table, int64_t width,
                            const std::optional<Array<float>>& output, int threads) {
   const FeatureSpec spec = spec_of(features);
-  require(width > 0 && table.ndim() == 2 && table.shape(1) == row_stride(width),
-          "the table has the wrong width");
+  const int64_t rows = table.shape(0);
+  check_table(table, rows, width);
   require(!output || (output->ndim() == 2 && output->shape(0) > 0 && output->shape(1) == width),
           "the output matrix does not fit the table");
-  const int64_t rows = table.shape(0);
   require(!spec.idf || gain.size() == rows, "the gains do not fit the table");
   Lexicon lexicon;
   add_words(lexicon, words, word_offsets);
@@ -236,28 +213,21 @@ std::optional<Calibration> calibration_of(const CalibrationTuple& calibration) {
 Array<float> scores(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& given,
                     int threads) {
   Array<float> out({int64_t(texts.views.size()), self.predictor.classes()});
-  float* data = out.mutable_data();
   const std::optional<Calibration> calibration = calibration_of(given);
-  {
-    const py::gil_scoped_release unlocked;
-    self.predictor.scores(texts.views, calibration ? &*calibration : nullptr, data, threads);
-  }
+  without_gil([&] {
+    self.predictor.scores(texts.views, calibration ? &*calibration : nullptr, out.mutable_data(), threads);
+  });
   return out;
 }
 
 py::tuple top(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& given, int64_t k,
               int threads) {
   require(1 <= k && k <= self.predictor.classes(), "k must lie between 1 and the number of labels");
-  Array<int32_t> labels({int64_t(texts.views.size()), k});
-  Array<float> out({int64_t(texts.views.size()), k});
-  int32_t* label_data = labels.mutable_data();
-  float* data = out.mutable_data();
   const std::optional<Calibration> calibration = calibration_of(given);
-  {
-    const py::gil_scoped_release unlocked;
-    self.predictor.top(texts.views, calibration ? &*calibration : nullptr, k, label_data, data, threads);
-  }
-  return py::make_tuple(labels, out);
+  return run_top(int64_t(texts.views.size()), k, [&](TopLabels out) {
+    self.predictor.top(texts.views, calibration ? &*calibration : nullptr, k, out.labels, out.probabilities,
+                       threads);
+  });
 }
 
 int32_t best(const PyPredictor& self, const py::str& text) {
@@ -265,8 +235,7 @@ int32_t best(const PyPredictor& self, const py::str& text) {
   const Texts texts{utf8_of(text, copy)};
   int32_t label = 0;
   float logit = 0;
-  const py::gil_scoped_release unlocked;
-  self.predictor.top(texts, nullptr, 1, &label, &logit, 1);
+  without_gil([&] { self.predictor.top(texts, nullptr, 1, &label, &logit, 1); });
   return label;
 }
 

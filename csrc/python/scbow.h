@@ -1,26 +1,52 @@
-// Checked views of SCBow's arrays, for the binding files of its trainers.
+// Checked views of SCBow's arrays, for its binding files.
 #pragma once
 
-#include <stdexcept>
-#include <string>
-
+#include "cpu/rows.h"
 #include "python/common.h"
 #include "scbow/examples.h"
+#include "scbow/fasttext_output.h"
 
 namespace pyaan {
 
 // An array that native code writes to, so it must not be converted.
 using MutableFloats = py::array_t<float, py::array::c_style>;
 
-inline void require(bool holds, const char* what) {
-  if (!holds) throw std::invalid_argument(what);
-}
-
 // `_core.Targets`: validated once, and keeps its arrays alive.
 struct PyTargets {
   Targets view;
   int64_t size;
   py::object owner;
+
+  const Targets& of(const Examples& examples) const {
+    require(size == examples.size(), "the targets do not fit the examples");
+    return view;
+  }
 };
+
+inline void check_table(const py::array& table, int64_t rows, int64_t width) {
+  require(width > 0 && table.ndim() == 2 && table.shape(0) == rows && table.shape(1) == row_stride(width),
+          "the table has the wrong shape");
+}
+
+inline Parameters parameters_of(const Examples& examples, MutableFloats table,
+                                std::optional<MutableFloats> output, int64_t width, int64_t classes) {
+  check_table(table, examples.table_rows(), width);
+  require(!output || output->size() == classes * width, "the output matrix does not fit the table");
+  return {table.mutable_data(), output ? output->mutable_data() : nullptr, width};
+}
+
+// Allocates the results of a search for the k best labels, and runs it without the GIL.
+template <class Search>
+py::tuple run_top(int64_t texts, int64_t k, Search search) {
+  Array<int32_t> labels({texts, k});
+  Array<float> probabilities({texts, k});
+  without_gil([&] { search(TopLabels{k, labels.mutable_data(), probabilities.mutable_data()}); });
+  return py::make_tuple(labels, probabilities);
+}
+
+// For a trainer to call with the number of texts done, while the GIL is released.
+inline auto reporter(const py::function& report) {
+  return [&report](int64_t done) { with_gil([&] { report(done); }); };
+}
 
 }  // namespace pyaan

@@ -48,9 +48,8 @@ PyTexts from_strings(const py::iterable& strings) {
 PyTexts from_buffer(const py::buffer& buffer, const Array<int64_t>& starts, const Array<int64_t>& ends) {
   const py::memoryview held(buffer);  // While it lives, the buffer cannot be resized or closed.
   const Py_buffer* bytes = PyMemoryView_GET_BUFFER(held.ptr());
-  if (!PyBuffer_IsContiguous(bytes, 'C') || starts.size() != ends.size()) {
-    throw std::invalid_argument("Texts: expected a contiguous buffer, and as many starts as ends");
-  }
+  require(PyBuffer_IsContiguous(bytes, 'C') && starts.size() == ends.size(),
+          "Texts: expected a contiguous buffer, and as many starts as ends");
   PyTexts texts{Texts(starts.size()), held};
   for (py::ssize_t i = 0; i < starts.size(); ++i) {
     const int64_t start = starts.data()[i], end = ends.data()[i];

@@ -74,13 +74,8 @@ class AAN(Model):
         """The label, and how much each sentence or clause weighs in it."""
         if not isinstance(text, str):
             raise DataError(f"explain takes one text, a str, not {type(text).__name__}")
-        utf8 = text.encode(errors="replace")
-        starts_character = np.frombuffer(utf8, np.uint8) & 0xC0 != 0x80
-        characters_before = np.concatenate([[0], starts_character.cumsum()])
-        spans = []
-        for first, last, weight, _ in self._predictor.encoder.sentences(utf8, self._task.number(aspect)):
-            start, end = int(characters_before[first]), int(characters_before[last])
-            spans.append(Span(start, end, text[start:end], weight))
+        sentences = self._predictor.encoder.sentences(text, self._task.number(aspect))
+        spans = [Span(start, end, text[start:end], weight) for start, end, weight, _ in sentences]
         probabilities = self.predict_proba(text, aspect=aspect)
         best = int(probabilities.argmax())
         return Explanation(text, self.classes_.tolist()[best], float(probabilities[best]), "relevance", spans)
@@ -100,7 +95,7 @@ class AAN(Model):
         words = [self._words[row] for row in rows]
         if not words:
             return []
-        sentences = self._predictor.encoder.sentences("\n\n".join(words).encode(), number)
+        sentences = self._predictor.encoder.sentences("\n\n".join(words), number)
         scores = np.array([score for *_, score in sentences])
         # The scorer also likes a keyword's usual neighbours, such as "at"; a synonym has a vector like its own.
         vectors = self._tensors["vectors"][1:]

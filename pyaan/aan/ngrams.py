@@ -34,9 +34,7 @@ class NgramTerm:
         least = max(recipe.min_count, texts * data.mean_length // _TOKENS_PER_COUNT)
         self._features = np.flatnonzero(counts >= least).astype(np.int32)
         self._idf = np.log1p(texts / counts[self._features]).astype(np.float32)
-        self.native = _core.Ngrams(
-            data.lexicon, self._features, self._idf, pooling.expected(), pooling.mark_keywords
-        )
+        self.native = _core.Ngrams(data.lexicon, self._features, self._idf, pooling)
 
     def fit(self, groups: Sequence[Group]) -> dict[str, NDArray[np.float32] | NDArray[np.int32]]:
         """The term as a model stores it. Each group counts by its weight, whatever its size."""

@@ -38,34 +38,20 @@ class Predictor:
         self.classes = len(self._output_bias)
 
         if ngrams is None and "ngram_features" in tensors:
-            features, idf = tensors["ngram_features"], tensors["ngram_idf"]
-            ngrams = _core.Ngrams(lexicon, features, idf, pooling.expected(), pooling.mark_keywords)
+            ngrams = _core.Ngrams(lexicon, tensors["ngram_features"], tensors["ngram_idf"], pooling)
         vectors = tensors["vectors"]
         marked = vectors[lexicon.keyword_words() + 1] + tensors["marker"]
+        marked = marked if pooling.mark_keywords else marked[:0]
         filters = widened(tensors["filters"].transpose(1, 2, 0))
-        arrays = [
-            _taps(
-                vectors,
-                marked if pooling.mark_keywords else marked[:0],
-                filters,
-                widened(tensors["filter_bias"]),
-            ),
-            widened(tensors["scorer.hidden.weight"].T),
-            widened(tensors["scorer.hidden.bias"]),
-            widened(tensors["scorer.output.weight"]),
-            tensors["scorer.output.bias"],
-            tensors.get("ngram_weight", np.zeros((0, self.classes), np.float32)),
-        ]
-        self.encoder = _core.AanEncoder(
-            lexicon,
-            ngrams,
-            arrays,
-            pooling.mark_keywords,
-            list(pooling.base),
-            list(pooling.gain),
-            pooling.sigmoid,
-            pooling.eps,
-        )
+        arrays = {
+            "taps": _taps(vectors, marked, filters, widened(tensors["filter_bias"])),
+            "scorer_weight": widened(tensors["scorer.hidden.weight"].T),
+            "scorer_bias": widened(tensors["scorer.hidden.bias"]),
+            "aspect_weight": widened(tensors["scorer.output.weight"]),
+            "aspect_bias": tensors["scorer.output.bias"],
+            "ngram_weight": tensors.get("ngram_weight", np.zeros((0, self.classes), np.float32)),
+        }
+        self.encoder = _core.AanEncoder(lexicon, ngrams, pooling, arrays)
 
     def transform(self, pooled: Floats) -> Floats:
         return pooled @ self._transform
@@ -79,11 +65,8 @@ class Predictor:
 def _taps(vectors: Floats, marked: Floats, filters: Floats, bias: Floats) -> Floats:
     """Each word times each of the window's three filter banks, [E, 3, W], then a row of zeros."""
     width, window, hidden = filters.shape
-    size = (len(vectors) + len(marked) + 1) * window * hidden
-    # Rows that start on a cache line are read with no split loads.
-    spare = np.zeros(size + 16, np.float32)
-    first = -spare.ctypes.data % 64 // 4
-    taps = spare[first : first + size].reshape(-1, window * hidden)
+    # A native table starts on a cache line, so its rows are read with no split loads.
+    taps = _core.new_table(len(vectors) + len(marked) + 1, window * hidden)
     np.matmul(vectors, filters.reshape(width, -1), out=taps[: len(vectors)])
     np.matmul(marked, filters.reshape(width, -1), out=taps[len(vectors) : -1])
     taps[:-1, hidden : 2 * hidden] += bias

@@ -159,11 +159,8 @@ class Trainer:
         arrays = self._data.corpus.batch(
             documents, aspects, self._recipe.pooling.mark_keywords, word_dropout, seed
         )
-        *tensors, hits, labels = (
-            self._to_device(a) for a in (*arrays, self._ranks.shard(selection.labels).copy())
-        )
-        hits = hits.view(len(tensors[-1]), len(self._data.task.keywords))
-        return RaggedBatch._make([*tensors, hits]), labels
+        labels = self._ranks.shard(selection.labels).copy()
+        return RaggedBatch(*map(self._to_device, arrays)), self._to_device(labels)
 
     def _to_device(self, array: Any) -> Tensor:
         tensor, device = torch.from_numpy(array), self._ranks.device

@@ -76,7 +76,7 @@ def test_a_batch_marks_the_aspects_own_keywords():
     assert marked[tokens].tolist() == [1, 1, 0, 0, 0, 0, 0, 0]
     assert (sentence_offsets.tolist(), document_offsets.tolist()) == ([0, 4, 7, 8], [0, 3, 3])
     assert (aspects.tolist(), mentions.tolist()) == ([0, 0, 0], [THIS, NONE, OTHER])
-    assert hits.reshape(3, 2).tolist() == [[1, 1], [0, 0], [0, 1]]
+    assert hits.tolist() == [[1, 1], [0, 0], [0, 1]]
 
 
 def test_a_phrase_with_a_comma_makes_both_clauses_relevant():

@@ -36,8 +36,7 @@ def set_up(reports, ops_module=ops, **options):
 
 def batch_of(data, network, documents, aspects):
     arrays = data.corpus.batch(documents, aspects, network.recipe.pooling.mark_keywords, 0.0, 0)
-    batch = RaggedBatch(*map(torch.from_numpy, arrays))
-    return batch._replace(hits=batch.hits.view(-1, 4))
+    return RaggedBatch(*map(torch.from_numpy, arrays))
 
 
 @pytest.fixture(params=_core.available_isas())

@@ -60,7 +60,7 @@ TEST(a_corpus_and_raw_text_encode_alike) {
   const DocumentAspects selection{documents.data(), aspects.data(), count};
   std::vector<float> from_text(count * (kWidth + 2)), from_corpus(from_text);
   const auto parts = [&](std::vector<float>& all) {
-    return Encodings{all.data(), all.data() + count * kWidth, all.data() + count * (kWidth + 1)};
+    return EncodedDocuments{all.data(), all.data() + count * kWidth, all.data() + count * (kWidth + 1)};
   };
   encoder.encode(texts, 0, parts(from_text), 1);
   encoder.encode(corpus, selection, parts(from_corpus), 3);
