@@ -14,7 +14,7 @@ import torch
 from pyaan.aan.corpus import TrainingData
 from pyaan.errors import FileError, ModelFileError, SettingsError
 from pyaan.runtime import distributed
-from pyaan.runtime.atomic import atomic_write, check_writable
+from pyaan.runtime.atomic import atomic_write
 
 _FORMAT = "pyaan AAN checkpoint 1"
 _FREE_TO_CHANGE = ("checkpoint", "progress", "threads", "device")
@@ -25,12 +25,11 @@ class Checkpoint:
         self._path = os.path.expanduser(path)
         self._settings = {name: value for name, value in settings.items() if name not in _FREE_TO_CHANGE}
         task = data.task
-        described = [task.keywords, task.labelled, task.targets, data.words, data.classes, data.own_rows]
+        described = [task.keywords, task.labelled, task.targets, data.words, data.classes, data.own_texts]
         digest = hashlib.sha256(json.dumps(described).encode())
         for array in (data.corpus.words(), data.corpus.word_offsets(), data.labels, data.held_out):
             digest.update(array.reshape(-1).data)
         self._digest = digest.hexdigest()
-        check_writable(self._path)
 
     def load(self) -> dict[str, Any] | None:
         """The saved state, or None if there is no file yet. Any other file is refused and left alone."""

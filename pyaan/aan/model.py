@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -11,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.aan.keywords import words_of
 from pyaan.aan.predictor import Floats, Predictor
 from pyaan.aan.recipe import Pooling
 from pyaan.aan.task import WHOLE_TEXT, Task
 from pyaan.base.explanation import Explanation, Span
 from pyaan.base.model import Model
 from pyaan.base.model_file import Tensors
+from pyaan.base.settings import whole_number
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.machine import thread_count
 
@@ -85,11 +86,9 @@ class AAN(Model):
         number = self._task.number(aspect)
         if number == WHOLE_TEXT:
             raise SettingsError("suggest_keywords needs an aspect with keywords, and the target has none")
-        if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
-            raise SettingsError(f"count must be a whole number of at least 1, not {count!r}")
+        count = whole_number("count", count, 1)
         taken = {keyword.lower() for keywords in self._task.keywords.values() for keyword in keywords}
-        keywords = self._task.keywords[self.aspects_[number]]
-        own_words = {word for keyword in keywords for word, _, _ in _core.tokenize(keyword)}
+        own_words = set(words_of(self._task.keywords[self.aspects_[number]]))
         counts = self._tensors["word_counts"][:_MOST_WORDS_SCORED]
         rows = [i for i in np.flatnonzero(counts) if self._words[i].isalpha() and self._words[i] not in taken]
         words = [self._words[row] for row in rows]

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.aan.corpus import TrainingData
+from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.task import WHOLE_TEXT
 from pyaan.base.settings import class_weights
 from pyaan.errors import SettingsError
 
-UNKNOWN = -1
 _HELPERS_PER_TARGET = 3  # other unlabelled aspects together weigh at most this many targets
 _SURE_SHARE = 0.7
 _LEAST_SHARE = 0.02
@@ -49,18 +49,20 @@ def labelled_groups(data: TrainingData, class_weight: str | Mapping[Any, float] 
 
 
 def labelled_side_texts(data: TrainingData) -> list[Group]:
-    """Every row of the labelled data, with or without a label, seen from the labelled aspects."""
-    rows = np.flatnonzero(~data.held_out[: data.own_rows])
-    return [Group(rows, data.task.number(name), UNKNOWN, 1.0) for name in data.task.labelled]
+    """Every text of the labelled data, with or without a label, seen from the labelled aspects."""
+    texts = np.flatnonzero(~data.held_out[: data.own_texts])
+    return [Group(texts, data.task.number(name), UNKNOWN, 1.0) for name in data.task.labelled]
 
 
 def target_texts(data: TrainingData) -> list[Group]:
     """Every text of the target side, seen from each target. Empty when there is nothing to adapt to."""
     task = data.task
-    if not data.unlabeled_rows and set(task.targets) == set(task.labelled):
+    if not data.unlabeled_texts and set(task.targets) == set(task.labelled):
         return []
-    rows = np.flatnonzero(_on_target_side(data))
-    return [Group(rows, aspect, UNKNOWN, 1.0) for aspect in [*map(task.number, task.targets)] or [WHOLE_TEXT]]
+    texts = np.flatnonzero(_on_target_side(data))
+    return [
+        Group(texts, aspect, UNKNOWN, 1.0) for aspect in [*map(task.number, task.targets)] or [WHOLE_TEXT]
+    ]
 
 
 def candidates(data: TrainingData) -> list[Group]:
@@ -80,9 +82,9 @@ def candidates(data: TrainingData) -> list[Group]:
         usable = data.mentions[:, aspect] & ~data.held_out
         if name in task.labelled:
             usable &= data.labels[task.labelled.index(name)] == UNKNOWN
-        rows = np.flatnonzero(usable & on_side if (usable & on_side).any() else usable)
-        if len(rows):
-            groups.append(Group(rows, aspect, UNKNOWN, helper_weight if name in helpers else 1.0))
+        texts = np.flatnonzero(usable & on_side if (usable & on_side).any() else usable)
+        if len(texts):
+            groups.append(Group(texts, aspect, UNKNOWN, helper_weight if name in helpers else 1.0))
     return groups
 
 
@@ -108,7 +110,7 @@ def pseudo_label(
             margins = logits[:, label] - np.delete(logits, label, axis=1).max(1)
             members.append(group.documents[np.argsort(-margins, kind="stable")[:quota]])
         # Texts of one class alone would teach that the aspect implies the class.
-        if sum(len(rows) > 0 for rows in members) > 1:
+        if sum(len(texts) > 0 for texts in members) > 1:
             labelled += _by_class(members, group.aspect, group.weight, data.classes, class_weight)
     return labelled
 
@@ -161,19 +163,19 @@ def _by_class(
     classes: list[Any],
     class_weight: str | Mapping[Any, float] | None,
 ) -> list[Group]:
-    counts = np.array([len(rows) for rows in members])
+    counts = np.array([len(texts) for texts in members])
     shares = counts * class_weights(class_weight, classes, counts).astype(np.float64)
     return [
-        Group(rows, aspect, label, weight * shares[label] / shares.sum())
-        for label, rows in enumerate(members)
+        Group(texts, aspect, label, weight * shares[label] / shares.sum())
+        for label, texts in enumerate(members)
         if shares[label] > 0
     ]
 
 
 def _on_target_side(data: TrainingData) -> NDArray[np.bool_]:
     on_side = ~data.held_out
-    if data.unlabeled_rows:
-        on_side[: data.own_rows] = False
+    if data.unlabeled_texts:
+        on_side[: data.own_texts] = False
     return on_side
 
 

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from pyaan.aan import sampling
 from pyaan.aan.corpus import TrainingData
+from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.network import Network
 from pyaan.aan.ngrams import NgramTerm
 from pyaan.aan.predictor import Predictor
 from pyaan.aan.recipe import Recipe
-from pyaan.aan.sampling import UNKNOWN, Group, Selection
+from pyaan.aan.sampling import Group, Selection
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.step import Trainer
 from pyaan.errors import SettingsError
@@ -189,12 +190,14 @@ class Run:
         data, logits_of = self._data, self._scorer()
         recalls: dict[str, list[float]] = {}
         for name, labels in zip(data.task.labelled, data.labels, strict=True):
-            rows = np.flatnonzero(data.held_out & (labels != UNKNOWN))
-            if len(rows):
+            texts = np.flatnonzero(data.held_out & (labels != UNKNOWN))
+            if len(texts):
                 predicted = logits_of(
-                    sampling.gather([Group(rows, data.task.number(name), UNKNOWN, 1)])
+                    sampling.gather([Group(texts, data.task.number(name), UNKNOWN, 1)])
                 ).argmax(1)
-                recalls[name] = [np.mean(predicted[labels[rows] == c] == c) for c in np.unique(labels[rows])]
+                recalls[name] = [
+                    np.mean(predicted[labels[texts] == c] == c) for c in np.unique(labels[texts])
+                ]
         targets = [name for name in recalls if name in data.task.targets]
         return float(np.mean([np.mean(recalls[name]) for name in targets or recalls])), bool(targets)
 

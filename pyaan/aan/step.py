@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from pyaan.aan.corpus import TrainingData
+from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.network import Encoding, Network, RaggedBatch
-from pyaan.aan.sampling import UNKNOWN, Selection
+from pyaan.aan.sampling import Selection
 from pyaan.ops import SparseAdam
 from pyaan.runtime.distributed import Ranks
 

@@ -6,7 +6,6 @@ import hashlib
 import logging
 import os
 import sqlite3
-import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -15,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.errors import FileError, PyaanWarning, SettingsError
+from pyaan.errors import FileError, SettingsError
+from pyaan.runtime.messages import warn
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +39,7 @@ def encode_words(name: str, words: Sequence[str], common: int) -> Vectors:
     except FileError:
         raise
     except (OSError, sqlite3.Error) as error:
-        message = f"cannot use the cache of word vectors in {_cache_folder()}: {error}"
-        warnings.warn(message, PyaanWarning, stacklevel=2)
+        warn(f"cannot use the cache of word vectors in {_cache_folder()}: {error}")
     with closing(sqlite3.connect(":memory:")) as cache:
         return _through_cache(cache, name, words, common)
 
