@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyaan import _core
 from pyaan.aan.keywords import report_matches, words_of
 from pyaan.aan.labels import UNKNOWN, hold_out, known_labels, label_columns, shared_labels, validation_share
-from pyaan.aan.recipe import Recipe
+from pyaan.aan.recipe import VECTOR_LENGTH, Recipe
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.task import Task
 from pyaan.aan.vectors import learn_vectors, pretrained_vectors, side_by_side
@@ -19,8 +19,6 @@ from pyaan.data import Column, open_dataset
 from pyaan.errors import DataError
 from pyaan.runtime.machine import require_memory, spill, thread_count
 from pyaan.runtime.progress import Progress
-
-_VECTOR_LENGTH = 3.0
 
 
 @dataclass(frozen=True)
@@ -110,7 +108,7 @@ def read_training_data(inputs: Inputs, task: Task, recipe: Recipe, settings: AAN
         lexicon=lexicon,
         words=words,
         word_counts=np.array([counts.get(word, 0) for word in words], np.int64),
-        vectors=np.pad(vectors * np.float32(_VECTOR_LENGTH), [(1, 0), (0, 0)]),
+        vectors=np.pad(vectors * np.float32(VECTOR_LENGTH), [(1, 0), (0, 0)]),
         classes=classes,
         labels=labels,
         own_texts=own_texts,

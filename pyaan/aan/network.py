@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from types import ModuleType
 from typing import NamedTuple
 
@@ -43,9 +42,9 @@ class Encoding(NamedTuple):
 class Dense(nn.Module):
     """A linear layer that starts from the run's own generator and leaves torch's alone."""
 
-    def __init__(self, inputs: int, outputs: int, published: bool, generator: torch.Generator) -> None:
+    def __init__(self, inputs: int, outputs: int, recipe: Recipe, generator: torch.Generator) -> None:
         super().__init__()
-        self.weight = _uniform((outputs, inputs), _bound(inputs, outputs, published), generator)
+        self.weight = _uniform((outputs, inputs), recipe.initial_bound(inputs, outputs), generator)
         self.bias = nn.Parameter(torch.full((outputs,), 0.01))
 
     def forward(self, values: Tensor) -> Tensor:
@@ -57,8 +56,8 @@ class Head(nn.Module):
 
     def __init__(self, recipe: Recipe, outputs: int, generator: torch.Generator) -> None:
         super().__init__()
-        self.hidden = Dense(recipe.hidden, recipe.hidden, recipe.published, generator)
-        self.output = Dense(recipe.hidden, outputs, recipe.published, generator)
+        self.hidden = Dense(recipe.hidden, recipe.hidden, recipe, generator)
+        self.output = Dense(recipe.hidden, outputs, recipe, generator)
 
     def forward(self, values: Tensor, dropout: float = 0.0, noise: torch.Generator | None = None) -> Tensor:
         logits: Tensor = self.output(_dropout(self.hidden(values).relu(), dropout, noise))
@@ -91,13 +90,14 @@ class Network(nn.Module):
         self.register_buffer("reconstruction_target", self.initial_vectors.tanh(), persistent=False)
         self.tuned_vectors = nn.Parameter(self.initial_vectors.clone()) if recipe.fine_tune else None
         self.marker = _uniform((width,), 0.17 * recipe.pooling.mark_keywords, generator)
-        fan_in = width if recipe.published else _WINDOW * width
-        self.filters = _uniform((hidden, width, _WINDOW), _bound(fan_in, hidden, recipe.published), generator)
+        self.filters = _uniform(
+            (hidden, width, _WINDOW), recipe.initial_bound(width, hidden, _WINDOW), generator
+        )
         self.filter_bias = nn.Parameter(torch.zeros(hidden))
         self.scale = _uniform((hidden,), hidden**-0.5, generator)
         self.register_buffer("running_mean", torch.zeros(hidden))
         self.register_buffer("running_var", torch.ones(hidden))
-        self.decoder = Dense(hidden, width, recipe.published, generator)
+        self.decoder = Dense(hidden, width, recipe, generator)
 
         self.scorer = Head(recipe, aspects, generator)
         if not recipe.pooling.sigmoid:  # a ReLU output that starts below zero would never learn
@@ -140,7 +140,7 @@ class Network(nn.Module):
             table = torch.addr(table, batch.marked, self.marker)
 
         norm = reconstruction = None
-        if recipe.published:
+        if recipe.batch_norm:
             norm = native_ops.BatchNorm(self.scale, self.running_mean, self.running_var, eps=_NORM_EPS)
         if recipe.reconstruction:
             sample = None
@@ -168,7 +168,7 @@ class Network(nn.Module):
     def export(self, state: dict[str, Tensor]) -> dict[str, NDArray[np.float32]]:
         """What prediction needs of a state dict, with batch norm folded into the filters."""
         filters, bias = state["filters"], state["filter_bias"]
-        if self.recipe.published:
+        if self.recipe.batch_norm:
             factor = state["scale"] * (state["running_var"] + _NORM_EPS).rsqrt()
             filters, bias = filters * factor[:, None, None], bias - state["running_mean"] * factor
         tensors = {
@@ -181,10 +181,6 @@ class Network(nn.Module):
         copies = {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
         tuned = state.get("tuned_vectors")
         return copies | {"vectors": (self.initial_vectors if tuned is None else tuned.clone()).cpu().numpy()}
-
-
-def _bound(inputs: int, outputs: int, published: bool) -> float:
-    return math.sqrt(3 / max(inputs, outputs) if published else 1 / inputs)
 
 
 def _uniform(shape: tuple[int, ...], bound: float, generator: torch.Generator) -> nn.Parameter:

@@ -2,9 +2,25 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
 
 from pyaan.aan.settings import AANSettings
+
+# The same for every recipe.
+VECTOR_LENGTH = 3.0
+HELPERS_PER_TARGET = 3  # in self-training, other unlabelled aspects together weigh at most this many targets
+SURE_SHARE = 0.7  # of the texts that the model gives to a class, self-training keeps the surest
+LEAST_SHARE = 0.02  # of the candidates, for a class that is hardly predicted
+# Where the relevance loss takes all sentences, how much one with no keyword counts as irrelevant. Without it, the
+# scorer would share such sentences out among the aspects, and a lone aspect would have no negatives at all.
+DOUBTFUL_NEGATIVE = 0.1
+_WARM_UP_SHARE = 0.5
+_ROUNDS = 4  # of self-training; with more, the model drifts from the label towards the topic
+_LEAST_STEPS, _MOST_STEPS = 260, 10_000
 
 
 @dataclass(frozen=True)
@@ -43,17 +59,69 @@ class Recipe:
     clauses: bool
     exact: bool
 
-    published: bool  # the paper's batch norm, initialisation, loss weights, optimiser and batches
+    # The network.
     pooling: Pooling
+    batch_norm: bool
+    initialisation: Literal["fan in", "wider side"]
     fine_tune: bool
     dropout: float
     word_dropout: tuple[float, float]  # on the labelled and the target side
+
+    # The batches.
+    class_balance: str | Mapping[Any, float] | None = dataclasses.field(
+        repr=False
+    )  # or the user's class_weight
+    alternating_batches: bool  # every second step has no labels, and each epoch is a stage
+    raw_target_side: bool  # otherwise the model's own labels balance its classes, even without self-training
+
+    # The loss and the optimiser.
+    label_weight: float
+    relevance_loss: Literal["keywords only", "all sentences"]
+    optimiser: Literal["Adam", "AdamW"]
     weight_decay: float
+    annealing: float  # the exponent of the learning rate's decay
     averaging: float  # the share of the averaged weights that a step keeps
 
     @property
     def transforms(self) -> bool:
         return self.transform_penalty != math.inf
+
+    @property
+    def relabels(self) -> bool:
+        return bool(self.self_training or (self.adversary and not self.raw_target_side))
+
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        return {
+            "reconstruction": self.reconstruction,
+            "relevance": 1.0,
+            "transformation": self.transform_penalty,
+            "label": self.label_weight,
+            "self_training": self.self_training,
+            "adversary": 0.4,
+        }
+
+    def initial_bound(self, inputs: int, outputs: int, window: int = 1) -> float:
+        """A layer's weights start uniform between this and its negative."""
+        return math.sqrt(
+            1 / (window * inputs) if self.initialisation == "fan in" else 3 / max(inputs, outputs)
+        )
+
+    def schedule(self, progress: float) -> tuple[float, float]:
+        """The adversary's strength and the learning rate, after Ganin and Lempitsky. `progress` runs from 0 to 1."""
+        return self.adversary * math.tanh(5 * progress), self.lr * (1 + 10 * progress) ** -self.annealing
+
+    def steps_per_epoch(self, labelled_texts: int) -> int:
+        return math.ceil(labelled_texts / self.batch_size) * (2 if self.alternating_batches else 1)
+
+    def stage_steps(self, per_epoch: int) -> list[int]:
+        if self.alternating_batches and self.epochs:
+            return [per_epoch] * self.epochs
+        total = (
+            self.epochs * per_epoch if self.epochs else max(_LEAST_STEPS, min(per_epoch // 2, _MOST_STEPS))
+        )
+        ends = np.linspace(_WARM_UP_SHARE * total, total, _ROUNDS + 1).round().astype(int)
+        return [int(steps) for steps in np.diff(ends, prepend=0) if steps]
 
     def as_settings(self) -> dict[str, object]:
         values = {name: getattr(self, name) for name in _OVERRIDABLE}
@@ -76,12 +144,20 @@ _DEFAULT = Recipe(
     ngrams=6.0,
     clauses=True,
     exact=False,
-    published=False,
     pooling=Pooling(base=(1, 0, 0), gain=(0, 0.02, 0.3), sigmoid=True, eps=0.01, mark_keywords=True),
+    batch_norm=False,
+    initialisation="fan in",
     fine_tune=False,
     dropout=0.0,
     word_dropout=(0.1, 0.3),
+    class_balance="balanced",
+    alternating_batches=False,
+    raw_target_side=False,
+    label_weight=1.0,
+    relevance_loss="all sentences",
+    optimiser="AdamW",
     weight_decay=1.0,
+    annealing=0.0,
     averaging=0.95,
 )
 
@@ -106,12 +182,20 @@ _PAPER = Recipe(
     ngrams=0.0,
     clauses=False,
     exact=True,
-    published=True,
     pooling=Pooling(base=(0, 0, 0), gain=(1, 1, 1), sigmoid=False, eps=1e-7, mark_keywords=False),
+    batch_norm=True,
+    initialisation="wider side",
     fine_tune=True,
     dropout=0.2,
     word_dropout=(0.0, 0.0),
+    class_balance=None,
+    alternating_batches=True,
+    raw_target_side=True,
+    label_weight=2.0,  # since only every second step has labels
+    relevance_loss="keywords only",
+    optimiser="Adam",
     weight_decay=2e-5,
+    annealing=0.75,
     averaging=0.0,
 )
 
@@ -124,4 +208,6 @@ def choose_recipe(settings: AANSettings, new_domain: bool) -> Recipe:
     else:
         recipe = _DEFAULT_FOR_DOMAINS if new_domain else _DEFAULT
     given = {name: value for name in _OVERRIDABLE if (value := getattr(settings, name)) is not None}
+    if settings.class_weight is not None:
+        given["class_balance"] = settings.class_weight
     return dataclasses.replace(recipe, **given)

@@ -11,13 +11,10 @@ from numpy.typing import NDArray
 
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.labels import UNKNOWN
+from pyaan.aan.recipe import HELPERS_PER_TARGET, LEAST_SHARE, SURE_SHARE
 from pyaan.aan.task import WHOLE_TEXT
 from pyaan.base.settings import class_weights
 from pyaan.errors import SettingsError
-
-_HELPERS_PER_TARGET = 3  # other unlabelled aspects together weigh at most this many targets
-_SURE_SHARE = 0.7
-_LEAST_SHARE = 0.02
 
 
 class Selection(NamedTuple):
@@ -74,7 +71,7 @@ def candidates(data: TrainingData) -> list[Group]:
     if task.new_domain:
         return [Group(np.flatnonzero(on_side), WHOLE_TEXT, UNKNOWN, 1.0)]
     helpers = [name for name in task.keywords if name not in (*task.labelled, *task.targets)]
-    helper_weight = min(1.0, _HELPERS_PER_TARGET * len(task.targets) / max(len(helpers), 1))
+    helper_weight = min(1.0, HELPERS_PER_TARGET * len(task.targets) / max(len(helpers), 1))
     groups = []
     for aspect, name in enumerate(task.keywords):
         if name not in (*task.targets, *helpers):
@@ -100,11 +97,11 @@ def pseudo_label(
     A class that is hardly predicted still gets its likeliest few, or it could never recover.
     """
     labelled = []
-    least = np.minimum(_LEAST_SHARE, _shares_where_mentioned(data))
+    least = np.minimum(LEAST_SHARE, _shares_where_mentioned(data))
     for group in groups:
         logits = logits_of(gather([group]))
         predicted = np.bincount(logits.argmax(1), minlength=len(data.classes))
-        quotas = np.maximum(predicted, least * len(logits)) * _SURE_SHARE
+        quotas = np.maximum(predicted, least * len(logits)) * SURE_SHARE
         members = []
         for label, quota in enumerate(quotas.round().astype(int)):
             margins = logits[:, label] - np.delete(logits, label, axis=1).max(1)

@@ -21,15 +21,11 @@ from pyaan.aan.recipe import Recipe
 from pyaan.aan.sampling import Group, Selection
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.step import Trainer
+from pyaan.base.model_file import Tensors
 from pyaan.errors import SettingsError
 from pyaan.runtime.distributed import Ranks
 from pyaan.runtime.machine import thread_count
 
-Arrays = dict[str, NDArray[Any]]
-
-_WARM_UP_SHARE = 0.5
-_ROUNDS = 4  # of self-training; with more, the model drifts from the label towards the topic
-_LEAST_STEPS, _MOST_STEPS = 260, 10_000
 _TOKENS_AT_ONCE = 5_000_000  # per side, for relabelling and the n-gram term: it bounds a stage's memory
 
 
@@ -37,26 +33,22 @@ class Run:
     def __init__(self, data: TrainingData, recipe: Recipe, settings: AANSettings, ranks: Ranks) -> None:
         self._data, self._recipe, self._ranks = data, recipe, ranks
         self._seed, self._threads = settings.seed, thread_count(settings.threads)
-        self._class_weight = settings.class_weight
-        if settings.class_weight is None and not recipe.published:
-            self._class_weight = "balanced"
         self._most_documents = max(1000, int(_TOKENS_AT_ONCE / data.mean_length))
 
-        self._labelled = sampling.labelled_groups(data, self._class_weight)
-        # Even without self-training, the default adversary compares sides whose classes are balanced alike.
-        self._relabels = bool(recipe.self_training or (recipe.adversary and not recipe.published))
-        self._targets = sampling.candidates(data) if self._relabels else sampling.target_texts(data)
-        self.stage_steps = self._plan()
+        self._labelled = sampling.labelled_groups(data, recipe.class_balance)
+        self._targets = sampling.candidates(data) if recipe.relabels else sampling.target_texts(data)
+        self._steps_per_epoch = recipe.steps_per_epoch(sum(len(group.documents) for group in self._labelled))
+        self.stage_steps = recipe.stage_steps(self._steps_per_epoch)
 
         network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), self._seed)
         self._trainer = Trainer(data, network, ranks)
-        self._ngrams, self._ngram_arrays = None, Arrays()
+        self._ngrams, self._ngram_arrays = None, Tensors()
         if recipe.ngrams:
             rng = np.random.default_rng(self._seed)
             sample = [*self._sampled(self._labelled, rng), *self._sampled(self._targets, rng)]
             self._ngrams = NgramTerm(data, recipe, sample, self._threads)
         self.history: list[dict[str, Any]] = []
-        self._best: Arrays = {}
+        self._best: Tensors = {}
 
     @property
     def steps_done(self) -> int:
@@ -66,11 +58,10 @@ class Run:
         """All of a stage's randomness comes from the seed and its number, so a run can resume at any."""
         stage, recipe = len(self.history), self._recipe
         steps, rng = self.stage_steps[stage], np.random.default_rng([self._seed, stage])
-        targets = self._targets
-        if self._relabels:
+        if recipe.relabels:
             targets = self._relabel(rng) if stage else []
-        elif not recipe.published:
-            targets = []
+        else:
+            targets = self._targets if recipe.raw_target_side else []
         if self._ngrams is not None and (stage == 0 or recipe.self_training):
             self._fit_ngrams(self._ngrams, targets, rng)
 
@@ -89,12 +80,12 @@ class Run:
         self._trainer.agree_on_statistics()
         self._record({name: torch.as_tensor(total / count) for name, (total, count) in losses.items()})
 
-    def result(self) -> Arrays:
+    def result(self) -> Tensors:
         """The last stage's model, or the best one if validation has labels for a target."""
         return self._best or self._arrays()
 
     def state(self) -> dict[str, Any]:
-        def as_tensors(arrays: Arrays) -> dict[str, torch.Tensor]:
+        def as_tensors(arrays: Tensors) -> dict[str, torch.Tensor]:
             return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
         return {
@@ -110,21 +101,9 @@ class Run:
         self._ngram_arrays = {name: tensor.numpy() for name, tensor in state["ngrams"].items()}
         self._best = {name: tensor.numpy() for name, tensor in state["best"].items()}
 
-    def _steps_per_epoch(self) -> int:
-        batches = math.ceil(sum(len(group.documents) for group in self._labelled) / self._recipe.batch_size)
-        return 2 * batches if self._recipe.published else batches
-
-    def _plan(self) -> list[int]:
-        epochs, per_epoch = self._recipe.epochs, self._steps_per_epoch()
-        if self._recipe.published and epochs:
-            return [per_epoch] * epochs
-        total = epochs * per_epoch if epochs else max(_LEAST_STEPS, min(per_epoch // 2, _MOST_STEPS))
-        ends = np.linspace(_WARM_UP_SHARE * total, total, _ROUNDS + 1).round().astype(int)
-        return [int(steps) for steps in np.diff(ends, prepend=0) if steps]
-
     def _labelled_batches(self, steps: int, rng: np.random.Generator) -> list[Selection]:
         size = self._recipe.batch_size
-        if not self._recipe.published:
+        if not self._recipe.alternating_batches:
             return sampling.draw(self._labelled, steps, size, rng)
         with_labels = sampling.draw(self._labelled, steps // 2, size, rng)
         without = sampling.draw(sampling.labelled_side_texts(self._data), steps // 2, size, rng)
@@ -135,7 +114,7 @@ class Run:
 
     def _relabel(self, rng: np.random.Generator) -> list[Group]:
         candidates = self._sampled(self._targets, rng)
-        return sampling.pseudo_label(self._data, candidates, self._scorer(), self._class_weight)
+        return sampling.pseudo_label(self._data, candidates, self._scorer(), self._recipe.class_balance)
 
     def _fit_ngrams(self, term: NgramTerm, targets: Sequence[Group], rng: np.random.Generator) -> None:
         groups = _with_total_weight(self._sampled(self._labelled, rng), 1.0)
@@ -143,7 +122,7 @@ class Run:
             groups += _with_total_weight(targets, self._recipe.self_training)
         self._ngram_arrays = dict(term.fit(groups))
 
-    def _arrays(self) -> Arrays:
+    def _arrays(self) -> Tensors:
         return self._trainer.network.export(self._trainer.weights) | self._ngram_arrays
 
     def _scorer(self) -> Callable[[Selection], NDArray[np.float32]]:
@@ -164,7 +143,7 @@ class Run:
 
     def _record(self, losses: dict[str, torch.Tensor]) -> None:
         self._ranks.average(losses.values())
-        entry = {"epoch": round(self.steps_done / self._steps_per_epoch(), 2), "step": self.steps_done}
+        entry = {"epoch": round(self.steps_done / self._steps_per_epoch, 2), "step": self.steps_done}
         entry |= {"loss" if name == "label" else f"{name}_loss": float(loss) for name, loss in losses.items()}
         if "adversary" in losses:
             entry["adversary_chance"] = 2 * math.log(2)  # a coin toss on each side

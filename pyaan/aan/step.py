@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import torch
@@ -12,14 +11,12 @@ from torch.nn import functional
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.network import Encoding, Network, RaggedBatch
+from pyaan.aan.recipe import DOUBTFUL_NEGATIVE
 from pyaan.aan.sampling import Selection
 from pyaan.ops import SparseAdam
 from pyaan.runtime.distributed import Ranks
 
 _NO_KEYWORD = 2  # csrc/aan/keywords.h's Mention
-# How much a sentence with no keyword counts as irrelevant. Without it, the scorer would share every such
-# sentence out among the aspects, and a lone aspect would have no negatives at all.
-_DOUBTFUL_NEGATIVE = 0.1
 
 
 class Trainer:
@@ -32,9 +29,8 @@ class Trainer:
 
         adversary = list(network.domain_head.parameters())
         rest = [p for name, p in network.named_parameters() if not name.startswith(("domain_head", "tuned_"))]
-        adam = torch.optim.Adam if recipe.published else torch.optim.AdamW
         self._optimizers: list[torch.optim.Optimizer] = [
-            adam(
+            getattr(torch.optim, recipe.optimiser)(
                 [{"params": rest, "anneals": True}, {"params": adversary, "anneals": False}],
                 lr=recipe.lr,
                 weight_decay=recipe.weight_decay,
@@ -51,7 +47,10 @@ class Trainer:
         self.weights = {name: t.clone() for name, t in self._live.items()} if recipe.averaging else self._live
 
         task = data.task
-        scored = [not recipe.published or name in (*task.labelled, *task.targets) for name in task.keywords]
+        in_loss = (
+            task.keywords if recipe.relevance_loss == "all sentences" else (*task.labelled, *task.targets)
+        )
+        scored = [name in in_loss for name in task.keywords]
         self._scored_aspects = torch.tensor(scored, dtype=torch.float32, device=ranks.device)
 
     def step(
@@ -60,13 +59,12 @@ class Trainer:
         """Updates the network and returns the terms of the loss. `progress` runs from 0 to 1."""
         seed += 2 * self._ranks.rank
         self._noise.manual_seed(seed)
-        # Ganin and Lempitsky's schedules for the adversary's strength and the learning rate.
-        rho = self._recipe.adversary * math.tanh(5 * progress)
-        annealed = self._recipe.lr * ((1 + 10 * progress) ** -0.75 if self._recipe.published else 1)
+        rho, annealed = self._recipe.schedule(progress)
+        weight_of = self._recipe.loss_weights
 
         terms = self._losses([labelled] if target is None else [labelled, target], rho, seed)
         if terms:  # the paper's steps without labels have none, once every other part is switched off
-            torch.stack([self._weight_of(name) * term for name, term in terms.items()]).sum().backward()
+            torch.stack([weight_of[name] * term for name, term in terms.items()]).sum().backward()
         self._ranks.average_gradients(self.network.parameters())
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
@@ -135,24 +133,13 @@ class Trainer:
             add("transformation", network.deviation.square().sum())
         return terms
 
-    def _weight_of(self, term: str) -> float:
-        recipe = self._recipe
-        return {
-            "reconstruction": recipe.reconstruction,
-            "relevance": 1.0,
-            "transformation": recipe.transform_penalty,
-            "label": 2.0 if recipe.published else 1.0,  # there, only every second step has labels
-            "self_training": recipe.self_training,
-            "adversary": 0.4,
-        }[term]
-
     def _relevance_loss(self, batch: RaggedBatch, encoding: Encoding) -> Tensor:
         """Equation 3: a sentence with any keyword is relevant to the aspects whose keywords it has."""
         errors = (encoding.relevance - batch.hits).square() @ self._scored_aspects
         has_keyword = ((batch.mentions != _NO_KEYWORD) & (batch.aspects >= 0)).float()
-        if self._recipe.published:
+        if self._recipe.relevance_loss == "keywords only":
             return errors @ has_keyword / max(len(encoding.documents), 1)
-        weights = has_keyword + _DOUBTFUL_NEGATIVE * (batch.mentions == _NO_KEYWORD)
+        weights = has_keyword + DOUBTFUL_NEGATIVE * (batch.mentions == _NO_KEYWORD)
         return errors @ weights / (weights.sum() + 1)
 
     def _assemble(self, selection: Selection, word_dropout: float, seed: int) -> tuple[RaggedBatch, Tensor]:

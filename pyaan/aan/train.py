@@ -11,8 +11,9 @@ from pyaan.aan.corpus import Inputs, TrainingData, read_training_data
 from pyaan.aan.model import AAN
 from pyaan.aan.recipe import Recipe, choose_recipe
 from pyaan.aan.settings import AANSettings
-from pyaan.aan.stages import Arrays, Run
+from pyaan.aan.stages import Run
 from pyaan.aan.task import Task
+from pyaan.base.model_file import Tensors
 from pyaan.data.labels import match_labels
 from pyaan.runtime import devices, distributed
 from pyaan.runtime.atomic import check_writable
@@ -76,7 +77,7 @@ def _model(
     recipe: Recipe,
     settings: dict[str, Any],
     history: list[dict[str, Any]],
-    arrays: Arrays,
+    arrays: Tensors,
 ) -> AAN:
     classes, unmentioned = data.classes, None
     if settings["unmentioned"] is not None:
