@@ -10,7 +10,7 @@ import torch.distributed as dist
 from pyaan.scbow.backends.torch.fit import fit_in_torch
 
 import pyaan
-from pyaan.aan.step import Trainer
+from pyaan.aan.step import NetworkTrainer
 from pyaan.runtime import distributed
 from pyaan.scbow import train as training
 from pyaan.scbow.backends.torch.sgd import SgdTrainer
@@ -27,7 +27,7 @@ class Meter:
 
     def __init__(self):
         self.seconds, self.bytes = [], 0
-        for trainer in (Trainer, SgdTrainer):
+        for trainer in (NetworkTrainer, SgdTrainer):
             trainer.step = self.timing(trainer.step)
         dist.all_reduce = self.counting(dist.all_reduce, 0)
         dist.all_gather = self.counting(dist.all_gather, 1)

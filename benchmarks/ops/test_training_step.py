@@ -10,7 +10,7 @@ import torch
 
 from pyaan import ops
 from pyaan.aan.network import Network
-from pyaan.aan.step import Trainer
+from pyaan.aan.step import NetworkTrainer
 from pyaan.runtime.distributed import Ranks
 
 
@@ -18,7 +18,7 @@ def stepper(hotels, device, module, **changes):
     data, recipe, _ = hotels
     recipe = dataclasses.replace(recipe, **changes)
     network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), 0, ops=module)
-    trainer = Trainer(data, network, Ranks(0, 1, device))
+    trainer = NetworkTrainer(data, network, Ranks(0, 1, device))
     seeds = itertools.count()
 
     def step(batch):

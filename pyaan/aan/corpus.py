@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyaan import _core
 from pyaan.aan.keywords import report_matches, words_of
 from pyaan.aan.labels import UNKNOWN, hold_out, known_labels, label_columns, shared_labels, validation_share
-from pyaan.aan.recipe import VECTOR_LENGTH, Recipe
+from pyaan.aan.recipe import VECTOR_LENGTH, AANRecipe
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.task import Task
 from pyaan.aan.vectors import learn_vectors, pretrained_vectors, side_by_side
@@ -56,7 +56,7 @@ class TrainingData:
         return max(1.0, len(self.corpus.words()) / len(self.corpus))
 
 
-def read_training_data(inputs: Inputs, task: Task, recipe: Recipe, settings: AANSettings) -> TrainingData:
+def read_training_data(inputs: Inputs, task: Task, recipe: AANRecipe, settings: AANSettings) -> TrainingData:
     threads = thread_count(settings.threads)
     corpus = _core.DocumentCorpus(recipe.clauses, *spill())
     share = validation_share(inputs.validation)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.aan.folded import Floats, FoldedNetwork
 from pyaan.aan.keywords import words_of
-from pyaan.aan.predictor import Floats, Predictor
-from pyaan.aan.recipe import Pooling
+from pyaan.aan.recipe import SentencePooling
 from pyaan.aan.task import WHOLE_TEXT, Task
 from pyaan.base.explanation import Explanation, Span
 from pyaan.base.model import Model
@@ -36,7 +36,7 @@ class AAN(Model):
         settings: Mapping[str, Any],
         history: Iterable[Mapping[str, Any]],
         task: Task,
-        pooling: Pooling,
+        pooling: SentencePooling,
         keyword_matches: dict[str, dict[str, int]],
         unmentioned: int | None,
         tensors: Tensors,
@@ -51,10 +51,10 @@ class AAN(Model):
         offsets = tensors["word_offsets"]
         self._words = _core.Texts(tensors["words"], offsets[:-1], offsets[1:])
         self._lexicon = _core.AanLexicon(self._words, list(task.keywords.values()), self.settings["clauses"])
-        self._predictor = Predictor(self._lexicon, pooling, tensors)
+        self._folded = FoldedNetwork(self._lexicon, pooling, tensors)
         # The label for unmentioned aspects may be one more than the network's.
-        added = unmentioned == self._predictor.classes
-        if len(self.classes_) != self._predictor.classes + added or len(tensors["word_counts"]) != len(
+        added = unmentioned == self._folded.classes
+        if len(self.classes_) != self._folded.classes + added or len(tensors["word_counts"]) != len(
             self._words
         ):
             raise ValueError("the labels or the words do not fit the network")
@@ -68,14 +68,14 @@ class AAN(Model):
 
     def encode(self, texts: Any, *, aspect: str | None = None) -> Floats:
         """The document vectors that the classifier and the adversary see, [texts, hidden]."""
-        parts = [self._predictor.transform(pooled) for pooled, _, _ in self._encode_all(texts, aspect)]
+        parts = [self._folded.transform(pooled) for pooled, _, _ in self._encode_all(texts, aspect)]
         return parts[0].reshape(-1) if isinstance(texts, str) else np.concatenate(parts)
 
     def explain(self, text: str, *, aspect: str | None = None) -> Explanation:
         """The label, and how much each sentence or clause weighs in it."""
         if not isinstance(text, str):
             raise DataError(f"explain takes one text, a str, not {type(text).__name__}")
-        sentences = self._predictor.encoder.sentences(text, self._task.number(aspect))
+        sentences = self._folded.encoder.sentences(text, self._task.number(aspect))
         spans = [Span(start, end, text[start:end], weight) for start, end, weight, _ in sentences]
         probabilities = self.predict_proba(text, aspect=aspect)
         best = int(probabilities.argmax())
@@ -94,7 +94,7 @@ class AAN(Model):
         words = [self._words[row] for row in rows]
         if not words:
             return []
-        sentences = self._predictor.encoder.sentences("\n\n".join(words), number)
+        sentences = self._folded.encoder.sentences("\n\n".join(words), number)
         scores = np.array([score for *_, score in sentences])
         # The scorer also likes a keyword's usual neighbours, such as "at"; a synonym has a vector like its own.
         vectors = self._tensors["vectors"][1:]
@@ -116,16 +116,16 @@ class AAN(Model):
     def _encode(self, texts: _core.Texts, aspect: str | None) -> Iterator[tuple[Floats, Floats, Floats]]:
         number, threads = self._task.number(aspect), thread_count(self.threads)
         for _, part in self._parts(texts, self.settings["hidden"]):
-            yield self._predictor.encoder.encode_texts(part, number, threads)
+            yield self._folded.encoder.encode_texts(part, number, threads)
 
     def _probabilities(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
         parts = []
         for pooled, ngram_logits, mention in self._encode(texts, aspect):
-            logits = self._predictor.logits(pooled, ngram_logits)
+            logits = self._folded.logits(pooled, ngram_logits)
             odds = np.exp(logits - logits.max(1, keepdims=True))
             probabilities = odds / odds.sum(1, keepdims=True)
             if self._unmentioned is not None:
-                added = len(self.classes_) - self._predictor.classes
+                added = len(self.classes_) - self._folded.classes
                 probabilities = np.pad(probabilities * mention[:, None], [(0, 0), (0, added)])
                 probabilities[:, self._unmentioned] += 1 - mention
             parts.append(probabilities)
@@ -158,7 +158,7 @@ class AAN(Model):
                 metadata["settings"],
                 metadata["history"],
                 Task(keywords, metadata["labelled"], metadata["targets"]),
-                Pooling(**metadata["pooling"]),
+                SentencePooling(**metadata["pooling"]),
                 matches,
                 metadata["unmentioned"],
                 tensors,

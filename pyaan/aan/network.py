@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyaan import ops as native_ops
-from pyaan.aan.recipe import Recipe
+from pyaan.aan.recipe import AANRecipe
 from pyaan.aan.task import WHOLE_TEXT
 
 _WINDOW = 3
@@ -33,7 +33,7 @@ class RaggedBatch(NamedTuple):
     hits: Tensor
 
 
-class Encoding(NamedTuple):
+class EncodedBatch(NamedTuple):
     documents: Tensor  # [B, H], after the transformation
     relevance: Tensor  # [S, A]
     reconstruction_loss: Tensor
@@ -42,7 +42,7 @@ class Encoding(NamedTuple):
 class Dense(nn.Module):
     """A linear layer that starts from the run's own generator and leaves torch's alone."""
 
-    def __init__(self, inputs: int, outputs: int, recipe: Recipe, generator: torch.Generator) -> None:
+    def __init__(self, inputs: int, outputs: int, recipe: AANRecipe, generator: torch.Generator) -> None:
         super().__init__()
         self.weight = _uniform((outputs, inputs), recipe.initial_bound(inputs, outputs), generator)
         self.bias = nn.Parameter(torch.full((outputs,), 0.01))
@@ -54,7 +54,7 @@ class Dense(nn.Module):
 class Head(nn.Module):
     """One hidden ReLU layer: the shape of the relevance scorer and of both classifiers."""
 
-    def __init__(self, recipe: Recipe, outputs: int, generator: torch.Generator) -> None:
+    def __init__(self, recipe: AANRecipe, outputs: int, generator: torch.Generator) -> None:
         super().__init__()
         self.hidden = Dense(recipe.hidden, recipe.hidden, recipe, generator)
         self.output = Dense(recipe.hidden, outputs, recipe, generator)
@@ -74,7 +74,7 @@ class Network(nn.Module):
 
     def __init__(
         self,
-        recipe: Recipe,
+        recipe: AANRecipe,
         vectors: NDArray[np.float32],
         aspects: int,
         classes: int,
@@ -109,7 +109,7 @@ class Network(nn.Module):
         self.label_head = Head(recipe, classes, generator)
         self.domain_head = Head(recipe, 2, generator)
 
-    def encode(self, batch: RaggedBatch, noise: torch.Generator, seed: int) -> Encoding:
+    def encode(self, batch: RaggedBatch, noise: torch.Generator, seed: int) -> EncodedBatch:
         """One side of a training step, up to the heads. Batch norm sees this side alone."""
         recipe = self.recipe
         sentences, reconstruction_loss = self._encode_sentences(batch, seed)
@@ -129,7 +129,7 @@ class Network(nn.Module):
         )
         if recipe.transforms:
             documents = documents + functional.linear(documents, self.deviation)
-        return Encoding(documents, relevance, reconstruction_loss)
+        return EncodedBatch(documents, relevance, reconstruction_loss)
 
     def _encode_sentences(self, batch: RaggedBatch, seed: int) -> tuple[Tensor, Tensor]:
         """The convolution, and equations 1 and 2. The table holds only this batch's words."""

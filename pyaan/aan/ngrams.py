@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 
 from pyaan import _core
 from pyaan.aan.corpus import TrainingData
-from pyaan.aan.recipe import Recipe
+from pyaan.aan.recipe import AANRecipe
 from pyaan.aan.sampling import Group, gather
 
 _TOKENS_PER_COUNT = 1_500_000  # a feature must occur once in so many tokens, which bounds their number
@@ -22,7 +22,7 @@ _ITERATIONS = 10
 
 
 class NgramTerm:
-    def __init__(self, data: TrainingData, recipe: Recipe, groups: Sequence[Group], threads: int) -> None:
+    def __init__(self, data: TrainingData, recipe: AANRecipe, groups: Sequence[Group], threads: int) -> None:
         """Keeps the features that are frequent in `groups`, from the view of any one aspect."""
         self._data, self._strength, self._threads = data, recipe.ngrams, threads
         pooling = recipe.pooling

@@ -24,7 +24,7 @@ _LEAST_STEPS, _MOST_STEPS = 260, 10_000
 
 
 @dataclass(frozen=True)
-class Pooling:
+class SentencePooling:
     """A sentence weighs `base + gain * scorer output` in its document. Models store this.
 
     Both have an entry for a sentence with one of the aspect's keywords, one with only other aspects'
@@ -43,7 +43,7 @@ class Pooling:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class AANRecipe:
     # Settings of the same names override these.
     epochs: int | None  # None: as many steps as the data's size calls for
     dim: int
@@ -60,7 +60,7 @@ class Recipe:
     exact: bool
 
     # The network.
-    pooling: Pooling
+    pooling: SentencePooling
     batch_norm: bool
     initialisation: Literal["fan in", "wider side"]
     fine_tune: bool
@@ -128,9 +128,9 @@ class Recipe:
         return values if self.transforms else values | {"transform_penalty": "inf"}  # JSON has no infinity
 
 
-_OVERRIDABLE = [f.name for f in dataclasses.fields(Recipe) if f.name in AANSettings.__dataclass_fields__]
+_OVERRIDABLE = [f.name for f in dataclasses.fields(AANRecipe) if f.name in AANSettings.__dataclass_fields__]
 
-_DEFAULT = Recipe(
+_DEFAULT = AANRecipe(
     epochs=None,
     dim=100,
     lr=0.005,
@@ -144,7 +144,7 @@ _DEFAULT = Recipe(
     ngrams=6.0,
     clauses=True,
     exact=False,
-    pooling=Pooling(base=(1, 0, 0), gain=(0, 0.02, 0.3), sigmoid=True, eps=0.01, mark_keywords=True),
+    pooling=SentencePooling(base=(1, 0, 0), gain=(0, 0.02, 0.3), sigmoid=True, eps=0.01, mark_keywords=True),
     batch_norm=False,
     initialisation="fan in",
     fine_tune=False,
@@ -165,10 +165,12 @@ _DEFAULT = Recipe(
 _DEFAULT_FOR_DOMAINS = dataclasses.replace(
     _DEFAULT,
     fine_tune=True,
-    pooling=Pooling(base=(1, 0.5, 0.5), gain=(0, 0.01, 0.15), sigmoid=True, eps=0.01, mark_keywords=False),
+    pooling=SentencePooling(
+        base=(1, 0.5, 0.5), gain=(0, 0.01, 0.15), sigmoid=True, eps=0.01, mark_keywords=False
+    ),
 )
 
-_PAPER = Recipe(
+_PAPER = AANRecipe(
     epochs=20,
     dim=100,
     lr=0.001,
@@ -182,7 +184,7 @@ _PAPER = Recipe(
     ngrams=0.0,
     clauses=False,
     exact=True,
-    pooling=Pooling(base=(0, 0, 0), gain=(1, 1, 1), sigmoid=False, eps=1e-7, mark_keywords=False),
+    pooling=SentencePooling(base=(0, 0, 0), gain=(1, 1, 1), sigmoid=False, eps=1e-7, mark_keywords=False),
     batch_norm=True,
     initialisation="wider side",
     fine_tune=True,
@@ -202,7 +204,7 @@ _PAPER = Recipe(
 _PAPER_FOR_DOMAINS = dataclasses.replace(_PAPER, transform_penalty=10.0)
 
 
-def choose_recipe(settings: AANSettings, new_domain: bool) -> Recipe:
+def choose_recipe(settings: AANSettings, new_domain: bool) -> AANRecipe:
     if settings.preset == "paper":
         recipe = _PAPER_FOR_DOMAINS if new_domain else _PAPER
     else:

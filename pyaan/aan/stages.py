@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from pyaan.aan import sampling
 from pyaan.aan.corpus import TrainingData
+from pyaan.aan.folded import FoldedNetwork
 from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.network import Network
 from pyaan.aan.ngrams import NgramTerm
-from pyaan.aan.predictor import Predictor
-from pyaan.aan.recipe import Recipe
+from pyaan.aan.recipe import AANRecipe
 from pyaan.aan.sampling import Group, Selection
 from pyaan.aan.settings import AANSettings
-from pyaan.aan.step import Trainer
+from pyaan.aan.step import NetworkTrainer
 from pyaan.base.model_file import Tensors
 from pyaan.errors import SettingsError
 from pyaan.runtime.distributed import Ranks
@@ -29,8 +29,8 @@ from pyaan.runtime.machine import thread_count
 _TOKENS_AT_ONCE = 5_000_000  # per side, for relabelling and the n-gram term: it bounds a stage's memory
 
 
-class Run:
-    def __init__(self, data: TrainingData, recipe: Recipe, settings: AANSettings, ranks: Ranks) -> None:
+class Stages:
+    def __init__(self, data: TrainingData, recipe: AANRecipe, settings: AANSettings, ranks: Ranks) -> None:
         self._data, self._recipe, self._ranks = data, recipe, ranks
         self._seed, self._threads = settings.seed, thread_count(settings.threads)
         self._most_documents = max(1000, int(_TOKENS_AT_ONCE / data.mean_length))
@@ -41,7 +41,7 @@ class Run:
         self.stage_steps = recipe.stage_steps(self._steps_per_epoch)
 
         network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), self._seed)
-        self._trainer = Trainer(data, network, ranks)
+        self._trainer = NetworkTrainer(data, network, ranks)
         self._ngrams, self._ngram_arrays = None, Tensors()
         if recipe.ngrams:
             rng = np.random.default_rng(self._seed)
@@ -128,14 +128,12 @@ class Run:
     def _scorer(self) -> Callable[[Selection], NDArray[np.float32]]:
         """The logits of the model as it stands, by the code that will serve it."""
         ngrams = self._ngrams.native if self._ngrams else None
-        predictor = Predictor(self._data.lexicon, self._recipe.pooling, self._arrays(), ngrams)
+        folded = FoldedNetwork(self._data.lexicon, self._recipe.pooling, self._arrays(), ngrams)
 
         def logits_of(selection: Selection) -> NDArray[np.float32]:
             corpus, (documents, aspects, _) = self._data.corpus, selection
-            pooled, ngram_logits, _ = predictor.encoder.encode_corpus(
-                corpus, documents, aspects, self._threads
-            )
-            logits = predictor.logits(pooled, ngram_logits)
+            pooled, ngram_logits, _ = folded.encoder.encode_corpus(corpus, documents, aspects, self._threads)
+            logits = folded.logits(pooled, ngram_logits)
             self._ranks.broadcast([torch.from_numpy(logits)])  # rounding must not send the ranks apart
             return logits
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.labels import UNKNOWN
-from pyaan.aan.network import Encoding, Network, RaggedBatch
+from pyaan.aan.network import EncodedBatch, Network, RaggedBatch
 from pyaan.aan.recipe import DOUBTFUL_NEGATIVE
 from pyaan.aan.sampling import Selection
 from pyaan.ops import SparseAdam
@@ -19,7 +19,7 @@ from pyaan.runtime.distributed import Ranks
 _NO_KEYWORD = 2  # csrc/aan/keywords.h's Mention
 
 
-class Trainer:
+class NetworkTrainer:
     def __init__(self, data: TrainingData, network: Network, ranks: Ranks) -> None:
         self.network, self.steps_done = network.to(ranks.device), 0
         self._data, self._recipe, self._ranks = data, network.recipe, ranks
@@ -113,18 +113,18 @@ class Trainer:
 
         for side, selection in enumerate(sides):
             batch, labels = self._assemble(selection, recipe.word_dropout[side], seed + side)
-            encoding = network.encode(batch, self._noise, seed + side)
+            encoded = network.encode(batch, self._noise, seed + side)
             if recipe.reconstruction:
-                add("reconstruction", encoding.reconstruction_loss)
+                add("reconstruction", encoded.reconstruction_loss)
             if self._data.task.keywords:
-                add("relevance", self._relevance_loss(batch, encoding))
+                add("relevance", self._relevance_loss(batch, encoded))
             if selection.labels[0] != UNKNOWN and (side == 0 or recipe.self_training):  # equation 6
                 add(
                     "self_training" if side else "label",
-                    classify(network.label_head, encoding.documents, labels),
+                    classify(network.label_head, encoded.documents, labels),
                 )
             if recipe.adversary and len(sides) == 2:  # equation 7
-                reversed_documents = network.ops.reverse_gradient(encoding.documents, rho)
+                reversed_documents = network.ops.reverse_gradient(encoded.documents, rho)
                 add(
                     "adversary",
                     classify(network.domain_head, reversed_documents, torch.full_like(labels, side)),
@@ -133,12 +133,12 @@ class Trainer:
             add("transformation", network.deviation.square().sum())
         return terms
 
-    def _relevance_loss(self, batch: RaggedBatch, encoding: Encoding) -> Tensor:
+    def _relevance_loss(self, batch: RaggedBatch, encoded: EncodedBatch) -> Tensor:
         """Equation 3: a sentence with any keyword is relevant to the aspects whose keywords it has."""
-        errors = (encoding.relevance - batch.hits).square() @ self._scored_aspects
+        errors = (encoded.relevance - batch.hits).square() @ self._scored_aspects
         has_keyword = ((batch.mentions != _NO_KEYWORD) & (batch.aspects >= 0)).float()
         if self._recipe.relevance_loss == "keywords only":
-            return errors @ has_keyword / max(len(encoding.documents), 1)
+            return errors @ has_keyword / max(len(encoded.documents), 1)
         weights = has_keyword + DOUBTFUL_NEGATIVE * (batch.mentions == _NO_KEYWORD)
         return errors @ weights / (weights.sum() + 1)
 

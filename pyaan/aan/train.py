@@ -9,9 +9,9 @@ import numpy as np
 from pyaan.aan.checkpoint import Checkpoint
 from pyaan.aan.corpus import Inputs, TrainingData, read_training_data
 from pyaan.aan.model import AAN
-from pyaan.aan.recipe import Recipe, choose_recipe
+from pyaan.aan.recipe import AANRecipe, choose_recipe
 from pyaan.aan.settings import AANSettings
-from pyaan.aan.stages import Run
+from pyaan.aan.stages import Stages
 from pyaan.aan.task import Task
 from pyaan.base.model_file import Tensors
 from pyaan.data.labels import match_labels
@@ -34,15 +34,15 @@ def train_aan(data: Any, labels: Any = None, **options: Any) -> AAN:
             settings=[repr(recipe), settings.seed],
             checkpoint=saved and len(saved["history"]),
         )
-        run = Run(training_data, recipe, settings, ranks)
+        stages = Stages(training_data, recipe, settings, ranks)
         if saved:
-            run.restore(saved)
-        with Progress("training", sum(run.stage_steps), settings.progress, " steps") as bar:
-            while len(run.history) < len(run.stage_steps):
-                run.train_stage(lambda: bar.update(run.steps_done))
+            stages.restore(saved)
+        with Progress("training", sum(stages.stage_steps), settings.progress, " steps") as bar:
+            while len(stages.history) < len(stages.stage_steps):
+                stages.train_stage(lambda: bar.update(stages.steps_done))
                 if checkpoint:
-                    checkpoint.save(run.state())
-        return _model(training_data, recipe, described, run.history, run.result())
+                    checkpoint.save(stages.state())
+        return _model(training_data, recipe, described, stages.history, stages.result())
 
 
 def prepare(
@@ -57,7 +57,7 @@ def prepare(
     text: str = "text",
     encoding: str | None = None,
     **options: Any,
-) -> tuple[TrainingData, Recipe, AANSettings]:
+) -> tuple[TrainingData, AANRecipe, AANSettings]:
     """Checks the arguments, reads the data and learns its word vectors."""
     settings = AANSettings.from_options(options)
     task = Task.from_arguments(label, labels, target, keywords, unlabeled is not None)
@@ -74,7 +74,7 @@ def prepare(
 
 def _model(
     data: TrainingData,
-    recipe: Recipe,
+    recipe: AANRecipe,
     settings: dict[str, Any],
     history: list[dict[str, Any]],
     arrays: Tensors,

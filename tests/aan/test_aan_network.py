@@ -9,10 +9,10 @@ from scipy.sparse import csr_array
 
 from pyaan import _core, ops
 from pyaan.aan import sampling
+from pyaan.aan.folded import FoldedNetwork
 from pyaan.aan.network import Network, RaggedBatch
 from pyaan.aan.ngrams import NgramTerm
-from pyaan.aan.predictor import Predictor
-from pyaan.aan.step import Trainer
+from pyaan.aan.step import NetworkTrainer
 from pyaan.aan.train import prepare
 from pyaan.ops import reference
 from pyaan.runtime.distributed import Ranks
@@ -61,9 +61,9 @@ def test_native_prediction_matches_the_network(reports, options, aspect, isa):
     state["running_mean"] = state["running_mean"] * 10
     state["running_var"] = (state["running_var"] - 0.9) * 10 * (count - 1) / count
 
-    predictor = Predictor(data.lexicon, network.recipe.pooling, network.export(state))
-    pooled, ngram_logits, _ = predictor.encoder.encode_texts(_core.Texts(texts[:30]), aspect, 2)
-    np.testing.assert_allclose(predictor.logits(pooled, ngram_logits), expected, atol=2e-4)
+    folded = FoldedNetwork(data.lexicon, network.recipe.pooling, network.export(state))
+    pooled, ngram_logits, _ = folded.encoder.encode_texts(_core.Texts(texts[:30]), aspect, 2)
+    np.testing.assert_allclose(folded.logits(pooled, ngram_logits), expected, atol=2e-4)
 
 
 def test_the_ngram_term_predicts_with_the_features_that_it_was_fitted_on(reports):
@@ -76,8 +76,10 @@ def test_the_ngram_term_predicts_with_the_features_that_it_was_fitted_on(reports
         csr_array(term.native.matrix(data.corpus, documents, aspects, 2), shape) @ arrays["ngram_weight"]
     )
 
-    predictor = Predictor(data.lexicon, network.recipe.pooling, network.export(network.state_dict()) | arrays)
-    found = predictor.encoder.encode_texts(_core.Texts(texts).take(documents), 0, 1)[1]
+    folded = FoldedNetwork(
+        data.lexicon, network.recipe.pooling, network.export(network.state_dict()) | arrays
+    )
+    found = folded.encoder.encode_texts(_core.Texts(texts).take(documents), 0, 1)[1]
     np.testing.assert_allclose(found, expected, atol=1e-4)
     assert np.mean((found + arrays["ngram_bias"]).argmax(1) == labels) > 0.9
 
@@ -104,7 +106,7 @@ def test_the_papers_gradient_is_that_of_equation_8(reports, monkeypatch):
     expected = torch.autograd.grad(rest - rho * domain, encoder, retain_graph=True)
     expected += torch.autograd.grad(domain, adversary)
 
-    trainer = Trainer(data, network, Ranks(0, 1, torch.device("cpu")))
+    trainer = NetworkTrainer(data, network, Ranks(0, 1, torch.device("cpu")))
     monkeypatch.setattr(torch.optim.Optimizer, "zero_grad", lambda self: None)
     trainer.step(*sides, progress=0.1, seed=0)
     for parameter, gradient in zip([*encoder, adversary], expected, strict=True):

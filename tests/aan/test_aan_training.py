@@ -8,7 +8,7 @@ import torch
 
 import pyaan
 from pyaan import DataError, ModelFileError, PyaanWarning, SettingsError
-from pyaan.aan.step import Trainer
+from pyaan.aan.step import NetworkTrainer
 
 OPINIONS = {
     "good": ["great", "lovely", "superb"],
@@ -113,7 +113,7 @@ def test_class_weight_shifts_predictions(train, reports):
 )
 def test_an_interrupted_run_resumes_to_the_same_model(train, reports, tmp_path, monkeypatch, options):
     whole = train(**options)
-    step, steps, last = Trainer.step, [], whole.history_[-1]["step"]
+    step, steps, last = NetworkTrainer.step, [], whole.history_[-1]["step"]
 
     def interrupted_once(self, *arguments):
         steps.append(self.steps_done)
@@ -121,7 +121,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(train, reports, tmp_path, 
             raise KeyboardInterrupt
         return step(self, *arguments)
 
-    monkeypatch.setattr(Trainer, "step", interrupted_once)
+    monkeypatch.setattr(NetworkTrainer, "step", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         train(checkpoint=tmp_path / "run", **options)
     resumed = train(checkpoint=tmp_path / "run", **options)

@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import pyaan
-from pyaan.aan.step import Trainer as AanTrainer
+from pyaan.aan.step import NetworkTrainer
 from pyaan.data import synthetic
 from pyaan.scbow.backends.torch.classifier import Classifier
 
@@ -124,7 +124,7 @@ RUNS = {
 def test_no_step_waits_for_the_device(request, monkeypatch, in_torch, device, data, options):
     if device == "cuda":
         request.getfixturevalue("gpu")
-    batches, step, watched = Classifier.shuffled_batches, AanTrainer.step, []
+    batches, step, watched = Classifier.shuffled_batches, NetworkTrainer.step, []
 
     def watched_batches(*arguments):
         epoch = batches(*arguments)
@@ -139,7 +139,7 @@ def test_no_step_waits_for_the_device(request, monkeypatch, in_torch, device, da
             return step(*arguments)
 
     monkeypatch.setattr(Classifier, "shuffled_batches", watched_batches)
-    monkeypatch.setattr(AanTrainer, "step", watched_step)
+    monkeypatch.setattr(NetworkTrainer, "step", watched_step)
     in_torch(data, device=device, **options)
     assert watched
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.aan.vectors.encoder import encode_words
 from pyaan.aan.vectors.geometry import principal_axes, unit_rows
+from pyaan.aan.vectors.sentence_model import encode_words
 from pyaan.aan.vectors.vec_file import read_vec_file
 from pyaan.errors import DataError, FileError
 

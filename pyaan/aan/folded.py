@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.aan.recipe import Pooling
+from pyaan.aan.recipe import SentencePooling
 
 Floats = NDArray[np.float32]
 
 
-class Predictor:
+class FoldedNetwork:
     """`tensors` are those of `Network.export`, and of `NgramTerm.fit` if the model has that term."""
 
     def __init__(
         self,
         lexicon: _core.AanLexicon,
-        pooling: Pooling,
+        pooling: SentencePooling,
         tensors: Mapping[str, NDArray[Any]],
         ngrams: _core.Ngrams | None = None,
     ) -> None:
