@@ -21,10 +21,8 @@ py::bytearray uninitialised_bytearray(size_t size) {
 
 py::tuple scan(const py::bytearray& data, const std::string& label_prefix) {
   const py::buffer_info held = py::buffer(data).request(true);
-  Lines lines = [&] {
-    const py::gil_scoped_release released;
-    return scan_lines(static_cast<char*>(held.ptr), held.size, label_prefix);
-  }();
+  Lines lines =
+      without_gil([&] { return scan_lines(static_cast<char*>(held.ptr), held.size, label_prefix); });
   py::list labels;
   for (int32_t id = 0; id < lines.labels.size(); ++id) labels.append(to_str(lines.labels.word(id)));
   return py::make_tuple(to_array(std::move(lines.starts)), to_array(std::move(lines.ends)),

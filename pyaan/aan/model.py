@@ -90,7 +90,8 @@ class AAN(Model):
         taken = {keyword.lower() for keywords in self._task.keywords.values() for keyword in keywords}
         own_words = set(words_of(self._task.keywords[self.aspects_[number]]))
         counts = self._tensors["word_counts"][:_MOST_WORDS_SCORED]
-        rows = [i for i in np.flatnonzero(counts) if self._words[i].isalpha() and self._words[i] not in taken]
+        used = np.flatnonzero(counts).tolist()
+        rows = [i for i in used if self._words[i].isalpha() and self._words[i] not in taken]
         words = [self._words[row] for row in rows]
         if not words:
             return []
