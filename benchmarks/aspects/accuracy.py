@@ -1,27 +1,22 @@
 """The AAN's accuracy: pyaan's defaults, what each part adds, and the tables and figures of its paper.
 
-    python benchmarks/aspects/run.py --data DIR [SECTION ...]
-
-Prints Markdown. Each result is kept in --cache, so a run resumes where it stopped; empty that folder after
+Each result is kept in --cache, so a run resumes where it stopped; empty that folder after
 changing the code.
 """
 
-import argparse
 import math
 from pathlib import Path
 
-import aspect_baselines
 import numpy as np
-from aspect_data import DOMAIN_TARGET
-from aspect_runs import SAMPLE, Runs
+
+from benchmarks import harness
+from benchmarks.aspects.baselines import keyword_clauses, msda, svm
+from benchmarks.aspects.runs import SAMPLE, Runs
+from benchmarks.aspects.sets import DOMAIN_TARGET
 
 CEBAB, CHEST, HOTELS = "cebab", "chest_xray", "hotels_to_restaurants"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-BASELINES = {
-    "SVM": aspect_baselines.svm,
-    "mSDA": aspect_baselines.msda,
-    "keyword clauses": aspect_baselines.keyword_clauses,
-}
+BASELINES = {"SVM": svm, "mSDA": msda, "keyword clauses": keyword_clauses}
 
 # The authors train for some 31,000 steps. The score is balanced accuracy, so classes are balanced too.
 SHORTENED = {"preset": "paper", "exact": False, "lr": 0.003, "class_weight": "balanced"}
@@ -47,14 +42,6 @@ PARTS = {
     "`transform_penalty=inf`": {"transform_penalty": math.inf},
     "none of those three": {"adversary": 0, "reconstruction": 0, "transform_penalty": math.inf},
 }
-
-
-def print_table(title, header, rows):
-    print(f"\n## {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print(
-            "| " + " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in row) + " |", flush=True
-        )
 
 
 def pairs_of(runs, name, sources=None):
@@ -83,56 +70,52 @@ def paper_score(runs, name, pairs, seeds, **options):
 
 
 def defaults(runs, args):
-    rows = []
+    harness.print_head("defaults", "vectors", "mean", "by seed", "worst pair", "worst run")
     for name in args.sets:
         pairs = pairs_of(runs, name)
         for vectors, settings in (("learned", {}), ("MiniLM", {"vectors": MINILM})):
             scores = default_scores(runs, name, pairs, args.seeds, **settings)
             by_seed = ", ".join(f"{mean:.1f}" for mean in scores.mean(1))
-            worst = " > ".join(pairs[scores.mean(0).argmin()])
-            rows.append(
-                [name, vectors, scores.mean(), by_seed, f"{scores.mean(0).min():.1f} ({worst})", scores.min()]
-            )
-    print_table("Defaults", ["data", "vectors", "mean", "by seed", "worst pair", "worst run"], rows)
+            worst = f"{scores.mean(0).min():.1f} ({' > '.join(pairs[scores.mean(0).argmin()])})"
+            harness.print_row(name, vectors, scores.mean(), by_seed, worst, scores.min())
 
 
 def seconds(runs, args):
     """The first run also pays for importing torch."""
-    print_table("Training time", ["data", "seconds"], [[name, runs.seconds(name)] for name in args.sets])
+    harness.print_head("training time", "seconds")
+    for name in args.sets:
+        harness.print_row(name, runs.seconds(name))
 
 
 def baselines(runs, args):
-    rows = [
-        [system] + [np.mean([runs.baseline(n, fit)[s][t] for s, t in pairs_of(runs, n)]) for n in args.sets]
-        for system, fit in BASELINES.items()
-    ]
-    print_table("Baselines", ["", *args.sets], rows)
+    harness.print_head("baselines", *args.sets)
+    for system, fit in BASELINES.items():
+        scores = ([runs.baseline(n, fit)[s][t] for s, t in pairs_of(runs, n)] for n in args.sets)
+        harness.print_row(system, *map(np.mean, scores))
 
 
 def parts(runs, args):
     pairs = {name: ABLATION_PAIRS[name] if name == HOTELS else pairs_of(runs, name) for name in args.sets}
-    rows = [
-        [part]
-        + [default_scores(runs, n, pairs[n], args.ablation_seeds, **settings).mean() for n in args.sets]
-        for part, settings in PARTS.items()
-    ]
-    print_table("What each part adds", ["", *args.sets], rows)
+    harness.print_head("what each part adds", *args.sets)
+    for part, settings in PARTS.items():
+        scores = (default_scores(runs, n, pairs[n], args.ablation_seeds, **settings) for n in args.sets)
+        harness.print_row(part, *map(np.mean, scores))
 
 
 def systems(runs, args):
     """The paper's Tables 4 and 5."""
     for name in (name for name in SCHEDULES if name in args.sets):
+        harness.print_head(f"the paper's systems on {name}", *BASELINES, *PAPER_SYSTEMS, "In-Domain")
         rows, seeds = [], args.ablation_seeds
         for source, target in pairs_of(runs, name, TABLE_SOURCES[name]):
             in_domain = {"mode": "supervised", "adversary": 0} if name == HOTELS else {"mode": "supervised"}
             rows.append(
-                [f"{source} > {target}"]
-                + [runs.baseline(name, fit)[source][target] for fit in BASELINES.values()]
+                [runs.baseline(name, fit)[source][target] for fit in BASELINES.values()]
                 + [paper_score(runs, name, [(source, target)], seeds, **o) for o in PAPER_SYSTEMS.values()]
                 + [paper_score(runs, name, [(target, target)], seeds, **in_domain)]
             )
-        rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
-        print_table(f"The paper's systems on {name}", ["", *BASELINES, *PAPER_SYSTEMS, "In-Domain"], rows)
+            harness.print_row(f"{source} > {target}", *rows[-1])
+        harness.print_row("mean", *np.mean(rows, axis=0))
 
 
 def ablations(runs, args):
@@ -148,11 +131,10 @@ def ablations(runs, args):
         "3 keywords an aspect": {"keywords": 3},
     }
     names = [name for name in SCHEDULES if name in args.sets]
-    rows = [
-        [variant] + [paper_score(runs, n, ABLATION_PAIRS[n], args.ablation_seeds, **options) for n in names]
-        for variant, options in variants.items()
-    ]
-    print_table("The paper's ablations", ["", *names], rows)
+    harness.print_head("the paper's ablations", *names)
+    for variant, options in variants.items():
+        scores = (paper_score(runs, n, ABLATION_PAIRS[n], args.ablation_seeds, **options) for n in names)
+        harness.print_row(variant, *scores)
 
 
 def encodings(runs, args):
@@ -164,7 +146,10 @@ def encodings(runs, args):
         "adversary, no reconstruction": {"reconstruction": 0},
         "adversary and reconstruction": {},
     }
-    figure, rows, neighbours = Figure(figsize=(10, 3.4), layout="constrained"), [], []
+    figure, neighbours = Figure(figsize=(10, 3.4), layout="constrained"), []
+    harness.print_head(
+        "encodings", "gap between the sides", "% near 0", "deviation", "% of neighbours that agree"
+    )
     for axes, (variant, options) in zip(figure.subplots(1, 3), variants.items(), strict=True):
         result = paper_run(runs, HOTELS, *ABLATION_PAIRS[HOTELS][0], **options)
         vectors = np.array(result["encodings"])
@@ -175,38 +160,27 @@ def encodings(runs, args):
             vectors.std(0)
         )
         faint = 100 * np.mean(np.abs(vectors) < 0.01 * np.abs(vectors).max())
-        rows.append([variant, f"{gap:.2f}", faint, f"{vectors.std():.3f}", result["neighbours_agree"]])
+        harness.print_row(variant, f"{gap:.2f}", faint, f"{vectors.std():.3f}", result["neighbours_agree"])
         neighbours += [f"{variant}\nrestaurant: {a}\nnearest hotel: {b}\n" for a, b in result["neighbours"]]
     figure.savefig(runs.cache / "encodings.png", dpi=80)
     (runs.cache / "neighbours.txt").write_text("\n".join(neighbours), encoding="utf-8")
-    header = [
-        "",
-        "gap between the sides",
-        "% of entries near 0",
-        "deviation",
-        "% of neighbours with the same label",
-    ]
-    print_table("Document encodings", header, rows)
 
 
-def main():
-    sections = {f.__name__: f for f in (seconds, defaults, baselines, parts, systems, ablations, encodings)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+def main() -> None:
+    parser = harness.parser(
+        __doc__,
+        sections=(seconds, defaults, baselines, parts, systems, ablations, encodings),
+        sets=(CEBAB, CHEST, HOTELS),
+        data="required",
+        threads=1,
+        seeds=3,  # for the section `defaults`
+        ablation_seeds=1,  # for the others
     )
-    parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
-    parser.add_argument("--data", type=Path, required=True, help="folder of data sets (docs/benchmarks.md)")
     parser.add_argument("--cache", type=Path, default=Path("build/aspects"))
-    parser.add_argument("--sets", nargs="+", default=[CEBAB, CHEST, HOTELS])
-    parser.add_argument("--seeds", type=int, default=3, help="for the section defaults")
-    parser.add_argument("--ablation-seeds", type=int, default=1, help="for the other sections")
-    parser.add_argument("--threads", type=int, default=1)
     args = parser.parse_args()
-    if unknown := set(args.sections) - set(sections):
-        parser.error(f"no section {', '.join(unknown)}")
     args.cache.mkdir(parents=True, exist_ok=True)
-    for section in args.sections or sections:
-        sections[section](Runs(args.data, args.cache, args.threads), args)
+    for section in args.sections:
+        section(Runs(args.data, args.cache, args.threads), args)
 
 
 if __name__ == "__main__":

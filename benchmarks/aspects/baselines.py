@@ -3,11 +3,12 @@
 import re
 
 import numpy as np
-from aspect_data import labelled_rows
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+
+from benchmarks.aspects.sets import labelled_rows
 
 MSDA_WORDS, MSDA_LAYERS, MSDA_NOISE, MSDA_TEXTS = 1000, 3, 0.7, 5000
 

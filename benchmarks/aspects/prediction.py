@@ -1,22 +1,18 @@
-"""The AAN's prediction from raw text, beside ragged PyTorch's forward pass on batches that are already made.
+"""The AAN's prediction from raw text, beside ragged PyTorch's forward pass on batches that are already made."""
 
-Prints the table of docs/benchmarks/aspects.md:  pytest benchmarks/aspects -k prediction -s --data DIR
-"""
+import warnings
 
-import statistics
-import time
-
-import aspect_data
 import numpy as np
-import pytest
 import torch
 from torch.nn import functional
 
 import pyaan
+from benchmarks import harness
+from benchmarks.aspects import sets
 from pyaan import _core
 from pyaan.data import synthetic
 
-TEXTS, BATCH, ROUNDS = 2048, 128, 5
+TEXTS, BATCH = 2048, 128
 RECIPES = {"paper": {"preset": "paper", "exact": False}, "defaults": {}}
 
 
@@ -61,26 +57,20 @@ def batches_of(model, texts, aspect):
         yield rows[tokens], marked[tokens], sentence_offsets, document_offsets, mentions
 
 
-def seconds(call):
-    started = time.perf_counter()
-    call()
-    return time.perf_counter() - started
-
-
-@pytest.mark.filterwarnings("ignore::pyaan.PyaanWarning")
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_prediction(recipe, data_folder, threads, benchmark):
-    if data_folder is None:
+def measure(recipe, args):
+    if args.data is None:
         reports = synthetic.reports(4 * TEXTS)
         table, keywords, label, target = reports.train, reports.keywords, "carcinoma", "necrosis"
     else:
-        hotels = aspect_data.load(data_folder / "aspect" / "hotels_to_restaurants")
+        hotels = sets.load(args.data / "aspect" / "hotels_to_restaurants")
         table, keywords, label, target = hotels.train, hotels.keywords, "room", "service"
     # The speed depends on the vocabulary and the sizes, so a few labels will do.
     labels = table[label][:256] + [None] * (len(table[label]) - 256)
     options = {"label": label, "target": target, "keywords": keywords, "dim": 100, "hidden": 150, "epochs": 1}
-    model = pyaan.train(table["text"], labels, threads=threads, self_training=0, **options, **RECIPES[recipe])
-    model.threads, texts, aspect = threads, table["text"][-TEXTS:], list(keywords).index(target)
+    model = pyaan.train(
+        table["text"], labels, threads=args.threads, self_training=0, **options, **RECIPES[recipe]
+    )
+    model.threads, texts, aspect = args.threads, table["text"][-TEXTS:], list(keywords).index(target)
     weights = {name: torch.tensor(array) for name, array in model._tensors.items()}
     batches = list(batches_of(model, texts, aspect))
 
@@ -88,15 +78,26 @@ def test_prediction(recipe, data_folder, threads, benchmark):
         with torch.inference_mode():
             return [ragged_forward(weights, model._pooling, aspect, *batch) for batch in batches]
 
-    torch.set_num_threads(threads)
+    torch.set_num_threads(args.threads)
     documents, probabilities = (torch.cat(parts) for parts in zip(*in_torch(), strict=True))
     np.testing.assert_allclose(model.encode(texts), documents, atol=1e-3)
     if not model.settings["ngrams"]:
         np.testing.assert_allclose(model.predict_proba(texts), probabilities, atol=1e-4)
 
-    rounds = [(seconds(in_torch), seconds(lambda: model.predict(texts))) for _ in range(ROUNDS)]
-    theirs, ours = map(statistics.median, zip(*rounds, strict=True))
-    benchmark.pedantic(model.predict, [texts], rounds=ROUNDS)
-    benchmark.extra_info["times ragged PyTorch"] = theirs / ours
+    theirs, ours = harness.race(
+        {"torch": in_torch, "pyaan": lambda: model.predict(texts)}, args.rounds
+    ).values()
     tokens = sum(len(batch[0]) for batch in batches) / 1e6
-    print(f"\n| {recipe} | {tokens / theirs:.2f} | {tokens / ours:.1f} | {theirs / ours:.1f}x |")
+    harness.print_row(recipe, f"{tokens / theirs:.2f}", tokens / ours, f"{theirs / ours:.1f}x")
+
+
+def main() -> None:
+    args = harness.parser(__doc__, rounds=5).parse_args()
+    warnings.simplefilter("ignore", pyaan.PyaanWarning)
+    harness.print_head("model", "ragged PyTorch, million tokens a second", "pyaan", "ratio")
+    for recipe in RECIPES:
+        measure(recipe, args)
+
+
+if __name__ == "__main__":
+    main()

@@ -2,16 +2,16 @@
 
 import hashlib
 import json
-import time
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-import aspect_data
 import numpy as np
-from aspect_data import DOMAIN_TARGET, labelled_rows
 
 import pyaan
+from benchmarks import harness
+from benchmarks.aspects import sets
+from benchmarks.aspects.sets import DOMAIN_TARGET, labelled_rows
 from pyaan.runtime.atomic import atomic_write
 
 SAMPLE = 75  # texts a side in the heat map
@@ -25,7 +25,7 @@ class Runs:
     threads: int
 
     def load(self, name):
-        return aspect_data.load(self.data / "aspect" / name)
+        return sets.load(self.data / "aspect" / name)
 
     def baseline(self, name, system):
         return self._cached([name, system.__name__], lambda: system(self.load(name)))
@@ -72,11 +72,12 @@ class Runs:
             else:
                 settings["target"], views = targets, {target: target for target in targets}
 
-        started = time.perf_counter()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pyaan.PyaanWarning)
-            model = pyaan.train(table["text"], labels, label=source, threads=self.threads, **settings)
-        result = {"seconds": time.perf_counter() - started, "steps": model.history_[-1]["step"]}
+            model, seconds = harness.timed(
+                lambda: pyaan.train(table["text"], labels, label=source, threads=self.threads, **settings)
+            )
+        result = {"seconds": seconds, "steps": model.history_[-1]["step"]}
         model.threads = self.threads
         result["scores"] = {
             target: data.score(target, lambda texts, aspect=aspect: model.predict(texts, aspect=aspect))

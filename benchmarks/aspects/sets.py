@@ -1,12 +1,13 @@
 """The data sets under DATA/aspect, and their pairs of a labelled and a target aspect."""
 
-import gzip
 import json
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from sklearn.metrics import balanced_accuracy_score
+
+from benchmarks import harness
 
 DOMAIN_TARGET = "overall"
 
@@ -39,9 +40,7 @@ def labelled_rows(table, column):
 @cache
 def load(folder: Path) -> AspectData:
     def table(name):
-        with gzip.open(folder / f"{name}.jsonl.gz") as lines:
-            rows = [json.loads(line) for line in lines]
-        return {column: [row[column] for row in rows] for column in rows[0]}
+        return harness.read_table(folder / f"{name}.jsonl.gz")
 
     keywords = json.loads((folder / "keywords.json").read_text())
     if (folder / "hotels.jsonl.gz").exists():

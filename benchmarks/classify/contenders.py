@@ -1,35 +1,16 @@
 """Trains and measures one classifier in a process of its own, so that peak memory and warm-up are its alone."""
 
-import json
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import threading
 import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchmarks import harness
+
 SHORT_TEXT = "what a wonderful way to spend the evening"
-
-
-def run(
-    system: str, train: Path, test: Path, threads: int, settings: dict[str, Any], **more: Any
-) -> dict[str, float]:
-    """`more` is `seed`, and `full=False` to leave out the prediction times and the file size."""
-    job = {
-        "system": system,
-        "train": str(train),
-        "test": str(test),
-        "threads": threads,
-        "settings": settings,
-    } | more
-    return json.loads(
-        subprocess.run([sys.executable, __file__, json.dumps(job)], stdout=subprocess.PIPE, check=True).stdout
-    )
 
 
 def as_preset(fasttext_settings: dict[str, Any]) -> dict[str, Any]:
@@ -46,7 +27,7 @@ class Pyaan:
 
         self.package = pyaan
 
-    def train(self, path: str, threads: int, seed: int, settings: dict[str, Any]) -> None:
+    def train(self, path: Path, threads: int, seed: int, settings: dict[str, Any]) -> None:
         # One label per text, as fastText gives.
         self.model = self.package.train(path, threads=threads, seed=seed, multilabel=False, **settings)
         self.predict, self.save = self.model.predict, self.model.save
@@ -67,12 +48,12 @@ class FastText:
 
         self.package = fasttext
 
-    def train(self, path: str, threads: int, seed: int, settings: dict[str, Any]) -> None:
-        model = self.package.train_supervised(path, thread=threads, seed=seed + 1, verbose=0, **settings)
+    def train(self, path: Path, threads: int, seed: int, settings: dict[str, Any]) -> None:
+        model = self.package.train_supervised(str(path), thread=threads, seed=seed + 1, verbose=0, **settings)
         self.predict, self.save = model.predict, model.save_model
 
     def labels(self, texts: list[str]) -> list[str]:
-        return [best[0].removeprefix("__label__") if best else "" for best in self.predict(texts)[0]]
+        return [best[0].removeprefix(harness.LABEL) if best else "" for best in self.predict(texts)[0]]
 
 
 class LinearSvm:
@@ -85,13 +66,12 @@ class LinearSvm:
         self.coder = preprocessing.MultiLabelBinarizer()
         self.model = multiclass.OneVsRestClassifier(svm.LinearSVC())
 
-    def train(self, path: str, threads: int, seed: int, settings: dict[str, Any]) -> None:
-        from classification_sets import read_examples
+    def train(self, path: Path, threads: int, seed: int, settings: dict[str, Any]) -> None:
         from joblib import parallel_config
 
-        texts, labels = read_examples(Path(path))
+        table = harness.read_table(path)
         with parallel_config("threading", n_jobs=threads):
-            self.model.fit(self.words.fit_transform(texts), self.coder.fit_transform(labels))
+            self.model.fit(self.words.fit_transform(table["text"]), self.coder.fit_transform(table["label"]))
 
     def predict(self, texts: str | list[str]) -> Any:
         features = self.words.transform([texts] if isinstance(texts, str) else texts)
@@ -100,71 +80,49 @@ class LinearSvm:
     labels = predict
 
 
-def _status_bytes(field: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
-
-
-def _median_seconds(call: Callable[[], object], rounds: int) -> float:
-    times = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def run(
+    system: type,
+    settings: dict[str, Any],
+    train: Path,
+    test: Path,
+    threads: int,
+    seed: int = 0,
+    full: bool = False,
+) -> dict[str, float]:
+    """`system` is one of the classes above. `full` adds the prediction times and the file's size."""
+    return harness.in_fresh_process(_measure, system, settings, train, test, threads, seed, full)
 
 
 def _measure(
-    system: str,
-    train: str,
-    test: str,
-    threads: int,
-    settings: dict[str, Any],
-    seed: int = 0,
-    full: bool = True,
+    system: type, settings: dict[str, Any], train: Path, test: Path, threads: int, seed: int, full: bool
 ) -> dict[str, float]:
-    contender = {"pyaan": Pyaan, "fasttext": FastText, "svm": LinearSvm}[system]()
-    own_memory, trained = [_status_bytes("RssAnon")], threading.Event()
-
-    def watch_memory() -> None:
-        while not trained.wait(0.25):
-            own_memory.append(_status_bytes("RssAnon"))
+    warnings.simplefilter("ignore")
+    contender = system()
 
     def make_ready() -> None:
         contender.train(train, threads, seed, settings)
         contender.predict(SHORT_TEXT)  # Whatever a model leaves until its first use is paid for here.
 
-    time.sleep(
-        0.3
-    )  # NumPy's BLAS threads spin for a while after its import, and would take one of the cores.
-    threading.Thread(target=watch_memory, daemon=True).start()
-    result = {"seconds": _median_seconds(make_ready, 1), "peak_bytes": _status_bytes("VmHWM")}
-    trained.set()
-    result["own_bytes"] = max(
-        own_memory
-    )  # Without the pages of mapped files, which the system can take back.
+    # NumPy's BLAS threads spin for a while after its import, and would take one of the cores.
+    time.sleep(0.3)
+    with harness.own_memory(interval=0.25) as samples:
+        _, seconds = harness.timed(make_ready)
+    result = {"seconds": seconds, "peak_bytes": harness.memory_bytes("VmHWM"), "own_bytes": max(samples)}
 
-    from classification_sets import read_examples
-
-    texts, truth = read_examples(Path(test))
-    guesses = contender.labels(texts)
+    table = harness.read_table(test)
+    texts = table["text"]
     result["accuracy"] = statistics.mean(
-        guess in labels for guess, labels in zip(guesses, truth, strict=True)
+        guess in labels for guess, labels in zip(contender.labels(texts), table["label"], strict=True)
     )
     if not full:
         return result
-    result["texts_per_second"] = len(texts) / _median_seconds(lambda: contender.predict(texts), 3)
-    result["one_text_seconds"] = _median_seconds(lambda: contender.predict(SHORT_TEXT), 2000)
+    result["texts_per_second"] = len(texts) / harness.median_seconds(lambda: contender.predict(texts), 3)
+    result["one_text_seconds"] = harness.median_seconds(lambda: contender.predict(SHORT_TEXT), 2000)
     with tempfile.TemporaryDirectory() as folder:
         contender.save(os.path.join(folder, "model"))
         result["file_bytes"] = os.path.getsize(os.path.join(folder, "model"))
     if isinstance(contender, Pyaan):
-        train_texts = read_examples(Path(train))[0]
+        train_texts = harness.read_table(train)["text"]
         result["row_bytes"] = len(train_texts) * contender.row_bytes(train_texts[:: len(train_texts) // 300])
         result["confidence"] = float(contender.model.predict_top(texts).probabilities.mean())
     return result
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    print(json.dumps(_measure(**json.loads(sys.argv[1]))))

@@ -1,6 +1,5 @@
 """The files that pyaan and its peers classify: prepared copies of real sets, or generated Zipf text."""
 
-import gzip
 import re
 import sys
 import unicodedata
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-LABEL = "__label__"
+from benchmarks.harness import LABEL, read_table, write_fasttext
 
 # fastText's tuned settings, and then the changes that make it fastest at about the same accuracy.
 TUNED = {
@@ -30,17 +29,6 @@ class Files:
     test: Path
 
 
-def read_examples(path: Path) -> tuple[list[str], list[list[str]]]:
-    """The texts and the labels, without their prefix, of a file in fastText's format."""
-    texts, labels = [], []
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8", newline="\n") as file:
-        for line in file:
-            head = re.match(rf"(?:{LABEL}\S+\s+)*", line)[0]
-            labels.append(head.replace(LABEL, "").split())
-            texts.append(line[len(head) :].strip())
-    return texts, labels
-
-
 @cache
 def _token_pattern() -> re.Pattern[str]:
     marks = "".join(
@@ -49,16 +37,16 @@ def _token_pattern() -> re.Pattern[str]:
     return re.compile(rf"[\w{marks}]+|\S")
 
 
-def prepare(source: Path, folder: Path) -> Files:
+def raw(data: Path, name: str) -> Files:
+    return Files(data / "classify" / name / "train.txt.gz", data / "classify" / name / "test.txt.gz")
+
+
+def prepare(source: Files, folder: Path) -> Files:
     """Lower case with punctuation split off, as fastText's tutorial advises. Every system reads these files."""
-    for part in ("train", "test"):
-        with open(folder / part, "w", encoding="utf-8") as file:
-            for text, labels in zip(*read_examples(source / f"{part}.txt.gz"), strict=True):
-                print(
-                    *(LABEL + label for label in labels),
-                    " ".join(_token_pattern().findall(text.lower())),
-                    file=file,
-                )
+    for part, path in (("train", source.train), ("test", source.test)):
+        table = read_table(path)
+        texts = (" ".join(_token_pattern().findall(text.lower())) for text in table["text"])
+        write_fasttext(folder / part, texts, table["label"])
     return Files(folder / "train", folder / "test")
 
 

@@ -1,136 +1,99 @@
-"""SCBow beside fastText and a linear SVM, from file to model. scbow_report.py turns the results into the docs."""
+"""SCBow beside fastText and a linear SVM, from file to model: the tables of docs/benchmarks.md."""
 
 import statistics
 import subprocess
 import sys
-import time
+import tempfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import classification_sets
-import contenders
 import numpy as np
-import pytest
 
-ROUNDS = 3
+from benchmarks import harness
+from benchmarks.classify import contenders, sets, speed_report
+from benchmarks.classify.contenders import FastText, LinearSvm, Pyaan
+from benchmarks.classify.speed_report import FASTEST, ONE_THREAD, OURS, PEER, PRESET, RAW, SVM, Systems
+
 SHORT_REPEATS = 3  # Runs of under a second are the noisiest.
-SYSTEMS = [
-    "fastText",
-    "fastText, fastest",
-    "linear SVM",
-    "pyaan, preset",
-    "pyaan",
-    "pyaan, 1 thread",
-    "pyaan, raw",
-]
-# A preset that falls this far behind fastText has a fault, and its time would mean nothing.
+# A pyaan that falls this far behind fastText has a fault, and its time would mean nothing.
 ACCURACY_SLACK = 0.01
 
 
-def pytest_generate_tests(metafunc):
-    if "race" in metafunc.fixturenames:
-        names = classification_sets.REAL if metafunc.config.getoption("--data") else ["zipf"]
-        metafunc.parametrize("race", names, indirect=True, scope="module")
-
-
-class Replay:
-    """A clock for pytest-benchmark that moves by the times measured in the contenders' own processes."""
-
-    now = 0.0
-
-    @classmethod
-    def read(cls):
-        return cls.now
-
-    @classmethod
-    def record(cls, benchmark, times):
-        left = iter(times)
-        benchmark.pedantic(lambda: setattr(cls, "now", cls.now + next(left)), rounds=len(times))
-
-
-def memory_speed(threads):
+def memory_speed(threads: int) -> float:
     """Bytes a second that all threads together read from arrays far larger than the caches."""
     arrays = [np.ones(32 << 20, np.int64) for _ in range(threads)]
-    times = []
     with ThreadPoolExecutor(threads) as pool:
-        for _ in range(5):
-            start = time.perf_counter()
-            list(pool.map(np.ndarray.max, arrays))
-            times.append(time.perf_counter() - start)
-    return sum(array.nbytes for array in arrays) / min(times)
+        seconds = min(harness.timed(lambda: list(pool.map(np.ndarray.max, arrays)))[1] for _ in range(5))
+    return sum(array.nbytes for array in arrays) / seconds
 
 
-def one_pass_seconds(path):
-    piece, start = bytearray(1 << 20), time.perf_counter()
+def one_pass_seconds(path: Path) -> float:
+    piece = bytearray(1 << 20)
     with open(path, "rb", buffering=0) as file:
-        while file.readinto(piece):
-            pass
-    return time.perf_counter() - start
+        return harness.timed(lambda: sum(iter(lambda: file.readinto(piece), 0)))[1]
 
 
-@pytest.fixture(scope="module")
-def race(request, data_folder, threads, tmp_path_factory):
+def import_seconds() -> float:
+    script = "import time; start = time.perf_counter(); import pyaan; print(time.perf_counter() - start)"
+    return statistics.median(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7))
+
+
+def measure(name: str, files: sets.Files, raw: sets.Files | None, threads: int, seeds: int) -> Systems:
     """Every system's results on one set. They take turns, so that a slow minute falls on all of them."""
-    name, folder = request.param, tmp_path_factory.mktemp(request.param)
-    source = data_folder / "classify" / name if data_folder else None
-    files = classification_sets.prepare(source, folder) if source else classification_sets.generate(folder)
-    tuned, faster = classification_sets.TUNED[name]
+    tuned, faster = sets.TUNED[name]
     runs = defaultdict(list)
-    for seed in range(ROUNDS):
 
-        def run(label, system, settings, threads=threads, files=files, full=False, seed=seed):
-            runs[label].append(
-                contenders.run(system, files.train, files.test, threads, settings, seed=seed, full=full)
-            )
+    def run(label, system, settings, seed, files=files, threads=threads):
+        full = label in (PEER, PRESET, OURS) and not runs[label]
+        runs[label].append(contenders.run(system, settings, files.train, files.test, threads, seed, full))
 
-        run("fastText", "fasttext", tuned, full=seed == 0)
-        run("pyaan, preset", "pyaan", contenders.as_preset(tuned), full=seed == 0)
-        for repeat in range(SHORT_REPEATS):
-            run("pyaan", "pyaan", {}, full=seed == repeat == 0)
-            run("pyaan, 1 thread", "pyaan", {}, threads=1)
-        if source:
-            run(
-                "pyaan, raw",
-                "pyaan",
-                {},
-                files=classification_sets.Files(source / "train.txt.gz", source / "test.txt.gz"),
-            )
-        if faster:
-            run("fastText, fastest", "fasttext", tuned | faster)
-        if (
-            seed == 0 and "minn" not in tuned
-        ):  # Word features cannot tell languages apart at a tolerable cost.
-            run("linear SVM", "svm", {})
+    for seed in range(seeds):
+        run(PEER, FastText, tuned, seed)
+        run(PRESET, Pyaan, contenders.as_preset(tuned), seed)
+        for _ in range(SHORT_REPEATS):
+            run(OURS, Pyaan, {}, seed)
+            run(ONE_THREAD, Pyaan, {}, seed, threads=1)
+        if raw:
+            run(RAW, Pyaan, {}, seed, files=raw)
+        run(FASTEST, FastText, tuned | faster, seed)
+        # Word features cannot tell languages apart at a tolerable cost.
+        if seed == 0 and "minn" not in tuned:
+            run(SVM, LinearSvm, {}, seed)
+
     facts = {
-        "set": name,
-        "threads": threads,
-        "tokens": len(Path(files.train).read_bytes().split()),
+        "tokens": len(files.train.read_bytes().split()),
         "one_pass_seconds": one_pass_seconds(files.train),
         "memory_speed": memory_speed(threads),
     }
-    return facts, runs
+    systems = {label: facts | summary(of_system) for label, of_system in runs.items()}
+    for label in systems.keys() & {PRESET, OURS, ONE_THREAD, RAW}:
+        accuracy, peer_accuracy = systems[label]["accuracy"], systems[PEER]["accuracy"]
+        assert accuracy > peer_accuracy - ACCURACY_SLACK, f"{name}, {label}: {accuracy} to {peer_accuracy}"
+    return systems
 
 
-@pytest.mark.benchmark(timer=Replay.read)
-@pytest.mark.parametrize("system", SYSTEMS)
-def test_file_to_model(benchmark, race, system):
-    facts, runs = race
-    if not runs[system]:
-        pytest.skip(f"{system} is not run on {facts['set']}")
-    accuracy, peer_accuracy = (
-        statistics.mean(run["accuracy"] for run in runs[name]) for name in (system, "fastText")
-    )
-    if system.startswith("pyaan"):
-        assert accuracy > peer_accuracy - ACCURACY_SLACK
-    benchmark.group = facts["set"]
-    benchmark.extra_info |= runs[system][0] | facts | {"system": system, "accuracy": accuracy}
-    Replay.record(benchmark, [run["seconds"] for run in runs[system]])
+def summary(runs: list[dict[str, float]]) -> dict[str, float]:
+    """The first run's sizes and prediction times, with the accuracy and the training time of all."""
+    times = [run["seconds"] for run in runs]
+    spread = {"median": statistics.median(times), "min": min(times), "max": max(times)}
+    return runs[0] | spread | {"accuracy": statistics.mean(run["accuracy"] for run in runs)}
 
 
-@pytest.mark.benchmark(timer=Replay.read)
-def test_import(benchmark):
-    script = "import time; start = time.perf_counter(); import pyaan; print(time.perf_counter() - start)"
-    Replay.record(
-        benchmark, [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7)]
-    )
+def main() -> None:
+    parser = harness.parser(__doc__, sets=sets.REAL, seeds=3)
+    parser.add_argument("--write", action="store_true", help="put the tables and the chart into docs/")
+    args = parser.parse_args()
+    if args.write and (not args.data or args.sets != sets.REAL):
+        parser.error("--write needs --data and all the sets")
+    results = {}
+    for name in args.sets if args.data else ["zipf"]:
+        with tempfile.TemporaryDirectory() as folder:
+            raw = sets.raw(args.data, name) if args.data else None
+            files = sets.prepare(raw, Path(folder)) if raw else sets.generate(Path(folder))
+            results[name] = measure(name, files, raw, args.threads, args.seeds)
+    (speed_report.write_to_manual if args.write else speed_report.print_tables)(results, import_seconds())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,34 +1,25 @@
-"""Runs test_scbow_speed.py and prints its tables. With --write, puts them and the chart into docs/."""
+"""Turns speed.py's results into the tables and the chart of docs/benchmarks.md."""
 
-import argparse
-import json
+import io
 import re
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
-HERE = Path(__file__).parent
-DOCS = HERE.parent / "docs"
-PEER, FASTEST, SVM, PRESET, OURS = "fastText", "fastText, fastest", "linear SVM", "pyaan, preset", "pyaan"
+from benchmarks import harness
+
+DOCS = Path(__file__).parents[2] / "docs"
+PEER, FASTEST, SVM = "fastText", "fastText, fastest", "linear SVM"
+OURS, PRESET, ONE_THREAD, RAW = "pyaan", "pyaan, preset", "pyaan, 1 thread", "pyaan, raw"
 
 Systems = dict[str, dict[str, Any]]  # one set's results, by system
-
-
-def by_set(benchmarks: list[dict[str, Any]]) -> dict[str, Systems]:
-    sets: dict[str, Systems] = {}
-    for entry in benchmarks:
-        if info := entry["extra_info"]:
-            sets.setdefault(info["set"], {})[info["system"]] = info | entry["stats"]
-    return sets
+Row = tuple[str, Callable[[Systems], Any], str]  # its name, its value for one set, and a format
 
 
 def speed_up(systems: Systems, ours: str, peer: str = PEER) -> float:
-    # Where no faster setting is as accurate, the tuned one is the fastest.
-    return systems.get(peer, systems[PEER] if peer == FASTEST else {})["median"] / systems[ours]["median"]
+    return systems[peer]["median"] / systems[ours]["median"]
 
 
 def limit(result: dict[str, Any]) -> float:
@@ -36,9 +27,10 @@ def limit(result: dict[str, Any]) -> float:
     return result["one_pass_seconds"] + result["row_bytes"] / result["memory_speed"]
 
 
-def table(title: str, sets: dict[str, Systems], rows: list[tuple[str, Callable[[Systems], Any], str]]) -> str:
-    """A row is its name, its value for one set, and a format. Ratios, whose format ends in x, get a mean."""
-    lines = [[title, *sets, "geometric mean"], ["---", *["---:"] * (len(sets) + 1)]]
+def print_table(title: str, sets: dict[str, Systems], rows: list[Row]) -> None:
+    """Ratios, whose format ends in x, get a mean."""
+    has_means = any(form.endswith("x") for *_, form in rows)
+    harness.print_head(title, *sets, *["geometric mean"] * has_means)
     for name, value_of, form in rows:
         values = []
         for systems in sets.values():
@@ -47,13 +39,11 @@ def table(title: str, sets: dict[str, Systems], rows: list[tuple[str, Callable[[
             except KeyError:
                 values.append(None)
         mean = form.format(geometric_mean(values)) if form.endswith("x") and None not in values else ""
-        lines.append([name, *("not run" if value is None else form.format(value) for value in values), mean])
-    if not any(line[-1] for line in lines[2:]):
-        lines = [line[:-1] for line in lines]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        cells = ("not run" if value is None else form.format(value) for value in values)
+        harness.print_row(name, *cells, *[mean] * has_means)
 
 
-def tables(sets: dict[str, Systems], import_seconds: float) -> str:
+def print_tables(sets: dict[str, Systems], import_seconds: float) -> None:
     def of(system: str, field: str, factor: float = 1) -> Callable[[Systems], float]:
         return lambda systems: factor * systems[system][field]
 
@@ -64,14 +54,14 @@ def tables(sets: dict[str, Systems], import_seconds: float) -> str:
         return lambda s: "{median:.3g} ({min:.3g}-{max:.3g})".format(**s[system])
 
     everyone = [PEER, FASTEST, SVM, PRESET, OURS]
-    accuracy = [(name, of(name, "accuracy", 100), "{:.1f}") for name in [*everyone, "pyaan, raw"]]
+    accuracy = [(name, of(name, "accuracy", 100), "{:.1f}") for name in [*everyone, RAW]]
     accuracy.append(("pyaan's mean confidence", of(OURS, "confidence", 100), "{:.1f}"))
     speed = [
         ("**engine alone**: preset against fastText", lambda s: speed_up(s, PRESET), "{:.1f}x"),
         ("**engine and recipe**: pyaan against fastText", lambda s: speed_up(s, OURS), "{:.0f}x"),
         ("pyaan against fastText, fastest", lambda s: speed_up(s, OURS, FASTEST), "{:.0f}x"),
         ("pyaan against the linear SVM", lambda s: speed_up(s, OURS, SVM), "{:.0f}x"),
-        ("pyaan against itself on 1 thread", lambda s: speed_up(s, OURS, "pyaan, 1 thread"), "{:.2f}x"),
+        ("pyaan against itself on 1 thread", lambda s: speed_up(s, OURS, ONE_THREAD), "{:.2f}x"),
         ("pyaan's million tokens a second", lambda s: s[OURS]["tokens"] / s[OURS]["median"] / 1e6, "{:.1f}"),
         (
             "fastText's million tokens a second",
@@ -99,14 +89,12 @@ def tables(sets: dict[str, Systems], import_seconds: float) -> str:
         *((f"model file, {name}", of(name, "file_bytes", 1e-6), "{:,.1f}") for name in (PEER, PRESET, OURS)),
         ("model file, pyaan over fastText", ratio("file_bytes", OURS, PEER), "{:.3f}"),
     ]
-    return "\n\n".join([
-        table("Precision at 1, %", sets, accuracy),
-        table("Seconds from file to model", sets, [(name, timed(name), "{}") for name in everyone]),
-        table("Training speed", sets, speed),
-        table("Prediction", sets, prediction),
-        table("Megabytes", sets, sizes),
-        f"`import pyaan` takes {import_seconds:.2f} s.",
-    ])  # fmt: skip
+    print_table("Precision at 1, %", sets, accuracy)
+    print_table("Seconds from file to model", sets, [(name, timed(name), "{}") for name in everyone])
+    print_table("Training speed", sets, speed)
+    print_table("Prediction", sets, prediction)
+    print_table("Megabytes", sets, sizes)
+    print(f"\n`import pyaan` takes {import_seconds:.2f} s.")
 
 
 def draw(sets: dict[str, Systems], path: Path) -> None:
@@ -138,32 +126,10 @@ def draw(sets: dict[str, Systems], path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, epilog="Other options, such as --data=DIR, go to pytest."
-    )
-    parser.add_argument("--write", action="store_true")
-    parser.add_argument(
-        "--json", type=Path, help="keep the results here; if the file exists, report it instead"
-    )
-    arguments, for_pytest = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as folder:
-        path = arguments.json or Path(folder, "results.json")
-        if not path.exists():
-            suite = [sys.executable, "-m", "pytest", "-q", str(HERE / "test_scbow_speed.py")]
-            subprocess.run([*suite, f"--benchmark-json={path}", *for_pytest], check=True)
-        benchmarks = json.loads(path.read_text())["benchmarks"]
-    sets = by_set(benchmarks)
-    text = tables(
-        sets, next(entry["stats"]["median"] for entry in benchmarks if entry["name"] == "test_import")
-    )
-    print(text)
-    if arguments.write:
-        page = DOCS / "benchmarks.md"
-        between = r"(?s)(?<=<!-- scbow_report.py -->\n).*(?=<!-- end -->)"
-        page.write_text(re.sub(between, lambda _: f"\n{text}\n\n", page.read_text()))
-        draw(sets, DOCS / "images/speed.png")
-
-
-if __name__ == "__main__":
-    main()
+def write_to_manual(sets: dict[str, Systems], import_seconds: float) -> None:
+    with redirect_stdout(io.StringIO()) as tables:
+        print_tables(sets, import_seconds)
+    print(tables.getvalue())
+    page, between = DOCS / "benchmarks.md", r"(?s)(?<=<!-- benchmarks.classify.speed -->\n).*(?=<!-- end -->)"
+    page.write_text(re.sub(between, lambda _: tables.getvalue() + "\n", page.read_text("utf-8")), "utf-8")
+    draw(sets, DOCS / "images/speed.png")

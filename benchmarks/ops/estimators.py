@@ -1,19 +1,22 @@
 """What dropout per word and sampled reconstruction (`exact=False`) cost in accuracy, on CEBaB."""
 
 import numpy as np
-import pytest
 
 import pyaan
+from benchmarks import harness
 
 PAIRS = [("food", "service"), ("service", "ambiance"), ("ambiance", "food")]
-SEEDS = range(3)
 
 
-def test_the_cheaper_estimators_beside_the_exact_ones(data_folder, threads, capsys):
-    if data_folder is None:
-        pytest.skip("needs --data")
-    folder = data_folder / "aspect" / "cebab"
-    options = {"keywords": folder / "keywords.json", "preset": "paper", "epochs": 4, "threads": threads}
+def main() -> None:
+    args = harness.parser(__doc__, data="required", seeds=3, pairs=len(PAIRS), epochs=4).parse_args()
+    folder = args.data / "aspect" / "cebab"
+    options = {
+        "keywords": folder / "keywords.json",
+        "preset": "paper",
+        "epochs": args.epochs,
+        "threads": args.threads,
+    }
 
     def scores(label, target, seed, exact):
         model = pyaan.train(
@@ -24,13 +27,14 @@ def test_the_cheaper_estimators_beside_the_exact_ones(data_folder, threads, caps
             for name in (label, target)
         ]
 
-    runs = [(*pair, seed) for pair in PAIRS for seed in SEEDS]
+    runs = [(*pair, seed) for pair in PAIRS[: args.pairs] for seed in range(args.seeds)]
     exact, cheap = (100 * np.array([scores(*run, exact) for run in runs]) for exact in (True, False))
-    errors = (cheap - exact).std(axis=0, ddof=1) / len(runs) ** 0.5
-    with capsys.disabled():
-        for side, name in enumerate(["labelled aspect", "target aspect"]):
-            print(
-                f"\n{name}: exact {exact[:, side].mean():.1f}, cheaper {cheap[:, side].mean():.1f}; "
-                f"standard error of the difference {errors[side]:.1f} ({len(runs)} runs each)"
-            )
     assert (exact[:, 0] > 50).all(), "a model that learned nothing makes the comparison empty"
+    errors = (cheap - exact).std(axis=0, ddof=1) / len(runs) ** 0.5
+    harness.print_head("aspect", "exact", "`exact=False`", "standard error of the difference")
+    for row in zip(["labelled", "target"], exact.mean(0), cheap.mean(0), errors, strict=True):
+        harness.print_row(*row)
+
+
+if __name__ == "__main__":
+    main()

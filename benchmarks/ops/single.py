@@ -1,42 +1,25 @@
 """Each op beside stock PyTorch, on the 128 documents of one training step."""
 
-import numpy as np
-import pytest
-import stock
-import timing
+import itertools
+from functools import partial
+
 import torch
 
+from benchmarks.ops import stock
+from benchmarks.ops.workload import Workload, report, run
 from pyaan import ops
-from pyaan.aan.network import RaggedBatch
 from pyaan.ops import reference
 
 WIDTH, FILTERS, BUCKETS = 100, 150, 1_000_000
-passes = pytest.mark.parametrize("backward", [False, True], ids=["forward", "both"])
-
-
-@pytest.fixture(scope="module")
-def batch(hotels, device):
-    data, _, batches = hotels
-    documents, aspects, _ = map(np.concatenate, zip(*batches[0], strict=True))
-    return RaggedBatch._make(
-        torch.from_numpy(array).to(device) for array in data.corpus.batch(documents, aspects, False, 0, 0)
-    )
-
-
-@pytest.fixture
-def parameter(device):
-    def make(*shape):
-        random = torch.Generator(device).manual_seed(sum(shape))
-        return (0.1 * torch.randn(shape, generator=random, device=device)).requires_grad_()
-
-    return make
+PASSES = {"forward": False, "both passes": True}  # whether it goes backward
+BAGS = {"pyaan": ops.bigram_bag, "embedding_bag": stock.embedding_bag}
 
 
 def runner(op, parameters, backward):
     """Calls `op`, and returns its outputs and, with `backward`, the gradients of their sum."""
     ones = []
 
-    def run():
+    def call():
         with torch.set_grad_enabled(backward):
             outputs = op()
         outputs = [outputs] if isinstance(outputs, torch.Tensor) else [out for out in outputs if out.numel()]
@@ -46,7 +29,7 @@ def runner(op, parameters, backward):
             ones.extend(torch.ones_like(output) for output in outputs)
         return [*outputs, *torch.autograd.grad(outputs, parameters, ones)]
 
-    return run
+    return call
 
 
 def check_answers(calls):
@@ -58,89 +41,78 @@ def check_answers(calls):
             assert (theirs - ours).norm() <= 1e-3 * ours.norm(), name
 
 
-@passes
-def test_sentence_conv(benchmark, report, parameter, batch, product_flops, backward):
+def race_to_move(work, title, calls, moved_bytes):
+    """Checks and races an op that memory bounds."""
+    check_answers(calls)
+    seconds = work.race(calls)
+    share = moved_bytes / seconds["pyaan"] / work.memory_speed
+    limit = f"{moved_bytes / 1e6:,.0f} MB at {share:.0%} of a copy's {work.memory_speed / 1e9:,.0f} GB/s"
+    report(f"{title}: {limit}", seconds, calls)
+
+
+def sentence_conv(work: Workload) -> None:
+    batch, parameter = work.batch, work.parameter
     table, weight, bias = parameter(len(batch.rows), WIDTH), parameter(FILTERS, WIDTH, 3), parameter(FILTERS)
     scale, decoder = parameter(FILTERS), (parameter(WIDTH, FILTERS), parameter(WIDTH))
-    reconstruction = ops.Reconstruction(table.detach().tanh(), *decoder)
-    parameters = [table, weight, bias, *decoder]
-    rivals = {
-        "pyaan": ops,
-        "padded": stock.padded(),
-        "ragged": stock.ragged(),
-        "ragged, compiled": stock.compiled(),
-    }
+    whole = ops.Reconstruction(table.detach().tanh(), *decoder)
+    sampled = whole._replace(sample=torch.arange(0, len(batch.tokens), 8, device=table.device))
+    rivals, full = {"pyaan": ops} | stock.rivals(), {"norm": ops.BatchNorm(scale), "dropout": 0.2}
+    print(f"\n{len(batch.tokens):,} tokens, {len(batch.rows):,} words, {len(batch.aspects):,} sentences")
 
-    def call(module, reconstruction=reconstruction, **options):
-        arguments = table, batch.tokens, batch.sentence_offsets, weight, bias
-        return runner(
-            lambda: module.sentence_conv(*arguments, reconstruction=reconstruction, **options),
-            parameters,
-            backward,
-        )
+    for title, backward in PASSES.items():
 
-    # Padding leaks into batch norm, and stock dropout draws other masks.
-    check_answers({name: call(module) for name, module in (rivals | {"padded": stock.padded(None)}).items()})
-    full = {"norm": ops.BatchNorm(scale), "dropout": 0.2}
-    check_answers({"pyaan": call(ops, **full, seed=1), "reference": call(reference, **full, seed=1)})
+        def call(module, reconstruction=whole, backward=backward, **options):
+            arguments = table, batch.tokens, batch.sentence_offsets, weight, bias
+            return runner(
+                lambda: module.sentence_conv(*arguments, reconstruction=reconstruction, **options),
+                [table, weight, bias, *decoder],
+                backward,
+            )
 
-    calls = {name: call(module, **full) for name, module in rivals.items()}
-    sampled = reconstruction._replace(sample=torch.arange(0, len(batch.tokens), 8, device=table.device))
-    calls["pyaan, per word and sampled"] = call(ops, sampled, **full, dropout_per_word=True)
-    seconds = timing.race(benchmark, calls)
-    flops = len(batch.tokens) * 2 * (3 + 1) * (3 if backward else 1) * WIDTH * FILTERS
-    title = (
-        f"{len(batch.tokens):,} tokens, {len(batch.rows):,} words, {len(batch.aspects):,} sentences; "
-        f"{flops / seconds['pyaan'] / product_flops:.0%} of the best square product"
-    )
-    report(title, seconds, megabytes={name: timing.peak_megabytes(call) for name, call in calls.items()})
+        # Padding leaks into batch norm, and stock dropout draws other masks.
+        uncut = rivals | {"padded": stock.padded(longest=None)}
+        check_answers({name: call(module) for name, module in uncut.items()})
+        check_answers({"pyaan": call(ops, **full, seed=1), "reference": call(reference, **full, seed=1)})
+
+        calls = {name: call(module, **full) for name, module in rivals.items()}
+        calls["pyaan, per word and sampled"] = call(ops, sampled, **full, dropout_per_word=True)
+        seconds = work.race(calls)
+        flops = len(batch.tokens) * 2 * (3 + 1) * (3 if backward else 1) * WIDTH * FILTERS
+        share = flops / seconds["pyaan"] / work.product_flops
+        report(f"`sentence_conv`, {title}: {share:.0%} of the best square product", seconds, calls)
 
 
-@passes
-def test_relevance_pool(benchmark, report, parameter, batch, memory_speed, backward):
-    sentences = parameter(len(batch.aspects), FILTERS)
-    relevance = parameter(len(batch.aspects)).detach().sigmoid().requires_grad_()
-    rivals = {
-        "pyaan": ops,
-        "padded": stock.padded(),
-        "ragged": stock.ragged(),
-        "ragged, compiled": stock.compiled(),
-    }
-    arguments = sentences, relevance, batch.document_offsets
-    calls = {
-        name: runner(lambda module=module: module.relevance_pool(*arguments), arguments[:2], backward)
-        for name, module in rivals.items()
-    }
-    check_answers(calls)
-    seconds = timing.race(benchmark, calls)
-    moved = sentences.nbytes * (3 if backward else 1)
-    report(f"{moved / seconds['pyaan'] / memory_speed:.0%} of the memory's speed", seconds)
+def relevance_pool(work: Workload) -> None:
+    sentences = work.parameter(len(work.batch.aspects), FILTERS)
+    relevance = work.parameter(len(sentences)).detach().sigmoid().requires_grad_()
+    arguments, rivals = (sentences, relevance, work.batch.document_offsets), {"pyaan": ops} | stock.rivals()
+    for title, backward in PASSES.items():
+        calls = {
+            name: runner(partial(module.relevance_pool, *arguments), arguments[:2], backward)
+            for name, module in rivals.items()
+        }
+        race_to_move(work, f"`relevance_pool`, {title}", calls, sentences.nbytes * (3 if backward else 1))
 
 
-@passes
-@pytest.mark.parametrize(("width", "gated"), [(16, True), (100, True), (100, False)])
-def test_bigram_bag(benchmark, report, parameter, hotels, batch, memory_speed, width, gated, backward):
-    rows = len(hotels[0].vectors) + BUCKETS
-    table = parameter(rows, width)
-    gates = (10 * table.detach()).flip(1).requires_grad_() if gated else None
-    arguments = table, batch.rows[batch.tokens], batch.sentence_offsets[batch.document_offsets]
-    options = {"gates": gates, "buckets": BUCKETS, "sparse": True}
-    parameters = [table, gates] if gated else [table]
-    calls = {
-        name: runner(lambda op=op: op(*arguments, **options), parameters, backward)
-        for name, op in {"pyaan": ops.bigram_bag, "embedding_bag": stock.embedding_bag}.items()
-    }
-    check_answers(calls)
-    seconds = timing.race(benchmark, calls)
-    # Each feature's rows are read, and as many rows of gradient are written.
-    moved = 2 * len(batch.tokens) * len(parameters) * 4 * width * (2 if backward else 1)
-    title = (
-        f"{moved / seconds['pyaan'] / memory_speed:.0%} of the memory's speed, {memory_speed / 1e9:.0f} GB/s"
-    )
-    report(title, seconds, megabytes={name: timing.peak_megabytes(call) for name, call in calls.items()})
+def bigram_bag(work: Workload) -> None:
+    batch, shapes = work.batch, [(16, True), (100, True), (100, False)]
+    for (width, gated), (title, backward) in itertools.product(shapes, PASSES.items()):
+        table = work.parameter(len(work.hotels[0].vectors) + BUCKETS, width)
+        gates = (10 * table.detach()).flip(1).requires_grad_() if gated else None
+        arguments = table, batch.rows[batch.tokens], batch.sentence_offsets[batch.document_offsets]
+        options = {"gates": gates, "buckets": BUCKETS, "sparse": True}
+        parameters = [table, gates] if gated else [table]
+        calls = {
+            name: runner(partial(op, *arguments, **options), parameters, backward)
+            for name, op in BAGS.items()
+        }
+        # Each feature's rows are read, and as many rows of gradient are written.
+        moved = 2 * len(batch.tokens) * len(parameters) * 4 * width * (2 if backward else 1)
+        shape = f"{width} wide, {'with' if gated else 'no'} gates"
+        race_to_move(work, f"`bigram_bag`, {shape}, {title}", calls, moved)
 
 
-def test_reverse_gradient(benchmark, report, parameter):
+def reverse_gradient(work: Workload) -> None:
     class Reverse(torch.autograd.Function):
         @staticmethod
         def forward(ctx, values):
@@ -150,19 +122,20 @@ def test_reverse_gradient(benchmark, report, parameter):
         def backward(ctx, grad):
             return grad * -0.5
 
-    values = parameter(128, FILTERS)
+    values = work.parameter(128, FILTERS)
     rivals = {
         "pyaan": lambda: ops.reverse_gradient(values, 0.5),
         "autograd.Function": lambda: Reverse.apply(values),
     }
     calls = {name: runner(op, [values], backward=True) for name, op in rivals.items()}
     check_answers(calls)
-    report("forward and backward", timing.race(benchmark, calls))
+    report("`reverse_gradient`, both passes", work.race(calls))
 
 
-def test_sparse_adam(benchmark, report, parameter, hotels, batch):
+def sparse_adam(work: Workload) -> None:
     """The gradient is `nn.Embedding`'s, with a row per token."""
-    tokens, shape = batch.rows[batch.tokens], (len(hotels[0].vectors), WIDTH)
+    batch, parameter = work.batch, work.parameter
+    tokens, shape = batch.rows[batch.tokens], (len(work.hotels[0].vectors), WIDTH)
     grad = torch.sparse_coo_tensor(
         tokens[None], parameter(len(tokens), WIDTH).detach(), shape, check_invariants=True
     )
@@ -177,4 +150,8 @@ def test_sparse_adam(benchmark, report, parameter, hotels, batch):
         calls[name] = optimizer_type(tables[-1:]).step
         calls[name]()
     torch.testing.assert_close(*tables, rtol=0, atol=1e-4)  # a tenth of one step
-    report(f"{len(batch.rows):,} distinct rows", timing.race(benchmark, calls))
+    report(f"`SparseAdam`, {len(batch.rows):,} distinct rows", work.race(calls))
+
+
+if __name__ == "__main__":
+    run(__doc__, sentence_conv, relevance_pool, bigram_bag, reverse_gradient, sparse_adam)

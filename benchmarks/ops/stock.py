@@ -104,3 +104,7 @@ def compiled():
         for op in (reference.sentence_conv, reference.relevance_pool)
     )
     return _ops(with_torchs_dropout(conv), pool)
+
+
+def rivals():
+    return {"padded": padded(), "ragged": ragged(), "ragged, compiled": compiled()}

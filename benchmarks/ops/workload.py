@@ -1,31 +1,23 @@
-"""The workload that the ops' benchmarks share, and the table that they print."""
+"""The batches that the ops' benchmarks share, the machine's limits, and how rivals race on a device."""
+
+import time
+from argparse import Namespace
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
-import pytest
-import timing
 import torch
+from threadpoolctl import threadpool_limits
 
+from benchmarks import harness
+from benchmarks.harness import Call
 from pyaan.aan import sampling
+from pyaan.aan.network import RaggedBatch
 from pyaan.aan.train import prepare
 from pyaan.runtime import devices
 
-_STEPS = 3
-_LINES = pytest.StashKey[list]()
-
-
-@pytest.fixture(scope="package", autouse=True)
-def torch_threads(threads):
-    previous = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    yield
-    torch.set_num_threads(previous)
-
-
-@pytest.fixture(scope="package")
-def device(request):
-    # cuDNN would otherwise round the padded rival's convolution to 10 bits, and the answers would differ.
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        yield devices.resolve(request.config.getoption("--device"))
+STEPS = 3
+TURN_SECONDS = 0.25
 
 
 def generated_reviews(count=2000):
@@ -41,48 +33,122 @@ def generated_reviews(count=2000):
     return {"text": texts, "room": random.integers(2, size=count).tolist()}
 
 
-@pytest.fixture(scope="package")
-def hotels(data_folder, threads):
-    """The paper's recipe, its data, and the labelled and the target batch of a few steps."""
-    if data_folder is None:
-        reviews, keywords = generated_reviews(), {"room": ["w40", "w50"], "service": ["w45", "w55"]}
-    else:
-        folder = data_folder / "aspect" / "hotels_to_restaurants"
-        reviews, keywords = folder / "hotels.jsonl.gz", folder / "keywords.json"
-    task = {"label": "room", "target": "service", "keywords": keywords}
-    data, recipe, _ = prepare(reviews, **task, preset="paper", threads=threads, progress=False)
-    random = np.random.default_rng(0)
-    sides = sampling.labelled_groups(data, None), sampling.target_texts(data)
-    batches = [sampling.draw(groups, _STEPS, recipe.batch_size, random) for groups in sides]
-    return data, recipe, list(zip(*batches, strict=True))
+class Workload:
+    def __init__(self, args: Namespace) -> None:
+        self.args, self.device = args, devices.resolve(args.device)
+        torch.set_num_threads(args.threads)
+        # cuDNN would otherwise round the padded rival's convolution to 10 bits, and the answers would differ.
+        torch.backends.cudnn.allow_tf32 = False
+
+    @cached_property
+    def hotels(self):
+        """The paper's recipe, its data, and the labelled and the target batch of a few steps."""
+        if self.args.data is None:
+            reviews, keywords = generated_reviews(), {"room": ["w40", "w50"], "service": ["w45", "w55"]}
+        else:
+            folder = self.args.data / "aspect" / "hotels_to_restaurants"
+            reviews, keywords = folder / "hotels.jsonl.gz", folder / "keywords.json"
+        task = {"label": "room", "target": "service", "keywords": keywords}
+        data, recipe, _ = prepare(reviews, **task, preset="paper", threads=self.args.threads, progress=False)
+        random = np.random.default_rng(0)
+        sides = sampling.labelled_groups(data, None), sampling.target_texts(data)
+        batches = [sampling.draw(groups, STEPS, recipe.batch_size, random) for groups in sides]
+        return data, recipe, list(zip(*batches, strict=True))
+
+    @cached_property
+    def batch(self) -> RaggedBatch:
+        """Both sides of the first step."""
+        data, _, batches = self.hotels
+        documents, aspects, _ = map(np.concatenate, zip(*batches[0], strict=True))
+        arrays = data.corpus.batch(documents, aspects, False, 0, 0)
+        return RaggedBatch._make(torch.from_numpy(array).to(self.device) for array in arrays)
+
+    def parameter(self, *shape: int) -> torch.Tensor:
+        random = torch.Generator(self.device).manual_seed(sum(shape))
+        return (0.1 * torch.randn(shape, generator=random, device=self.device)).requires_grad_()
+
+    @cached_property
+    def product_flops(self) -> float:
+        """The faster of torch's and NumPy's products of large square matrices."""
+        if self.device.type == "cuda":
+            large = torch.ones(8192, 8192, device=self.device)
+            return 2 * 8192**3 / _best_seconds(lambda: large @ large)
+        square = np.ones((1536, 1536), np.float32)
+        tensor = torch.from_numpy(square)
+        with threadpool_limits(self.args.threads, "blas"):
+            seconds = min(_best_seconds(lambda: tensor @ tensor), _best_seconds(lambda: square @ square))
+        return 2 * 1536**3 / seconds
+
+    @cached_property
+    def memory_speed(self) -> float:
+        """Bytes read plus bytes written a second, in a copy far larger than the caches."""
+        source, target = torch.ones(2**26, device=self.device), torch.empty(2**26, device=self.device)
+        return 2 * source.nbytes / _best_seconds(lambda: target.copy_(source))
+
+    def race(self, calls: Mapping[str, Call]) -> dict[str, float]:
+        """Median seconds a call, by name, after one call to warm up."""
+        for call in calls.values():
+            call()
+        return harness.race(calls, self.args.rounds, _one_turn)
 
 
-@pytest.fixture(scope="package")
-def product_flops(threads, device):
-    return timing.product_flops(threads, device)
+def _one_turn(call: Call) -> tuple[int, float]:
+    """The calls made, and the seconds of one.
+
+    A quick call repeats, so that it pays little for the caches that its rival cleared.
+    """
+
+    def repeat() -> int:
+        calls, end = 0, time.perf_counter() + TURN_SECONDS
+        while time.perf_counter() < end:
+            call()
+            calls += 1
+        _wait_for_gpu()
+        return calls
+
+    _wait_for_gpu()
+    calls, seconds = harness.timed(repeat)
+    return calls, seconds / calls
 
 
-@pytest.fixture(scope="package")
-def memory_speed(device):
-    return timing.memory_bytes_per_second(device)
+def _wait_for_gpu() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
 
 
-@pytest.fixture
-def report(request, benchmark):
+def _best_seconds(call: Call) -> float:
+    call()
+    return min(_one_turn(call)[1] for _ in range(3))
+
+
+def _peak_bytes(call: Call) -> float:
+    if not torch.cuda.is_initialized():
+        return harness.peak_rise(call)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    call()
+    return torch.cuda.max_memory_allocated() - before
+
+
+def report(
+    title: str,
+    seconds: Mapping[str, float],
+    memory_of: Mapping[str, Call] | None = None,
+    ours: Sequence[str] = ("pyaan",),
+) -> None:
     """Prints a race. Each name in `ours` gets a column that says how many times faster it is."""
-
-    def add(title, seconds, ours=("pyaan",), megabytes=None):
-        lines = request.config.stash.setdefault(_LINES, [])
-        lines += ["", f"{request.node.name}: {title}"]
-        for name, time in seconds.items():
-            ratios = "".join(f"{time / seconds[own]:8.1f}x" for own in ours)
-            memory = f"{megabytes[name]:8.0f} MB" if megabytes else ""
-            lines.append(f"  {name:28}{1000 * time:10.3f} ms{ratios}{memory}")
-        benchmark.extra_info.update(seconds=seconds, peak_megabytes=megabytes, title=title)
-
-    return add
+    harness.print_head(title, "ms", *(f"times {own}" for own in ours), *["peak MB"] * bool(memory_of))
+    for name, own_seconds in seconds.items():
+        memory = [f"{_peak_bytes(memory_of[name]) / 1e6:.0f}"] if memory_of else []
+        ratios = (own_seconds / seconds[own] for own in ours)
+        harness.print_row(name, f"{1000 * own_seconds:.3f}", *ratios, *memory)
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    for line in config.stash.get(_LINES, []):
-        terminalreporter.write_line(line)
+def run(
+    description: str, *sections: Callable[[Workload], None], data: str | None = "optional", rounds: int = 5
+) -> None:
+    parser = harness.parser(description, sections=sections, data=data, rounds=rounds)
+    parser.add_argument("--device", default="cpu", help='"cpu" or "cuda"')
+    work = Workload(parser.parse_args())
+    for section in work.args.sections:
+        section(work)

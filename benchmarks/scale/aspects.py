@@ -1,19 +1,11 @@
-"""The AAN's defaults on generated text of 1 and 10 times hotels_to_restaurants' size.
+"""The AAN's defaults on generated text of 1 and 10 times hotels_to_restaurants' size."""
 
-    python benchmarks/aspects/scale.py
-
-Prints Markdown. Each size trains in a process of its own, whose memory is sampled.
-"""
-
-import argparse
-import multiprocessing
-import re
 import tempfile
-import threading
-import time
 from pathlib import Path
 
 import numpy as np
+
+from benchmarks import harness
 
 TEXTS_A_SIDE, SENTENCES, WORDS, VOCABULARY = 20_000, 14, 14, 100_000
 KEYWORDS = {"room": ["w40", "w50"], "service": ["w45", "w55"]}
@@ -37,57 +29,33 @@ def write_reviews(path, count, own_cues, seed):
             file.write(np.hstack([heads, rows.reshape(2000, -1)]).tobytes().translate(None, b"\0"))
 
 
-def own_bytes():
-    """Without the pages of mapped files, which the system can take back."""
-    return 1024 * int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
 def measure(folder, threads):
     import torch._dynamo  # noqa: F401  (torch's optimisers import it; its seconds do not grow with the data)
 
     import pyaan.aan.train
 
-    memory = [own_bytes()]
-
-    def watch():
-        while True:
-            time.sleep(0.05)
-            memory.append(own_bytes())
-
-    threading.Thread(target=watch, daemon=True).start()
-    started = time.perf_counter()
-    model = pyaan.train(
-        folder / "labelled.csv",
-        label="room",
-        keywords=KEYWORDS,
-        unlabeled=folder / "target.csv",
-        threads=threads,
-    )
-    seconds = time.perf_counter() - started
-    return seconds, model.history_[-1]["step"], max(memory), model.evaluate(folder / "test.csv").accuracy
+    task = {"label": "room", "keywords": KEYWORDS, "unlabeled": folder / "target.csv"}
+    with harness.own_memory(interval=0.05) as samples:
+        model, seconds = harness.timed(lambda: pyaan.train(folder / "labelled.csv", threads=threads, **task))
+    return seconds, model.history_[-1]["step"], max(samples), model.evaluate(folder / "test.csv").accuracy
 
 
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--times", type=int, nargs="+", default=[1, 10])
-    parser.add_argument("--threads", type=int, default=2)
+def main() -> None:
+    parser = harness.parser(__doc__, data=None)
+    parser.add_argument("--times", type=int, nargs="+", default=[1, 10], help="the sizes")
     args = parser.parse_args()
-    print("| size | tokens | steps | seconds | ns a token | own memory | accuracy |\n" + "| --- " * 7 + "|")
+    harness.print_head("size", "tokens", "steps", "seconds", "ns a token", "own memory", "accuracy")
     for times in args.times:
-        with tempfile.TemporaryDirectory() as name, multiprocessing.get_context("spawn").Pool(1) as pool:
+        with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             write_reviews(folder / "labelled.csv", times * TEXTS_A_SIDE, own_cues=2000, seed=0)
             write_reviews(folder / "target.csv", times * TEXTS_A_SIDE, own_cues=3000, seed=1)
             write_reviews(folder / "test.csv", 2000, own_cues=3000, seed=2)
-            seconds, steps, memory, accuracy = pool.apply(measure, (folder, args.threads))
+            seconds, steps, memory, accuracy = harness.in_fresh_process(measure, folder, args.threads)
+        assert accuracy > 0.9, "the run did not learn"
         tokens = 2 * times * TEXTS_A_SIDE * SENTENCES * (WORDS + 1)
-        print(
-            f"| {times}x | {tokens / 1e6:.0f}M | {steps:,} | {seconds:.1f} | {1e9 * seconds / tokens:.0f} "
-            f"| {memory / 1e6:,.0f} MB | {accuracy:.1%} |",
-            flush=True,
-        )
+        cost = seconds, round(1e9 * seconds / tokens), f"{memory / 1e6:,.0f} MB"
+        harness.print_row(f"{times}x", f"{tokens / 1e6:.0f}M", f"{steps:,}", *cost, f"{accuracy:.1%}")
 
 
 if __name__ == "__main__":

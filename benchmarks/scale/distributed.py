@@ -1,43 +1,77 @@
 """What a training step costs against the bytes that it exchanges: one process, and two ranks on loopback."""
 
-import gzip
-import itertools
-import json
-import os
 import socket
-import subprocess
-import sys
+import statistics
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
 
 import pyaan
+from benchmarks import harness
+from pyaan.aan.step import NetworkTrainer
 from pyaan.data import synthetic
+from pyaan.runtime import devices
+from pyaan.scbow.backends.torch.sgd import TorchSgd
 
-SCRIPT = Path(__file__).with_name("time_steps.py")
-TEXTS = 4096
+TEXTS, WARM_UP, STEPS = 4096, 4, 16
 
-
-def make_task(data_folder):
-    if data_folder is None:
-        reports = synthetic.reports(TEXTS)
-        data, aspects, keywords = reports.train, ("carcinoma", "necrosis"), reports.keywords
-    else:
-        folder, aspects = data_folder / "aspect" / "hotels_to_restaurants", ("room", "service")
-        with gzip.open(folder / "hotels.jsonl.gz") as lines:
-            labelled = (row for row in map(json.loads, lines) if row["room"])
-            rows = list(itertools.islice(labelled, TEXTS))
-        data = {column: [row[column] for row in rows] for column in ("text", "room")}
-        keywords = str(folder / "keywords.json")
-    aan = {"label": aspects[0], "target": aspects[1], "keywords": keywords}
-    runs = {
-        "SCBow": {"label": aspects[0]},
-        "AAN": aan,
-        "AAN, paper": aan | {"preset": "paper"},
-    }
-    return {"data": data, "runs": runs}
+Runs = dict[str, dict[str, Any]]  # by name, `pyaan.train`'s options or what a step cost
 
 
-def run_ranks(count, *arguments):
-    """Starts the script `count` times, in the environment that torchrun would give it."""
+class EnoughSteps(Exception):
+    pass
+
+
+class Meter:
+    """Wraps each loop's step and torch's exchanges, for the rest of the process."""
+
+    def __init__(self):
+        self.seconds, self.bytes = [], 0
+        for trainer in (NetworkTrainer, TorchSgd):
+            trainer.step = self.timing(trainer.step)
+        dist.all_reduce = self.counting(dist.all_reduce, 0)
+        dist.all_gather = self.counting(dist.all_gather, 1)
+
+    def timing(self, step):
+        def timed(*arguments):
+            if len(self.seconds) == WARM_UP:
+                self.bytes = 0
+            result, seconds = harness.timed(lambda: step(*arguments))
+            self.seconds.append(seconds)
+            if len(self.seconds) == WARM_UP + STEPS:
+                raise EnoughSteps
+            return result
+
+        return timed
+
+    def counting(self, exchange, sent):
+        def counted(*arguments, **options):
+            self.bytes += arguments[sent].nbytes
+            return exchange(*arguments, **options)
+
+        return counted
+
+    def measure(self, data, **options):
+        self.seconds = []
+        try:
+            pyaan.train(data, **options)
+        except EnoughSteps:
+            return {"seconds": statistics.median(self.seconds[WARM_UP:]), "bytes": self.bytes / STEPS}
+        raise RuntimeError("training ended too soon")
+
+
+def time_steps(data: harness.Table, runs: Runs, threads: int) -> Runs:
+    # One process on a CPU would train SCBow natively, so the CPU stands in for a GPU.
+    devices.resolve = lambda name: torch.device("cpu")
+    meter = Meter()
+    return {name: meter.measure(data, threads=threads, **options) for name, options in runs.items()}
+
+
+def on_ranks(count: int, *arguments: Any) -> Runs:
+    """The first rank's `time_steps`, each rank having the environment that torchrun would give it."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
@@ -47,36 +81,54 @@ def run_ranks(count, *arguments):
         "MASTER_PORT": port,
         "GLOO_SOCKET_IFNAME": "lo",
     }
-    ranks = [
-        subprocess.Popen([sys.executable, SCRIPT, *arguments], env=os.environ | group | {"RANK": str(rank)})
-        for rank in range(count)
-    ]
-    assert [rank.wait() for rank in ranks] == [0] * count
+
+    def run(rank: int) -> Runs:
+        return harness.in_fresh_process(time_steps, *arguments, environment=group | {"RANK": str(rank)})
+
+    with ThreadPoolExecutor(count) as pool:
+        first, *_ = pool.map(run, range(count))
+    return first
 
 
-def test_step_cost(benchmark, capsys, tmp_path, data_folder):
-    task, task_file, result = make_task(data_folder), tmp_path / "task.json", tmp_path / "result.json"
-    task_file.write_text(json.dumps(task))
+def make_task(folder: Path | None) -> tuple[harness.Table, dict[str, Any]]:
+    if folder is None:
+        reports = synthetic.reports(TEXTS)
+        return reports.train, {"label": "carcinoma", "target": "necrosis", "keywords": reports.keywords}
+    folder = folder / "aspect" / "hotels_to_restaurants"
+    hotels = harness.read_table(folder / "hotels.jsonl.gz")
+    rows = [row for row, label in enumerate(hotels["room"]) if label][:TEXTS]
+    data = {column: [hotels[column][row] for row in rows] for column in ("text", "room")}
+    return data, {"label": "room", "target": "service", "keywords": folder / "keywords.json"}
 
-    def measure(ranks, threads):
-        run_ranks(ranks, task_file, str(threads), result)
-        return json.loads(result.read_text())
 
-    alone, threaded, ranks = measure(1, threads=1), measure(1, threads=2), measure(2, threads=1)
-    options = task["runs"]["SCBow"] | {"threads": 1}
-    native = benchmark.pedantic(pyaan.train, [task["data"]], options, rounds=3)
-    benchmark.extra_info.update(alone=alone, threaded=threaded, ranks=ranks)
+def main() -> None:
+    args = harness.parser(__doc__, threads=None).parse_args()
+    data, task = make_task(args.data)
+    runs = {
+        "SCBow's torch loop": {"label": task["label"], "device": "cuda"},
+        "AAN": task,
+        'AAN, `preset="paper"`': task | {"preset": "paper"},
+    }
+    alone, threaded, ranks = (
+        on_ranks(count, data, runs, threads) for count, threads in ((1, 1), (1, 2), (2, 1))
+    )
+    harness.print_head(
+        "milliseconds a step", "1 thread", "2 threads", "2 ranks", "MB that a rank sends", "break-even link"
+    )
+    for name in runs:
+        times = (1000 * run[name]["seconds"] for run in (alone, threaded, ranks))
+        # A second rank saves at most half of the step, and the exchange must fit into that.
+        gigabits = 8e-9 * ranks[name]["bytes"] / (alone[name]["seconds"] / 2)
+        harness.print_row(name, *times, f"{ranks[name]['bytes'] / 1e6:.2f}", f"{gigabits:.1f} Gbit/s")
 
-    with capsys.disabled():
-        print(
-            f"\n{'ms a step':28}{'1 thread':>10}{'2 threads':>11}{'2 ranks':>9}{'MB sent':>9}{'break-even':>15}"
-        )
-        for name, one in alone.items():
-            times = [1000 * run[name]["seconds"] for run in (alone, threaded, ranks)]
-            # A second rank saves at most half of the step, and the exchange must fit into that.
-            gigabits = 8e-9 * ranks[name]["bytes"] / (one["seconds"] / 2)
-            print(f"{name:28}{times[0]:10.1f}{times[1]:11.1f}{times[2]:9.1f}", end="")
-            print(f"{ranks[name]['bytes'] / 1e6:9.2f}{gigabits:8.1f} Gbit/s")
-        print(
-            f"SCBow's native loop is timed below: reading and {len(native.history_)} epochs, on one thread."
-        )
+    def natively() -> pyaan.Model:
+        return pyaan.train(data, label=task["label"], threads=1)
+
+    epochs, seconds = len(natively().history_), harness.median_seconds(natively, 3)
+    print(
+        f"\nSCBow's native loop reads the texts and trains {epochs} epochs in {1000 * seconds:.0f} ms on one thread."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,13 +1,12 @@
-"""What `source=` does to accuracy: where sources leak, where they do not, and with many classes."""
-
-import gzip
+"""What `source=` does to accuracy: where sources leak, where they do not, with many classes, and by strength."""
 
 import numpy as np
-import source_sets as sets
 
 import pyaan
+from benchmarks import harness
+from benchmarks.sources import sets
 
-PREFIX = "__label__"
+STRENGTHS = (0.1, 0.3, 1, 3, 10, 30)
 SOURCES_PER_CLASS = {"ag_news_20k": 5, "banking77": 6}
 
 
@@ -30,18 +29,23 @@ def plans(models):
     return ", ".join(sorted({"{adversary:g} x {epochs}".format(**model.settings) for model in models}))
 
 
-def leaking(data, args, halves):
+def plain_beside_robust(data, args, halves):
     extra = ["R / U, development half", "R / U, other half"] if halves else []
-    sets.print_head("K-test / R / U", "plain", "`source=`", *extra, "strength x epochs")
+    harness.print_head("K-test / R / U", "plain", "`source=`", *extra, "strength x epochs")
     for name, parts in data.items():
         plain, robust = (train_seeds(parts["k_train"], args, source=source) for source in (None, "source"))
         by_half = [mean_scores(robust, parts, "ru", half) for half in (True, False) if halves]
         whole = (mean_scores(models, parts, sets.TESTS) for models in (plain, robust))
-        sets.print_row(name, *whole, *by_half, plans(robust))
+        harness.print_row(name, *whole, *by_half, plans(robust))
 
 
-def not_leaking(data, args):
-    sets.print_head("trained on", "scored on", "plain", "`source=`", "strength x epochs")
+def leaking(args):
+    plain_beside_robust(sets.load(args), args, halves=True)
+
+
+def not_leaking(args):
+    data = sets.load(args)
+    harness.print_head("trained on", "scored on", "plain", "`source=`", "strength x epochs")
     for name, parts in data.items():
 
         def shuffled(seed, table=parts["k_train"]):
@@ -53,12 +57,14 @@ def not_leaking(data, args):
         ):
             plain, robust = (train_seeds(table, args, source=source) for source in (None, "source"))
             scores = (mean_scores(models, parts, names) for models in (plain, robust))
-            sets.print_row(f"{name}: {title}", scored_on, *scores, plans(robust))
+            harness.print_row(f"{name}: {title}", scored_on, *scores, plans(robust))
+    for name in data.keys() & sets.UNSPLIT:
+        as_collected(args.data / "source" / name / "all.jsonl.gz", args)
 
 
-def natural(path, args):
+def as_collected(path, args):
     """A set as it was collected, scored on a fifth of its texts."""
-    table = sets.read(path)
+    table = harness.read_table(path)
     train, test = (
         {c: [v for row, v in enumerate(table[c]) if (row % 5 == 0) == held] for c in table} for held in (0, 1)
     )
@@ -68,7 +74,9 @@ def natural(path, args):
         for models in (plain, robust)
     )
     means = (sets.slashed(100 * np.mean(pairs, 0)) for pairs in scores)
-    sets.print_row(f"{path.parent.name}, as collected", "a fifth: accuracy / balanced", *means, plans(robust))
+    harness.print_row(
+        f"{path.parent.name}, as collected", "a fifth: accuracy / balanced", *means, plans(robust)
+    )
 
 
 def with_made_up_sources(folder, per_class):
@@ -77,8 +85,8 @@ def with_made_up_sources(folder, per_class):
     random = np.random.default_rng(0)
 
     def read(part):
-        with gzip.open(folder / f"{part}.txt.gz", "rt", encoding="utf-8", newline="\n") as file:
-            return [line.removeprefix(PREFIX).strip().split(" ", 1) for line in file]
+        table = harness.read_table(folder / f"{part}.txt.gz")
+        return [(label, text) for (label,), text in zip(table["label"], table["text"], strict=True)]
 
     def signed(rows, first_source):
         texts, sources = [], []
@@ -100,19 +108,34 @@ def with_made_up_sources(folder, per_class):
     }
 
 
-def main():
-    args = sets.parser(__doc__).parse_args()
-    data = sets.load(args.data, unsplit=True)
-    leaking(data, args, halves=True)
-    not_leaking(data, args)
-    if args.data:
-        for path in sorted(args.data.glob("source/*/all.jsonl.gz")):
-            natural(path, args)
-        folder = args.data / "classify"
-        made_up = {
-            name: with_made_up_sources(folder / name, count) for name, count in SOURCES_PER_CLASS.items()
-        }
-        leaking(made_up, args, halves=False)
+def many_classes(args):
+    made_up = {
+        name: with_made_up_sources(args.data / "classify" / name, count)
+        for name, count in SOURCES_PER_CLASS.items()
+        if args.data and name in args.sets
+    }
+    if made_up:
+        plain_beside_robust(made_up, args, halves=False)
+
+
+def strengths(args):
+    """Each fixed strength at the usual 4 epochs, which leaves out the search."""
+    data = sets.load(args)
+    harness.print_head("K-test / R / U", *data)
+    for strength in STRENGTHS:
+        options = {"source": "source", "adversary": strength, "epochs": 4}
+        scores = (
+            mean_scores(train_seeds(p["k_train"], args, **options), p, sets.TESTS) for p in data.values()
+        )
+        harness.print_row(f"`adversary={strength}`", *scores)
+
+
+def main() -> None:
+    sections = leaking, not_leaking, many_classes, strengths
+    names = *sets.UNSPLIT, *sets.SPLIT, *SOURCES_PER_CLASS
+    args = harness.parser(__doc__, sections=sections, sets=names, seeds=3).parse_args()
+    for section in args.sections:
+        section(args)
 
 
 if __name__ == "__main__":

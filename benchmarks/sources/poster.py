@@ -2,43 +2,32 @@
 
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
-import source_sets as sets
-from pyaan.scbow.adversary.poster import EPOCHS, fit_poster
 
 import pyaan
-from pyaan.scbow.monitor import Monitor
+from benchmarks import harness
+from benchmarks.sources import sets
 
 # Lambda, and the poster's gains on R and U over its four data sets. 0 is our control.
-POSTER = {0: ("", ""), 0.01: ("< 1", "< 1"), 1: (1.33, 1.04), 10: (1.64, 1.04), 100: (1.23, "< 1")}
-SWITCH = EPOCHS // 2
+POSTER = {0: ("", ""), 0.01: ("< 1", "< 1"), 1: ("1.33", "1.04"), 10: ("1.64", "1.04"), 100: ("1.23", "< 1")}
+EPOCHS, SWITCH = 20, 10  # The adversary starts after the switch.
 CURVES = {"K-test": "#555555", "R": "#e06c1e", "U": "#2578eb"}
 
 
-class Recorder(Monitor):
-    """Scores K-test, R and U after each epoch."""
-
-    def __init__(self, problem, tests):
-        super().__init__(problem, None)
-        self.problem, self.tests, self.scores = problem, tests, []
-
-    def end_epoch(self, *args, **measures):
-        super().end_epoch(*args, **measures)
-        self.scores.append(
-            [sets.balanced_accuracy(sets.predictions(self.problem, test), test) for test in self.tests]
-        )
-
-
 def learning_curves(parts, strength, seed, threads):
-    problem = sets.posed(parts["k_train"], threads, preset="paper", adversary=strength, seed=seed)
-    recorder = Recorder(problem, [parts[part] for part in sets.TESTS])
-    fit_poster(problem, recorder)
-    return recorder.scores
+    """[epochs, 3]. Runs repeat exactly, so one run is scored on K-test, R and U by training it three times."""
+    options = {"preset": "paper", "source": "source", "adversary": strength, "seed": seed, "threads": threads}
+    histories = [
+        pyaan.train(parts["k_train"], validation=parts[part], **options).history_ for part in sets.TESTS
+    ]
+    assert all(len(history) == EPOCHS for history in histories), "validation ended a run early"
+    return 100 * np.transpose([[epoch["validation_accuracy"] for epoch in history] for history in histories])
 
 
 def draw(curves, path):
     """`curves[lambda][name]` is [epochs, 3]."""
+    import matplotlib.pyplot as plt
+
     names, epochs = list(curves[1]), np.arange(1, EPOCHS + 1)
     figure, panels = plt.subplots(
         1, len(names), figsize=(4.6 * len(names), 3.4), squeeze=False, layout="constrained"
@@ -59,12 +48,12 @@ def draw(curves, path):
 
 
 def main():
-    parser = sets.parser(__doc__)
+    parser = harness.parser(__doc__, sets=sets.SPLIT, seeds=3)
     parser.add_argument("--picture", type=Path, default=Path("poster-curves.png"))
     parser.add_argument("--word", help="also list this word's neighbours, on the first data set")
     args = parser.parse_args()
-    data, curves = sets.load(args.data), {}
-    sets.print_head(
+    data, curves = sets.load(args), {}
+    harness.print_head(
         "lambda", *(f"{name}: K-test / R / U" for name in data), "R gain", "U gain", "poster: R", "U"
     )
     for strength, published in POSTER.items():
@@ -76,8 +65,8 @@ def main():
         }
         ours = np.array(list(curves[strength].values()))
         gains = (ours[:, -1] / ours[:, SWITCH - 1]).mean(0)[1:]
-        sets.print_row(
-            strength, *map(sets.slashed, ours[:, -1]), *(f"{gain:.2f}" for gain in gains), *published
+        harness.print_row(
+            str(strength), *map(sets.slashed, ours[:, -1]), *(f"{gain:.2f}" for gain in gains), *published
         )
     draw(curves, args.picture)
     if args.word:
