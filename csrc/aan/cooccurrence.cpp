@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/parallel.h"
-#include "cpu/sparse_product.h"
+#include "cpu/rows.h"
 
 namespace pyaan {
 namespace {
@@ -221,8 +221,11 @@ SparseMatrix SparseMatrix::transposed() const {
 
 void SparseMatrix::multiply(const float* dense, int64_t width, float* product, int threads) const {
   parallel_ranges(size(), kRowsPerTask, threads, [&](Range rows, int) {
-    sparse_product_kernels().multiply(offsets.data() + rows.begin, rows.size(), columns.data(), values.data(),
-                                      dense, width, product + rows.begin * width);
+    const auto sum = row_kernels().f32.sum;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const int64_t first = offsets[row], count = offsets[row + 1] - first;
+      sum(dense, width, columns.data() + first, count, values.data() + first, product + row * width);
+    }
   });
 }
 

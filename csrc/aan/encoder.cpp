@@ -6,49 +6,52 @@
 
 #include "base/parallel.h"
 #include "cpu/folded_conv.h"
+#include "cpu/matrix_product.h"
 
 namespace pyaan {
 namespace {
 
 constexpr int64_t kBlockBytes = 64 << 10, kBlockDocuments = 64;
-constexpr int64_t kTile = 8 * kScoredTogether;  // Sentences held at once, however long the document.
+constexpr int64_t kTile = 48;  // Sentences held at once, however long the document.
 
 }  // namespace
 
 class AanEncoder::Worker {
  public:
   explicit Worker(const AanEncoder& encoder)
-      : encoder_(encoder), weights_(encoder.weights_), tile_(kTile * weights_.width) {}
+      : encoder_(encoder),
+        weights_(encoder.weights_),
+        tile_(kTile * weights_.width),
+        scored_(tile_.size()),
+        hidden_(tile_.size()) {}
 
   // Calls visit(sentence, its vector, its weight, its score, how surely it mentions the aspect), in order.
   template <class Visit>
   void for_each_sentence(const Document& document, int32_t aspect, Visit visit) {
     const SentencePooling& pooling = encoder_.pooling_;
+    const int64_t width = weights_.width;
     const auto is_scored = [&](int64_t s) {
       return aspect != kWholeText && pooling.gain[mentions_.mention(s)] != 0;
     };
     mentions_.find(encoder_.lexicon_->keywords, document, aspect);
     for (int64_t first = 0; first < document.sentences; first += kTile) {
       const int64_t end = std::min(first + kTile, document.sentences);
-      const auto vector_of = [&](int64_t s) { return tile_.data() + (s - first) * weights_.width; };
-      const float* scored[kTile];
-      float scores[kTile];
+      const auto vector_of = [&](int64_t s) { return tile_.data() + (s - first) * width; };
       int64_t count = 0;
-      std::fill_n(scored, kTile, tile_.data());
       for (int64_t s = first; s < end; ++s) {
         encode_sentence(document, s, vector_of(s));
-        if (is_scored(s)) scored[count++] = vector_of(s);
+        if (is_scored(s)) std::copy_n(vector_of(s), width, &scored_[count++ * width]);
       }
-      if (count > 0) {
-        kernels_.score(scored, count, weights_.scorer_weight, weights_.hidden, weights_.width,
-                       weights_.scorer_bias, weights_.aspect_weight + aspect * weights_.width, scores);
-      }
+      product_kernels().f32.multiply({scored_.data(), width, 1}, {weights_.scorer_weight, width}, count,
+                                     weights_.hidden, width, {hidden_.data(), width});
       for (int64_t s = first, next = 0; s < end; ++s) {
         if (!is_scored(s)) {
           visit(s, vector_of(s), aspect == kWholeText ? 1.f : pooling.base[mentions_.mention(s)], 0.f, 1.f);
           continue;
         }
-        const float score = scores[next++] + weights_.aspect_bias[aspect];
+        const float score = kernels_.score(&hidden_[next++ * width], weights_.scorer_bias,
+                                           weights_.aspect_weight + aspect * width, width) +
+                            weights_.aspect_bias[aspect];
         const float output = pooling.sigmoid ? 1 / (1 + std::exp(-score)) : std::max(score, 0.f);
         const Mention mention = mentions_.mention(s);
         visit(s, vector_of(s), pooling.base[mention] + pooling.gain[mention] * output, score,
@@ -105,16 +108,16 @@ class AanEncoder::Worker {
   const AanWeights& weights_;
   const FoldedConvKernels& kernels_ = folded_conv_kernels();
   AspectMentions mentions_;
-  std::vector<float> tile_, values_;
+  std::vector<float> tile_, scored_, hidden_, values_;
   std::vector<int32_t> rows_, columns_;
 };
 
 AanEncoder::AanEncoder(std::shared_ptr<const AanLexicon> lexicon, std::shared_ptr<const Ngrams> ngrams,
                        const AanWeights& weights, const SentencePooling& pooling)
     : lexicon_(std::move(lexicon)), ngrams_(std::move(ngrams)), weights_(weights), pooling_(pooling) {
-  if (weights.width % kFoldedWidthStep || weights.hidden > weights.width) {
+  if (weights.width % kPadding || weights.hidden > weights.width) {
     throw std::invalid_argument("the width must cover the filters and be a multiple of " +
-                                std::to_string(kFoldedWidthStep));
+                                std::to_string(kPadding));
   }
   if (ngrams_ && &ngrams_->lexicon() != lexicon_.get()) {
     throw std::invalid_argument("the n-grams have another lexicon");

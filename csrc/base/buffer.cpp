@@ -23,6 +23,13 @@ size_t whole_pages(size_t bytes) { return (bytes + kHugePage - 1) / kHugePage * 
 
 }  // namespace
 
+void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#if defined(MADV_HUGEPAGE)
+  const size_t lead = reinterpret_cast<uintptr_t>(memory) % 4096;  // The advice must start on a page.
+  if (bytes >= kHugePage) madvise(static_cast<char*>(memory) - lead, lead + bytes, MADV_HUGEPAGE);
+#endif
+}
+
 void* allocate_zeroed(size_t bytes) {
   if (bytes > SIZE_MAX / 2) throw std::bad_alloc();
   if (!is_mapped(bytes)) {
@@ -38,9 +45,7 @@ void* allocate_zeroed(size_t bytes) {
   char* memory = static_cast<char*>(mapped) + lead;
   if (lead) munmap(mapped, lead);
   munmap(memory + size, kHugePage - lead);
-#if defined(MADV_HUGEPAGE)
-  madvise(memory, size, MADV_HUGEPAGE);
-#endif
+  prefer_huge_pages(memory, size);
   return memory;
 }
 

@@ -7,8 +7,10 @@
 
 namespace pyaan {
 
-// Zeroed memory, aligned to a cache line. Large blocks ask for huge pages, which make random access to a
-// table and its first touch several times cheaper, and cost nothing until they are touched.
+// Huge pages make random access to a large array and its first touch several times cheaper.
+void prefer_huge_pages(void* memory, size_t bytes);
+
+// Zeroed memory, aligned to a cache line. Large blocks get huge pages, and cost nothing until touched.
 void* allocate_zeroed(size_t bytes);
 // Keeps the contents and zeroes the rest. Large blocks are moved by remapping their pages where that is
 // possible.

@@ -2,6 +2,7 @@
 // vectors and its ragged end. For kernel files only.
 #pragma once
 
+#include "base/layout.h"
 #include "cpu/simd.h"
 
 #if defined(__AVX2__)
@@ -14,7 +15,7 @@ namespace pyaan::PYAAN_ISA {
 
 // As many values of type U as Vec<T> has lanes.
 template <class U, class T>
-using Beside = typename VectorOf<U, kLanes<T> * sizeof(U)>::type;
+using Beside = Vec<U, kLanes<T>>;
 
 template <class T>
 PYAAN_INLINE Beside<int32_t, T> splat_beside(int32_t value) {
@@ -102,12 +103,6 @@ PYAAN_INLINE Vec<double> sigmoid(Vec<double> x) {
 template <class V>
 PYAAN_INLINE V tanh(V x) {
   return 2 * sigmoid(x + x) - 1;
-}
-
-template <class T>
-PYAAN_INLINE void prefetch_row(const T* row, int64_t width) {
-  for (int64_t at = 0; at < width; at += 64 / sizeof(T)) __builtin_prefetch(row + at);
-  __builtin_prefetch(row + width - 1);
 }
 
 }  // namespace pyaan::PYAAN_ISA

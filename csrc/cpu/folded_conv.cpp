@@ -37,32 +37,12 @@ void encode(const float* taps, int64_t width, const int32_t* rows, int64_t count
   }
 }
 
-void score(const float* const* sentences, int64_t count, const float* weight, int64_t inputs, int64_t width,
-           const float* bias, const float* output, float* scores) {
-  constexpr int kRows = kScoredTogether, kColumns = kStep < kFoldedWidthStep ? 2 : 1;
-  for (int64_t first = 0; first < count; first += kRows) {
-    const float* const* rows = sentences + first;
-    Vec<float> totals[kRows] = {};
-    for (int64_t column = 0; column < width; column += kColumns * kStep) {
-      Vec<float> sums[kRows][kColumns] = {};
-      for (int64_t k = 0; k < inputs; ++k) {
-#pragma GCC unroll 8
-        for (int r = 0; r < kRows; ++r) {
-          const Vec<float> input = splat(rows[r][k]);
-          for (int v = 0; v < kColumns; ++v)
-            sums[r][v] += input * load(weight + k * width + column + v * kStep);
-        }
-      }
-#pragma GCC unroll 8
-      for (int r = 0; r < kRows; ++r) {
-        for (int v = 0; v < kColumns; ++v) {
-          const int64_t at = column + v * kStep;
-          totals[r] += max(sums[r][v] + load(bias + at), Vec<float>{}) * load(output + at);
-        }
-      }
-    }
-    for (int r = 0; r < kRows; ++r) scores[first + r] = sum_lanes(totals[r]);
+float score(const float* hidden, const float* bias, const float* output, int64_t width) {
+  Vec<float> total = {};
+  for (int64_t at = 0; at < width; at += kStep) {
+    total += max(load(hidden + at) + load(bias + at), Vec<float>{}) * load(output + at);
   }
+  return sum_lanes(total);
 }
 
 void accumulate(const float* sentence, float factor, int64_t width, float* total) {

@@ -30,42 +30,6 @@ void project(const float* table, int64_t stride, const int32_t* rows, int64_t co
   }
 }
 
-void move(float* table, int64_t stride, const int32_t* rows, int64_t count, const float* amounts,
-          const float* direction) {
-  if (stride == 2) {
-    const float first = direction[0], second = direction[1];
-    for (int64_t i = 0; i < count; ++i) {
-      float* row = table + rows[i] * stride;
-      const float amount = amounts[i];
-      row[0] += amount * first;
-      row[1] += amount * second;
-    }
-    return;
-  }
-  for (int64_t i = 0; i < count; ++i) {
-    float* row = table + rows[i] * stride;
-    const float amount = amounts[i];
-    int64_t column = 0;
-    for (; column + kWidth <= stride; column += kWidth) {
-      store(row + column, load(row + column) + amount * load(direction + column));
-    }
-    for (; column < stride; ++column) row[column] += amount * direction[column];
-  }
-}
-
-void mix(const float* table, int64_t stride, const int32_t* rows, int64_t count, const float* amounts,
-         float* out) {
-  for (int64_t column = 0; column < stride; column += kWidth) {
-    const int64_t left = stride - column;
-    Vec<float> sum = {};
-    for (int64_t i = 0; i < count; ++i) {
-      const float* part = table + rows[i] * stride + column;
-      sum += amounts[i] * (left < kWidth ? load_first(part, left) : load(part));
-    }
-    store_first(out + column, left, sum);
-  }
-}
-
 void view(const float* gates, GatedFeatures features, float* out) {
   Vec<float> sums[kParts] = {};
   for (int64_t i = 0; i < features.count; ++i) {
@@ -112,6 +76,6 @@ void learn(float* gates, float* squares, GatedFeatures features, const float* gu
 
 }  // namespace
 
-const GateKernels gate_kernels = {project, move, mix, view, learn};
+const GateKernels gate_kernels = {project, view, learn};
 
 }  // namespace pyaan::PYAAN_ISA

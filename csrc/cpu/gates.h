@@ -21,12 +21,6 @@ struct GateKernels {
   // out[i] = table[rows[i]] . direction
   void (*project)(const float* table, int64_t stride, const int32_t* rows, int64_t count,
                   const float* direction, float* out);
-  // table[rows[i]] += amounts[i] * direction
-  void (*move)(float* table, int64_t stride, const int32_t* rows, int64_t count, const float* amounts,
-               const float* direction);
-  // out[0, stride) = the sum of amounts[i] * table[rows[i]]
-  void (*mix)(const float* table, int64_t stride, const int32_t* rows, int64_t count, const float* amounts,
-              float* out);
   // out[0, kGates) = the sum of vote * sigmoid(gates) over the features.
   void (*view)(const float* gates, GatedFeatures features, float* out);
   // Takes two gradients with respect to the view. The gates descend `guess` by AdaGrad, with one sum of

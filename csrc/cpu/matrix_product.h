@@ -1,11 +1,9 @@
-// A register-tiled matrix product for tall, narrow shapes. Weights are packed once per call of an op,
-// and the other operand is a block of rows that is still in cache from being gathered.
-// A "padded" row has a stride that is a multiple of 16 values.
+// A register-tiled matrix product, for operands that are small enough to stay in the cache.
 #pragma once
 
 #include <cstdint>
 
-#include "cpu/by_type.h"
+#include "base/layout.h"
 #include "cpu/isa.h"
 
 namespace pyaan {
@@ -17,17 +15,22 @@ struct MatrixView {
   int64_t row_stride, column_stride;
 };
 
+// A matrix whose rows are padded. The product reads and writes the padding too.
+template <class T>
+struct PaddedRows {
+  T* data;
+  int64_t stride;
+};
+
 template <class T>
 struct ProductKernels {
-  // The number of elements that pack() writes.
-  int64_t (*packed_size)(int64_t depth, int64_t columns);
-  void (*pack)(MatrixView<T> right, int64_t depth, int64_t columns, T* packed);
-  // out [rows, columns] = left [rows, depth] @ right. out has padded rows.
-  void (*multiply)(MatrixView<T> left, const T* packed, int64_t rows, int64_t depth, int64_t columns, T* out,
-                   int64_t out_stride);
-  // out += left @ right, where right and out are padded rows of the same stride.
-  void (*accumulate)(MatrixView<T> left, const T* right, int64_t rows, int64_t depth, int64_t columns, T* out,
-                     int64_t stride);
+  using Product = void (*)(MatrixView<T> left, PaddedRows<const T> right, int64_t rows, int64_t depth,
+                           int64_t columns, PaddedRows<T> out);
+
+  // out [rows, columns] = left [rows, depth] @ right [depth, columns], and out += the same.
+  Product multiply, accumulate;
+  // This many columns of `right` are read at a time, so a large one is fastest stored in such panels.
+  int64_t panel_width;
 };
 
 PYAAN_DECLARE_KERNELS(ByType<ProductKernels>, product_kernels)

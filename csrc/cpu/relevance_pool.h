@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "cpu/by_type.h"
 #include "cpu/isa.h"
 
 namespace pyaan {

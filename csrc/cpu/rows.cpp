@@ -7,113 +7,124 @@
 namespace pyaan::PYAAN_ISA {
 namespace {
 
-constexpr int kPanel = 13;  // Vectors. With AVX2 that is the whole of fastText's usual 100 columns.
-constexpr int kLine = 16;   // Floats in a cache line.
+// In vectors. With AVX2, 13 are the whole of fastText's usual 100 columns.
+template <class T>
+constexpr int kPanel = sizeof(T) == sizeof(float) ? 13 : 4;
+template <class T>
+constexpr int kLine = 64 / sizeof(T);  // Values in a cache line.
 
-template <int Lanes>
-using Floats = typename VectorOf<float, 4 * Lanes>::type;
-
-template <int Lanes>
-PYAAN_INLINE Floats<Lanes> read(const float* from) {
-  Floats<Lanes> v;
-  __builtin_memcpy(&v, from, sizeof v);
-  return v;
-}
-
-template <class V>
-PYAAN_INLINE void write(float* to, V v) {
-  __builtin_memcpy(to, &v, sizeof v);
-}
-
-template <int Width>
-PYAAN_INLINE void prefetch(const float* row) {
-  for (int column = 0; column < Width; column += kLine) __builtin_prefetch(row + column);
-  if (Width > kLine && Width % kLine) __builtin_prefetch(row + Width - 1);
-}
-
-// A panel is Count vectors of Lanes floats. The last one starts at `last`, and so may overlap the one before:
-// both then compute the same values for the columns that they share.
-template <int Lanes, int Count>
+// A panel is Count vectors of Lanes values. The last one starts at `last`, and so may overlap the one before:
+// both then compute the same values for the columns that they share. weight(i) is that of rows[i].
+template <class T, int Lanes, int Count>
 struct Sum {
-  static void run(int64_t last, const float* table, int64_t stride, const int32_t* rows, int64_t count,
-                  float* out) {
-    constexpr int kAhead = Lanes * Count > 2 * kLine ? 8 : 32;
-    Floats<Lanes> sums[Count] = {};
-    for (int64_t i = 0; i < kAhead && i < count; ++i) prefetch<Lanes * Count>(table + rows[i] * stride);
+  static PYAAN_INLINE void prefetch(const T* row) {
+    constexpr int kWidth = Lanes * Count;
+    for (int column = 0; column < kWidth; column += kLine<T>) __builtin_prefetch(row + column);
+    if (kWidth > kLine<T> && kWidth % kLine<T>) __builtin_prefetch(row + kWidth - 1);
+  }
+
+  template <class Weight>
+  static void run(int64_t last, const T* table, int64_t stride, const int32_t* rows, int64_t count,
+                  Weight weight, T* out) {
+    constexpr int kAhead = Lanes * Count > 2 * kLine<T> ? 8 : 32;
+    Vec<T, Lanes> sums[Count] = {};
+    for (int64_t i = 0; i < kAhead && i < count; ++i) prefetch(table + rows[i] * stride);
     for (int64_t i = 0; i < count; ++i) {
-      if (i + kAhead < count) prefetch<Lanes * Count>(table + rows[i + kAhead] * stride);
-      const float* row = table + rows[i] * stride;
-      for (int v = 0; v < Count; ++v) sums[v] += read<Lanes>(row + (v + 1 < Count ? v * Lanes : last));
+      if (i + kAhead < count) prefetch(table + rows[i + kAhead] * stride);
+      const T* row = table + rows[i] * stride;
+      for (int v = 0; v < Count; ++v)
+        sums[v] += weight(i) * load<T, Lanes>(row + (v + 1 < Count ? v * Lanes : last));
     }
-    for (int v = 0; v < Count; ++v) write(out + (v + 1 < Count ? v * Lanes : last), sums[v]);
+    for (int v = 0; v < Count; ++v) store(out + (v + 1 < Count ? v * Lanes : last), sums[v]);
   }
 };
 
-template <int Lanes, int Count>
+template <class T, int Lanes, int Count>
 struct Add {
-  static void run(int64_t last, float* table, int64_t stride, const int32_t* rows, int64_t count,
-                  const float* gain, int32_t first_gain, const float* step) {
-    Floats<Lanes> steps[Count];
-    for (int v = 0; v < Count; ++v) steps[v] = read<Lanes>(step + (v + 1 < Count ? v * Lanes : last));
+  template <class Weight>
+  static void run(int64_t last, T* table, int64_t stride, const int32_t* rows, int64_t count, Weight weight,
+                  const T* step) {
+    Vec<T, Lanes> steps[Count];
+    for (int v = 0; v < Count; ++v) steps[v] = load<T, Lanes>(step + (v + 1 < Count ? v * Lanes : last));
     for (int64_t i = 0; i < count; ++i) {
-      float* row = table + rows[i] * stride;
-      const float factor = gain[max(rows[i], first_gain)];
-      const Floats<Lanes> tail = read<Lanes>(row + last) + factor * steps[Count - 1];
+      T* row = table + rows[i] * stride;
+      const T factor = weight(i);
+      const Vec<T, Lanes> tail = load<T, Lanes>(row + last) + factor * steps[Count - 1];
       for (int v = 0; v + 1 < Count; ++v)
-        write(row + v * Lanes, read<Lanes>(row + v * Lanes) + factor * steps[v]);
-      write(row + last, tail);
+        store(row + v * Lanes, load<T, Lanes>(row + v * Lanes) + factor * steps[v]);
+      store(row + last, tail);
     }
   }
 };
 
 // Runs the kernel that covers `width` columns exactly.
-template <template <int, int> class Kernel, int Lanes = kLanes<float>, int Count = 1, class... Arguments>
+template <template <class, int, int> class Kernel, class T, int Lanes = kLanes<T>, int Count = 1,
+          class... Arguments>
 PYAAN_INLINE void run_panel(int64_t width, Arguments... arguments) {
-  if constexpr (Lanes > 2 && Count == 1) {
-    if (width < Lanes) return run_panel<Kernel, Lanes / 2>(width, arguments...);
+  if constexpr (Lanes > 1 && Count == 1) {
+    if (width < Lanes) return run_panel<Kernel, T, Lanes / 2>(width, arguments...);
   }
-  if constexpr (Count < (Lanes == kLanes<float> ? kPanel : 2)) {
-    if (width > Lanes * Count) return run_panel<Kernel, Lanes, Count + 1>(width, arguments...);
+  if constexpr (Count < (Lanes == kLanes<T> ? kPanel<T> : 2)) {
+    if (width > Lanes * Count) return run_panel<Kernel, T, Lanes, Count + 1>(width, arguments...);
   }
-  Kernel<Lanes, Count>::run(width - Lanes, arguments...);
+  Kernel<T, Lanes, Count>::run(width - Lanes, arguments...);
 }
 
-void sum(const float* table, int64_t stride, const int32_t* rows, int64_t count, float* out) {
-  constexpr int64_t kWidest = kPanel * kLanes<float>, kWholeLines = kWidest / kLine * kLine;
+template <class T>
+void sum(const T* table, int64_t stride, const int32_t* rows, int64_t count, const T* weights, T* out) {
+  constexpr int64_t kWidest = kPanel<T> * kLanes<T>, kWholeLines = kWidest / kLine<T> * kLine<T>;
   for (int64_t first = 0, width; first < stride; first += width) {
     width = stride - first <= kWidest ? stride - first : kWholeLines;
-    run_panel<Sum>(width, table + first, stride, rows, count, out + first);
+    const auto run = [&](auto weight) {
+      run_panel<Sum, T>(width, table + first, stride, rows, count, weight, out + first);
+    };
+    weights ? run([=](int64_t i) { return weights[i]; }) : run([](int64_t) { return T(1); });
   }
 }
 
-void add(float* table, int64_t stride, const int32_t* rows, int64_t count, const float* gain,
-         int32_t first_gain, const float* step) {
-  if (stride <= kPanel * kLanes<float>)
-    return run_panel<Add>(stride, table, stride, rows, count, gain, first_gain, step);
+template <class T, class Weight>
+PYAAN_INLINE void add_weighted(T* table, int64_t stride, const int32_t* rows, int64_t count, Weight weight,
+                               const T* step) {
+  constexpr int64_t kWidest = kPanel<T> * kLanes<T>;
+  if (stride <= kWidest) return run_panel<Add, T>(stride, table, stride, rows, count, weight, step);
   const auto moves = [&](int64_t first) {
-    if (first + kLine > stride) return true;
-    uint64_t pairs[kLine / 2], bits = 0;
-    __builtin_memcpy(pairs, step + first, sizeof pairs);
-    for (const uint64_t pair : pairs) bits |= pair;
-    return (bits & 0x7FFFFFFF7FFFFFFF) != 0;  // Whatever the signs.
+    if (first + kLine<T> > stride) return true;
+    uint64_t words[8], bits = 0;
+    __builtin_memcpy(words, step + first, sizeof words);
+    for (const uint64_t word : words) bits |= word;
+    return (bits & (sizeof(T) == 4 ? 0x7FFFFFFF7FFFFFFF : INT64_MAX)) != 0;  // Whatever the signs.
   };
   // With hundreds of labels, most have no error: update only the runs of cache lines that move.
   for (int64_t first = 0; first < stride;) {
     if (!moves(first)) {
-      first += kLine;
+      first += kLine<T>;
       continue;
     }
-    int64_t end = min(first + kLine, stride);
-    while (end < stride && min(end + kLine, stride) - first <= kPanel * kLanes<float> && moves(end)) {
-      end = min(end + kLine, stride);
+    int64_t end = min(first + kLine<T>, stride);
+    while (end < stride && min(end + kLine<T>, stride) - first <= kWidest && moves(end)) {
+      end = min(end + kLine<T>, stride);
     }
-    run_panel<Add>(end - first, table + first, stride, rows, count, gain, first_gain, step + first);
+    run_panel<Add, T>(end - first, table + first, stride, rows, count, weight, step + first);
     first = end;
   }
 }
 
+template <class T>
+void add(T* table, int64_t stride, const int32_t* rows, int64_t count, const T* weights, const T* step) {
+  add_weighted(table, stride, rows, count, [=](int64_t i) { return weights[i]; }, step);
+}
+
+template <class T>
+void add_by_gain(T* table, int64_t stride, const int32_t* rows, int64_t count, const T* gain,
+                 int32_t first_gain, const T* step) {
+  add_weighted(table, stride, rows, count, [=](int64_t i) { return gain[max(rows[i], first_gain)]; }, step);
+}
+
+template <class T>
+constexpr RowKernels<T> kKernels = {sum<T>, add<T>, add_by_gain<T>};
+
 }  // namespace
 
-const RowKernels row_kernels = {sum, add};
+const ByType<RowKernels> row_kernels = {kKernels<float>, kKernels<double>};
 
 }  // namespace pyaan::PYAAN_ISA

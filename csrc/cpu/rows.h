@@ -1,4 +1,4 @@
-// Sums of table rows and their SGD update: nearly all of SCBow's time.
+// Sums of chosen rows of a table, and steps on them: nearly all the time of SCBow and of word vectors.
 #pragma once
 
 #include <cstdint>
@@ -10,17 +10,19 @@ namespace pyaan {
 // Floats from one row to the next, for rows of `width`: 2, or a multiple of 4. The padding stays zero.
 static inline int64_t row_stride(int64_t width) { return width <= 2 ? 2 : (width + 3) / 4 * 4; }
 
+// A row may be chosen more than once. Rows are taken in the order given.
+template <class T>
 struct RowKernels {
-  // out[0, stride) = the sum of the rows.
-  void (*sum)(const float* table, int64_t stride, const int32_t* rows, int64_t count, float* out);
-  // table[row] += gain[max(row, first_gain)] * step, for each row. Where the rows up to some point all have
-  // the
-  // same gain, passing that point spares a cache miss for each. Columns where the step is zero may be
-  // skipped.
-  void (*add)(float* table, int64_t stride, const int32_t* rows, int64_t count, const float* gain,
-              int32_t first_gain, const float* step);
+  // out[0, stride) = the sum of weights[i] * table[rows[i]]. Null weights are all 1.
+  void (*sum)(const T* table, int64_t stride, const int32_t* rows, int64_t count, const T* weights, T* out);
+  // table[rows[i]] += weights[i] * step. Columns where the step is zero may be skipped.
+  void (*add)(T* table, int64_t stride, const int32_t* rows, int64_t count, const T* weights, const T* step);
+  // The same with the weights gain[max(rows[i], first_gain)]. Where the rows up to some point all have the
+  // same gain, passing that point spares a cache miss for each.
+  void (*add_by_gain)(T* table, int64_t stride, const int32_t* rows, int64_t count, const T* gain,
+                      int32_t first_gain, const T* step);
 };
 
-PYAAN_DECLARE_KERNELS(RowKernels, row_kernels)
+PYAAN_DECLARE_KERNELS(ByType<RowKernels>, row_kernels)
 
 }  // namespace pyaan

@@ -7,7 +7,6 @@
 
 #include <cstdint>
 
-#include "cpu/by_type.h"
 #include "cpu/dropout.h"
 #include "cpu/isa.h"
 

@@ -18,45 +18,35 @@ constexpr int kVectorBytes = 16, kVectorRegisters = 32;
 constexpr int kVectorBytes = 16, kVectorRegisters = 16;
 #endif
 
-template <class T, int Bytes = kVectorBytes>
-struct VectorOf {
-  typedef T type __attribute__((vector_size(Bytes)));
-};
-template <class T>
-using Vec = typename VectorOf<T>::type;
 template <class T>
 constexpr int kLanes = kVectorBytes / sizeof(T);
 
+template <class T, int Lanes>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(Lanes * sizeof(T))));
+};
+template <class T, int Lanes = kLanes<T>>
+using Vec = typename VectorOf<T, Lanes>::type;
+
 #define PYAAN_INLINE inline __attribute__((always_inline))
 
-template <class T>
-PYAAN_INLINE Vec<T> load(const T* from) {
-  Vec<T> v;
+// A whole vector, or with `Lanes` a narrower one.
+template <class T, int Lanes = kLanes<T>>
+PYAAN_INLINE Vec<T, Lanes> load(const T* from) {
+  Vec<T, Lanes> v;
   __builtin_memcpy(&v, from, sizeof v);
   return v;
 }
 
-template <class T>
-PYAAN_INLINE void store(T* to, Vec<T> v) {
+template <class T, class V>
+PYAAN_INLINE void store(T* to, V v) {
+  static_assert(sizeof v[0] == sizeof(T));
   __builtin_memcpy(to, &v, sizeof v);
 }
 
 template <class T>
 PYAAN_INLINE Vec<T> splat(T value) {
   return value - Vec<T>{};
-}
-
-// The first `count` lanes from memory, and `fill` in the rest.
-template <class T>
-PYAAN_INLINE Vec<T> load_first(const T* from, int64_t count, T fill = 0) {
-  Vec<T> v = splat(fill);
-  for (int i = 0; i < kLanes<T> && i < count; ++i) v[i] = from[i];
-  return v;
-}
-
-template <class T>
-PYAAN_INLINE void store_first(T* to, int64_t count, Vec<T> v) {
-  for (int i = 0; i < kLanes<T> && i < count; ++i) to[i] = v[i];
 }
 
 // For vectors and scalars alike.

@@ -5,23 +5,6 @@
 namespace pyaan::PYAAN_ISA {
 namespace {
 
-// Rows summed in registers at a time.
-constexpr int64_t kRun = 8;
-
-template <class T>
-void sum_rows(const T* values, int64_t width, const int32_t* members, int64_t count, T* sum) {
-  int64_t first = 0;
-  do {
-    const int64_t stop = min(count, first + kRun);
-    for_columns<T>(width, [=](auto at) PYAAN_LAMBDA {
-      Vec<T> total = first ? at.load(sum) : Vec<T>{};
-      for (int64_t i = first; i < stop; ++i) total += at.load(values + members[i] * width);
-      at.store(sum, total);
-    });
-    first = stop;
-  } while (first < count);
-}
-
 template <class T>
 PYAAN_INLINE Vec<T> square_root(Vec<T> v) {
   for (int i = 0; i < kLanes<T>; ++i) v[i] = sizeof(T) == 4 ? __builtin_sqrtf(v[i]) : T(__builtin_sqrt(v[i]));
@@ -48,7 +31,6 @@ void update_row(const AdamStep& step, const T* grad, int64_t width, T* row, T* m
 
 }  // namespace
 
-const ByType<AdamKernels> adam_kernels = {{sum_rows<float>, update_row<float>},
-                                          {sum_rows<double>, update_row<double>}};
+const ByType<AdamKernels> adam_kernels = {{update_row<float>}, {update_row<double>}};
 
 }  // namespace pyaan::PYAAN_ISA

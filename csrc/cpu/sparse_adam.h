@@ -1,9 +1,8 @@
-// Adam on single rows of a table, and the sum of a row's repeated gradients.
+// Adam on single rows of a table.
 #pragma once
 
 #include <cstdint>
 
-#include "cpu/by_type.h"
 #include "cpu/isa.h"
 
 namespace pyaan {
@@ -15,8 +14,6 @@ struct AdamStep {
 
 template <class T>
 struct AdamKernels {
-  // sum [width] = the rows `members` of values, added in that order.
-  void (*sum_rows)(const T* values, int64_t width, const int32_t* members, int64_t count, T* sum);
   // Does nothing if `grad` is all zeros.
   void (*update_row)(const AdamStep& step, const T* grad, int64_t width, T* row, T* mean, T* variance);
 };

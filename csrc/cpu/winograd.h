@@ -8,7 +8,6 @@
 
 #include <cstdint>
 
-#include "cpu/by_type.h"
 #include "cpu/isa.h"
 
 namespace pyaan {

@@ -1,8 +1,7 @@
 #include "aan/batch.h"
 #include "aan/cooccurrence.h"
 #include "aan/encoder.h"
-#include "cpu/folded_conv.h"
-#include "cpu/sparse_product.h"
+#include "base/layout.h"
 #include "python/common.h"
 
 namespace pyaan {
@@ -94,9 +93,9 @@ SparseMatrix pmi_of(const Array<int32_t>& tokens, const Array<int64_t>& offsets,
 }
 
 Array<float> multiply(const SparseMatrix& matrix, const Array<float>& dense, int threads) {
-  if (dense.ndim() != 2 || dense.shape(0) != matrix.size() || dense.shape(1) % kSparseProductWidthStep) {
+  if (dense.ndim() != 2 || dense.shape(0) != matrix.size() || dense.shape(1) % kPadding) {
     throw std::invalid_argument("multiply: expected " + std::to_string(matrix.size()) +
-                                " rows, a multiple of " + std::to_string(kSparseProductWidthStep) + " wide");
+                                " rows, a multiple of " + std::to_string(kPadding) + " wide");
   }
   Array<float> product({dense.shape(0), dense.shape(1)});
   without_gil([&] { matrix.multiply(dense.data(), dense.shape(1), product.mutable_data(), threads); });
@@ -191,7 +190,7 @@ py::list sentences(const PyEncoder& self, const py::str& text, int32_t aspect) {
 
 void bind_aan(py::module_& module) {
   bind_corpus(module);
-  module.attr("FOLDED_WIDTH_STEP") = kFoldedWidthStep;
+  module.attr("FOLDED_WIDTH_STEP") = kPadding;
   py::class_<SparseMatrix>(module, "SparseMatrix")
       .def("transposed",
            [](const SparseMatrix& self) { return without_gil([&] { return self.transposed(); }); })

@@ -147,13 +147,10 @@ void bind_trainer(py::module_& module) {
                        float margin, float skip_below, float output_rate, float highest_rate,
                        float longest_output, uint64_t seed, int64_t calibration_count) {
              require(!calibration_count || examples.has_idf(), "Trainer: calibration needs idf weights");
-             const Loss kind = loss == "softmax"    ? Loss::softmax
-                               : loss == "logistic" ? Loss::logistic
-                                                    : Loss::squared_hinge;
              return std::make_unique<Trainer>(
                  examples, targets.of(examples),
                  parameters_of(examples, table, output, width, targets.view.classes),
-                 TrainerOptions{kind, margin, skip_below, output_rate, highest_rate, longest_output, seed,
+                 TrainerOptions{loss, margin, skip_below, output_rate, highest_rate, longest_output, seed,
                                 calibration_count});
            }),
            "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(), "width"_a, "loss"_a,

@@ -69,6 +69,8 @@ struct Targets {
   const int32_t* labels;
   const float* weights;
   int64_t classes;
+
+  float weight(int64_t text) const { return weights ? weights[text] : 1; }
 };
 
 }  // namespace pyaan

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/output_layer.h"
+#include "cpu/losses.h"
+#include "cpu/matrix_product.h"
 #include "cpu/rows.h"
 
 namespace pyaan {
@@ -30,7 +31,8 @@ std::vector<float> held_out_logits(const Examples& examples, const Parameters& p
       }
       float gain = 0;
       for (size_t i = 0; i < kept; ++i) gain += examples.gain[rows[i]];
-      row_kernels().sum(parameters.table, row_stride(width), rows.data(), int64_t(kept), sum.data());
+      row_kernels().f32.sum(parameters.table, row_stride(width), rows.data(), int64_t(kept), nullptr,
+                            sum.data());
       const float scale = kept ? 1 / std::sqrt(gain) : 0;
       const float own_share = uncompensated * examples.scale[texts[first + t]] * gain;
       for (int64_t d = 0; d < width; ++d) {
@@ -38,8 +40,8 @@ std::vector<float> held_out_logits(const Examples& examples, const Parameters& p
       }
     }
     if (parameters.output) {
-      output_kernels().multiply(classes, kTile, width, {parameters.output, width, 1}, columns.data(), kTile,
-                                products.data(), kTile, false);
+      product_kernels().f32.multiply({parameters.output, width, 1}, {columns.data(), kTile}, classes, width,
+                                     kTile, {products.data(), kTile});
     }
     const float* result = parameters.output ? products.data() : columns.data();
     for (int64_t t = 0; t < size; ++t) {

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/parallel.h"
-#include "cpu/output_layer.h"
+#include "cpu/losses.h"
+#include "cpu/matrix_product.h"
 #include "cpu/rows.h"
 
 namespace pyaan {
@@ -47,8 +48,8 @@ void Predictor::fold(int threads) {
   parallel_for((map_.rows() + kRows - 1) / kRows, threads, [&](int64_t block, int worker) {
     const int64_t first = block * kRows, count = std::min(kRows, map_.rows() - first);
     float* product = products[worker].data();
-    output_kernels().multiply(count, classes_, width_, {table_ + first * from, from, 1},
-                              output_columns_.data(), wide, product, wide, false);
+    product_kernels().f32.multiply({table_ + first * from, from, 1}, {output_columns_.data(), wide}, count,
+                                   width_, classes_, {product, wide});
     for (int64_t i = 0; i < count; ++i)
       std::copy_n(product + i * wide, classes_, &folded_table_[(first + i) * to]);
   });
@@ -59,7 +60,7 @@ void Predictor::fold(int threads) {
 
 void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibration* calibration,
                     Worker& worker, const Consumer& consume) const {
-  const OutputKernels& output = output_kernels();
+  const auto probabilities = loss_kernels().probabilities;
   const int64_t stride = row_stride(width_), hidden_stride = padded(width_), logit_stride = padded(classes_);
   const bool has_output = output_columns_.size() > 0;
   WordReader& reader = spec_.mode == TokenMode::unicode ? worker.unicode_reader : worker.whitespace_reader;
@@ -74,17 +75,18 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
       const int64_t keys = worker.maker.from_reader(reader, words, lexicon_);
       const RowMap::Found found = map_.find(worker.maker.keys(), keys, worker.seen);
       float* hidden = &worker.hidden[t * hidden_stride];
-      row_kernels().sum(table_, stride, worker.maker.keys(), found.count, hidden);
+      row_kernels().f32.sum(table_, stride, worker.maker.keys(), found.count, nullptr, hidden);
       for (int64_t d = 0; d < width_; ++d) hidden[d] *= found.scale;
     }
     if (has_output) {
-      output.multiply(count, classes_, width_, {worker.hidden.data(), hidden_stride, 1},
-                      output_columns_.data(), logit_stride, logits, logit_stride, false);
+      product_kernels().f32.multiply({worker.hidden.data(), hidden_stride, 1},
+                                     {output_columns_.data(), logit_stride}, count, width_, classes_,
+                                     {logits, logit_stride});
     }
     for (int64_t t = 0; t < count; ++t) {
       if (calibration)
-        output.probabilities(calibration->softmax, logits + t * logit_stride, classes_, calibration->slope,
-                             calibration->shift);
+        probabilities(calibration->softmax, logits + t * logit_stride, classes_, calibration->slope,
+                      calibration->shift);
       consume(first + t, logits + t * logit_stride);
     }
   }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <stdexcept>
 
 #include "base/random.h"
+#include "cpu/matrix_product.h"
 #include "cpu/rows.h"
 #include "scbow/held_out.h"
 #include "scbow/shuffle.h"
@@ -17,9 +17,6 @@ namespace {
 constexpr int kTiles = 2;
 constexpr int64_t kBatch = kTiles * kTile;
 constexpr float kDivergedLogit = 1e7f;
-
-// The part of a batch that goes through the output layer together.
-Range tile_of(int64_t batch_size, int tile) { return share(batch_size, tile, kTiles); }
 
 // A batch's rows should still be in the cores' own caches when they are updated. But a tile costs the same
 // however few texts it holds, so batches stay full where the output layer is the larger part of the work.
@@ -44,6 +41,7 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
       targets_(targets),
       parameters_(parameters),
       options_(options),
+      loss_(loss_kernels().named(options.loss.c_str())),
       stride_(row_stride(parameters.width)),
       padded_width_(padded(parameters.width)),
       calibration_step_(options.calibration_count
@@ -54,12 +52,15 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
       partial_sums_(examples.shards * kBatch * padded_width_),
       hidden_(kBatch * padded_width_),
       steps_(kBatch * padded_width_),
-      hidden_columns_(kTiles * parameters.width * kTile),
-      errors_(kTiles * targets.classes * kTile),
       own_updates_(options.calibration_count * parameters.width),
       tiles_(kTiles) {
+  if (!loss_) throw std::invalid_argument("Trainer: there is no loss called " + options.loss);
   if (!parameters.output && parameters.width != targets.classes) {
     throw std::invalid_argument("Trainer: without an output matrix the width must be the number of classes");
+  }
+  for (Tile& tile : tiles_) {
+    tile.columns = Buffer<float>(parameters.width * kTile);
+    tile.errors = Buffer<float>(targets.classes * kTile);
   }
   for (int64_t c = 0; parameters.output && c < targets.classes; ++c) {
     std::copy_n(parameters.output + c * parameters.width, parameters.width, &output_[c * padded_width_]);
@@ -115,7 +116,8 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
       return;
     }
     if (index > 0) {
-      update(batch_at(index - 1), shard);
+      update_table(shard);
+      if (parameters_.output) update_output(shard);
       if (parameters_.output && options_.longest_output < HUGE_VALF) limit_output(shard);
       if (penalty) penalty->update(batch_at(index - 1), shard);
     }
@@ -131,7 +133,7 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
 }
 
 void Trainer::sum_rows(const Batch& batch, int shard) {
-  const RowKernels& kernels = row_kernels();
+  const auto sum = row_kernels().f32.sum;
   const int32_t* rows = examples_.rows.data();
   for (int64_t i = 0; i < batch.size; ++i) {
     __builtin_prefetch(rows + examples_.of(batch.texts[i], shard).begin);
@@ -145,23 +147,29 @@ void Trainer::sum_rows(const Batch& batch, int shard) {
         __builtin_prefetch(rows + at);
     }
     const Range own = examples_.of(batch.texts[i], shard);
-    kernels.sum(parameters_.table, stride_, rows + own.begin, own.size(), sums + i * padded_width_);
+    sum(parameters_.table, stride_, rows + own.begin, own.size(), nullptr, sums + i * padded_width_);
   }
 }
 
 void Trainer::find_steps(const Batch& batch, int index) {
-  const OutputKernels& kernels = output_kernels();
-  const Range part = tile_of(batch.size, index);
-  const int64_t* texts = batch.texts + part.begin;
-  const int64_t width = parameters_.width, classes = targets_.classes;
   Tile& tile = tiles_[index];
-  float* errors = &errors_[index * classes * kTile];
-  float* columns = parameters_.output ? &hidden_columns_[index * width * kTile] : errors;
+  const Range part = share(batch.size, index, kTiles);
+  tile.texts = batch.texts + part.begin;
+  tile.first = part.begin;
+  tile.size = part.size();
+  find_logits(tile);
+  find_errors(tile, batch.rate);
+  pass_back(tile);
+}
 
-  for (int64_t t = 0; t < part.size(); ++t) {
-    float* hidden = &hidden_[(part.begin + t) * padded_width_];
-    const float* sums = &partial_sums_[(part.begin + t) * padded_width_];
-    const float scale = examples_.scale[texts[t]];
+// Adds up the shards' sums, and takes the hidden vectors through the output matrix.
+void Trainer::find_logits(Tile& tile) {
+  const int64_t width = parameters_.width;
+  float* columns = parameters_.output ? tile.columns.data() : tile.errors.data();
+  for (int64_t t = 0; t < tile.size; ++t) {
+    float* hidden = &hidden_[(tile.first + t) * padded_width_];
+    const float* sums = &partial_sums_[(tile.first + t) * padded_width_];
+    const float scale = examples_.scale[tile.texts[t]];
     for (int64_t d = 0; d < width; ++d) hidden[d] = scale * sums[d];
     for (int shard = 1; shard < examples_.shards; ++shard) {
       sums += kBatch * padded_width_;
@@ -169,70 +177,83 @@ void Trainer::find_steps(const Batch& batch, int index) {
     }
     for (int64_t d = 0; d < width; ++d) columns[d * kTile + t] = hidden[d];
   }
-  if (parameters_.output) {
-    kernels.multiply(classes, kTile, width, {output_.data(), padded_width_, 1}, columns, kTile, errors, kTile,
-                     false);
-  }
+  if (!parameters_.output) return;
+  product_kernels().f32.multiply({output_.data(), padded_width_, 1}, {columns, kTile}, targets_.classes,
+                                 width, kTile, {tile.errors.data(), kTile});
+}
 
-  float rates[kTile] = {}, totals[kTile];
-  tile.true_logits.clear();
-  for (int64_t t = 0; t < part.size(); ++t) {
-    rates[t] = -batch.rate * (targets_.weights ? targets_.weights[texts[t]] : 1);
-    rates[t] = std::max(rates[t], -options_.highest_rate);
-    for (int64_t at = targets_.offsets[texts[t]]; at < targets_.offsets[texts[t] + 1]; ++at) {
-      tile.true_logits.push_back(errors[targets_.labels[at] * kTile + t] -= options_.margin);
+// Gives the loss each text's rate and true labels.
+void Trainer::find_errors(Tile& tile, float rate) {
+  LossTile& verdict = tile.verdict;
+  std::fill_n(verdict.rates, kTile, 0.f);
+  tile.true_labels.clear();
+  for (int32_t t = 0; t < tile.size; ++t) {
+    const int64_t text = tile.texts[t], begin = targets_.offsets[text], end = targets_.offsets[text + 1];
+    verdict.rates[t] = -std::min(rate * targets_.weight(text), options_.highest_rate);
+    for (int64_t at = begin; at < end; ++at) {
+      const int32_t label = targets_.labels[at];
+      const float logit = tile.errors[label * kTile + t] -= options_.margin;
+      tile.true_labels.emplace_back() = {t, label, logit, 1.f / float(end - begin)};
+      if (!(std::abs(logit) < kDivergedLogit)) tile.loss = HUGE_VAL;
     }
   }
-  kernels.errors(options_.loss, errors, classes, kTile, rates, totals);
+  verdict.logits = tile.errors.data();
+  verdict.classes = targets_.classes;
+  verdict.true_labels = tile.true_labels.data();
+  verdict.true_count = int64_t(tile.true_labels.size());
+  verdict.skip_below = options_.skip_below;
+  loss_(verdict);
+  tile.loss = std::accumulate(verdict.losses, verdict.losses + tile.size, tile.loss);
+}
 
-  // The kernel took every label for false. Put the true ones right.
-  const float* true_logit = tile.true_logits.data();
-  for (int64_t t = 0; t < part.size(); ++t) {
-    const int64_t first = targets_.offsets[texts[t]], count = targets_.offsets[texts[t] + 1] - first;
-    float loss = totals[t], largest_error = 0;
-    for (int64_t at = first; at < first + count; ++at) {
-      float& error = errors[targets_.labels[at] * kTile + t];
-      const float logit = *true_logit++;
-      if (options_.loss == Loss::squared_hinge) {
-        const float as_false = std::clamp(logit, 0.f, kHingeGoal),
-                    as_true = std::clamp(kHingeGoal - logit, 0.f, kHingeGoal);
-        error = -rates[t] * as_true;
-        loss += 0.5f * (as_true * as_true - as_false * as_false);
-      } else {
-        const float target = options_.loss == Loss::softmax ? 1.f / float(count) : 1.f;
-        error -= rates[t] * target;
-        loss -= target * logit;
-      }
-      largest_error = std::max(largest_error, std::abs(error));
-      if (!(std::abs(logit) < kDivergedLogit)) loss = std::numeric_limits<float>::infinity();
-    }
-    tile.loss += loss;
-    tile.moves[t] = options_.loss != Loss::softmax || largest_error > -rates[t] * options_.skip_below;
-  }
-
-  float* steps = &steps_[part.begin * padded_width_];
+// Turns the errors into the step for each text's rows, and scales its hidden vector for update_output().
+void Trainer::pass_back(const Tile& tile) {
+  const int64_t width = parameters_.width;
+  float *steps = &steps_[tile.first * padded_width_], *hidden = &hidden_[tile.first * padded_width_];
   if (parameters_.output) {
-    kernels.multiply(part.size(), width, classes, {errors, 1, kTile}, output_.data(), padded_width_, steps,
-                     padded_width_, false);
+    product_kernels().f32.multiply({tile.errors.data(), 1, kTile}, {output_.data(), padded_width_}, tile.size,
+                                   targets_.classes, width, {steps, padded_width_});
   }
-  for (int64_t t = 0; t < part.size(); ++t, steps += padded_width_) {
-    if (!tile.moves[t]) continue;
+  for (int64_t t = 0; t < tile.size; ++t, steps += padded_width_, hidden += padded_width_) {
+    if (!tile.verdict.moves[t]) {
+      if (parameters_.output) std::fill_n(hidden, width, 0.f);
+      continue;
+    }
     if (!parameters_.output) {
-      for (int64_t d = 0; d < width; ++d) steps[d] = errors[d * kTile + t];
-    }
-    if (calibration_step_ && texts[t] % calibration_step_ == 0) {
-      float* own = &own_updates_[texts[t] / calibration_step_ * width];
-      for (int64_t d = 0; d < width; ++d) own[d] += steps[d];
-    }
-    const float scale = examples_.scale[texts[t]];
-    for (int64_t d = 0; d < width; ++d) steps[d] *= scale;
-    if (parameters_.output && options_.output_rate != 1) {
-      float* hidden = &hidden_[(part.begin + t) * padded_width_];
+      for (int64_t d = 0; d < width; ++d) steps[d] = tile.errors[d * kTile + t];
+    } else if (options_.output_rate != 1) {
       for (int64_t d = 0; d < width; ++d) hidden[d] *= options_.output_rate;
     }
+    if (calibration_step_ && tile.texts[t] % calibration_step_ == 0) {
+      float* own = &own_updates_[tile.texts[t] / calibration_step_ * width];
+      for (int64_t d = 0; d < width; ++d) own[d] += steps[d];
+    }
+    const float scale = examples_.scale[tile.texts[t]];
+    for (int64_t d = 0; d < width; ++d) steps[d] *= scale;
   }
-  for (int64_t t = 0; t < part.size(); ++t) {
-    if (!tile.moves[t]) std::fill_n(&hidden_[(part.begin + t) * padded_width_], width, 0.f);
+}
+
+void Trainer::update_table(int shard) {
+  const auto add = row_kernels().f32.add_by_gain;
+  const auto first_gain = int32_t(examples_.has_idf() ? 0 : examples_.first_merged_row - 1);
+  // Backwards, so that the rows read last, which are still in the cache, are written first.
+  for (auto tile = tiles_.rbegin(); tile != tiles_.rend(); ++tile) {
+    for (int64_t t = tile->size - 1; t >= 0; --t) {
+      if (!tile->verdict.moves[t]) continue;
+      const Range own = examples_.of(tile->texts[t], shard);
+      add(parameters_.table, stride_, examples_.rows.data() + own.begin, own.size(), examples_.gain.data(),
+          first_gain, &steps_[(tile->first + t) * padded_width_]);
+    }
+  }
+}
+
+void Trainer::update_output(int shard) {
+  const Range labels = share(targets_.classes, shard, examples_.shards);
+  for (const Tile& tile : tiles_) {
+    product_kernels().f32.accumulate({tile.errors.data() + labels.begin * kTile, kTile, 1},
+                                     {&hidden_[tile.first * padded_width_], padded_width_}, labels.size(),
+                                     tile.size, parameters_.width,
+                                     {output_.data() + labels.begin * padded_width_, padded_width_});
   }
 }
 
@@ -241,35 +262,12 @@ void Trainer::limit_output(int shard) {
   const Range labels = share(targets_.classes, shard, examples_.shards);
   for (int64_t c = labels.begin; c < labels.end; ++c) {
     float* row = &output_[c * padded_width_];
-    float squares[kTile] = {};
-    for (int64_t d = 0; d < padded_width_; d += kTile) {
-      for (int i = 0; i < kTile; ++i) squares[i] += row[d + i] * row[d + i];
+    float squares[kPadding] = {};
+    for (int64_t d = 0; d < padded_width_; d += kPadding) {
+      for (int i = 0; i < kPadding; ++i) squares[i] += row[d + i] * row[d + i];
     }
-    const float length = std::sqrt(std::accumulate(squares, squares + kTile, 0.f));
+    const float length = std::sqrt(std::accumulate(squares, squares + kPadding, 0.f));
     for (int64_t d = 0; length > longest && d < padded_width_; ++d) row[d] *= longest / length;
-  }
-}
-
-void Trainer::update(const Batch& batch, int shard) {
-  const RowKernels& kernels = row_kernels();
-  const auto first_gain = int32_t(examples_.has_idf() ? 0 : examples_.first_merged_row - 1);
-  const Range labels = share(targets_.classes, shard, examples_.shards);
-  // Backwards, so that the rows read last, which are still in the cache, are written first.
-  for (int index = kTiles - 1; index >= 0; --index) {
-    const Range part = tile_of(batch.size, index);
-    for (int64_t i = part.end - 1; i >= part.begin; --i) {
-      if (!tiles_[index].moves[i - part.begin]) continue;
-      const Range own = examples_.of(batch.texts[i], shard);
-      kernels.add(parameters_.table, stride_, examples_.rows.data() + own.begin, own.size(),
-                  examples_.gain.data(), first_gain, &steps_[i * padded_width_]);
-    }
-  }
-  for (int index = 0; parameters_.output && index < kTiles; ++index) {
-    const Range part = tile_of(batch.size, index);
-    output_kernels().multiply(labels.size(), parameters_.width, part.size(),
-                              {&errors_[(index * targets_.classes + labels.begin) * kTile], kTile, 1},
-                              &hidden_[part.begin * padded_width_], padded_width_,
-                              output_.data() + labels.begin * padded_width_, padded_width_, true);
   }
 }
 

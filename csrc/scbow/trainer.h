@@ -9,9 +9,10 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <vector>
 
-#include "cpu/output_layer.h"
+#include "cpu/losses.h"
 #include "scbow/examples.h"
 #include "scbow/penalty.h"
 
@@ -22,7 +23,7 @@ namespace pyaan {
 constexpr double kStableStep = 0.3;
 
 struct TrainerOptions {
-  Loss loss = Loss::softmax;
+  std::string loss = "softmax";  // A name in cpu/losses.cpp.
   float margin = 0;  // Taken off the true labels' logits, which keeps pushing texts that are already right.
   float skip_below = 0;              // A text whose error is smaller leaves the table alone.
   float output_rate = 1;             // The output matrix's learning rate, as a share of the table's.
@@ -48,30 +49,40 @@ class Trainer {
   std::vector<int64_t> calibration_texts() const;
 
  private:
+  // The part of a batch that goes through the output layer together.
+  struct alignas(64) Tile {
+    const int64_t* texts;
+    int64_t first, size;  // Its place in the batch.
+    Buffer<float>
+        columns;           // The hidden vectors, [width, kTile]. Without an output matrix, `errors` has them.
+    Buffer<float> errors;  // [classes, kTile]: the logits, until the loss has seen them.
+    std::vector<TrueLabel> true_labels;
+    LossTile verdict;
+    double loss = 0;
+  };
+
   void run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty);
   void sum_rows(const Batch& batch, int shard);
   void find_steps(const Batch& batch, int tile);
-  void update(const Batch& batch, int shard);
+  void find_logits(Tile& tile);
+  void find_errors(Tile& tile, float rate);
+  void pass_back(const Tile& tile);
+  void update_table(int shard);
+  void update_output(int shard);
   void limit_output(int shard);
 
   const Examples& examples_;
   const Targets targets_;
   const Parameters parameters_;
   const TrainerOptions options_;
+  const Loss loss_;
   const int64_t stride_, padded_width_, calibration_step_;
   const double likeness_;
 
   Buffer<float> output_;          // A padded copy to work on, written back after each epoch.
   Buffer<float> partial_sums_;    // [shards, batch, padded width]
   Buffer<float> hidden_, steps_;  // [batch, padded width]
-  Buffer<float> hidden_columns_;  // [tiles, width, kTile]
-  Buffer<float> errors_;          // [tiles, classes, kTile]
   Buffer<float> own_updates_;     // [calibration_count, width]
-  struct alignas(64) Tile {
-    double loss = 0;
-    bool moves[kTile];
-    std::vector<float> true_logits;
-  };
   std::vector<Tile> tiles_;
   int64_t epoch_ = 0;
 };

@@ -96,8 +96,8 @@ void bag_backward(const BagTable<T>& table, const BagGradient<T>& gradient, cons
       }
       for (int64_t g = mine.begin; g < mine.end; ++g) {
         if (table.gates && g + kLookAhead < mine.end) {
-          prefetch(table.vectors + groups.rows[g + kLookAhead] * D, D);
-          prefetch(table.gates + groups.rows[g + kLookAhead] * G, G);
+          prefetch_row(table.vectors + groups.rows[g + kLookAhead] * D, D);
+          prefetch_row(table.gates + groups.rows[g + kLookAhead] * G, G);
         }
         backward(table, gradient, groups.rows[g], texts_by_row[groups.starts[g]], groups.count_of(g),
                  grad_vectors.values ? grad_vectors.of(groups, g) : unwanted[part],

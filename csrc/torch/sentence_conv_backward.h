@@ -63,8 +63,8 @@ class ConvBackwardPass : FilterBackwardPass<T> {
         const T* slope = saved_.slope + first * C;
         kernels.decoder_input(saved_.conv, H, activation, p.hidden_dropout, block, inputs[part], stride);
         decoder.multiply(slope, C, block.count, grad_inputs[part], stride);
-        product_kernels().of<T>().accumulate({slope, 1, C}, inputs[part], C, block.count, H + 1, my_decoder,
-                                             stride);
+        product_kernels().of<T>().accumulate({slope, 1, C}, {inputs[part], stride}, C, block.count, H + 1,
+                                             {my_decoder, stride});
         kernels.decoder_gradient(grad_inputs[part], inputs[part], stride,
                                  T(scale * p.hidden_dropout.keep_scale), saved_.conv, activation.mean, H,
                                  block, grad_decoded_[first], my_sums, my_products);

@@ -62,8 +62,8 @@ class FilterBackwardPass : protected ConvPass<T> {
       gather_tap_gradients(gradient, block, grad_taps[part]);
       if (out.weight) {
         this->gather_inputs(block.begin, block.size(), inputs[part]);
-        product_kernels().of<T>().accumulate({inputs[part], 1, padded(E)}, grad_taps[part], E, block.size(),
-                                             taps, grad_filters[part], stride);
+        product_kernels().of<T>().accumulate({inputs[part], 1, padded(E)}, {grad_taps[part], stride}, E,
+                                             block.size(), taps, {grad_filters[part], stride});
       }
       if (filters) {
         filters->multiply(grad_taps[part], stride, block.size(), inputs[part], padded(E));

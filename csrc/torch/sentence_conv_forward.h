@@ -179,7 +179,7 @@ class ConvForwardPass : ConvPass<T> {
         kernels.decoder_input(out_.conv, H, activation, p.hidden_dropout, block, hidden[part], padded(H));
         decoder.multiply(hidden[part], padded(H), block.count, logits[part], padded(C));
         for (int64_t i = first; i < first + block.count; ++i) {
-          if (i + 4 < mine.end) prefetch(target_of(i + 4), C);
+          if (i + 4 < mine.end) prefetch_row(target_of(i + 4), C);
           error += kernels.squared_error(logits[part] + (i - first) * padded(C), out_.decoder_bias,
                                          target_of(i), C, out_.slope + i * C);
         }

@@ -33,26 +33,35 @@ struct ConvProblem {
   }
 };
 
+// Weights, copied once per call of an op into the panels that the product reads fastest.
 template <class T>
 class PackedMatrix {
  public:
   PackedMatrix(MatrixView<T> matrix, int64_t depth, int64_t columns)
-      : kernels_(product_kernels().of<T>()),
-        depth_(depth),
-        columns_(columns),
-        packed_(1, kernels_.packed_size(depth, columns)) {
-    kernels_.pack(matrix, depth, columns, packed_[0]);
+      : depth_(depth), columns_(columns), panels_((columns + width_ - 1) / width_, depth * width_) {
+    for (int64_t first = 0; first < columns; first += width_) {
+      const int64_t count = std::min(width_, columns - first);
+      for (int64_t k = 0; k < depth; ++k) {
+        const T* from = matrix.data + k * matrix.row_stride + first * matrix.column_stride;
+        T* to = panels_[first / width_] + k * width_;
+        for (int64_t j = 0; j < count; ++j) to[j] = from[j * matrix.column_stride];
+        std::fill(to + count, to + width_, T(0));
+      }
+    }
   }
 
   // out = left @ matrix, in padded rows.
   void multiply(const T* left, int64_t left_stride, int64_t rows, T* out, int64_t out_stride) const {
-    kernels_.multiply({left, left_stride, 1}, packed_[0], rows, depth_, columns_, out, out_stride);
+    for (int64_t first = 0; first < columns_; first += width_) {
+      kernels_.multiply({left, left_stride, 1}, {panels_[first / width_], width_}, rows, depth_,
+                        std::min(width_, columns_ - first), {out + first, out_stride});
+    }
   }
 
  private:
-  const ProductKernels<T>& kernels_;
-  int64_t depth_, columns_;
-  Scratch<T> packed_;
+  const ProductKernels<T>& kernels_ = product_kernels().of<T>();
+  int64_t width_ = kernels_.panel_width, depth_, columns_;
+  Scratch<T> panels_;
 };
 
 template <class T>
@@ -100,7 +109,7 @@ class ConvPass {
     const bool shared = p.shares_words();
     const auto word = [&](int64_t i) { return shared ? groups.rows[i] : p.tokens[i]; };
     for (int64_t i = first; i < first + count; ++i, inputs += padded(p.width)) {
-      if (i + 4 < first + count) prefetch(p.table + word(i + 4) * p.width, p.width);
+      if (i + 4 < first + count) prefetch_row(p.table + word(i + 4) * p.width, p.width);
       kernels.drop(p.table + word(i) * p.width, p.width, p.input_dropout, shared ? word(i) : i, inputs);
     }
   }

@@ -102,8 +102,8 @@ class TileBlock {
   void add_filter_gradient(const T* inputs, T* by_point) {
     transform_inputs(inputs);
     for (int point = 0; point < kTilePoints; ++point, by_point += E_ * padded(H_)) {
-      product_kernels().of<T>().accumulate({inputs_[point], 1, padded(E_)}, outputs_[point], E_, count_, H_,
-                                           by_point, padded(H_));
+      product_kernels().of<T>().accumulate({inputs_[point], 1, padded(E_)}, {outputs_[point], padded(H_)}, E_,
+                                           count_, H_, {by_point, padded(H_)});
     }
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/row_groups.h"
+#include "cpu/rows.h"
 #include "cpu/sparse_adam.h"
 #include "torch/workers.h"
 
@@ -18,7 +19,8 @@ template <class T>
 void sparse_adam_step(const AdamStep& step, const AdamTable<T>& table, const RowGroups& groups,
                       const T* grads, const Workers& workers) {
   constexpr int64_t kLookAhead = 4, kRowCost = 6;
-  const AdamKernels<T>& kernels = adam_kernels().of<T>();
+  const auto sum = row_kernels().of<T>().sum;
+  const auto update_row = adam_kernels().of<T>().update_row;
   const int64_t D = table.width;
   const int parts = workers.parts_for(kLoadCost * D * (groups.starts.back() + kRowCost * groups.size()));
   const Scratch<T> sums(parts, padded(D));
@@ -27,15 +29,15 @@ void sparse_adam_step(const AdamStep& step, const AdamTable<T>& table, const Row
       for (int64_t g = mine.begin; g < mine.end; ++g) {
         if (g + kLookAhead < mine.end) {
           const int64_t ahead = groups.rows[g + kLookAhead] * D;
-          for (const T* array : {table.values, table.mean, table.variance}) prefetch(array + ahead, D);
+          for (const T* array : {table.values, table.mean, table.variance}) prefetch_row(array + ahead, D);
         }
         const T* grad = grads + *groups.members_of(g) * D;
         if (groups.count_of(g) > 1) {
-          kernels.sum_rows(grads, D, groups.members_of(g), groups.count_of(g), sums[part]);
+          sum(grads, D, groups.members_of(g), groups.count_of(g), nullptr, sums[part]);
           grad = sums[part];
         }
         const int64_t at = groups.rows[g] * D;
-        kernels.update_row(step, grad, D, table.values + at, table.mean + at, table.variance + at);
+        update_row(step, grad, D, table.values + at, table.mean + at, table.variance + at);
       }
     }
   });

@@ -2,8 +2,6 @@
 // torch, which supplies only the threads.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -11,6 +9,8 @@
 #include <memory>
 #include <new>
 
+#include "base/buffer.h"
+#include "base/layout.h"
 #include "base/parallel.h"
 #include "base/row_groups.h"
 
@@ -32,26 +32,17 @@ struct Workers {
 // A value read from memory outside the core's caches costs about this many multiply-adds.
 constexpr double kLoadCost = 16;
 
-// Part `part` of [0, count), cut so that the parts cost about the same. cost_before(i) is the cost of [0, i).
-template <class Cost>
-Range share_by_cost(int64_t count, int part, int parts, Cost cost_before) {
-  const auto cut = [&](int index) {
-    if (index == parts) return count;
-    const int64_t wanted = int64_t(cost_before(count)) * index / parts;
-    int64_t low = 0, high = count;
-    while (low < high) {
-      const int64_t middle = (low + high) / 2;
-      cost_before(middle) < wanted ? low = middle + 1 : high = middle;
-    }
-    return low;
-  };
-  return {cut(part), cut(part + 1)};
-}
-
-// Segments shared out by their lengths. Each also costs `overhead` items.
+// Part `part` of the segments, cut so that the parts cost about the same. A segment costs its length plus
+// `overhead`.
 template <class Offset>
 Range share_segments(const Offset* offsets, int64_t segments, int part, int parts, int64_t overhead = 1) {
-  return share_by_cost(segments, part, parts, [=](int64_t i) { return offsets[i] + i * overhead; });
+  const auto cost_before = [=](const Offset& start) { return start + (&start - offsets) * overhead; };
+  const auto cut = [&](int index) -> int64_t {
+    const int64_t wanted = cost_before(offsets[segments]) * index / parts;
+    const auto is_early = [&](const Offset& start) { return cost_before(start) < wanted; };
+    return index == parts ? segments : std::partition_point(offsets, offsets + segments, is_early) - offsets;
+  };
+  return {cut(part), cut(part + 1)};
 }
 
 using Runs = std::array<Range, 4>;
@@ -67,17 +58,6 @@ inline Runs deal_groups(const RowGroups& groups, int part, int parts, int64_t ov
     runs[round] = share_segments(groups.starts.data(), groups.size(), index, rounds * parts, overhead);
   }
   return runs;
-}
-
-// Arrays with a row per token are tens of megabytes that live for one step. On small pages, faulting them in
-// and missing the TLB are a good part of that step.
-inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr uintptr_t kPage = 4096;
-  if (bytes < 4 << 20) return;
-  const uintptr_t start = reinterpret_cast<uintptr_t>(memory), aligned = start / kPage * kPage;
-  madvise(reinterpret_cast<void*>(aligned), bytes + (start - aligned), MADV_HUGEPAGE);
-#endif
 }
 
 // Uninitialised rows on cache-line boundaries. Unlike a Buffer, it comes from the heap, which hands the same
@@ -102,10 +82,6 @@ class Scratch {
   std::unique_ptr<T, Release> data_;
   int64_t stride_;
 };
-
-// Whole vectors and whole cache lines, so that the matrix product can use the row and threads don't share
-// one.
-inline int64_t padded(int64_t width) { return (width + 15) / 16 * 16; }
 
 // An accumulator for each part.
 template <class T>
@@ -138,11 +114,5 @@ class PartialSums {
   int parts_;
   Scratch<T> sums_;
 };
-
-template <class T>
-void prefetch(const T* row, int64_t width) {
-  for (int64_t at = 0; at < width; at += 64 / sizeof(T)) __builtin_prefetch(row + at);
-  __builtin_prefetch(row + width - 1);
-}
 
 }  // namespace pyaan::ops

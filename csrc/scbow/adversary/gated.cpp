@@ -143,10 +143,9 @@ void Adversary::update(const Batch& batch, int index) {
     kernels.learn(gates_.data(), gate_squares_.data(), {slots, shard.votes.data() + start, count},
                   verdict.guess_gradient.values, verdict.confusion_gradient.values, options_.gate_rate,
                   steps);
-    const float weight = targets_.weights ? targets_.weights[text] : 1;
-    const float rate = -batch.rate * options_.strength * weight * examples_.scale[text];
+    const float rate = -batch.rate * options_.strength * targets_.weight(text) * examples_.scale[text];
     for (int64_t f = 0; f < count; ++f) steps[f] *= rate * pushes_[slots[f]];
-    kernels.move(table_, stride_, shard.rows.data() + start, count, steps, direction(cell));
+    row_kernels().f32.add(table_, stride_, shard.rows.data() + start, count, steps, direction(cell));
     train_guesser(verdict, index);
   }
 }
@@ -168,7 +167,7 @@ void Adversary::train_guesser(const Verdict& verdict, int shard) {
     steps[i] *=
         -options_.guess_rate / std::sqrt(guesser_squares_[cells[i]] += steps[i] * steps[i] * mean_square);
   }
-  gate_kernels().move(guesser_.data(), kGates, cells, count, steps, verdict.view.values);
+  row_kernels().f32.add(guesser_.data(), kGates, cells, count, steps, verdict.view.values);
 }
 
 double Adversary::loss() const {

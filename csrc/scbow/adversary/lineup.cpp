@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "cpu/gates.h"
+#include "cpu/rows.h"
 
 namespace pyaan {
 
@@ -32,13 +33,13 @@ float Lineup::guess(const float* weights, int64_t width, const float* view) {
 void Lineup::loss_gradient(const float* weights, int64_t width, float* out) const {
   float errors[kLineup];
   for (int place = 0; place < kLineup; ++place) errors[place] = error(place);
-  gate_kernels().mix(weights, width, cells, kLineup, errors, out);
+  row_kernels().f32.sum(weights, width, cells, kLineup, errors, out);
 }
 
 void Lineup::confusion_gradient(const float* weights, int64_t width, float* out) const {
   float errors[kLineup];
   for (int place = 0; place < kLineup; ++place) errors[place] = probabilities[place] - 1.f / kLineup;
-  gate_kernels().mix(weights, width, cells, kLineup, errors, out);
+  row_kernels().f32.sum(weights, width, cells, kLineup, errors, out);
 }
 
 Lineups::Lineups(const Cells& cells, int64_t classes) : starts_(classes + 1) {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "cpu/gates.h"
+#include "cpu/losses.h"
 #include "cpu/rows.h"
 #include "scbow/shuffle.h"
 
@@ -119,7 +119,6 @@ PosterTrainer::Losses PosterTrainer::run_epoch(bool adversarial, float lambda,
 
 // Runs one text forwards, and back as far as its two pooled vectors.
 void PosterTrainer::classify(int64_t place, int64_t text, bool adversarial) {
-  const OutputKernels& kernels = output_kernels();
   const int64_t classes = targets_.classes, width = parameters_.width;
   const int32_t cell = adversarial ? cells_.of_text[text] : kNoCell;
   const Range own = examples_.of(text);
@@ -127,14 +126,14 @@ void PosterTrainer::classify(int64_t place, int64_t text, bool adversarial) {
   float* errors = &errors_[place * padded(classes)];
   bag_kernels().f32.forward(bag(cell != kNoCell), examples_.rows.data() + own.begin, own.size(),
                             Normalize::kSum, hidden, view);
-  const float scale = examples_.scale[text], weight = targets_.weights ? targets_.weights[text] : 1;
+  const float scale = examples_.scale[text], weight = targets_.weight(text);
   for (int64_t d = 0; d < width; ++d) hidden[d] *= scale;
   scales_[place] = scale;
 
   for (int64_t c = 0; c < classes; ++c) {
     errors[c] = std::inner_product(hidden, hidden + width, parameters_.output + c * width, 0.f);
   }
-  kernels.probabilities(options_.softmax, errors, classes, 1, 0);
+  loss_kernels().probabilities(options_.softmax, errors, classes, 1, 0);
   const int64_t first = targets_.offsets[text], last = targets_.offsets[text + 1];
   const float target = options_.softmax ? 1.f / float(last - first) : 1.f;
   const auto surprise = [](float p) { return -std::log(std::max(p, kLeastProbability)); };
@@ -164,7 +163,8 @@ void PosterTrainer::classify(int64_t place, int64_t text, bool adversarial) {
   for (int64_t d = 0; d < width; ++d) gradient[d] *= weight * options_.view_scale;
 }
 
-// A counting sort, which leaves each row's texts in the batch's order.
+// A counting sort, which leaves each row's texts in the batch's order. A counter per row of the table, kept
+// between batches, makes it much faster here than base/row_groups.h.
 void PosterTrainer::group_by_row(const Batch& batch, int shard) {
   Worker& worker = workers_[shard];
   const auto each_row = [&](const auto& visit) {
@@ -238,8 +238,8 @@ void PosterTrainer::update_guesser(const Batch& batch, const AdamStep& step) {
   each_guess([&](const Lineup& lineup, int64_t i) {
     float errors[kLineup];
     for (int place = 0; place < kLineup; ++place) errors[place] = lineup.error(place);
-    gate_kernels().move(guesser_gradient_.data(), stride_, lineup.cells, kLineup, errors,
-                        &views_[i * stride_]);
+    row_kernels().f32.add(guesser_gradient_.data(), stride_, lineup.cells, kLineup, errors,
+                          &views_[i * stride_]);
   });
   // Adam passes over a zero gradient, so a cell in several lineups still takes one step.
   each_guess([&](const Lineup& lineup, int64_t) {

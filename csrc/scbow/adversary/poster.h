@@ -11,7 +11,7 @@
 #include "cpu/sparse_adam.h"
 #include "scbow/adversary/lineup.h"
 #include "scbow/examples.h"
-#include "scbow/trainer.h"
+#include "scbow/penalty.h"
 
 namespace pyaan {
 

@@ -167,16 +167,16 @@ void check_slope(Run run) {
 
 TEST(the_matrix_product_equals_three_loops) {
   on_each_instruction_set([] {
-    for (const int64_t rows : {1, 6, 13}) {
-      for (const int64_t columns : {1, 8, 16, 17, 70}) {
+    for (const int64_t rows : {1, 4, 6, 11, 13}) {
+      for (const int64_t columns : {1, 8, 16, 17, 70, 100, 205}) {
         const int64_t depth = 5, stride = padded(columns);
         const std::vector<float> left = noise<float>(rows * depth, 0),
                                  right = noise<float>(depth * stride, 1);
         std::vector<float> out(rows * stride);
         PackedMatrix<float>({right.data(), stride, 1}, depth, columns)
             .multiply(left.data(), depth, rows, out.data(), stride);
-        product_kernels().f32.accumulate({left.data(), depth, 1}, right.data(), rows, depth, columns,
-                                         out.data(), stride);
+        product_kernels().f32.accumulate({left.data(), depth, 1}, {right.data(), stride}, rows, depth,
+                                         columns, {out.data(), stride});
         for (int64_t i = 0; i < rows * columns; ++i) {
           double sum = 0;
           for (int64_t k = 0; k < depth; ++k)

@@ -27,37 +27,51 @@ void on_each_instruction_set(const Body& body) {
 TEST(rows_are_summed_and_updated_at_any_width) {
   on_each_instruction_set([] {
     Random random(1);
-    for (const int64_t stride : {2, 4, 8, 12, 20, 52, 56, 100, 104, 108, 212, 736}) {
+    for (const int64_t stride : {1, 2, 3, 4, 8, 12, 20, 52, 56, 100, 104, 108, 209, 212, 736}) {
       std::vector<float> table = random_floats(5 * stride, random), step = random_floats(stride, random),
                          sum(stride);
       for (int64_t d = 16; d < 48 && d < stride; ++d) step[d] = 0;
       const std::vector<float> before = table, gain{1, 2, 3, 4, 5};
       const std::vector<int32_t> rows{4, 1, 4};
-      row_kernels().sum(table.data(), stride, rows.data(), 3, sum.data());
-      row_kernels().add(table.data(), stride, rows.data(), 3, gain.data(), 0, step.data());
+      const std::vector<float> weights{0.5f, -1, 2};
+      std::vector<float> weighted(stride), moved = before;
+      const RowKernels<float>& kernels = row_kernels().f32;
+      kernels.sum(table.data(), stride, rows.data(), 3, nullptr, sum.data());
+      kernels.sum(table.data(), stride, rows.data(), 3, weights.data(), weighted.data());
+      kernels.add(moved.data(), stride, rows.data(), 3, weights.data(), step.data());
+      kernels.add_by_gain(table.data(), stride, rows.data(), 3, gain.data(), 0, step.data());
       for (int64_t d = 0; d < stride; ++d) {
         CHECK_NEAR(sum[d], before[stride + d] + 2 * before[4 * stride + d], 1e-5);
         CHECK_NEAR(table[4 * stride + d], before[4 * stride + d] + 10 * step[d], 1e-5);
+        CHECK_NEAR(weighted[d], 2.5 * before[4 * stride + d] - before[stride + d], 1e-5);
+        CHECK_NEAR(moved[4 * stride + d], before[4 * stride + d] + 2.5 * step[d], 1e-5);
         CHECK(table[2 * stride + d] == before[2 * stride + d]);
       }
     }
   });
 }
 
-TEST(products_match_the_plain_loop) {
+TEST(the_errors_of_each_loss_are_its_slopes) {
+  constexpr int64_t kClasses = 5, kText = 9;
+  CHECK(!loss_kernels().named("other"));
   on_each_instruction_set([] {
-    Random random(2);
-    for (const int64_t m : {1, 4, 6, 11}) {
-      for (const int64_t n : {1, 16, 17, 100, 205}) {
-        const int64_t k = 7, stride = padded(n);
-        const std::vector<float> a = random_floats(k * m, random), b = random_floats(k * stride, random);
-        std::vector<float> c(m * stride, 1);
-        output_kernels().multiply(m, n, k, {a.data(), 1, m}, b.data(), stride, c.data(), stride, true);
-        for (int64_t i = 0; i < m * n; ++i) {
-          double expected = 1;
-          for (int64_t j = 0; j < k; ++j) expected += a[j * m + i / n] * b[j * stride + i % n];
-          CHECK_NEAR(c[i / n * stride + i % n], expected, 1e-5);
-        }
+    for (const char* name : {"softmax", "logistic", "squared_hinge"}) {
+      const auto run = [&](std::vector<float>& logits) {
+        const TrueLabel labels[] = {{kText, 1, logits[kTile + kText], 0.5f},
+                                    {kText, 3, logits[3 * kTile + kText], 0.5f}};
+        LossTile tile{logits.data(), kClasses, labels, 2, {}, 0, {}, {}};
+        tile.rates[kText] = -0.5f;
+        loss_kernels().named(name)(tile);
+        CHECK(tile.moves[kText]);
+        return tile.losses[kText];
+      };
+      std::vector<float> logits(kClasses * kTile);
+      for (int64_t c = 0; c < kClasses; ++c) logits[c * kTile + kText] = 0.4f * c - 0.2f;
+      for (int64_t at = kText; at < kClasses * kTile; at += kTile) {
+        std::vector<float> errors = logits, above = logits, below = logits;
+        above[at] += 0.01f, below[at] -= 0.01f;
+        run(errors);
+        CHECK_NEAR(errors[at], -0.5 * (run(above) - run(below)) / 0.02, 1e-3);
       }
     }
   });
@@ -125,12 +139,12 @@ TEST(any_number_of_shards_learns_from_memory_or_disk) {
       std::vector<float> table(examples.table_rows() * row_stride(kWidth));
       std::vector<float> output = random_floats(kClasses * kWidth, random);
       TrainerOptions plan;
-      plan.watched = idf ? 50 : 0;
+      plan.calibration_count = idf ? 50 : 0;
       Trainer trainer(examples, {offsets.data(), labels.data(), nullptr, kClasses},
                       {table.data(), output.data(), kWidth}, plan);
       for (int epoch = 0; epoch < 10; ++epoch)
         CHECK(std::isfinite(trainer.run_epoch(0.3f, 0.3f, [](int64_t) {})));
-      CHECK(int64_t(trainer.held_out_logits().size()) == plan.watched * kClasses);
+      CHECK(int64_t(trainer.held_out_logits().size()) == plan.calibration_count * kClasses);
 
       RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.gain.data(),
                  examples.table_rows(), idf ? RowPooling::idf : RowPooling::mean, shards);

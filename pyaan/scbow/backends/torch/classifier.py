@@ -15,7 +15,7 @@ from pyaan.runtime.distributed import Ranks
 from pyaan.scbow.backends.torch.batches import DeviceBatch, DeviceCorpus, to_device
 from pyaan.scbow.problem import Problem
 
-_HINGE_GOAL, _MOST_LOGISTIC_ERROR = 2.0, 8.0  # as in csrc/cpu/output_layer.*
+_HINGE_GOAL, _MOST_LOGISTIC_ERROR = 2.0, 8.0  # as in csrc/cpu/losses.cpp
 _DIVERGED_LOSS = 1e6
 
 
