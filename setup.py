@@ -61,7 +61,7 @@ extensions = [
     ),
     CppExtension(
         "pyaan._ops",
-        sources("base", "torch"),
+        [path for path in sources("base", "torch") if "cuda" not in path],  # tools/nvcc.py adds those
         include_dirs=[str(ROOT / "csrc")],
         # Only the stable ABI of torch 2.10, so that one build loads beside every later release.
         extra_compile_args=[*FLAGS, "-DTORCH_TARGET_VERSION=0x020a000000000000"],

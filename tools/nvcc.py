@@ -49,7 +49,7 @@ def add_cuda(extension, build_dir) -> None:
     extension.libraries += ["cudart_static", "dl", "rt", "pthread"]
     # Keeps this copy of the runtime apart from the one that torch has loaded.
     extension.extra_link_args += ["-Wl,--exclude-libs,libcudart_static.a"]
-    extension.define_macros += [("PYAAN_WITH_CUDA", None)]
+    extension.sources += sorted(f"csrc/torch/{path.name}" for path in CSRC.glob("torch/*cuda*.cpp"))
 
 
 def find_nvcc() -> str:

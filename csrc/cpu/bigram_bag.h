@@ -1,12 +1,24 @@
-// A bag of words and hashed bigrams, plain and through sigmoid gates.
+// A bag of words and hashed bigrams, plain and through sigmoid gates. The CUDA kernels share the types.
 #pragma once
 
 #include <cstdint>
 
 #include "cpu/isa.h"
-#include "cpu/normalize.h"
 
 namespace pyaan {
+
+// What a bag's weighted sum is divided by: nothing, the sum of the weights, or their L2 norm.
+enum class Normalize { kSum = 0, kMean = 1, kL2 = 2 };
+
+// How tokens become rows of the table. Token ids and offsets are valid.
+struct BagTexts {
+  const int64_t *tokens, *offsets;
+  int64_t count;
+  const int32_t* word_hashes;  // or null, to hash the ids themselves
+  const int32_t* bucket_rows;  // or null, if the table ends with the buckets
+  int64_t buckets, table_rows;
+  Normalize normalize;
+};
 
 template <class T>
 struct BagTable {
@@ -14,6 +26,13 @@ struct BagTable {
   const T* gates;    // logits [V, gate_width], or null. Gate g acts on column g % width.
   const T* weights;  // [V], or null for ones
   int64_t width, gate_width;
+};
+
+template <class T>
+struct BagResult {
+  T *plain, *gated;
+  int64_t* rows;
+  T* scales;
 };
 
 // The gradients by every text's two outputs, and the scales that the forward pass returned.

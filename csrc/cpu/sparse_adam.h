@@ -13,6 +13,12 @@ struct AdamStep {
 };
 
 template <class T>
+struct AdamTable {
+  T *values, *mean, *variance;  // each [rows, width]
+  int64_t width;
+};
+
+template <class T>
 struct AdamKernels {
   // Does nothing if `grad` is all zeros.
   void (*update_row)(const AdamStep& step, const T* grad, int64_t width, T* row, T* mean, T* variance);

@@ -4,17 +4,6 @@
 namespace pyaan::cuda {
 namespace {
 
-__device__ void check_offset(const int64_t* offsets, int64_t index, int64_t segments, int64_t items) {
-  if (index > segments) return;
-  const bool follows = index == 0 ? offsets[0] == 0 : offsets[index] >= offsets[index - 1];
-  PYAAN_DEVICE_CHECK(follows && (index < segments || offsets[index] == items),
-                     "pyaan: offsets must rise from 0 to the number of items");
-}
-
-PYAAN_KERNEL check_offsets_kernel(const int64_t* offsets, int64_t segments, int64_t items) {
-  check_offset(offsets, thread_index(), segments, items);
-}
-
 PYAAN_KERNEL check_ids_kernel(const int64_t* ids, int64_t count, int64_t lowest, int64_t limit) {
   const int64_t index = thread_index();
   if (index >= count) return;
@@ -33,8 +22,12 @@ PYAAN_KERNEL check_sample_kernel(const int64_t* positions, int64_t count, int64_
 PYAAN_KERNEL find_segments_kernel(const int64_t* offsets, int64_t segments, int64_t items,
                                   int64_t* segment_of) {
   const int64_t index = thread_index();
-  check_offset(offsets, index, segments, items);
-  if (index < items) segment_of[index] = last_at_most(offsets, segments, index);
+  if (index <= segments) {
+    const bool follows = index == 0 ? offsets[0] == 0 : offsets[index] >= offsets[index - 1];
+    PYAAN_DEVICE_CHECK(follows && (index < segments || offsets[index] == items),
+                       "pyaan: offsets must rise from 0 to the number of items");
+  }
+  if (segment_of && index < items) segment_of[index] = last_at_most(offsets, segments, index);
 }
 
 __device__ bool starts_run(const int64_t* sorted_rows, int64_t index) {
@@ -57,7 +50,8 @@ PYAAN_KERNEL number_runs_kernel(const int64_t* sorted_rows, int64_t count, int64
 }  // namespace
 
 void check_offsets(Stream stream, const int64_t* offsets, int64_t segments, int64_t items) {
-  launch("check_offsets", check_offsets_kernel, threads_for(segments + 1), stream, offsets, segments, items);
+  launch("check_offsets", find_segments_kernel, threads_for(segments + 1), stream, offsets, segments, items,
+         nullptr);
 }
 
 void check_ids(Stream stream, const int64_t* ids, int64_t count, int64_t lowest, int64_t limit) {

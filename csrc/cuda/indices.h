@@ -41,4 +41,12 @@ struct Runs {
   int64_t stretches() const { return (count + kStretch - 1) / kStretch; }
 };
 
+// Where a gradient is summed: `sums` has a row per destination, and `carries` is scratch with one per
+// stretch.
+template <class T>
+struct RunSums {
+  Runs runs;
+  T *sums, *carries;
+};
+
 }  // namespace pyaan::cuda

@@ -55,9 +55,9 @@ PYAAN_KERNEL add_carries(Runs runs, int64_t stretches, int64_t width, Layout lay
 }
 
 // sums[destination] = the sum of term(entry, column) over the run; other rows are left as they are.
-// `carries` is scratch of [runs.stretches(), width].
 template <int N, class T, class Term>
-void sum_runs(const char* name, Stream stream, Runs runs, int64_t width, Term term, T* sums, T* carries) {
+void sum_runs(const char* name, Stream stream, int64_t width, Term term, RunSums<T> out) {
+  const auto [runs, sums, carries] = out;
   const Layout layout = Layout::for_packs(width / N);
   const int64_t stretches = runs.stretches();
   const Grid grid = layout.groups_for(stretches);

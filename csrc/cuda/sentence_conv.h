@@ -33,7 +33,7 @@ struct ConvWords {
 
   // windows [count, window, width]: each token's neighbours after dropout, and zeros past the ends.
   void gather_windows(Stream stream, T* windows) const;
-  void table_gradient(Stream stream, const T* grad_windows, Runs runs, T* sums, T* carries) const;
+  void table_gradient(Stream stream, const T* grad_windows, RunSums<T> sums) const;
 };
 
 // The gradients that reach the hidden layer.

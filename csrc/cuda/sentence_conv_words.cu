@@ -65,12 +65,10 @@ void ConvWords<T>::gather_windows(Stream stream, T* windows) const {
 }
 
 template <class T>
-void ConvWords<T>::table_gradient(Stream stream, const T* grad_windows, Runs runs, T* sums,
-                                  T* carries) const {
+void ConvWords<T>::table_gradient(Stream stream, const T* grad_windows, RunSums<T> sums) const {
   with_pack_size<T>(width, {}, [&](auto pack) {
     constexpr int N = pack.value;
-    sum_runs<N>("sentence_conv_backward", stream, runs, width, TokenTerm<T, N>{*this, grad_windows}, sums,
-                carries);
+    sum_runs<N>("sentence_conv_backward", stream, width, TokenTerm<T, N>{*this, grad_windows}, sums);
   });
 }
 

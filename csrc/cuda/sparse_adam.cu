@@ -35,29 +35,30 @@ PYAAN_KERNEL update_rows(SparseAdam<T> op, Layout layout, const int64_t* rows, i
     const auto grad = Pack<T, N>::load(merged + entry * op.width + column);
     const auto mean = Pack<T, N>::load(op.mean + at) * beta1 + grad * rate1;
     const auto variance = Pack<T, N>::load(op.variance + at) * beta2 + grad * grad * rate2;
-    auto weights = Pack<T, N>::load(op.table + at);
+    auto weights = Pack<T, N>::load(op.values + at);
     for (int i = 0; i < N; ++i) weights[i] -= step_size * mean[i] / (sqrt(variance[i]) + eps);
     mean.store(op.mean + at);
     variance.store(op.variance + at);
-    weights.store(op.table + at);
+    weights.store(op.values + at);
   }
 }
 
 }  // namespace
 
 template <class T>
-void SparseAdam<T>::merge(Stream stream, Runs runs, const T* values, T* merged, T* carries) const {
+void SparseAdam<T>::merge(Stream stream, const T* values, RunSums<T> merged) const {
+  const int64_t width = this->width;
   with_pack_size<T>(width, {values}, [&](auto pack) {
     constexpr int N = pack.value;
-    sum_runs<N>("sparse_adam", stream, runs, width, GivenValues<T, N>{values, width}, merged, carries);
+    sum_runs<N>("sparse_adam", stream, width, GivenValues<T, N>{values, width}, merged);
   });
 }
 
 template <class T>
 void SparseAdam<T>::update(Stream stream, const int64_t* rows, int64_t count, const T* merged) const {
-  with_pack_size<T>(width, {table, mean, variance}, [&](auto pack) {
+  with_pack_size<T>(this->width, {this->values, this->mean, this->variance}, [&](auto pack) {
     constexpr int N = pack.value;
-    const Layout layout = Layout::within_warps(width / N);
+    const Layout layout = Layout::within_warps(this->width / N);
     launch("sparse_adam", update_rows<T, N>, layout.groups_for(count), stream, *this, layout, rows, count,
            merged);
   });

@@ -9,53 +9,38 @@
 
 namespace pyaan::ops {
 
-// Token ids and offsets are valid. The two look-up tables may be null.
-struct BagTexts {
-  const int64_t *tokens, *offsets;
-  int64_t count;
-  const int32_t *word_hashes, *bucket_rows;
-  int64_t buckets, table_rows;
+// Writes one text's rows. Returns false, with -1 in its place, if bucket_rows names a row beyond the table.
+inline bool find_rows(const BagTexts& texts, int64_t text, int32_t* rows) {
+  const int64_t *offsets = texts.offsets, buckets = texts.buckets, table_rows = texts.table_rows;
+  const int32_t *word_hashes = texts.word_hashes, *bucket_rows = texts.bucket_rows;
+  const int64_t *begin = texts.tokens + offsets[text], length = offsets[text + 1] - offsets[text];
+  if (!buckets) std::copy_n(begin, length, rows);
+  if (!buckets || length == 0) return true;
 
-  int64_t features_per_token() const { return buckets ? 2 : 1; }
-
-  // Writes one text's rows. Returns false, with -1 in its place, if bucket_rows names a row beyond the table.
-  bool find_rows(int64_t text, int32_t* rows) const {
-    const int64_t *begin = tokens + offsets[text], length = offsets[text + 1] - offsets[text];
-    if (!buckets) std::copy_n(begin, length, rows);
-    if (!buckets || length == 0) return true;
-
-    const auto hash = [&](int64_t t) { return uint32_t(word_hashes ? word_hashes[begin[t]] : begin[t]); };
-    const int64_t first_bucket = bucket_rows ? 0 : table_rows - buckets;
-    for (int64_t t = 0; t < length; ++t) {
-      rows[2 * t] = int32_t(begin[t]);
-      rows[2 * t + 1] =
-          t + 1 < length ? int32_t(first_bucket + bigram_bucket(hash(t), hash(t + 1), buckets)) : -1;
-    }
-    // A loop of its own, so that many of these cache misses overlap.
-    bool valid = true;
-    for (int64_t t = 0; bucket_rows && t + 1 < length; ++t) {
-      const int32_t row = bucket_rows[rows[2 * t + 1]];
-      const bool fits = row >= -1 && row < table_rows;
-      rows[2 * t + 1] = fits ? row : -1;
-      valid &= fits;
-    }
-    return valid;
+  const auto hash = [&](int64_t t) { return uint32_t(word_hashes ? word_hashes[begin[t]] : begin[t]); };
+  const int64_t first_bucket = bucket_rows ? 0 : table_rows - buckets;
+  for (int64_t t = 0; t < length; ++t) {
+    rows[2 * t] = int32_t(begin[t]);
+    rows[2 * t + 1] =
+        t + 1 < length ? int32_t(first_bucket + bigram_bucket(hash(t), hash(t + 1), buckets)) : -1;
   }
-};
-
-template <class T>
-struct BagResult {
-  T *plain, *gated;
-  int64_t* rows;
-  T* scales;
-};
+  // A loop of its own, so that many of these cache misses overlap.
+  bool valid = true;
+  for (int64_t t = 0; bucket_rows && t + 1 < length; ++t) {
+    const int32_t row = bucket_rows[rows[2 * t + 1]];
+    const bool fits = row >= -1 && row < table_rows;
+    rows[2 * t + 1] = fits ? row : -1;
+    valid &= fits;
+  }
+  return valid;
+}
 
 // Each thread owns a run of texts. Returns false if bucket_rows is invalid.
 template <class T>
-bool bag_forward(const BagTable<T>& table, const BagTexts& texts, Normalize normalize,
-                 const BagResult<T>& out, const Workers& workers) {
+bool bag_forward(const BagTable<T>& table, const BagTexts& texts, const BagResult<T>& out,
+                 const Workers& workers) {
   const auto forward = bag_kernels().of<T>().forward;
-  const int64_t per_token = texts.features_per_token(), features = texts.offsets[texts.count] * per_token;
+  const int64_t per_token = texts.buckets ? 2 : 1, features = texts.offsets[texts.count] * per_token;
   const int parts = workers.parts_for(kLoadCost * features * padded(table.width + table.gate_width));
   const Scratch<int32_t> rows(features, 1);
   std::vector<char> valid(parts, true);
@@ -63,11 +48,11 @@ bool bag_forward(const BagTable<T>& table, const BagTexts& texts, Normalize norm
     const Range mine = share_segments(texts.offsets, texts.count, part, parts);
     for (int64_t b = mine.begin; b < mine.end; ++b) {
       const int64_t first = texts.offsets[b] * per_token, count = texts.offsets[b + 1] * per_token - first;
-      if (!texts.find_rows(b, rows[first])) valid[part] = false;
+      if (!find_rows(texts, b, rows[first])) valid[part] = false;
       std::copy_n(rows[first], count, out.rows + first);
       // The last word starts no bigram.
       const int64_t real = texts.buckets && count ? count - 1 : count;
-      out.scales[b] = forward(table, rows[first], real, normalize, out.plain + b * table.width,
+      out.scales[b] = forward(table, rows[first], real, texts.normalize, out.plain + b * table.width,
                               out.gated + b * table.gate_width);
     }
   });

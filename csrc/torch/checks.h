@@ -1,9 +1,11 @@
 // Shape, dtype and device checks, shared by every device.
 //
-// Each op's header has a function template that checks the arguments, makes them contiguous,
-// allocates the outputs and hands all of it to one device's `Run`, which must fill every output.
+// Each op's header has a function template that checks the arguments, makes them contiguous, allocates the
+// outputs and hands all of it, as one "call", to a `Device`. That is a class template over float and double,
+// derived from CpuOp or GpuOp, whose run(call) must fill every output.
 #pragma once
 
+#include <torch/csrc/stable/library.h>
 #include <torch/csrc/stable/ops.h>
 #include <torch/csrc/stable/tensor.h>
 
@@ -80,6 +82,13 @@ class Arguments {
 
   Tensor empty(Shape shape, ScalarType dtype) const { return torch::stable::new_empty(first_, shape, dtype); }
   Tensor empty(Shape shape) const { return empty(shape, first_.scalar_type()); }
+
+  template <template <class> class Device, class Call>
+  void run(const Call& call) const {
+    if (first_.scalar_type() == ScalarType::Float) return Device<float>{{op_, first_}}.run(call);
+    if (first_.scalar_type() == ScalarType::Double) return Device<double>{{op_, first_}}.run(call);
+    fail(op_, "expected float32 or float64 values, got ", first_.scalar_type());
+  }
 
  private:
   static bool has_shape(const Tensor& tensor, Shape shape) {

@@ -1,7 +1,5 @@
-// What the CPU bindings share: torch's threads, the choice of precision, and the checks that read values.
+// What the CPU bindings share: torch's threads, and the checks that read values.
 #pragma once
-
-#include <torch/csrc/stable/library.h>
 
 #include "torch/checks.h"
 #include "torch/workers.h"
@@ -17,32 +15,31 @@ inline Workers torch_workers() {
           }};
 }
 
-// Calls `body` with a float or a double, as `tensor` holds.
-template <class Body>
-void with_precision(const char* op, const Tensor& tensor, Body body) {
-  if (tensor.scalar_type() == ScalarType::Float) return body(float{});
-  if (tensor.scalar_type() == ScalarType::Double) return body(double{});
-  fail(op, "expected float32 or float64 values, got ", tensor.scalar_type());
-}
+struct CpuOp {
+  CpuOp(const char* op, const Tensor& /*first*/) : op(op) {}
 
-inline void check_offsets(const char* op, const Tensor& tensor, int64_t items, const char* what) {
-  const int64_t *offsets = input<int64_t>(tensor), last = tensor.numel() - 1;
-  if (offsets[0] != 0) fail(op, "offsets must start at 0, got ", offsets[0]);
-  for (int64_t i = 1; i <= last; ++i) {
-    if (offsets[i] < offsets[i - 1]) {
-      fail(op, "offsets must not decrease, but offsets[", i, "] = ", offsets[i], " follows ", offsets[i - 1]);
+  void check_offsets(const Tensor& tensor, int64_t items, const char* what) const {
+    const int64_t *offsets = input<int64_t>(tensor), last = tensor.numel() - 1;
+    if (offsets[0] != 0) fail(op, "offsets must start at 0, got ", offsets[0]);
+    for (int64_t i = 1; i <= last; ++i) {
+      if (offsets[i] < offsets[i - 1]) {
+        fail(op, "offsets must not decrease, but offsets[", i, "] = ", offsets[i], " follows ",
+             offsets[i - 1]);
+      }
+    }
+    if (offsets[last] != items)
+      fail(op, "offsets must end at the number of ", what, ", ", items, ", got ", offsets[last]);
+  }
+
+  void check_ids(const char* name, const Tensor& tensor, int64_t low, int64_t limit) const {
+    const int64_t *ids = input<int64_t>(tensor), count = tensor.numel();
+    for (int64_t i = 0; i < count; ++i) {
+      if (ids[i] < low || ids[i] >= limit)
+        fail(op, name, "[", i, "] = ", ids[i], " is outside [", low, ", ", limit, ")");
     }
   }
-  if (offsets[last] != items)
-    fail(op, "offsets must end at the number of ", what, ", ", items, ", got ", offsets[last]);
-}
 
-inline void check_ids(const char* op, const char* name, const Tensor& tensor, int64_t low, int64_t limit) {
-  const int64_t *ids = input<int64_t>(tensor), count = tensor.numel();
-  for (int64_t i = 0; i < count; ++i) {
-    if (ids[i] < low || ids[i] >= limit)
-      fail(op, name, "[", i, "] = ", ids[i], " is outside [", low, ", ", limit, ")");
-  }
-}
+  const char* op;
+};
 
 }  // namespace pyaan::ops

@@ -1,6 +1,4 @@
 // The only part of the bindings that needs a real GPU; tests/cuda/host replaces it.
-#ifdef PYAAN_WITH_CUDA
-
 #include <dlfcn.h>
 #include <torch/csrc/stable/accelerator.h>
 
@@ -21,7 +19,7 @@ GetStream find_stream_getter() {
 
 }  // namespace
 
-DeviceScope::DeviceScope(const Tensor& tensor) {
+GpuOp::GpuOp(const char*, const Tensor& tensor) {
   static const GetStream get_current_stream = find_stream_getter();
   guard = std::make_shared<torch::stable::accelerator::DeviceGuard>(tensor.get_device_index());
   TORCH_ERROR_CODE_CHECK(get_current_stream(tensor.get_device_index(), &stream.handle));
@@ -38,5 +36,3 @@ STABLE_TORCH_LIBRARY_IMPL(pyaan_cuda, CompositeExplicitAutograd, m) {
 }
 
 }  // namespace pyaan::ops::gpu
-
-#endif

@@ -1,5 +1,3 @@
-#ifdef PYAAN_WITH_CUDA
-
 #include "torch/cuda_support.h"
 
 #include <array>
@@ -46,5 +44,3 @@ RowGroups::RowGroups(cuda::Stream stream, const Tensor& rows, const OptionalTens
 }
 
 }  // namespace pyaan::ops::gpu
-
-#endif

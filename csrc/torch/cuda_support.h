@@ -2,8 +2,6 @@
 // the host, so none waits for the GPU.
 #pragma once
 
-#include <torch/csrc/stable/library.h>
-
 #include <memory>
 
 #include "cuda/indices.h"
@@ -12,21 +10,12 @@
 namespace pyaan::ops::gpu {
 
 // Makes the tensor's GPU current while it lives, and finds torch's current stream there.
-struct DeviceScope {
-  explicit DeviceScope(const Tensor& tensor);
+struct GpuOp {
+  GpuOp(const char* op, const Tensor& tensor);
 
   std::shared_ptr<void> guard;
   cuda::Stream stream{};
 };
-
-// Calls body(T{}, stream) on the tensor's GPU, where T is the tensor's type.
-template <class Body>
-void on_device(const char* op, const Tensor& tensor, Body body) {
-  const DeviceScope scope(tensor);
-  if (tensor.scalar_type() == ScalarType::Float) return body(float{}, scope.stream);
-  if (tensor.scalar_type() == ScalarType::Double) return body(double{}, scope.stream);
-  fail(op, "only float32 and float64 are supported, got ", tensor.scalar_type());
-}
 
 // torch hands freed memory out again in stream order, so scratch may die before its kernels run.
 inline Tensor scratch(const Tensor& like, Shape shape, std::optional<ScalarType> dtype = std::nullopt) {
@@ -50,14 +39,16 @@ class RowGroups {
   // row 0. Without, they are the rows themselves.
   RowGroups(cuda::Stream stream, const Tensor& rows, const OptionalTensor& distinct_rows);
 
-  cuda::Runs runs() const {
-    return {entries_.numel(), input<int64_t>(entries_), input<int64_t>(destinations_)};
+  // Clears `sums`. The scratch that goes with it lives until the next call.
+  template <class T>
+  cuda::RunSums<T> into(const Tensor& sums) {
+    const cuda::Runs runs{entries_.numel(), input<int64_t>(entries_), input<int64_t>(destinations_)};
+    carries_ = scratch(sums, {runs.stretches(), sums.size(1)});
+    return {runs, output<T>(zeroed(sums)), output<T>(carries_)};
   }
 
-  Tensor carries_for(const Tensor& sums) const { return scratch(sums, {runs().stretches(), sums.size(1)}); }
-
  private:
-  Tensor entries_, destinations_;
+  Tensor entries_, destinations_, carries_;
 };
 
 }  // namespace pyaan::ops::gpu

@@ -1,6 +1,4 @@
 // Lets the tests run every build of the kernels that this CPU can in one process.
-#include <torch/csrc/stable/library.h>
-
 #include "cpu/isa.h"
 #include "torch/checks.h"
 

@@ -29,17 +29,17 @@ struct PoolBackward : PoolInputs {
   Tensor grad_sentences, grad_relevance;
 };
 
-template <void (*Run)(const PoolForward&)>
+template <template <class> class Device>
 Tensor relevance_pool(Tensor sentences, Tensor relevance, Tensor offsets, double eps) {
   const Arguments args("relevance_pool", sentences);
   PoolInputs in{sentences, relevance, offsets, eps};
   in.check(args);
   const PoolForward call{in, args.empty({in.B, in.H})};
-  Run(call);
+  args.run<Device>(call);
   return call.pooled;
 }
 
-template <void (*Run)(const PoolBackward&)>
+template <template <class> class Device>
 std::tuple<Tensor, Tensor> relevance_pool_backward(Tensor grad_pooled, Tensor sentences, Tensor relevance,
                                                    Tensor offsets, Tensor pooled, double eps) {
   const Arguments args("relevance_pool_backward", sentences);
@@ -48,7 +48,7 @@ std::tuple<Tensor, Tensor> relevance_pool_backward(Tensor grad_pooled, Tensor se
   args.floats("grad_pooled", grad_pooled, {in.B, in.H});
   args.floats("pooled", pooled, {in.B, in.H});
   const PoolBackward call{in, grad_pooled, pooled, args.empty({in.S, in.H}), args.empty({in.S})};
-  Run(call);
+  args.run<Device>(call);
   return {call.grad_sentences, call.grad_relevance};
 }
 

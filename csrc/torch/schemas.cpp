@@ -63,9 +63,8 @@ STABLE_TORCH_LIBRARY(pyaan, m) {
       "bool want_table, bool want_gates) -> (Tensor grad_rows, Tensor grad_table, "
       "Tensor grad_gates)");
 
-  // A copy, and -strength * grad. strength is a scalar of the same dtype, on the same device.
+  // A copy, whose gradient is -strength * grad. strength is a scalar of the same dtype and device.
   m.def("reverse_gradient(Tensor values, Tensor strength) -> Tensor");
-  m.def("reverse_gradient_backward(Tensor grad, Tensor strength) -> Tensor");
 
   // table, mean and variance [V, D]; (rows, values) is a sparse gradient.
   m.def(

@@ -10,6 +10,7 @@ namespace pyaan::ops {
 
 // What the forward and backward passes have in common.
 struct ConvInputs {
+  Arguments args;
   Tensor table, tokens, offsets, weight, bias;
   OptionalTensor scale, decoder, sample, seed;
   double dropout;
@@ -18,7 +19,7 @@ struct ConvInputs {
   // N and C are 0 without a decoder.
   int64_t V = 0, E = 0, T = 0, S = 0, H = 0, K = 0, N = 0, C = 0;
 
-  void check(const Arguments& args) {
+  void check() {
     args.floats("table", table, {kAnySize, kAnySize});
     V = table.size(0), E = table.size(1);
     args.ids("tokens", tokens);
@@ -50,7 +51,10 @@ struct ConvInputs {
 
 struct ConvForward : ConvInputs {
   OptionalTensor target, decoder_bias;
-  Tensor sentences, loss, mean, variance, winners, conv, slope;
+  Tensor sentences = args.empty({S, H}), winners = args.empty({S, H}, ScalarType::Int);
+  Tensor mean = args.empty({scale ? H : 0}), variance = args.empty({scale ? H : 0});
+  Tensor conv = args.empty({keeps_conv() ? T : 0, H});
+  Tensor loss = args.empty({}), slope = args.empty({N, C});
 };
 
 struct ConvBackward : ConvInputs {
@@ -58,39 +62,35 @@ struct ConvBackward : ConvInputs {
   OptionalTensor grad_loss;
   Tensor mean, variance, winners, conv, slope;
   bool sparse, want_table, want_weight;
-  Tensor table_rows, grad_table, grad_weight, grad_bias, grad_scale, grad_decoder, grad_decoder_bias;
+  int64_t rows = !want_table ? 0 : sparse ? std::min(T, V) : V;
+  Tensor table_rows = args.empty({sparse ? rows : 0}, ScalarType::Long), grad_table = args.empty({rows, E});
+  Tensor grad_weight = args.empty({want_weight ? H : 0, E, K});
+  Tensor grad_bias = args.empty({H}), grad_scale = args.empty({scale ? H : 0});
+  Tensor grad_decoder = args.empty({C, H}), grad_decoder_bias = args.empty({C});
 };
 
 using SevenTensors = std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor>;
 
-template <void (*Run)(const ConvForward&)>
+template <template <class> class Device>
 SevenTensors sentence_conv(Tensor table, Tensor tokens, Tensor offsets, Tensor weight, Tensor bias,
                            OptionalTensor scale, OptionalTensor target, OptionalTensor decoder,
                            OptionalTensor decoder_bias, OptionalTensor sample, OptionalTensor seed,
                            double dropout, bool per_word, double eps, bool /*sparse*/) {
   const Arguments args("sentence_conv", table);
-  ConvInputs in{table, tokens, offsets, weight, bias, scale, decoder, sample, seed, dropout, per_word, eps};
-  in.check(args);
+  ConvInputs in{args,    table,  tokens, offsets, weight,   bias, scale,
+                decoder, sample, seed,   dropout, per_word, eps};
+  in.check();
   args.require(!decoder == !target && !decoder == !decoder_bias,
                "target, decoder and decoder_bias come together");
   args.floats("the reconstruction's target", target, {in.V, in.C});
   args.floats("the reconstruction's bias", decoder_bias, {in.C});
 
-  const ConvForward call{in,
-                         target,
-                         decoder_bias,
-                         args.empty({in.S, in.H}),
-                         args.empty({}),
-                         args.empty({scale ? in.H : 0}),
-                         args.empty({scale ? in.H : 0}),
-                         args.empty({in.S, in.H}, ScalarType::Int),
-                         args.empty({in.keeps_conv() ? in.T : 0, in.H}),
-                         args.empty({in.N, in.C})};
-  Run(call);
+  const ConvForward call{in, target, decoder_bias};
+  args.run<Device>(call);
   return {call.sentences, call.loss, call.mean, call.variance, call.winners, call.conv, call.slope};
 }
 
-template <void (*Run)(const ConvBackward&)>
+template <template <class> class Device>
 SevenTensors sentence_conv_backward(Tensor grad_sentences, OptionalTensor grad_loss, Tensor table,
                                     Tensor tokens, Tensor offsets, Tensor weight, Tensor bias,
                                     OptionalTensor scale, OptionalTensor decoder, OptionalTensor sample,
@@ -98,8 +98,9 @@ SevenTensors sentence_conv_backward(Tensor grad_sentences, OptionalTensor grad_l
                                     Tensor conv, Tensor slope, double dropout, bool per_word, double eps,
                                     bool sparse, bool want_table, bool want_weight) {
   const Arguments args("sentence_conv_backward", table);
-  ConvInputs in{table, tokens, offsets, weight, bias, scale, decoder, sample, seed, dropout, per_word, eps};
-  in.check(args);
+  ConvInputs in{args,    table,  tokens, offsets, weight,   bias, scale,
+                decoder, sample, seed,   dropout, per_word, eps};
+  in.check();
   args.require(!decoder == !grad_loss, "grad_loss and decoder come together");
   args.floats("grad_sentences", grad_sentences, {in.S, in.H});
   args.floats("grad_loss", grad_loss, {});
@@ -109,26 +110,9 @@ SevenTensors sentence_conv_backward(Tensor grad_sentences, OptionalTensor grad_l
   if (in.keeps_conv()) args.floats("conv", conv, {in.T, in.H});
   if (decoder) args.floats("slope", slope, {in.N, in.C});
 
-  const int64_t rows = !want_table ? 0 : sparse ? std::min(in.T, in.V) : in.V;
-  const ConvBackward call{in,
-                          grad_sentences,
-                          grad_loss,
-                          mean,
-                          variance,
-                          winners,
-                          conv,
-                          slope,
-                          sparse,
-                          want_table,
-                          want_weight,
-                          args.empty({sparse ? rows : 0}, ScalarType::Long),
-                          args.empty({rows, in.E}),
-                          args.empty({want_weight ? in.H : 0, in.E, in.K}),
-                          args.empty({in.H}),
-                          args.empty({scale ? in.H : 0}),
-                          args.empty({in.C, in.H}),
-                          args.empty({in.C})};
-  Run(call);
+  const ConvBackward call{in,   grad_sentences, grad_loss, mean,       variance,   winners,
+                          conv, slope,          sparse,    want_table, want_weight};
+  args.run<Device>(call);
   return {call.table_rows, call.grad_table,   call.grad_weight,      call.grad_bias,
           call.grad_scale, call.grad_decoder, call.grad_decoder_bias};
 }

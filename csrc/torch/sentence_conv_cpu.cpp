@@ -6,61 +6,18 @@
 namespace pyaan::ops {
 namespace {
 
-constexpr const char* kOp = "sentence_conv";
-
-void check_sample(const Tensor& tensor, int64_t positions) {
-  check_ids(kOp, "sample", tensor, 0, positions);
-  const int64_t *sample = input<int64_t>(tensor), count = tensor.numel();
-  for (int64_t i = 1; i < count; ++i) {
-    if (sample[i] <= sample[i - 1]) {
-      fail(kOp, "the sample must increase, but sample[", i, "] = ", sample[i], " follows ", sample[i - 1]);
-    }
-  }
-}
-
 template <class T>
-ConvProblem<T> checked_problem(const ConvInputs& in) {
-  check_offsets(kOp, in.offsets, in.T, "tokens");
-  check_ids(kOp, "tokens", in.tokens, 0, in.V);
-  if (in.sample) check_sample(*in.sample, in.T);
-  const int64_t seed = in.seed ? *input<int64_t>(in.seed) : 0;
-  return {input<T>(in.table),
-          input<T>(in.weight),
-          input<T>(in.bias),
-          input<T>(in.scale),
-          input<T>(in.decoder),
-          input<int64_t>(in.tokens),
-          input<int64_t>(in.offsets),
-          input<int64_t>(in.sample),
-          in.V,
-          in.E,
-          in.T,
-          in.S,
-          in.H,
-          in.K,
-          in.N,
-          in.C,
-          make_dropout(seed, DropoutStream::kInput, in.dropout),
-          make_dropout(seed, DropoutStream::kHidden, in.dropout),
-          in.per_word,
-          in.eps};
-}
-
-void forward(const ConvForward& call) {
-  with_precision(kOp, call.table, [&](auto zero) {
-    using T = decltype(zero);
+struct OnCpu : CpuOp {
+  void run(const ConvForward& call) const {
     const ConvResult<T> result{
         input<T>(call.target),         input<T>(call.decoder_bias), output<T>(call.sentences),
         output<T>(call.loss),          output<T>(call.mean),        output<T>(call.variance),
         output<int32_t>(call.winners), output<T>(call.conv),        output<T>(call.slope)};
-    ConvForwardPass<T>(checked_problem<T>(call), result, torch_workers()).run();
-  });
-}
+    ConvForwardPass<T>(checked_problem(call), result, torch_workers()).run();
+  }
 
-void backward(const ConvBackward& call) {
-  with_precision(kOp, call.table, [&](auto zero) {
-    using T = decltype(zero);
-    const ConvSaved<T> saved{input<T>(call.grad_sentences), call.grad_loss ? *input<T>(call.grad_loss) : zero,
+  void run(const ConvBackward& call) const {
+    const ConvSaved<T> saved{input<T>(call.grad_sentences), call.grad_loss ? *input<T>(call.grad_loss) : T(0),
                              input<T>(call.mean),           input<T>(call.variance),
                              input<int32_t>(call.winners),  input<T>(call.conv),
                              input<T>(call.slope)};
@@ -72,15 +29,52 @@ void backward(const ConvBackward& call) {
         output<T>(call.grad_scale),
         output<T>(call.grad_decoder),
         output<T>(call.grad_decoder_bias)};
-    ConvBackwardPass<T>(checked_problem<T>(call), saved, gradients, torch_workers()).run();
-  });
-}
+    ConvBackwardPass<T>(checked_problem(call), saved, gradients, torch_workers()).run();
+  }
+
+  void check_sample(const Tensor& tensor, int64_t positions) const {
+    check_ids("sample", tensor, 0, positions);
+    const int64_t *sample = input<int64_t>(tensor), count = tensor.numel();
+    for (int64_t i = 1; i < count; ++i) {
+      if (sample[i] <= sample[i - 1]) {
+        fail(op, "the sample must increase, but sample[", i, "] = ", sample[i], " follows ", sample[i - 1]);
+      }
+    }
+  }
+
+  ConvProblem<T> checked_problem(const ConvInputs& in) const {
+    check_offsets(in.offsets, in.T, "tokens");
+    check_ids("tokens", in.tokens, 0, in.V);
+    if (in.sample) check_sample(*in.sample, in.T);
+    const int64_t seed = in.seed ? *input<int64_t>(in.seed) : 0;
+    return {input<T>(in.table),
+            input<T>(in.weight),
+            input<T>(in.bias),
+            input<T>(in.scale),
+            input<T>(in.decoder),
+            input<int64_t>(in.tokens),
+            input<int64_t>(in.offsets),
+            input<int64_t>(in.sample),
+            in.V,
+            in.E,
+            in.T,
+            in.S,
+            in.H,
+            in.K,
+            in.N,
+            in.C,
+            make_dropout(seed, DropoutStream::kInput, in.dropout),
+            make_dropout(seed, DropoutStream::kHidden, in.dropout),
+            in.per_word,
+            in.eps};
+  }
+};
 
 }  // namespace
 
 STABLE_TORCH_LIBRARY_IMPL(pyaan, CPU, m) {
-  m.impl("sentence_conv", TORCH_BOX(&sentence_conv<forward>));
-  m.impl("sentence_conv_backward", TORCH_BOX(&sentence_conv_backward<backward>));
+  m.impl("sentence_conv", TORCH_BOX(&sentence_conv<OnCpu>));
+  m.impl("sentence_conv_backward", TORCH_BOX(&sentence_conv_backward<OnCpu>));
 }
 
 }  // namespace pyaan::ops

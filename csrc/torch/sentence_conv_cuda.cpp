@@ -1,6 +1,4 @@
 // sentence_conv on CUDA: fused kernels on both sides of torch's matrix products.
-#ifdef PYAAN_WITH_CUDA
-
 #include "cuda/sentence_conv.h"
 #include "torch/cuda_support.h"
 #include "torch/sentence_conv.h"
@@ -68,29 +66,6 @@ struct Stages {
   Tensor sentence_of, partials;
 };
 
-template <class T>
-void forward(cuda::Stream stream, const ConvForward& call) {
-  const Stages<T> stages(stream, call);
-  double* partials = output<double>(stages.partials);
-  const Tensor conv = call.keeps_conv() ? call.conv : scratch(call.table, {call.T, call.H});
-  multiply(stages.windows(), transposed(stages.filters()), conv);
-
-  const auto hidden = stages.hidden(conv, call.mean, call.variance);
-  if (call.scale) hidden.measure(stream, partials, output<T>(call.mean), output<T>(call.variance));
-  hidden.take_maxima(stream, input<int64_t>(call.offsets), call.S, output<T>(call.sentences),
-                     output<int32_t>(call.winners));
-
-  const Tensor column_losses = scratch(call.table, {call.C});
-  if (call.decoder) {
-    multiply(stages.decoder_input(hidden), transposed(*call.decoder), call.slope);
-    cuda::Reconstruction<T>{call.N, call.C}.compare(
-        stream, input<T>(call.target), input<int64_t>(call.tokens), input<int64_t>(call.sample),
-        input<T>(call.decoder_bias), partials, output<T>(call.slope), output<T>(column_losses));
-  }
-  Tensor loss = call.loss;
-  torch::stable::sum_out(loss, column_losses);
-}
-
 // Fills the decoder's gradients and returns its input's, [N, H].
 template <class T>
 Tensor decoder_backward(const Stages<T>& stages, const cuda::ConvHidden<T>& hidden,
@@ -106,52 +81,62 @@ Tensor decoder_backward(const Stages<T>& stages, const cuda::ConvHidden<T>& hidd
 }
 
 template <class T>
-void backward(cuda::Stream stream, const ConvBackward& call) {
-  const Stages<T> stages(stream, call);
-  const auto hidden = stages.hidden(call.conv, call.mean, call.variance);
-  const Tensor grad_conv = scratch(call.table, {call.T, call.H});
-  {
-    const OptionalTensor grad_sampled =
-        call.decoder ? OptionalTensor(decoder_backward(stages, hidden, call)) : std::nullopt;
-    const cuda::HiddenUpstream<T> upstream{input<T>(call.grad_sentences), input<int32_t>(call.winners),
-                                           input<int64_t>(stages.sentence_of), input<T>(grad_sampled)};
-    hidden.backward(stream, upstream, output<double>(stages.partials), output<T>(grad_conv),
-                    output<T>(call.grad_bias), output<T>(call.grad_scale));
+struct OnGpu : GpuOp {
+  void run(const ConvForward& call) const {
+    const Stages<T> stages(stream, call);
+    double* partials = output<double>(stages.partials);
+    const Tensor conv = call.keeps_conv() ? call.conv : scratch(call.table, {call.T, call.H});
+    multiply(stages.windows(), transposed(stages.filters()), conv);
+
+    const auto hidden = stages.hidden(conv, call.mean, call.variance);
+    if (call.scale) hidden.measure(stream, partials, output<T>(call.mean), output<T>(call.variance));
+    hidden.take_maxima(stream, input<int64_t>(call.offsets), call.S, output<T>(call.sentences),
+                       output<int32_t>(call.winners));
+
+    const Tensor column_losses = scratch(call.table, {call.C});
+    if (call.decoder) {
+      multiply(stages.decoder_input(hidden), transposed(*call.decoder), call.slope);
+      cuda::Reconstruction<T>{call.N, call.C}.compare(
+          stream, input<T>(call.target), input<int64_t>(call.tokens), input<int64_t>(call.sample),
+          input<T>(call.decoder_bias), partials, output<T>(call.slope), output<T>(column_losses));
+    }
+    Tensor loss = call.loss;
+    torch::stable::sum_out(loss, column_losses);
   }
 
-  if (call.want_weight) {
-    const Tensor grad_filters = scratch(call.table, {call.H, call.K * call.E});
-    multiply(transposed(grad_conv), stages.windows(), grad_filters);
-    Tensor by_tap = torch::stable::transpose(call.grad_weight, 1, 2);
-    torch::stable::copy_(by_tap, torch::stable::view(grad_filters, {call.H, call.K, call.E}));
-  }
-  if (call.want_table) {
-    const Tensor grad_windows = scratch(call.table, {call.T, call.K * call.E});
-    multiply(grad_conv, stages.filters(), grad_windows);
-    const RowGroups groups(stream, call.tokens, call.sparse ? OptionalTensor(call.table_rows) : std::nullopt);
-    stages.words().table_gradient(stream, input<T>(grad_windows), groups.runs(),
-                                  output<T>(zeroed(call.grad_table)),
-                                  output<T>(groups.carries_for(call.grad_table)));
-  }
-}
+  void run(const ConvBackward& call) const {
+    const Stages<T> stages(stream, call);
+    const auto hidden = stages.hidden(call.conv, call.mean, call.variance);
+    const Tensor grad_conv = scratch(call.table, {call.T, call.H});
+    {
+      const OptionalTensor grad_sampled =
+          call.decoder ? OptionalTensor(decoder_backward(stages, hidden, call)) : std::nullopt;
+      const cuda::HiddenUpstream<T> upstream{input<T>(call.grad_sentences), input<int32_t>(call.winners),
+                                             input<int64_t>(stages.sentence_of), input<T>(grad_sampled)};
+      hidden.backward(stream, upstream, output<double>(stages.partials), output<T>(grad_conv),
+                      output<T>(call.grad_bias), output<T>(call.grad_scale));
+    }
 
-void conv_forward(const ConvForward& call) {
-  on_device("sentence_conv", call.table,
-            [&](auto zero, cuda::Stream stream) { forward<decltype(zero)>(stream, call); });
-}
-
-void conv_backward(const ConvBackward& call) {
-  on_device("sentence_conv_backward", call.table,
-            [&](auto zero, cuda::Stream stream) { backward<decltype(zero)>(stream, call); });
-}
+    if (call.want_weight) {
+      const Tensor grad_filters = scratch(call.table, {call.H, call.K * call.E});
+      multiply(transposed(grad_conv), stages.windows(), grad_filters);
+      Tensor by_tap = torch::stable::transpose(call.grad_weight, 1, 2);
+      torch::stable::copy_(by_tap, torch::stable::view(grad_filters, {call.H, call.K, call.E}));
+    }
+    if (call.want_table) {
+      const Tensor grad_windows = scratch(call.table, {call.T, call.K * call.E});
+      multiply(grad_conv, stages.filters(), grad_windows);
+      RowGroups groups(stream, call.tokens, call.sparse ? OptionalTensor(call.table_rows) : std::nullopt);
+      stages.words().table_gradient(stream, input<T>(grad_windows), groups.into<T>(call.grad_table));
+    }
+  }
+};
 
 }  // namespace
 
 STABLE_TORCH_LIBRARY_IMPL(pyaan, CUDA, m) {
-  m.impl("sentence_conv", TORCH_BOX(&sentence_conv<conv_forward>));
-  m.impl("sentence_conv_backward", TORCH_BOX(&sentence_conv_backward<conv_backward>));
+  m.impl("sentence_conv", TORCH_BOX(&sentence_conv<OnGpu>));
+  m.impl("sentence_conv_backward", TORCH_BOX(&sentence_conv_backward<OnGpu>));
 }
 
 }  // namespace pyaan::ops::gpu
-
-#endif

@@ -1,17 +1,23 @@
 // sparse_adam's checks, for any device. schemas.cpp describes the tensors.
 #pragma once
 
+#include "cpu/sparse_adam.h"
 #include "torch/checks.h"
 
 namespace pyaan::ops {
 
 struct AdamUpdate {
   Tensor table, mean, variance, rows, values;
-  double step_size, beta1, beta2, eps;
+  AdamStep step;
   int64_t V, D, N;
+
+  template <class T>
+  AdamTable<T> state() const {
+    return {output<T>(table), output<T>(mean), output<T>(variance), D};
+  }
 };
 
-template <void (*Run)(const AdamUpdate&)>
+template <template <class> class Device>
 void sparse_adam(Tensor table, Tensor mean, Tensor variance, Tensor rows, Tensor values, double step_size,
                  double beta1, double beta2, double eps) {
   const Arguments args("sparse_adam", table);
@@ -26,7 +32,7 @@ void sparse_adam(Tensor table, Tensor mean, Tensor variance, Tensor rows, Tensor
   args.floats("values", values, {N, D});
   args.fits_int32("table rows", V);
   args.fits_int32("gradient rows", N);
-  Run({table, mean, variance, rows, values, step_size, beta1, beta2, eps, V, D, N});
+  args.run<Device>(AdamUpdate{table, mean, variance, rows, values, {step_size, beta1, beta2, eps}, V, D, N});
 }
 
 }  // namespace pyaan::ops

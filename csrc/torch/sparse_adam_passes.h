@@ -8,12 +8,6 @@
 
 namespace pyaan::ops {
 
-template <class T>
-struct AdamTable {
-  T *values, *mean, *variance;
-  int64_t width;
-};
-
 // `groups` groups the rows of `grads` by the row of the table that they belong to.
 template <class T>
 void sparse_adam_step(const AdamStep& step, const AdamTable<T>& table, const RowGroups& groups,

@@ -31,11 +31,9 @@ def _save(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-    return native.reverse_gradient_backward.default(grad, *ctx.saved_tensors), None
+    (strength,) = ctx.saved_tensors
+    return grad * -strength, None
 
 
 torch.library.register_fake("pyaan::reverse_gradient", _shape)
-torch.library.register_fake("pyaan::reverse_gradient_backward", _shape)
 torch.library.register_autograd("pyaan::reverse_gradient", _backward, setup_context=_save)
-# The backward op is linear, and so its own derivative: gradient penalties can pass through it.
-torch.library.register_autograd("pyaan::reverse_gradient_backward", _backward, setup_context=_save)

@@ -14,5 +14,5 @@ add_library(cuda_on_host MODULE EXCLUDE_FROM_ALL host/runner.cpp host/device.cpp
 set_target_properties(cuda_on_host PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_include_directories(cuda_on_host PRIVATE host)
 target_include_directories(cuda_on_host SYSTEM PRIVATE ${PYAAN_TORCH_DIR}/include)
-target_compile_definitions(cuda_on_host PRIVATE PYAAN_WITH_CUDA TORCH_TARGET_VERSION=0x020a000000000000)
+target_compile_definitions(cuda_on_host PRIVATE TORCH_TARGET_VERSION=0x020a000000000000)
 target_link_libraries(cuda_on_host PRIVATE ${PYAAN_TORCH_DIR}/lib/libtorch_cpu.so)

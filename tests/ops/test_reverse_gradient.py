@@ -17,8 +17,7 @@ def test_a_case_worked_by_hand(op, strength, dtype):
 
 @pytest.mark.parametrize("shape", [(), (0, 3), (7,), (2, 3, 17), (300, 333)])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_it_follows_the_reference(instruction_set, set_threads, shape, dtype):
-    set_threads(3)
+def test_it_follows_the_reference(shape, dtype):
     case = strided({"values": normal(generator(), *shape, dtype=dtype), "strength": 0.3})
     assert_matches(run(reverse_gradient, case), run(reference.reverse_gradient, case))
 

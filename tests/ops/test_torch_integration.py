@@ -48,12 +48,14 @@ class NativeCalls(TorchDispatchMode):
 def test_opcheck_forward_and_backward(op, case):
     with NativeCalls() as recorded:
         run(op, case)
-    (forward, arguments), (backward, saved) = recorded.calls
+    (forward, arguments), *backward_calls = recorded.calls
+    assert len(backward_calls) == (op is not ops.reverse_gradient)  # its gradient is plain torch
     if not case.get("sparse"):
         assert set(torch.library.opcheck(forward, arguments).values()) == {"SUCCESS"}
-    saved = [value.detach() if isinstance(value, torch.Tensor) else value for value in saved]
-    report = torch.library.opcheck(backward, saved, test_utils=("test_schema", "test_faketensor"))
-    assert set(report.values()) == {"SUCCESS"}
+    for backward, saved in backward_calls:
+        saved = [value.detach() if isinstance(value, torch.Tensor) else value for value in saved]
+        report = torch.library.opcheck(backward, saved, test_utils=("test_schema", "test_faketensor"))
+        assert set(report.values()) == {"SUCCESS"}
 
 
 @pytest.mark.parametrize("name", ["conv", "pool", "bag"])

@@ -6,7 +6,6 @@
 #include "base/random.h"
 #include "check.h"
 #include "cpu/relevance_pool.h"
-#include "cpu/reverse_gradient.h"
 #include "torch/bigram_bag_passes.h"
 #include "torch/sentence_conv_backward.h"
 #include "torch/sentence_conv_forward.h"
@@ -137,8 +136,9 @@ Outcome pool_bag(const Ids& offsets, int64_t D, int64_t G, double step) {
   std::vector<T> plain(B * D), gated(B * G), scales(B), grad_vectors(V * D, T(NAN)),
       grad_gates(used * G, T(NAN));
   Ids rows(2 * count), doubled = offsets, gate_rows(used);
-  CHECK(bag_forward<T>(table, {tokens.data(), offsets.data(), B, nullptr, bucket_rows.data(), 97, V},
-                       Normalize::kL2, {plain.data(), gated.data(), rows.data(), scales.data()}, kWorkers));
+  CHECK(bag_forward<T>(table,
+                       {tokens.data(), offsets.data(), B, nullptr, bucket_rows.data(), 97, V, Normalize::kL2},
+                       {plain.data(), gated.data(), rows.data(), scales.data()}, kWorkers));
   for (int64_t& offset : doubled) offset *= 2;
   const std::vector<T> plain_mix = noise<T>(B * D, 5), gated_mix = noise<T>(B * G, 6);
   const RowGroups groups = group_rows(rows.data(), 2 * count, V);
@@ -227,20 +227,19 @@ TEST(the_bags_gradient_is_its_slope) {
   });
 }
 
-TEST(pooling_and_reversal_stay_inside_ragged_rows) {
+TEST(pooling_stays_inside_ragged_rows) {
   on_each_instruction_set([] {
     const int64_t width = 19;
     const std::vector<float> sentences = noise<float>(2 * width, 0), relevance{3, 1},
                              grad = noise<float>(width, 1);
-    std::vector<float> pooled(width), grad_sentences(2 * width), grad_relevance(2), reversed(width);
+    std::vector<float> pooled(width), grad_sentences(2 * width), grad_relevance(2);
     const RatedSentences<float> document{sentences.data(), relevance.data(), 2, width, 0};
     pool_kernels().f32.forward(document, pooled.data());
     pool_kernels().f32.backward(document, pooled.data(), grad.data(), grad_sentences.data(),
                                 grad_relevance.data());
-    reversal_kernels().f32.backward(grad.data(), width, 2, reversed.data());
     for (int64_t h = 0; h < width; ++h) {
       CHECK_NEAR(pooled[h], 0.75 * sentences[h] + 0.25 * sentences[width + h], 1e-6);
-      CHECK(grad_sentences[width + h] == grad[h] / 4 && reversed[h] == -2 * grad[h]);
+      CHECK(grad_sentences[width + h] == grad[h] / 4);
     }
     // Scaling every relevance alike changes nothing.
     CHECK_NEAR(dot(grad_relevance, relevance), 0, 1e-6);
