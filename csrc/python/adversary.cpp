@@ -31,7 +31,8 @@ py::array hidden_vectors(const Examples& examples, const Array<float>& table, co
     for (int64_t i = run.begin; i < run.end; ++i) {
       const Range own = examples.of(chosen[i]);
       float* vector = vectors + i * stride;
-      row_kernels().f32.sum(table.data(), stride, examples.rows.data() + own.begin, own.size(), nullptr, vector);
+      row_kernels().f32.sum(table.data(), stride, examples.rows.data() + own.begin, own.size(), nullptr,
+                            vector);
       for (int64_t d = 0; d < stride; ++d) vector[d] *= examples.scale[chosen[i]];
     }
   };

@@ -31,7 +31,7 @@ PYTHON_LAYERS = [
 NATIVE_PARTS = {
     "base": {"cpu/isa.h"},
     "text": {"base"},
-    "cpu": {"text/hashing.h"},
+    "cpu": {"base/layout.h", "text/hashing.h"},
     "cuda": {"cpu", "text/hashing.h"},
     "aan": {"base", "cpu", "text"},
     "scbow": {"base", "cpu", "text"},
