@@ -6,6 +6,7 @@
 #include "scbow/adversary/clustering.h"
 #include "scbow/adversary/gated.h"
 #include "scbow/adversary/poster.h"
+#include "scbow/trainer.h"
 
 using namespace pyaan;
 
