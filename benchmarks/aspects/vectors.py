@@ -17,7 +17,7 @@ import numpy as np
 import pyaan
 from benchmarks import harness
 from pyaan.aan.train import prepare
-from pyaan.aan.vectors.geometry import unit_rows
+from pyaan.base.vectors.geometry import unit_rows
 from pyaan.data import synthetic
 
 

@@ -14,7 +14,8 @@ from pyaan.aan.labels import UNKNOWN, hold_out, known_labels, label_columns, sha
 from pyaan.aan.recipe import VECTOR_LENGTH, AANRecipe
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.task import Task
-from pyaan.aan.vectors import learn_vectors, pretrained_vectors, side_by_side
+from pyaan.aan.vectors import learn_vectors, side_by_side
+from pyaan.base.vectors.pretrained import pretrained_vectors
 from pyaan.data import Column, open_dataset
 from pyaan.errors import DataError
 from pyaan.runtime.machine import require_memory, spill, thread_count

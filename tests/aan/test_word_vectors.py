@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from pyaan import _core
-from pyaan.aan.vectors import learn_vectors, pretrained_vectors
+from pyaan.aan.vectors import learn_vectors
+from pyaan.base.vectors.pretrained import pretrained_vectors
 from pyaan.errors import DataError, FileError, PyaanWarning, SettingsError
 
 

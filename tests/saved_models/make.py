@@ -1,10 +1,11 @@
 """Saves a small model of each kind in the current format version, with its predictions.
 
-Run it once for each new version. Files of a released version are never made again: they are what
-shows that later releases still read them.
+Name the models to make, or none for all. Files of a released version are never made again: they are
+what shows that later releases still read them.
 """
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from pyaan import fasttext
 from pyaan.base.model_file import FORMAT_VERSION
 from pyaan.data import synthetic
 
+RELEASED_VERSION = 1
 TEXTS = [
     "",
     "Great sound, but the battery was awful.",
@@ -54,10 +56,16 @@ def models():
 
 def main():
     folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
-    folder.mkdir()
+    if FORMAT_VERSION <= RELEASED_VERSION:
+        sys.exit(f"format {FORMAT_VERSION} is released: its files must stay as they are")
+    folder.mkdir(exist_ok=True)
+    record = folder / "expected.json"
     texts = [*TEXTS, *synthetic.reviews(size=120, products=6, seed=1).train["text"][:2]]
-    expected = {"texts": texts}
+    expected = json.loads(record.read_text()) if sys.argv[1:] else {"texts": texts}
+    texts = expected["texts"]
     for name, trained, options in models():
+        if sys.argv[1:] and name not in sys.argv[1:]:
+            continue
         trained.save(folder / f"{name}.pyaan", **options)
         model = pyaan.load(folder / f"{name}.pyaan") if options else trained
         expected[name] = {
@@ -65,7 +73,7 @@ def main():
             "probabilities": model.predict_proba(texts).astype(float).round(6).tolist(),
         }
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in expected.items()]
-    (folder / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    record.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

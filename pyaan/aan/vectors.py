@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.aan.vectors.geometry import principal_axes, unit_rows
+from pyaan.base.vectors.geometry import principal_axes, unit_rows
 
 _WINDOW = 5
 _CONTEXT_EXPONENT = 0.75
@@ -53,3 +53,13 @@ def _whiten(rows: NDArray[np.float32], exponent: float = 1.0) -> NDArray[np.floa
     real = values > 1e-3 * values[0]  # float32 can't resolve less through a Gram matrix
     axes *= np.where(real, np.where(real, values, 1) ** -exponent, 0)
     return rows @ axes
+
+
+def side_by_side(
+    learned: NDArray[np.float32], pretrained: NDArray[np.float32], own_words: int
+) -> NDArray[np.float32]:
+    """Both vectors of each word. Words that the texts lack get a learned one by regression on the other."""
+    known, wanted = pretrained[:own_words], learned[:own_words]
+    gram = known.T @ known + np.eye(known.shape[1], dtype=np.float32)
+    learned[own_words:] = pretrained[own_words:] @ np.linalg.solve(gram, known.T @ wanted)
+    return np.hstack([learned, pretrained])

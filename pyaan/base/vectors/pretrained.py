@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.aan.vectors.geometry import principal_axes, unit_rows
-from pyaan.aan.vectors.sentence_model import encode_words
-from pyaan.aan.vectors.vec_file import read_vec_file
+from pyaan.base.vectors.geometry import principal_axes, unit_rows
+from pyaan.base.vectors.sentence_model import encode_words
+from pyaan.base.vectors.vec_file import read_vec_file
 from pyaan.errors import DataError, FileError
 
 COMMON_WORDS = 20_000  # nearly all of running text, for a few megabytes of model
@@ -55,13 +55,3 @@ def pretrained_vectors(
     matrix = np.zeros((len(all_words), dim), dtype=np.float32)
     matrix[rows, : vectors.shape[1]] = vectors
     return all_words, unit_rows(matrix)
-
-
-def side_by_side(
-    learned: NDArray[np.float32], pretrained: NDArray[np.float32], own_words: int
-) -> NDArray[np.float32]:
-    """Both vectors of each word. Words that the texts lack get a learned one by regression on the other."""
-    known, wanted = pretrained[:own_words], learned[:own_words]
-    gram = known.T @ known + np.eye(known.shape[1], dtype=np.float32)
-    learned[own_words:] = pretrained[own_words:] @ np.linalg.solve(gram, known.T @ wanted)
-    return np.hstack([learned, pretrained])
