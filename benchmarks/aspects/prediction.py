@@ -46,7 +46,7 @@ def ragged_forward(weights, pooling, aspect, tokens, marked, sentence_offsets, d
 
 
 def batches_of(model, texts, aspect):
-    corpus = _core.DocumentCorpus(model.settings["clauses"], 1 << 30, ".")
+    corpus = _core.DocumentCorpus(model._rules, 1 << 30, ".")
     corpus.add(_core.Texts(texts), 1)
     corpus.finish(model._lexicon)
     for documents in np.arange(len(texts)).reshape(-1, BATCH):

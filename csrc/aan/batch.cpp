@@ -50,19 +50,19 @@ AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& sel
   batch.tokens.reserve(tokens);
   batch.hits.resize(sentences * aspects);
   batch.sentence_offsets = batch.document_offsets = {0};
-  Numbering distinct(std::min(tokens, 2 * (int64_t(lexicon.vocabulary.size()) + 1)));
+  Numbering distinct(std::min(tokens, 3 * (int64_t(lexicon.vocabulary.size()) + 1)));
   Random random(settings.seed);
   AspectMentions mentions;
   for (int64_t i = 0; i < selection.count; ++i) {
     const Document document = corpus[selection.documents[i]];
-    mentions.find(lexicon.keywords, document, selection.aspects[i],
+    mentions.find(lexicon, document, selection.aspects[i],
                   batch.hits.data() + batch.document_offsets.back() * aspects);
     for (int64_t s = 0; s < document.sentences; ++s) {
       for (int64_t t = document.bounds[s]; t < document.bounds[s + 1]; ++t) {
         const uint32_t row = random.uniform() < settings.word_dropout ? 0 : document.words[t] + 1;
-        const bool marked = settings.mark_keywords && mentions.marked(t);
+        const int marked = settings.mark_keywords ? mentions.marked(t) : 0;
         const auto next = int64_t(batch.rows.size());
-        batch.tokens.push_back(distinct.number(2 * row + marked, next));
+        batch.tokens.push_back(distinct.number(3 * row + marked + 1, next));
         if (batch.tokens.back() < next) continue;
         batch.rows.push_back(row);
         batch.marked.push_back(marked);

@@ -11,7 +11,7 @@ namespace pyaan {
 // T tokens, U distinct ones, S sentences, B documents, A aspects.
 struct AanBatch {
   std::vector<int64_t> rows;              // [U] of the embedding table: 0 if unknown, else word + 1
-  std::vector<float> marked;              // [U] 1 for a word in a keyword of its document's aspect
+  std::vector<float> marked;              // [U] as AspectMentions::marked gives it
   std::vector<int64_t> tokens;            // [T] places in `rows`
   std::vector<int64_t> sentence_offsets;  // [S + 1]
   std::vector<int64_t> document_offsets;  // [B + 1]

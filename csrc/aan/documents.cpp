@@ -4,7 +4,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "aan/sentences.h"
+#include "aan/paragraphs.h"
 #include "base/parallel.h"
 
 namespace pyaan {
@@ -23,19 +23,32 @@ Vocabulary vocabulary_of(const Texts& words) {
   return vocabulary;
 }
 
+Vocabulary words_of(const Phrases& groups) {
+  Vocabulary vocabulary;
+  for (const auto& group : groups) {
+    for (const std::string& phrase : group) {
+      for (const std::string& word : keyword_words(phrase, false)) vocabulary.add(word);
+    }
+  }
+  return vocabulary;
+}
+
 // Appends the text's word ids and sentence ends. After each paragraph it calls done(where the paragraph
 // starts in the text, its first word, its first sentence), while the tokenizer still holds it.
 template <class Done>
-void append_text(std::string_view text, const Vocabulary& vocabulary, bool clauses, Tokenizer& tokenizer,
-                 std::vector<int32_t>& words, std::vector<int64_t>& ends, Done done) {
+void append_text(std::string_view text, const Vocabulary& vocabulary, const Negations& negations,
+                 const ReadingRules& rules, Tokenizer& tokenizer, std::vector<int32_t>& words,
+                 std::vector<int64_t>& ends, Done done) {
+  const auto paragraph = rules.format > 1 ? paragraph_length : paragraph_length_in_format_1;
   for (size_t start = 0, length; start < text.size(); start += length) {
     // A text over the limit goes to the tokenizer whole, which refuses it.
-    length = text.size() > Tokenizer::kMaxTextBytes ? text.size() : paragraph_length(text.substr(start));
+    length = text.size() > Tokenizer::kMaxTextBytes ? text.size() : paragraph(text.substr(start));
     const int64_t count = tokenizer.split(text.substr(start, length));
     const size_t first_word = words.size(), first_sentence = ends.size();
     words.resize(first_word + count);
     vocabulary.find_all(tokenizer, count, words.data() + first_word);
-    append_sentence_ends(tokenizer, count, clauses, int64_t(first_word), ends);
+    append_sentence_ends(tokenizer, count, rules, int64_t(first_word), ends);
+    if (rules.clauses) negations.join_lists(words.data(), int64_t(first_word), ends, first_sentence);
     done(start, first_word, first_sentence);
   }
 }
@@ -49,9 +62,11 @@ void for_each_block(const Store<int32_t>& ids, Visit visit) {
 
 }  // namespace
 
-AanLexicon::AanLexicon(const Texts& words, const std::vector<std::vector<std::string>>& keywords,
-                       bool clauses)
-    : vocabulary(vocabulary_of(words)), keywords(vocabulary, keywords), clauses(clauses) {}
+AanLexicon::AanLexicon(const Texts& words, const Phrases& keywords, const ReadingRules& rules)
+    : vocabulary(vocabulary_of(words)),
+      keywords(vocabulary, keywords, rules.format > 1),
+      negations(vocabulary, rules.negations),
+      rules(rules) {}
 
 void AanLexicon::check_aspect(int32_t aspect) const {
   if (aspect < kWholeText || aspect >= keywords.aspects()) {
@@ -63,18 +78,28 @@ Document DocumentReader::read(std::string_view text) {
   words_.clear();
   spans_.clear();
   bounds_.assign(1, 0);
-  const auto note_spans = [&](size_t start, size_t first_word, size_t first_sentence) {
+  const auto finish = [&](size_t start, size_t first_word, size_t first_sentence) {
+    for (size_t at = first_word; lexicon_.keywords.has_stems() && at < words_.size(); ++at) {
+      if (words_[at] == Vocabulary::kUnknown)
+        words_[at] = lexicon_.keywords.stem_of(tokenizer_.token(at - first_word));
+    }
     for (size_t s = first_sentence; keep_spans_ && s < bounds_.size(); ++s) {
       spans_.push_back({uint32_t(start + tokenizer_.span(bounds_[s - 1] - first_word).begin),
                         uint32_t(start + tokenizer_.span(bounds_[s] - first_word - 1).end)});
     }
   };
-  append_text(text, lexicon_.vocabulary, lexicon_.clauses, tokenizer_, words_, bounds_, note_spans);
+  append_text(text, lexicon_.vocabulary, lexicon_.negations, lexicon_.rules, tokenizer_, words_, bounds_,
+              finish);
   return {words_.data(), bounds_.data(), int64_t(bounds_.size()) - 1};
 }
 
-DocumentCorpus::DocumentCorpus(bool clauses, const Spill& spill)
-    : clauses_(clauses), sentences_(spill), words_(spill), first_sentences_(spill) {
+DocumentCorpus::DocumentCorpus(const ReadingRules& rules, const Spill& spill)
+    : rules_(rules),
+      seen_(words_of(rules.negations)),
+      negations_(seen_, rules.negations),
+      sentences_(spill),
+      words_(spill),
+      first_sentences_(spill) {
   const int64_t zero = 0;
   first_sentences_.append(&zero, 1);
 }
@@ -89,7 +114,7 @@ void DocumentCorpus::add(const Texts& texts, int threads) {
       block.note_new_words(first_word, [&](int64_t i) { return tokenizer.token(i); });
       lengths[text] += int64_t(block.ends.size() - first_sentence);
     };
-    append_text(texts[text], seen_, clauses_, tokenizer, block.ids, block.ends, note_new_words);
+    append_text(texts[text], seen_, negations_, rules_, tokenizer, block.ids, block.ends, note_new_words);
   };
   sentences_.add(texts, threads, read, [&](std::string_view word) { return seen_.add(word); });
   std::inclusive_scan(lengths.begin(), lengths.end(), lengths.begin(), std::plus(), first_sentences_[size()]);
@@ -107,7 +132,10 @@ std::vector<int64_t> DocumentCorpus::count_seen() const {
 void DocumentCorpus::finish(std::shared_ptr<const AanLexicon> lexicon) {
   if (lexicon_) throw std::invalid_argument("the corpus is finished");
   std::vector<int32_t> final_ids(seen_.size()), block;
-  for (int32_t id = 0; id < seen_.size(); ++id) final_ids[id] = lexicon->vocabulary.find(seen_.word(id));
+  for (int32_t id = 0; id < seen_.size(); ++id) {
+    final_ids[id] = lexicon->vocabulary.find(seen_.word(id));
+    if (final_ids[id] == Vocabulary::kUnknown) final_ids[id] = lexicon->keywords.stem_of(seen_.word(id));
+  }
   words_.clear();  // An interrupted call may have left some.
   for_each_block(sentences_.ids, [&](const int32_t* provisional, int64_t count) {
     block.resize(count);
@@ -152,6 +180,19 @@ std::vector<int64_t> DocumentCorpus::match_keywords(bool* mentions, int threads)
     for (int32_t k = 0; k < keywords.size(); ++k) matches[0][k] += matches[worker][k];
   }
   return matches[0];
+}
+
+std::vector<uint8_t> DocumentCorpus::stances(const DocumentAspects& selection, int threads) const {
+  check(selection, lexicon());
+  std::vector<uint8_t> found(selection.count);
+  parallel_ranges(selection.count, kBlockDocuments, threads, [&](Range range, int) {
+    AspectMentions mentions;
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      mentions.find(*lexicon_, (*this)[selection.documents[i]], selection.aspects[i]);
+      found[i] = mentions.stance();
+    }
+  });
+  return found;
 }
 
 }  // namespace pyaan

@@ -6,19 +6,21 @@
 #include <string>
 #include <vector>
 
-#include "aan/keywords.h"
+#include "aan/mentions.h"
+#include "aan/sentences.h"
 #include "text/word_ids.h"
 
 namespace pyaan {
 
 // All that an AAN needs in order to read a text.
 struct AanLexicon {
-  AanLexicon(const Texts& words, const std::vector<std::vector<std::string>>& keywords, bool clauses);
+  AanLexicon(const Texts& words, const Phrases& keywords, const ReadingRules& rules);
   void check_aspect(int32_t aspect) const;
 
   Vocabulary vocabulary;
   Keywords keywords;
-  bool clauses;
+  Negations negations;
+  ReadingRules rules;
 };
 
 // It owns its scratch space, so use one per thread.
@@ -52,7 +54,7 @@ struct DocumentAspects {
 // renumbered by finish(). Nothing here depends on the number of threads.
 class DocumentCorpus {
  public:
-  DocumentCorpus(bool clauses, const Spill& spill);
+  DocumentCorpus(const ReadingRules& rules, const Spill& spill);
 
   void add(const Texts& texts, int threads);
   // Every word added so far, and how often each occurs.
@@ -71,10 +73,12 @@ class DocumentCorpus {
 
   // Sets mentions[document, aspect] where a keyword occurs, and returns the matches of each keyword.
   std::vector<int64_t> match_keywords(bool* mentions, int threads) const;
+  std::vector<uint8_t> stances(const DocumentAspects& selection, int threads) const;
 
  private:
-  bool clauses_;
-  Vocabulary seen_;
+  ReadingRules rules_;
+  Vocabulary seen_;  // It starts with the negating words, which splitting needs to know.
+  Negations negations_;
   std::shared_ptr<const AanLexicon> lexicon_;
   WordIds sentences_;  // With the provisional ids, until finish() puts the final ones in `words_`.
   Store<int32_t> words_;

@@ -33,7 +33,7 @@ class AanEncoder::Worker {
     const auto is_scored = [&](int64_t s) {
       return aspect != kWholeText && pooling.gain[mentions_.mention(s)] != 0;
     };
-    mentions_.find(encoder_.lexicon_->keywords, document, aspect);
+    mentions_.find(*encoder_.lexicon_, document, aspect);
     for (int64_t first = 0; first < document.sentences; first += kTile) {
       const int64_t end = std::min(first + kTile, document.sentences);
       const auto vector_of = [&](int64_t s) { return tile_.data() + (s - first) * width; };
@@ -71,6 +71,7 @@ class AanEncoder::Worker {
     });
     for (int64_t h = 0; mass > 0 && h < weights_.hidden; ++h) pooled[h] /= mass;
     out.mention[index] = surest;
+    out.stance[index] = mentions_.stance();
     if (encoder_.ngrams_) add_ngrams(document, out.ngram_logits + index * weights_.labels);
   }
 
@@ -79,14 +80,14 @@ class AanEncoder::Worker {
     const AanLexicon& lexicon = *encoder_.lexicon_;
     const int32_t first_marked = lexicon.vocabulary.size() + 1;
     const int32_t zeros =
-        first_marked + (weights_.mark_keywords ? int32_t(lexicon.keywords.words().size()) : 0);
+        first_marked + (weights_.mark_keywords ? 2 * int32_t(lexicon.keywords.words().size()) : 0);
     const int64_t begin = document.bounds[sentence], count = document.bounds[sentence + 1] - begin;
     if (int64_t(rows_.size()) < count + 2) rows_.resize(count + 2);
     rows_[0] = rows_[count + 1] = zeros;
     for (int64_t i = 0; i < count; ++i) {
       const int32_t word = document.words[begin + i];
-      const bool marked = weights_.mark_keywords && mentions_.marked(begin + i);
-      rows_[i + 1] = marked ? first_marked + lexicon.keywords.slot(word) : word + 1;
+      const int mark = weights_.mark_keywords ? mentions_.marked(begin + i) : 0;
+      rows_[i + 1] = mark ? first_marked + 2 * lexicon.keywords.slot(word) + (mark < 0) : word + 1;
     }
     kernels_.encode(weights_.taps, weights_.width, rows_.data(), count, out);
   }

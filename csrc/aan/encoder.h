@@ -22,8 +22,8 @@ struct SentencePooling {
 // The caller keeps the arrays alive. W is `width`, H `hidden`, A the aspects and L `labels`.
 struct AanWeights {
   int64_t hidden, width, labels;
-  // [rows, 3, W]: the unknown word, the vocabulary, with `mark_keywords` the keywords' words again, then
-  // zeros.
+  // [rows, 3, W]: the unknown word, the vocabulary, with `mark_keywords` each of the keywords' words
+  // affirmed and negated, then zeros.
   const float* taps;
   bool mark_keywords;
   const float *scorer_weight, *scorer_bias;  // [H, W], [W]
@@ -36,6 +36,7 @@ struct EncodedDocuments {
   float* pooled;        // [n, W]
   float* ngram_logits;  // [n, L]
   float* mention;       // [n] how surely any sentence is about the aspect, from 0 to 1
+  uint8_t* stance;      // [n]
 };
 
 struct SentenceRelevance {

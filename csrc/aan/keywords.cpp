@@ -1,49 +1,62 @@
 #include "aan/keywords.h"
 
-#include <algorithm>
-
 namespace pyaan {
 
-Keywords::Keywords(const Vocabulary& vocabulary, const std::vector<std::vector<std::string>>& by_aspect)
-    : aspects_(int32_t(by_aspect.size())), slots_(vocabulary.size() + 1, -1) {
-  Tokenizer tokenizer;
-  for (int32_t aspect = 0; aspect < aspects_; ++aspect) {
-    for (const std::string& text : by_aspect[aspect]) {
-      Keyword keyword{size_++, aspect, std::vector<int32_t>(tokenizer.split(text))};
-      auto& ids = keyword.words;
-      vocabulary.find_all(tokenizer, int64_t(ids.size()), ids.data());
-      if (ids.empty() || std::count(ids.begin(), ids.end(), Vocabulary::kUnknown)) continue;
-      for (const int32_t word : ids) {
-        if (slot(word) >= 0) continue;
-        slots_[word + 1] = int32_t(words_.size());
-        words_.push_back(word);
-      }
-      by_first_word_.resize(words_.size());
-      by_first_word_[slot(ids[0])].push_back(std::move(keyword));
-    }
+std::vector<std::string> keyword_words(std::string_view keyword, bool wildcards) {
+  Tokenizer tokenizer(TokenMode::unicode, true);
+  std::vector<std::string> words;
+  for (int64_t i = 0, count = tokenizer.split(keyword); i < count; ++i) {
+    const std::string_view token = tokenizer.token(i);
+    const bool is_wildcard = wildcards && token == "*" && i > 0 && words.back().back() != '*' &&
+                             tokenizer.span(i - 1).end == tokenizer.span(i).begin;
+    if (!is_wildcard) words.emplace_back();
+    words.back() += token;
   }
+  return words;
 }
 
-void AspectMentions::find(const Keywords& keywords, const Document& document, int32_t aspect, float* hits) {
-  begin_ = document.begin();
-  marked_.assign(document.end() - begin_, false);
-  mentions_.assign(document.sentences, aspect == kWholeText ? kThisAspect : kNoKeyword);
-  if (aspect == kWholeText) return;
-
-  int64_t sentence = 0;
-  const auto note = [&](const Keywords::Keyword& keyword, int64_t position) {
-    while (position >= document.bounds[sentence + 1]) ++sentence;
-    if (hits) hits[sentence * keywords.aspects() + keyword.aspect] = 1;
-    if (keyword.aspect != aspect) {
-      mentions_[sentence] = std::min(mentions_[sentence], kOtherAspects);
-      return;
+Keywords::Keywords(const Vocabulary& vocabulary, const Phrases& by_aspect, bool wildcards)
+    : aspects_(int32_t(by_aspect.size())), slots_(vocabulary.size() + 1, -1) {
+  for (int32_t aspect = 0; aspect < aspects_; ++aspect) {
+    for (const std::string& text : by_aspect[aspect]) {
+      Keyword keyword{size_++, aspect, {}};
+      auto& places = keyword.words;
+      for (const std::string& word : keyword_words(text, wildcards)) {
+        places.push_back(words_that_fit(vocabulary, word));
+      }
+      if (places.empty() || std::count(places.begin(), places.end(), std::vector<int32_t>())) continue;
+      for (const auto& place : places) {
+        for (const int32_t word : place) {
+          if (slot(word) >= 0) continue;
+          slots_[word + 1] = int32_t(words_.size());
+          words_.push_back(word);
+        }
+      }
+      by_first_word_.resize(words_.size());
+      for (const int32_t word : places[0]) by_first_word_[slot(word)].push_back(int32_t(keywords_.size()));
+      keywords_.push_back(std::move(keyword));
     }
-    const int64_t end = position + int64_t(keyword.words.size());
-    std::fill(marked_.begin() + (position - begin_), marked_.begin() + (end - begin_), true);
-    // A phrase with a comma in it runs on into the next clause.
-    for (int64_t s = sentence; document.bounds[s] < end; ++s) mentions_[s] = kThisAspect;
-  };
-  keywords.for_each_match(document.words, begin_, document.end(), note);
+  }
+  std::sort(stems_.rbegin(), stems_.rend());  // A stem sorts after the shorter ones that it starts with.
+}
+
+std::vector<int32_t> Keywords::words_that_fit(const Vocabulary& vocabulary, const std::string& word) {
+  const int32_t id = vocabulary.find(word);
+  if (id == Vocabulary::kUnknown) return {};
+  if (word.size() == 1 || word.back() != '*') return {id};
+  const std::string& stem = stems_.emplace_back(word.substr(0, word.size() - 1), id).first;
+  std::vector<int32_t> ids;
+  for (int32_t other = 0; other < vocabulary.size(); ++other) {
+    if (vocabulary.word(other).substr(0, stem.size()) == stem) ids.push_back(other);
+  }
+  return ids;
+}
+
+int32_t Keywords::stem_of(std::string_view word) const {
+  for (const auto& [stem, id] : stems_) {
+    if (word.substr(0, stem.size()) == stem) return id;
+  }
+  return Vocabulary::kUnknown;
 }
 
 }  // namespace pyaan

@@ -19,11 +19,12 @@ constexpr double kLeastSquaredLength = 10;
 template <class Visit>
 void for_each_ngram(const Document& document, int64_t sentence, const AspectMentions& mentions,
                     bool mark_keywords, int32_t vocabulary_size, Visit visit) {
-  constexpr uint32_t kStart = 0, kKeyword = 1, kFirstWord = 3;
+  constexpr uint32_t kStart = 0, kKeyword = 1, kFirstWord = 3, kNegatedKeyword = ~0u;
   uint32_t previous = kStart;
   for (int64_t t = document.bounds[sentence]; t < document.bounds[sentence + 1]; ++t) {
     const int32_t word = document.words[t];
-    const uint32_t current = mark_keywords && mentions.marked(t) ? kKeyword : word + kFirstWord;
+    const int mark = mark_keywords ? mentions.marked(t) : 0;
+    const uint32_t current = mark > 0 ? kKeyword : mark < 0 ? kNegatedKeyword : word + kFirstWord;
     if (word != Vocabulary::kUnknown) visit(int64_t(word));
     visit(vocabulary_size + int64_t(bigram_bucket(previous, current, kAanBigramBuckets)));
     previous = current;
@@ -43,7 +44,7 @@ Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects
   AspectMentions mentions;
   for (int64_t i = 0; i < selection.count; ++i) {
     const Document document = corpus[selection.documents[i]];
-    mentions.find(lexicon.keywords, document, selection.aspects[i]);
+    mentions.find(lexicon, document, selection.aspects[i]);
     for (int64_t s = 0; s < document.sentences; ++s) {
       for_each_ngram(document, s, mentions, mark_keywords, lexicon.vocabulary.size(), count);
     }
@@ -111,7 +112,7 @@ NgramMatrix Ngrams::matrix(const DocumentCorpus& corpus, const DocumentAspects& 
     AspectMentions mentions;
     for (int64_t i = range.begin; i < range.end; ++i) {
       const Document document = corpus[selection.documents[i]];
-      mentions.find(lexicon_->keywords, document, selection.aspects[i]);
+      mentions.find(*lexicon_, document, selection.aspects[i]);
       const int64_t used =
           entries(document, mentions, columns.data() + offsets[i], values.data() + offsets[i]);
       for (int64_t at = offsets[i] + used; at < offsets[i + 1]; ++at) columns[at] = 0, values[at] = 0;

@@ -7,8 +7,14 @@
 namespace pyaan {
 namespace {
 
-constexpr size_t kWrappedLineBytes = 50;
 constexpr std::string_view kAbbreviations[] = {"approx", "cf", "dr", "fig", "mr", "mrs", "prof", "st", "vs"};
+constexpr std::string_view kAbbreviationsSinceFormat2[] = {
+    "abd",  "abn",  "abnl",   "appr", "assoc", "bilat", "ca",    "cont",  "dept", "diff", "dx",   "esp",
+    "evid", "excl", "hx",     "incl", "inf",   "lat",   "lt",    "ms",    "prev", "prox", "pulm", "resp",
+    "rt",   "sig",  "signif", "sp",   "spp",   "staph", "strep", "subsp", "sup",  "susp", "var",  "viz"};
+// A letter after one of these is a name of its own, and no initial.
+constexpr std::string_view kLettered[] = {"class", "grade", "group", "hep",  "hepatitis", "influenza",
+                                          "part",  "plan",  "stage", "type", "vit",       "vitamin"};
 
 enum class Role { word, stop, pause, closer, quote };
 
@@ -61,46 +67,55 @@ bool touch(std::string_view first, std::string_view second) {
   return first.data() + first.size() == second.data();
 }
 
+template <size_t Count>
+bool is_among(std::string_view word, const std::string_view (&words)[Count]) {
+  return std::find(words, words + Count, word) != words + Count;
+}
+
+// Whether token `i`, before a full stop, is like the K of "K. pneumoniae", and not the end of "can't" or "30
+// g".
+bool is_initial(const Tokenizer& tokenizer, int64_t i) {
+  const std::string_view letter = tokenizer.token(i);
+  if (!is_letter(letter) || letter == "i" || !is_lower(tokenizer.token(i + 2)[0])) return false;
+  if (i == 0) return true;
+  const std::string_view before = tokenizer.token(i - 1);
+  if (touch(before, letter)) return before == "(";
+  return !is_digit(before.back()) &&
+         (before == "and" ? i < 2 || !is_letter(tokenizer.token(i - 2)) : !is_among(before, kLettered));
+}
+
 // Whether the mark at `i` belongs to a number ("3.5", "1,000") or an abbreviation ("Dr.", "e.g.").
-bool is_inside_word(const Tokenizer& tokenizer, int64_t i, int64_t count) {
+bool is_inside_word(const Tokenizer& tokenizer, int64_t i, int64_t count, int format) {
   if (i == 0 || i + 1 == count) return false;
   const std::string_view before = tokenizer.token(i - 1), mark = tokenizer.token(i);
   const std::string_view after = tokenizer.token(i + 1);
   if (is_digit(before.back()) && is_digit(after[0])) return touch(mark, after);
   if (mark != ".") return false;
+  if (format > 1 && (is_initial(tokenizer, i - 1) || is_among(before, kAbbreviationsSinceFormat2)))
+    return true;
   if (is_letter(before)) {
     const bool opens = is_letter(after) && i + 2 < count && tokenizer.token(i + 2) == ".";
     return opens || (i >= 3 && tokenizer.token(i - 2) == "." && is_letter(tokenizer.token(i - 3)));
   }
-  return std::find(std::begin(kAbbreviations), std::end(kAbbreviations), before) != std::end(kAbbreviations);
+  return is_among(before, kAbbreviations);
 }
 
 }  // namespace
 
-size_t paragraph_length(std::string_view text) {
-  for (size_t line = 0;;) {
-    const size_t end = text.find('\n', line);
-    if (end == text.npos) return text.size();
-    const size_t next = text.find_first_not_of(" \t", end + 1);
-    if (end - line < kWrappedLineBytes || next == text.npos || !is_lower(text[next])) return end + 1;
-    line = end + 1;
-  }
-}
-
-void append_sentence_ends(const Tokenizer& tokenizer, int64_t count, bool clauses, int64_t base,
+void append_sentence_ends(const Tokenizer& tokenizer, int64_t count, const ReadingRules& rules, int64_t base,
                           std::vector<int64_t>& ends) {
   bool ending = false;  // Further punctuation still joins the sentence; the next word starts another.
   for (int64_t i = 0; i < count; ++i) {
     const std::string_view token = tokenizer.token(i);
     const Role role = is_lower(token[0]) ? Role::word : role_of(token);
     if (role == Role::stop || role == Role::pause) {
-      ending |= (role == Role::stop || clauses) && !is_inside_word(tokenizer, i, count);
+      ending |= (role == Role::stop || rules.clauses) && !is_inside_word(tokenizer, i, count, rules.format);
       continue;
     }
     if (i == 0 || role == Role::closer || (role == Role::quote && touch(tokenizer.token(i - 1), token))) {
       continue;
     }
-    if (ending || (clauses && token == "but")) ends.push_back(base + i);
+    if (ending || (rules.clauses && token == "but")) ends.push_back(base + i);
     ending = false;
   }
   if (count > 0) ends.push_back(base + count);

@@ -16,6 +16,12 @@ DocumentAspects selection_of(const Documents& documents, const Aspects& aspects)
   return {documents.data(), aspects.data(), documents.size()};
 }
 
+// Of a pyaan.aan.reading.ReadingRules.
+ReadingRules rules_of(const py::object& rules) {
+  return {rules.attr("format").cast<int>(), rules.attr("clauses").cast<bool>(),
+          rules.attr("phrases")().cast<Phrases>()};
+}
+
 py::dict frequent_words(const DocumentCorpus& corpus, int64_t min_count) {
   const std::vector<int64_t> counts = without_gil([&] { return corpus.count_seen(); });
   py::dict frequent;
@@ -44,6 +50,12 @@ py::tuple match_keywords(const DocumentCorpus& corpus, int threads) {
   return py::make_tuple(mentions, matches);
 }
 
+py::array stances(const DocumentCorpus& corpus, const Documents& documents, const Aspects& aspects,
+                  int threads) {
+  const DocumentAspects selection = selection_of(documents, aspects);
+  return to_array(without_gil([&] { return corpus.stances(selection, threads); }));
+}
+
 py::array ngram_counts(const DocumentCorpus& corpus, const Documents& documents, const Aspects& aspects,
                        bool mark) {
   return to_array(without_gil([&] { return count_ngrams(corpus, selection_of(documents, aspects), mark); }));
@@ -61,14 +73,15 @@ py::tuple batch(const DocumentCorpus& corpus, const Documents& documents, const 
 }
 
 void bind_corpus(py::module_& module) {
+  module.def("keyword_words", &keyword_words);
   py::class_<AanLexicon, std::shared_ptr<AanLexicon>>(module, "AanLexicon")
-      .def(
-          py::init([](const PyTexts& words, const std::vector<std::vector<std::string>>& keywords,
-                      bool clauses) { return std::make_shared<AanLexicon>(words.views, keywords, clauses); }))
+      .def(py::init([](const PyTexts& words, const Phrases& keywords, const py::object& rules) {
+        return std::make_shared<AanLexicon>(words.views, keywords, rules_of(rules));
+      }))
       .def("keyword_words", [](const AanLexicon& lexicon) { return to_array(lexicon.keywords.words()); });
   py::class_<DocumentCorpus>(module, "DocumentCorpus")
-      .def(py::init([](bool clauses, int64_t memory_bytes, std::string folder) {
-        return std::make_unique<DocumentCorpus>(clauses, Spill{memory_bytes, std::move(folder)});
+      .def(py::init([](const py::object& rules, int64_t memory_bytes, std::string folder) {
+        return std::make_unique<DocumentCorpus>(rules_of(rules), Spill{memory_bytes, std::move(folder)});
       }))
       .def("__len__", &DocumentCorpus::size)
       .def("add", [](DocumentCorpus& corpus, const PyTexts& texts,
@@ -81,6 +94,7 @@ void bind_corpus(py::module_& module) {
       .def("words", &words)
       .def("word_offsets", &word_offsets)
       .def("match_keywords", &match_keywords)
+      .def("stances", &stances)
       .def("count_ngrams", &ngram_counts)
       .def("batch", &batch);
 }
@@ -128,10 +142,12 @@ struct PyEncoder {
   py::tuple run(int64_t count, Encode encode) const {
     const AanWeights& weights = encoder.weights();
     Buffer<float> pooled(count * weights.width), logits(count * weights.labels), mention(count);
-    without_gil([&] { encode(EncodedDocuments{pooled.data(), logits.data(), mention.data()}); });
+    std::vector<uint8_t> stance(count);
+    without_gil(
+        [&] { encode(EncodedDocuments{pooled.data(), logits.data(), mention.data(), stance.data()}); });
     return py::make_tuple(to_array(std::move(pooled)).reshape({count, weights.width}),
                           to_array(std::move(logits)).reshape({count, weights.labels}),
-                          to_array(std::move(mention)));
+                          to_array(std::move(mention)), to_array(std::move(stance)));
   }
 };
 
@@ -142,7 +158,7 @@ PyEncoder make_encoder(std::shared_ptr<AanLexicon> lexicon, std::optional<std::s
   const int64_t hidden = arrays.at("scorer_weight").shape(0), width = arrays.at("scorer_weight").shape(1);
   const int64_t labels = arrays.at("ngram_weight").shape(1);
   const int64_t rows =
-      lexicon->vocabulary.size() + 2 + (mark ? int64_t(lexicon->keywords.words().size()) : 0);
+      lexicon->vocabulary.size() + 2 + (mark ? 2 * int64_t(lexicon->keywords.words().size()) : 0);
   const int64_t aspects = lexicon->keywords.aspects(), columns = ngrams ? (*ngrams)->size() : 0;
   const auto sized = [&](const char* name, int64_t size) {
     require(arrays.at(name).size() == size, "the network's arrays do not fit each other");

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyaan import _core
 from pyaan.aan.keywords import report_matches, words_of
 from pyaan.aan.labels import UNKNOWN, hold_out, known_labels, label_columns, shared_labels, validation_share
+from pyaan.aan.reading import ReadingRules, read_negations
 from pyaan.aan.recipe import VECTOR_LENGTH, AANRecipe
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.task import Task
@@ -40,6 +41,7 @@ class TrainingData:
 
     task: Task
     corpus: _core.DocumentCorpus
+    rules: ReadingRules
     lexicon: _core.AanLexicon
     words: list[str]
     word_counts: NDArray[np.int64]
@@ -59,7 +61,9 @@ class TrainingData:
 
 def read_training_data(inputs: Inputs, task: Task, recipe: AANRecipe, settings: AANSettings) -> TrainingData:
     threads = thread_count(settings.threads)
-    corpus = _core.DocumentCorpus(recipe.clauses, *spill())
+    negates = recipe.negates or settings.negations is not None
+    rules = ReadingRules(2, recipe.clauses, read_negations(settings.negations) if negates else {})
+    corpus = _core.DocumentCorpus(rules, *spill())
     share = validation_share(inputs.validation)
 
     def read(data: Any, columns: dict[str, Any]) -> tuple[str, list[Column]]:
@@ -89,12 +93,12 @@ def read_training_data(inputs: Inputs, task: Task, recipe: AANRecipe, settings: 
     if share is not None:
         held_out = hold_out(labels, share, settings.seed)
 
-    counts = _vocabulary(corpus, task, recipe.min_count)
+    counts = _vocabulary(corpus, [*task.keywords.values(), *rules.phrases()], recipe.min_count)
     words, pretrained = list(counts), None
     require_memory(40 * len(words) * (recipe.dim + recipe.hidden), "the vocabulary", "raise min_count")
     if settings.vectors is not None:
         words, pretrained = pretrained_vectors(settings.vectors, words, recipe.dim)
-    lexicon = _core.AanLexicon(_core.Texts(words), list(task.keywords.values()), recipe.clauses)
+    lexicon = _core.AanLexicon(_core.Texts(words), list(task.keywords.values()), rules)
     corpus.finish(lexicon)
     mentions, matches = corpus.match_keywords(threads)
     keyword_matches = report_matches(task, matches)
@@ -106,6 +110,7 @@ def read_training_data(inputs: Inputs, task: Task, recipe: AANRecipe, settings: 
     return TrainingData(
         task=task,
         corpus=corpus,
+        rules=rules,
         lexicon=lexicon,
         words=words,
         word_counts=np.array([counts.get(word, 0) for word in words], np.int64),
@@ -120,9 +125,9 @@ def read_training_data(inputs: Inputs, task: Task, recipe: AANRecipe, settings: 
     )
 
 
-def _vocabulary(corpus: _core.DocumentCorpus, task: Task, min_count: int) -> dict[str, int]:
-    """The frequent words, most frequent first, then the keywords' other words with a count of 0."""
+def _vocabulary(corpus: _core.DocumentCorpus, phrases: list[list[str]], min_count: int) -> dict[str, int]:
+    """The frequent words, most frequent first, then the phrases' other words with a count of 0."""
     counts = dict(sorted(corpus.frequent_words(min_count).items(), key=lambda item: -item[1]))
     if not counts:
         raise DataError(f"no word occurs {min_count:,} times or more: add texts or lower min_count")
-    return counts | {word: counts.get(word, 0) for some in task.keywords.values() for word in words_of(some)}
+    return counts | {word: counts.get(word, 0) for some in phrases for word in words_of(some)}

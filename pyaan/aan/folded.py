@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,15 @@ from pyaan import _core
 from pyaan.aan.recipe import SentencePooling
 
 Floats = NDArray[np.float32]
+
+
+class Encoded(NamedTuple):
+    """As `_core.AanEncoder` gives it, with a row for each text."""
+
+    pooled: Floats
+    ngram_logits: Floats
+    mention: Floats
+    stance: NDArray[np.uint8]
 
 
 class FoldedNetwork:
@@ -40,7 +49,10 @@ class FoldedNetwork:
         if ngrams is None and "ngram_features" in tensors:
             ngrams = _core.Ngrams(lexicon, tensors["ngram_features"], tensors["ngram_idf"], pooling)
         vectors = tensors["vectors"]
-        marked = vectors[lexicon.keyword_words() + 1] + tensors["marker"]
+        affirmed_and_negated = np.stack([tensors["marker"], -tensors["marker"]])
+        marked = (vectors[lexicon.keyword_words() + 1, None] + affirmed_and_negated).reshape(
+            -1, vectors.shape[1]
+        )
         marked = marked if pooling.mark_keywords else marked[:0]
         filters = widened(tensors["filters"].transpose(1, 2, 0))
         arrays = {
@@ -56,9 +68,9 @@ class FoldedNetwork:
     def transform(self, pooled: Floats) -> Floats:
         return pooled @ self._transform
 
-    def logits(self, pooled: Floats, ngram_logits: Floats) -> Floats:
-        hidden = np.maximum(pooled @ self._head_weight + self._head_bias, 0)
-        logits: Floats = hidden @ self._output_weight + self._output_bias + ngram_logits
+    def logits(self, encoded: Encoded) -> Floats:
+        hidden = np.maximum(encoded.pooled @ self._head_weight + self._head_bias, 0)
+        logits: Floats = hidden @ self._output_weight + self._output_bias + encoded.ngram_logits
         return logits
 
 

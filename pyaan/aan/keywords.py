@@ -12,7 +12,8 @@ logger = logging.getLogger(__name__)
 
 
 def words_of(keywords: Iterable[str]) -> list[str]:
-    return [word for keyword in keywords for word, _, _ in _core.tokenize(keyword)]
+    """A word that ends in a star keeps it: that entry of the vocabulary stands for its unknown forms."""
+    return [word for keyword in keywords for word in _core.keyword_words(keyword, True)]
 
 
 def report_matches(task: Task, matches: list[int]) -> dict[str, dict[str, int]]:
@@ -23,7 +24,7 @@ def report_matches(task: Task, matches: list[int]) -> dict[str, dict[str, int]]:
         if not any(found.values()):
             raise DataError(
                 f"no text has a keyword of {aspect!r} ({listed(found, 5)}): "
-                "keywords match whole words, in any letter case"
+                "keywords match whole words, in any letter case, unless they end in *"
             )
         logger.info("keywords of %r: %s", aspect, ", ".join(f"{word} {n:,}" for word, n in found.items()))
         unmatched = [word for word, count in found.items() if not count]

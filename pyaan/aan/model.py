@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.aan.folded import Floats, FoldedNetwork
+from pyaan.aan.folded import Encoded, Floats, FoldedNetwork
 from pyaan.aan.keywords import words_of
+from pyaan.aan.reading import ReadingRules
 from pyaan.aan.recipe import SentencePooling
 from pyaan.aan.task import WHOLE_TEXT, Task
 from pyaan.base.explanation import Explanation, Span
@@ -36,6 +37,7 @@ class AAN(Model):
         settings: Mapping[str, Any],
         history: Iterable[Mapping[str, Any]],
         task: Task,
+        rules: ReadingRules,
         pooling: SentencePooling,
         keyword_matches: dict[str, dict[str, int]],
         unmentioned: int | None,
@@ -47,10 +49,11 @@ class AAN(Model):
         #: For each aspect, how often each keyword occurs in the training texts.
         self.keyword_matches_ = keyword_matches
         self._task, self._pooling, self._unmentioned, self._tensors = task, pooling, unmentioned, tensors
+        self._rules = rules
 
         offsets = tensors["word_offsets"]
         self._words = _core.Texts(tensors["words"], offsets[:-1], offsets[1:])
-        self._lexicon = _core.AanLexicon(self._words, list(task.keywords.values()), self.settings["clauses"])
+        self._lexicon = _core.AanLexicon(self._words, list(task.keywords.values()), rules)
         self._folded = FoldedNetwork(self._lexicon, pooling, tensors)
         # The label for unmentioned aspects may be one more than the network's.
         added = unmentioned == self._folded.classes
@@ -63,12 +66,12 @@ class AAN(Model):
 
     def relevance(self, texts: Any, *, aspect: str | None = None) -> Any:
         """How surely each text mentions the aspect, from 0 to 1."""
-        found = np.concatenate([mention for _, _, mention in self._encode_all(texts, aspect)])
+        found = np.concatenate([part.mention for part in self._encode_all(texts, aspect)])
         return found.item() if isinstance(texts, str) else found
 
     def encode(self, texts: Any, *, aspect: str | None = None) -> Floats:
         """The document vectors that the classifier and the adversary see, [texts, hidden]."""
-        parts = [self._folded.transform(pooled) for pooled, _, _ in self._encode_all(texts, aspect)]
+        parts = [self._folded.transform(part.pooled) for part in self._encode_all(texts, aspect)]
         return parts[0].reshape(-1) if isinstance(texts, str) else np.concatenate(parts)
 
     def explain(self, text: str, *, aspect: str | None = None) -> Explanation:
@@ -110,19 +113,19 @@ class AAN(Model):
         target = ", ".join(self.targets_) or "a new domain"
         return f"{super().__repr__()[:-1]}, from {', '.join(self._task.labelled)} to {target}>"
 
-    def _encode_all(self, texts: Any, aspect: str | None) -> Iterator[tuple[Floats, Floats, Floats]]:
+    def _encode_all(self, texts: Any, aspect: str | None) -> Iterator[Encoded]:
         for batch in self._batches(texts, aspect):
             yield from self._encode(batch, aspect)
 
-    def _encode(self, texts: _core.Texts, aspect: str | None) -> Iterator[tuple[Floats, Floats, Floats]]:
+    def _encode(self, texts: _core.Texts, aspect: str | None) -> Iterator[Encoded]:
         number, threads = self._task.number(aspect), thread_count(self.threads)
         for _, part in self._parts(texts, self.settings["hidden"]):
-            yield self._folded.encoder.encode_texts(part, number, threads)
+            yield Encoded(*self._folded.encoder.encode_texts(part, number, threads))
 
     def _probabilities(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
         parts = []
-        for pooled, ngram_logits, mention in self._encode(texts, aspect):
-            logits = self._folded.logits(pooled, ngram_logits)
+        for part in self._encode(texts, aspect):
+            logits, mention = self._folded.logits(part), part.mention
             odds = np.exp(logits - logits.max(1, keepdims=True))
             probabilities = odds / odds.sum(1, keepdims=True)
             if self._unmentioned is not None:
@@ -144,6 +147,7 @@ class AAN(Model):
             "keywords": [[name, list(found.items())] for name, found in self.keyword_matches_.items()],
             "labelled": self._task.labelled,
             "targets": self._task.targets,
+            "reading": dataclasses.asdict(self._rules),
             "pooling": dataclasses.asdict(self._pooling),
             "unmentioned": self._unmentioned,
         }
@@ -153,12 +157,14 @@ class AAN(Model):
     def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> AAN:
         matches = {name: dict(found) for name, found in metadata["keywords"]}
         keywords = {name: list(found) for name, found in matches.items()}
+        format_1 = {"format": 1, "clauses": metadata["settings"]["clauses"], "negations": {}}
         try:
             model = cls(
                 metadata["classes"],
                 metadata["settings"],
                 metadata["history"],
                 Task(keywords, metadata["labelled"], metadata["targets"]),
+                ReadingRules(**metadata.get("reading", format_1)),
                 SentencePooling(**metadata["pooling"]),
                 matches,
                 metadata["unmentioned"],

@@ -60,6 +60,7 @@ class AANRecipe:
     exact: bool
 
     # The network.
+    negates: bool  # whether negating words join lists and mark keywords
     pooling: SentencePooling
     batch_norm: bool
     initialisation: Literal["fan in", "wider side"]
@@ -145,6 +146,7 @@ _DEFAULT = AANRecipe(
     clauses=True,
     exact=False,
     pooling=SentencePooling(base=(1, 0, 0), gain=(0, 0.02, 0.3), sigmoid=True, eps=0.01, mark_keywords=True),
+    negates=True,
     batch_norm=False,
     initialisation="fan in",
     fine_tune=False,
@@ -185,6 +187,7 @@ _PAPER = AANRecipe(
     clauses=False,
     exact=True,
     pooling=SentencePooling(base=(0, 0, 0), gain=(1, 1, 1), sigmoid=False, eps=1e-7, mark_keywords=False),
+    negates=False,
     batch_norm=True,
     initialisation="wider side",
     fine_tune=True,

@@ -2,9 +2,11 @@
 
 import math
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from pyaan.aan.reading import read_negations
 from pyaan.base.settings import CommonSettings, setting
 from pyaan.data.columns import plain
 from pyaan.errors import SettingsError
@@ -33,6 +35,9 @@ class AANSettings(CommonSettings):
         None, "weight of the linear word and bigram term; 0 turns it off", low=0, high=100
     )
     clauses: bool | None = setting(None, 'also split sentences at commas, semicolons and "but"')
+    negations: str | Iterable[str] | None = setting(
+        None, "a file, list or mapping of negating words (default: English ones)"
+    )
     exact: bool | None = setting(None, "drop out and reconstruct token by token, not by cheaper estimates")
     checkpoint: str | None = setting(None, "a file that keeps the run's progress, and from which it resumes")
 
@@ -53,4 +58,6 @@ class AANSettings(CommonSettings):
 
     def as_dict(self) -> dict[str, Any]:
         values = super().as_dict()
+        if self.negations is not None:
+            values["negations"] = read_negations(self.negations)
         return values | {name: values[name] and os.fspath(values[name]) for name in ("vectors", "checkpoint")}

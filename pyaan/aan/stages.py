@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pyaan.aan import sampling
 from pyaan.aan.corpus import TrainingData
-from pyaan.aan.folded import FoldedNetwork
+from pyaan.aan.folded import Encoded, FoldedNetwork
 from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.network import Network
 from pyaan.aan.ngrams import NgramTerm
@@ -132,8 +132,9 @@ class Stages:
 
         def logits_of(selection: Selection) -> NDArray[np.float32]:
             corpus, (documents, aspects, _) = self._data.corpus, selection
-            pooled, ngram_logits, _ = folded.encoder.encode_corpus(corpus, documents, aspects, self._threads)
-            logits = folded.logits(pooled, ngram_logits)
+            logits = folded.logits(
+                Encoded(*folded.encoder.encode_corpus(corpus, documents, aspects, self._threads))
+            )
             self._ranks.broadcast([torch.from_numpy(logits)])  # rounding must not send the ranks apart
             return logits
 

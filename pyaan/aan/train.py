@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,16 @@ from pyaan.runtime.progress import Progress
 
 
 def train_aan(data: Any, labels: Any = None, **options: Any) -> AAN:
-    training_data, recipe, settings = prepare(data, labels, **options)
+    return fit(*prepare(data, labels, **options))
+
+
+def fit(
+    training_data: TrainingData,
+    recipe: AANRecipe,
+    settings: AANSettings,
+    watch: Callable[[AAN], None] | None = None,
+) -> AAN:
+    """`watch` sees the model after each stage, for learning curves."""
     described = settings.as_dict() | recipe.as_settings()
     checkpoint = Checkpoint(settings.checkpoint, training_data, described) if settings.checkpoint else None
     with devices.training_on(settings.device, settings.threads) as device, distributed.join(device) as ranks:
@@ -42,6 +52,8 @@ def train_aan(data: Any, labels: Any = None, **options: Any) -> AAN:
                 stages.train_stage(lambda: bar.update(stages.steps_done))
                 if checkpoint:
                     checkpoint.save(stages.state())
+                if watch:
+                    watch(_model(training_data, recipe, described, stages.history, stages.result()))
         return _model(training_data, recipe, described, stages.history, stages.result())
 
 
@@ -92,5 +104,13 @@ def _model(
     }
     tensors = {name: np.ascontiguousarray(array) for name, array in (arrays | vocabulary).items()}
     return AAN(
-        classes, settings, history, data.task, recipe.pooling, data.keyword_matches, unmentioned, tensors
+        classes,
+        settings,
+        history,
+        data.task,
+        data.rules,
+        recipe.pooling,
+        data.keyword_matches,
+        unmentioned,
+        tensors,
     )

@@ -32,7 +32,7 @@ from pyaan.errors import SettingsError
 from pyaan.runtime import distributed
 from pyaan.scbow.settings import SCBowSettings
 
-_METAVARS = {"vectors": "FILE|MODEL", "checkpoint": "FILE", "unmentioned": "LABEL"}
+_METAVARS = {"vectors": "FILE|MODEL", "checkpoint": "FILE", "negations": "FILE", "unmentioned": "LABEL"}
 _SETTINGS = {"settings of both models": CommonSettings, "SCBow": SCBowSettings, "the AAN": AANSettings}
 
 
@@ -76,7 +76,9 @@ def run(args: argparse.Namespace) -> None:
     ]
     if inputs.count("-") > 1:
         raise SettingsError("standard input can be read only once")
-    options.check_output(args.output, [*inputs, args.keywords or "", args.vectors or ""])
+    options.check_output(
+        args.output, [*inputs, args.keywords or "", args.vectors or "", args.negations or ""]
+    )
     started = time.perf_counter()
     model = pyaan.train(
         files,

@@ -1,21 +1,30 @@
 """Sentences, keywords and batches, as the native code makes them."""
 
+import textwrap
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pyaan import DataError, _core
+from pyaan import DataError, SettingsError, _core
+from pyaan.aan.keywords import words_of
+from pyaan.aan.reading import ReadingRules, read_negations
 
 THIS, OTHER, NONE = range(3)
+UNMENTIONED, NEGATED, AFFIRMED = range(3)
 
 
-def corpus_of(texts, keywords=(), clauses=True, threads=1, memory=1 << 20, folder="."):
-    corpus = _core.DocumentCorpus(clauses, memory, str(folder))
+def corpus_of(
+    texts, keywords=(), clauses=True, threads=1, memory=1 << 20, folder=".", negations=None, format=2
+):
+    rules = ReadingRules(format, clauses, read_negations(negations))
+    corpus = _core.DocumentCorpus(rules, memory, str(folder))
     for start in range(0, len(texts), 3000):
         corpus.add(_core.Texts(texts[start : start + 3000]), threads)
-    words = list(corpus.frequent_words(1))
-    corpus.finish(_core.AanLexicon(_core.Texts(words), list(keywords), clauses))
+    stems = [word for some in keywords for word in words_of(some) if word.endswith("*")]
+    words = [*corpus.frequent_words(1), *stems]
+    corpus.finish(_core.AanLexicon(_core.Texts(words), list(keywords), rules))
     return corpus, words
 
 
@@ -23,8 +32,13 @@ def batch_of(corpus, aspect=-1, word_dropout=0.0):
     return corpus.batch(np.arange(len(corpus)), np.full(len(corpus), aspect, np.int32), True, word_dropout, 0)
 
 
-def sentences(text, clauses=True):
-    corpus, words = corpus_of([text], clauses=clauses)
+def stance(text, keyword, **rules):
+    corpus, _ = corpus_of([text], [[keyword]], **rules)
+    return corpus.stances(np.zeros(1, np.int64), np.zeros(1, np.int32), 1).item()
+
+
+def sentences(text, clauses=True, **rules):
+    corpus, words = corpus_of([text], clauses=clauses, **rules)
     rows, _, tokens, offsets, *_ = batch_of(corpus)
     return [" ".join(words[row - 1] for row in rows[part]) for part in np.split(tokens, offsets[1:])[:-1]]
 
@@ -41,11 +55,75 @@ def sentences(text, clauses=True):
         ('"Go." (Now.) "Yes"', ['" go . "', "( now . )", '" yes "']),
         ("food: good\r\nservice: bad", ["food : good", "service : bad"]),
         ("x" * 60 + " no\nnecrosis\nEnd", ["x" * 60 + " no necrosis", "end"]),
+        ("No growth of K. pneumoniae. Done", ["no growth of k . pneumoniae .", "done"]),
+        ("Hepatitis B. No edema", ["hepatitis b .", "no edema"]),
+        ("No pus, blood or edema, but pain", ["no pus , blood or edema ,", "but pain"]),
+        ("THERE IS NO EVIDENCE OF\nEDEMA.", ["there is no evidence of edema ."]),
+        ("No edema\nSmall effusion\nNo mass", ["no edema", "small effusion", "no mass"]),
+        ("Invasion: no\nNecrosis: yes", ["invasion : no", "necrosis : yes"]),
         ("好吃。太吵，贵", ["好 吃 。", "太 吵 ，", "贵"]),
     ],
 )
 def test_texts_split_into_clauses(text, expected):
     assert sentences(text) == expected
+
+
+def test_format_1_keeps_its_splitter():
+    found = sentences("No K. pneumoniae, pus or\nBLOOD", format=1, negations=[])
+    assert found == ["no k .", "pneumoniae ,", "pus or", "blood"]
+
+
+@pytest.mark.parametrize("case", [str, str.upper])
+@pytest.mark.parametrize("width", [30, 45, 72])
+def test_hard_wrapping_changes_no_clause(case, width):
+    text = (
+        "The lungs show no focal airspace consolidation, large pleural effusion or pneumothorax. There is a "
+        "small calcified granuloma near the left hilum. Degenerative changes affect the thoracic spine."
+    )
+    assert sentences(textwrap.fill(case(text), width)) == sentences(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The lungs are clear.", UNMENTIONED),
+        ("Mild edema.", AFFIRMED),
+        ("No edema.", NEGATED),
+        ("No edema on the left. Edema on the right.", AFFIRMED),
+        ("No mass, effusion, edema in the bases or pneumothorax.", NEGATED),
+        ("Negative for mass, edema, fracture.", NEGATED),
+        ("Edema, mass and effusion are absent.", NEGATED),
+        ("Edema: none", NEGATED),
+        ("Edema is not seen.", NEGATED),
+        ("No evid. of pulm. edema.", NEGATED),
+        ("No mass. Edema.", AFFIRMED),
+        ("No mass, but edema.", AFFIRMED),
+        ("No mass, edema is present.", AFFIRMED),
+        ("Edema without effusion.", AFFIRMED),
+        ("Edema, no effusion.", AFFIRMED),
+        ("No change in the edema.", AFFIRMED),
+        ("Edema cannot be excluded.", AFFIRMED),
+    ],
+)
+def test_a_negation_reaches_its_keyword_and_no_further(text, expected):
+    assert stance(text, "edema") == expected
+
+
+def test_negations_can_be_replaced(tmp_path):
+    assert stance("Kein Erguss.", "erguss") == AFFIRMED
+    assert stance("Kein Erguss.", "erguss", negations=["kein"]) == NEGATED
+    assert stance("No edema.", "edema", negations=[]) == AFFIRMED
+    (tmp_path / "words.json").write_text('{"after": ["ausgeschlossen"]}')
+    assert stance("Erguss ausgeschlossen.", "erguss", negations=tmp_path / "words.json") == NEGATED
+    with pytest.raises(SettingsError, match="no kind 'behind'"):
+        read_negations({"behind": ["x"]})
+
+
+def test_a_star_matches_any_ending():
+    corpus, _ = corpus_of(
+        ["Necrosis", "necrotic debris", "osteonecrosis", "음식이", "necro"], [["necro*", "음식*"]]
+    )
+    assert corpus.match_keywords(1)[0][:, 0].tolist() == [True, True, False, True, True]
 
 
 def test_without_clauses_only_sentences_end():

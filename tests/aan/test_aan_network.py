@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from pyaan import _core, ops
 from pyaan.aan import sampling
-from pyaan.aan.folded import FoldedNetwork
+from pyaan.aan.folded import Encoded, FoldedNetwork
 from pyaan.aan.network import Network, RaggedBatch
 from pyaan.aan.ngrams import NgramTerm
 from pyaan.aan.step import NetworkTrainer
@@ -62,8 +62,8 @@ def test_native_prediction_matches_the_network(reports, options, aspect, isa):
     state["running_var"] = (state["running_var"] - 0.9) * 10 * (count - 1) / count
 
     folded = FoldedNetwork(data.lexicon, network.recipe.pooling, network.export(state))
-    pooled, ngram_logits, _ = folded.encoder.encode_texts(_core.Texts(texts[:30]), aspect, 2)
-    np.testing.assert_allclose(folded.logits(pooled, ngram_logits), expected, atol=2e-4)
+    found = Encoded(*folded.encoder.encode_texts(_core.Texts(texts[:30]), aspect, 2))
+    np.testing.assert_allclose(folded.logits(found), expected, atol=2e-4)
 
 
 def test_the_ngram_term_predicts_with_the_features_that_it_was_fitted_on(reports):

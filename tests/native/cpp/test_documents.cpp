@@ -9,9 +9,11 @@ using namespace pyaan;
 
 namespace {
 
+const ReadingRules kRules{2, true, {{"c"}, {}, {}, {}, {}, {"a"}, {}, {","}}};
+
 std::shared_ptr<const AanLexicon> small_lexicon() {
   const std::vector<std::vector<std::string>> keywords{{"a, b", "b"}, {"c", "unseen"}};
-  return std::make_shared<AanLexicon>(Texts{"a", "b", "c", ",", "."}, keywords, true);
+  return std::make_shared<AanLexicon>(Texts{"a", "b", "c", ",", "."}, keywords, kRules);
 }
 
 std::vector<std::string> random_texts() {
@@ -32,12 +34,12 @@ TEST(a_corpus_and_raw_text_encode_alike) {
   const auto lexicon = small_lexicon();
   const std::vector<std::string> strings = random_texts();
   const Texts texts(strings.begin(), strings.end());
-  DocumentCorpus corpus(true, {});
+  DocumentCorpus corpus(kRules, {});
   corpus.add(texts, 2);
   corpus.finish(lexicon);
 
   constexpr int64_t kWidth = 16;
-  const auto count = int64_t(texts.size()), rows = int64_t(5 + 2 + lexicon->keywords.words().size());
+  const auto count = int64_t(texts.size()), rows = int64_t(5 + 2 + 2 * lexicon->keywords.words().size());
   Random random(1);
   const auto noise = [&](int64_t size) {
     std::vector<float> values(size);
@@ -59,10 +61,13 @@ TEST(a_corpus_and_raw_text_encode_alike) {
   const std::vector<int32_t> aspects(count, 0);
   const DocumentAspects selection{documents.data(), aspects.data(), count};
   std::vector<float> from_text(count * (kWidth + 2)), from_corpus(from_text);
+  std::vector<uint8_t> stances(count);
   const auto parts = [&](std::vector<float>& all) {
-    return EncodedDocuments{all.data(), all.data() + count * kWidth, all.data() + count * (kWidth + 1)};
+    return EncodedDocuments{all.data(), all.data() + count * kWidth, all.data() + count * (kWidth + 1),
+                            stances.data()};
   };
   encoder.encode(texts, 0, parts(from_text), 1);
+  CHECK(stances == corpus.stances(selection, 2));
   encoder.encode(corpus, selection, parts(from_corpus), 3);
   CHECK(from_text == from_corpus);
   CHECK(from_text != std::vector<float>(from_text.size()));
@@ -76,6 +81,6 @@ TEST(a_corpus_and_raw_text_encode_alike) {
 }
 
 TEST(a_repeated_word_and_an_unknown_aspect_are_refused) {
-  CHECK_THROWS(AanLexicon({"a", "a"}, {}, true));
+  CHECK_THROWS(AanLexicon({"a", "a"}, {}, kRules));
   CHECK_THROWS(small_lexicon()->check_aspect(2));
 }

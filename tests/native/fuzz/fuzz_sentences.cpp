@@ -13,7 +13,9 @@ void fuzz(std::string_view input) {
   const int64_t tokens = tokenizer.split(input);
   int64_t sentences = 0;
   for (const bool clauses : {false, true}) {
-    const AanLexicon lexicon({"a", "b", ".", "but"}, {{"a", "a b", "b ."}, {"but", first_line}}, clauses);
+    const ReadingRules rules{2, clauses, {{"b"}, {"a b"}, {"a"}, {"but"}, {"b a"}, {"."}, {}, {","}}};
+    const AanLexicon lexicon({"a", "b", ".", ",", "but", "b*"}, {{"a", "a b*", "b ."}, {"but", first_line}},
+                             rules);
     DocumentReader reader(lexicon, true);
     const Document document = reader.read(input);
     REQUIRE(document.end() - document.begin() == tokens);
@@ -28,7 +30,7 @@ void fuzz(std::string_view input) {
     }
     AspectMentions focus;
     std::vector<float> hits(sentences * 2);
-    focus.find(lexicon.keywords, document, 0, hits.data());
+    focus.find(lexicon, document, 0, hits.data());
     for (int64_t s = 0; s < sentences; ++s) REQUIRE((focus.mention(s) == kThisAspect) == (hits[2 * s] == 1));
   }
 }

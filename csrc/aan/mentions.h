@@ -1,0 +1,52 @@
+// A document as one aspect sees it: which sentences have its keywords, and which keywords are negated.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "aan/negations.h"
+
+namespace pyaan {
+
+struct AanLexicon;
+
+// Aspects are numbered from 0. This one stands for a text as a whole: it has no keywords.
+constexpr int32_t kWholeText = -1;
+
+// A text as word ids, Vocabulary::kUnknown among them. Sentence s is words[bounds[s], bounds[s + 1]).
+struct Document {
+  const int32_t* words;
+  const int64_t* bounds;
+  int64_t sentences;
+
+  int64_t begin() const { return bounds[0]; }
+  int64_t end() const { return bounds[sentences]; }
+};
+
+// What the keywords say about a sentence, seen from one aspect. Tables of relevance follow this order.
+enum Mention : uint8_t { kThisAspect, kOtherAspects, kNoKeyword, kMentionKinds };
+
+// What the keywords say about a whole document, seen from one aspect. One keyword that is not negated
+// affirms.
+enum Stance : uint8_t { kUnmentioned, kNegated, kAffirmed };
+
+// It owns its scratch space, so use one per thread.
+class AspectMentions {
+ public:
+  // `hits`, if given, is zeroed [sentences, aspects], and gets a 1 wherever an aspect's keyword starts.
+  void find(const AanLexicon& lexicon, const Document& document, int32_t aspect, float* hits = nullptr);
+
+  Mention mention(int64_t sentence) const { return mentions_[sentence]; }
+  // 1 for a word of one of the aspect's own keywords, -1 if that keyword is negated, and otherwise 0.
+  int marked(int64_t position) const { return marked_[position - begin_]; }
+  Stance stance() const { return stance_; }
+
+ private:
+  int64_t begin_ = 0;
+  std::vector<Mention> mentions_;
+  std::vector<int8_t> marked_;
+  Stance stance_ = kUnmentioned;
+  std::vector<Negations::Cue> cues_;
+};
+
+}  // namespace pyaan
