@@ -181,6 +181,7 @@ class Trainer(_Bound):
         table: _Floats,
         output: _Floats | None,
         width: int,
+        bias: _Floats | None,
         loss: str,
         margin: float,
         skip_below: float,
@@ -215,6 +216,7 @@ class Predictor(_Bound):
         table: _Floats,
         width: int,
         output: _Floats | None,
+        prior: Any,
         threads: int,
         /,
     ) -> None: ...
@@ -223,7 +225,7 @@ class Predictor(_Bound):
         self, texts: Texts, calibration: _Calibration | None, k: int, threads: int, /
     ) -> tuple[_Int32s, _Floats]: ...
     def best(self, text: str, /) -> int: ...
-    def features(self, text: str, /) -> tuple[list[tuple[int, int, str, int]], float]: ...
+    def features(self, text: str, /) -> tuple[list[tuple[int, int, str, int]], _Int32s, float]: ...
 
 def held_out_logits(
     examples: Examples, table: _Floats, output: _Floats | None, texts: ArrayLike, own_updates: _Floats, /

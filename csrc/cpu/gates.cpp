@@ -7,7 +7,6 @@ namespace {
 
 constexpr int kWidth = kLanes<float>, kParts = kGates / kWidth;
 constexpr int kAhead = 12;
-constexpr int kBlock = 32;  // Features whose gradients wait in the cache for their AdaGrad rates.
 
 void project(const float* table, int64_t stride, const int32_t* rows, int64_t count, const float* direction,
              float* out) {
@@ -41,36 +40,31 @@ void view(const float* gates, GatedFeatures features, float* out) {
   for (int part = 0; part < kParts; ++part) store(out + part * kWidth, sums[part]);
 }
 
-// Two passes over a block keep the square root and the division out of the sigmoid's long chain.
+// Two passes keep the square root and the division out of the sigmoid's long chain, and give a feature that
+// is listed twice the same gradient both times.
 void learn(float* gates, float* squares, GatedFeatures features, const float* guess, const float* confusion,
-           float rate, float* vote_gradients) {
-  Vec<float> gradients[kBlock][kParts];
-  float norms[kBlock];
-  for (int64_t first = 0; first < features.count; first += kBlock) {
-    const int count = int(min<int64_t>(kBlock, features.count - first));
-    const int32_t* slots = features.slots + first;
-    for (int i = 0; i < count; ++i) {
-      __builtin_prefetch(squares + slots[i]);
-      const float* gate = gates + int64_t(slots[i]) * kGates;
-      Vec<float> passed = {}, norm = {};
-      for (int part = 0; part < kParts; ++part) {
-        const Vec<float> open = sigmoid(load(gate + part * kWidth));
-        const Vec<float> gradient =
-            features.votes[first + i] * load(guess + part * kWidth) * open * (1.f - open);
-        passed += open * load(confusion + part * kWidth);
-        norm += gradient * gradient;
-        gradients[i][part] = gradient;
-      }
-      vote_gradients[first + i] = sum_lanes(passed);
-      norms[i] = sum_lanes(norm);
+           float rate, float* vote_gradients, float* scratch) {
+  const int32_t* slots = features.slots;
+  float *gradients = scratch, *norms = scratch + features.count * kGates;
+  for (int64_t i = 0; i < features.count; ++i) {
+    __builtin_prefetch(squares + slots[i]);
+    const float* gate = gates + int64_t(slots[i]) * kGates;
+    Vec<float> passed = {}, norm = {};
+    for (int part = 0; part < kParts; ++part) {
+      const Vec<float> open = sigmoid(load(gate + part * kWidth));
+      const Vec<float> gradient = features.votes[i] * load(guess + part * kWidth) * open * (1.f - open);
+      passed += open * load(confusion + part * kWidth);
+      norm += gradient * gradient;
+      store(gradients + i * kGates + part * kWidth, gradient);
     }
-    for (int i = 0; i < count; ++i) {
-      float* gate = gates + int64_t(slots[i]) * kGates;
-      const float step = rate / __builtin_sqrtf(squares[slots[i]] += norms[i] / kGates);
-      for (int part = 0; part < kParts; ++part) {
-        store(gate + part * kWidth, load(gate + part * kWidth) - step * gradients[i][part]);
-      }
-    }
+    vote_gradients[i] = sum_lanes(passed);
+    norms[i] = sum_lanes(norm);
+  }
+  for (int64_t i = 0; i < features.count; ++i) {
+    float* gate = gates + int64_t(slots[i]) * kGates;
+    const float step = rate / __builtin_sqrtf(squares[slots[i]] += norms[i] / kGates);
+    for (int at = 0; at < kGates; at += kWidth)
+      store(gate + at, load(gate + at) - step * load(gradients + i * kGates + at));
   }
 }
 

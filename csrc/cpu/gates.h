@@ -25,8 +25,9 @@ struct GateKernels {
   void (*view)(const float* gates, GatedFeatures features, float* out);
   // Takes two gradients with respect to the view. The gates descend `guess` by AdaGrad, with one sum of
   // `squares` per feature, and `confusion` is passed back to the votes as `vote_gradients`.
+  // `scratch` holds kGates + 1 floats per feature.
   void (*learn)(float* gates, float* squares, GatedFeatures features, const float* guess,
-                const float* confusion, float rate, float* vote_gradients);
+                const float* confusion, float rate, float* vote_gradients, float* scratch);
 };
 
 PYAAN_DECLARE_KERNELS(GateKernels, gate_kernels)

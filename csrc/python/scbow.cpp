@@ -20,7 +20,8 @@ FeatureSpec spec_of(const py::object& features) {
           chars.first,
           chars.second,
           features.attr("buckets").cast<int32_t>(),
-          features.attr("pooling").cast<std::string>() == "idf"};
+          features.attr("pooling").cast<std::string>() == "idf",
+          features.attr("counts_repeats").cast<bool>()};
 }
 
 void add_words(Lexicon& lexicon, const Array<uint8_t>& bytes, const Array<int64_t>& offsets) {
@@ -143,20 +144,24 @@ void bind_trainer(py::module_& module) {
   py::class_<Penalty>(module, "Penalty");
   py::class_<Trainer>(module, "Trainer")
       .def(py::init([](const Examples& examples, const PyTargets& targets, MutableFloats table,
-                       std::optional<MutableFloats> output, int64_t width, const std::string& loss,
-                       float margin, float skip_below, float output_rate, float highest_rate,
-                       float longest_output, uint64_t seed, int64_t calibration_count) {
+                       std::optional<MutableFloats> output, int64_t width,
+                       const std::optional<Array<float>>& bias, const std::string& loss, float margin,
+                       float skip_below, float output_rate, float highest_rate, float longest_output,
+                       uint64_t seed, int64_t calibration_count) {
              require(!calibration_count || examples.has_idf(), "Trainer: calibration needs idf weights");
+             require(!bias || bias->size() == targets.view.classes,
+                     "Trainer: the bias does not fit the labels");
+             Parameters parameters = parameters_of(examples, table, output, width, targets.view.classes);
+             if (bias) parameters.bias = bias->data();
              return std::make_unique<Trainer>(
-                 examples, targets.of(examples),
-                 parameters_of(examples, table, output, width, targets.view.classes),
+                 examples, targets.of(examples), parameters,
                  TrainerOptions{loss, margin, skip_below, output_rate, highest_rate, longest_output, seed,
                                 calibration_count});
            }),
-           "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(), "width"_a, "loss"_a,
-           "margin"_a, "skip_below"_a, "output_rate"_a, "highest_rate"_a, "longest_output"_a, "seed"_a,
-           "calibration_count"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(),
-           py::keep_alive<1, 5>())
+           "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(), "width"_a,
+           "bias"_a.noconvert(), "loss"_a, "margin"_a, "skip_below"_a, "output_rate"_a, "highest_rate"_a,
+           "longest_output"_a, "seed"_a, "calibration_count"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>(), py::keep_alive<1, 7>())
       .def(
           "run_epoch",
           [](Trainer& trainer, float first_rate, float last_rate, const py::function& report,
@@ -174,10 +179,20 @@ struct PyPredictor {
   py::object owner;
 };
 
+// From pyaan.scbow.weights.Prior, or None.
+Prior prior_of(const py::object& given, int64_t classes) {
+  if (given.is_none()) return {};
+  Prior prior{to_vector(given.attr("bias").cast<Array<float>>()),
+              to_vector(given.attr("blank_logits").cast<Array<float>>())};
+  require(int64_t(prior.bias.size()) == classes && int64_t(prior.blank.size()) == classes,
+          "the prior does not fit the labels");
+  return prior;
+}
+
 PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& words,
                            const Array<int64_t>& word_offsets, const Array<int32_t>& row_of_key,
                            const Array<float>& gain, const Array<float>& table, int64_t width,
-                           const std::optional<Array<float>>& output, int threads) {
+                           const std::optional<Array<float>>& output, const py::object& prior, int threads) {
   const FeatureSpec spec = spec_of(features);
   const int64_t rows = table.shape(0);
   check_table(table, rows, width);
@@ -189,13 +204,14 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
   require(row_of_key.size() == int64_t(spec.buckets) + lexicon.words().size(),
           "the keys do not fit the vocabulary");
 
-  const RowPooling pooling = spec.idf ? RowPooling::idf
+  const RowPooling pooling = spec.idf ? (spec.counts_repeats ? RowPooling::tf_idf : RowPooling::idf)
                              : features.attr("pooling").cast<std::string>() == "mean"
                                  ? RowPooling::mean
                                  : RowPooling::mean_of_known;
+  const int64_t classes = output ? output->shape(0) : width;
   return {Predictor(spec, std::move(lexicon),
                     RowMap(row_of_key.data(), row_of_key.size(), gain.data(), rows, pooling, threads),
-                    table.data(), width, output ? output->data() : nullptr, output ? output->shape(0) : width,
+                    table.data(), width, output ? output->data() : nullptr, classes, prior_of(prior, classes),
                     threads),
           py::make_tuple(gain, table)};
 }
@@ -240,13 +256,13 @@ py::tuple features_of(const PyPredictor& self, const py::str& text) {
   py::object copy;
   const std::string_view bytes = utf8_of(text, copy);
   const std::vector<int64_t> characters = characters_before(bytes);
-  float scale = 0;
+  Predictor::Parts parts = self.predictor.parts(bytes);
   py::list found;
-  for (const Predictor::Feature& feature : self.predictor.features(bytes, scale)) {
+  for (const Predictor::Feature& feature : parts.features) {
     found.append(py::make_tuple(characters[feature.span.begin], characters[feature.span.end],
                                 to_str(feature.name), feature.row));
   }
-  return py::make_tuple(found, scale);
+  return py::make_tuple(found, to_array(std::move(parts.rows)), parts.scale);
 }
 
 }  // namespace

@@ -168,7 +168,7 @@ class Builder {
     block.rows.pop_back();
   }
 
-  void fill(Block& block, Range texts, KeyMaker& maker, std::vector<uint8_t>& scratch) const {
+  void fill(Block& block, Range texts, KeyMaker& maker, RowMap::Scratch& scratch) const {
     block.rows.clear();
     block.singles.clear();
     block.shard_sizes.clear();
@@ -208,9 +208,9 @@ class Builder {
 
   void find_rows() {
     if (spec_.idf)
-      map_.emplace(out_.row_of_key.data(), key_count_, out_.gain.data(), out_.table_rows(), RowPooling::idf,
-                   threads_);
-    PerThread<std::vector<uint8_t>> scratch(threads_);
+      map_.emplace(out_.row_of_key.data(), key_count_, out_.gain.data(), out_.table_rows(),
+                   spec_.counts_repeats ? RowPooling::tf_idf : RowPooling::idf, threads_);
+    PerThread<RowMap::Scratch> scratch(threads_);
     std::vector<Block> wave;
     std::vector<int64_t> offsets{0};
     int64_t end = 0;

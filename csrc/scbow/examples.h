@@ -2,7 +2,7 @@
 //
 // A text's hidden vector is scale * (the sum of its rows), and an SGD step adds gain[row] * scale * step to
 // each of them. With idf weights a row holds weight * vector and its gain is weight^2, so no weight has to
-// be stored per occurrence. For a plain mean the gain is 1.
+// be stored per occurrence. For a plain mean the gain is 1. A text may list a row more than once.
 #pragma once
 
 #include <cstdint>
@@ -61,6 +61,7 @@ struct Parameters {
   float* table;   // [rows, row_stride(width)]
   float* output;  // [classes, width], or null
   int64_t width;
+  const float* bias = nullptr;  // [classes]: added to the logits, and never trained.
 };
 
 // Each text's labels, ragged, and its weight (all 1 if null).

@@ -20,9 +20,11 @@ struct FeatureSpec {
   int word_ngrams = 1;
   int min_chars = 0, max_chars = 0;  // No character n-grams if max_chars is 0.
   int32_t buckets = 0;
-  // With idf weights a feature counts once per text, and character n-grams have buckets of their own
-  // because they weigh less. Otherwise a text is the plain mean of its features, as in fastText.
+  // With idf weights character n-grams have buckets of their own, because they weigh less. Otherwise a text
+  // is the plain mean of its features, as in fastText.
   bool idf = false;
+  bool counts_repeats =
+      false;  // With idf weights: whether a feature weighs more each time its count doubles.
 
   void validate() const;
   int32_t first_char_bucket() const { return idf && word_ngrams > 1 && max_chars ? buckets / 2 : 0; }

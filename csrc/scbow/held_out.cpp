@@ -16,7 +16,9 @@ std::vector<float> held_out_logits(const Examples& examples, const Parameters& p
   // Had a text been missing, the others would have made up for part of its updates: about the share of its
   // direction that they span, which grows with the number of texts per row.
   const float uncompensated = float(examples.table_rows()) / float(examples.table_rows() + examples.size());
-  parallel_for((count + kTile - 1) / kTile, examples.shards, [&](int64_t tile, int) {
+  PerThread<Buffer<uint8_t>> scratch(examples.shards, examples.table_rows());
+  parallel_for((count + kTile - 1) / kTile, examples.shards, [&](int64_t tile, int worker) {
+    uint8_t* listings = scratch[worker].data();
     const Buffer<float> sum(padded(width)), columns(width * kTile),
         products(parameters.output ? classes * kTile : 0);
     std::vector<int32_t> rows;
@@ -29,8 +31,9 @@ std::vector<float> held_out_logits(const Examples& examples, const Parameters& p
         rows[kept] = row;
         kept += !examples.barely_kept[row];
       }
-      float gain = 0;
-      for (size_t i = 0; i < kept; ++i) gain += examples.gain[rows[i]];
+      float gain = 0;  // A row that is listed k times counts k^2 times.
+      for (size_t i = 0; i < kept; ++i) gain += examples.gain[rows[i]] * float(2 * listings[rows[i]]++ + 1);
+      for (size_t i = 0; i < kept; ++i) listings[rows[i]] = 0;
       row_kernels().f32.sum(parameters.table, row_stride(width), rows.data(), int64_t(kept), nullptr,
                             sum.data());
       const float scale = kept ? 1 / std::sqrt(gain) : 0;

@@ -10,7 +10,7 @@
 namespace pyaan {
 
 // `own_updates` is [texts, width]: the sum of the steps that each text's hidden vector was given.
-// Returns [texts, classes].
+// Returns [texts, classes], without the bias.
 std::vector<float> held_out_logits(const Examples& examples, const Parameters& parameters, int64_t classes,
                                    const std::vector<int64_t>& texts, const float* own_updates);
 

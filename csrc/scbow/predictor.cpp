@@ -1,6 +1,7 @@
 #include "scbow/predictor.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/parallel.h"
 #include "cpu/losses.h"
@@ -18,18 +19,19 @@ constexpr int64_t kTextsAtOnce = 12;  // They share each pass over the output ma
 struct Predictor::Worker {
   WordReader unicode_reader{TokenMode::unicode}, whitespace_reader{TokenMode::whitespace};
   KeyMaker maker;
-  std::vector<uint8_t> seen;
+  RowMap::Scratch scratch;
   std::vector<float> hidden, logits;
 };
 
 Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
-                     const float* output, int64_t classes, int threads)
+                     const float* output, int64_t classes, Prior prior, int threads)
     : spec_(spec),
       lexicon_(std::move(lexicon)),
       map_(std::move(map)),
       table_(table),
       width_(width),
-      classes_(classes) {
+      classes_(classes),
+      prior_(std::move(prior)) {
   spec.validate();
   if (!output) return;
   output_columns_ = Buffer<float>(width * padded(classes));
@@ -58,6 +60,16 @@ void Predictor::fold(int threads) {
   output_columns_ = {};
 }
 
+// With no word known, a few n-grams will still find a row by sharing a bucket with another. Scaled to unit
+// length, those would give a confident answer at random.
+bool Predictor::is_blank(const WordReader& reader, int64_t words, int64_t keys, int64_t rows) const {
+  const auto is_known = [](int32_t id) { return id != Vocabulary::kUnknown; };
+  if (prior_.blank.empty() || std::any_of(reader.ids(), reader.ids() + words - 1, is_known)) return false;
+  const int64_t end = is_known(reader.ids()[words - 1]), ngrams = keys - end;
+  const double by_chance = double(ngrams) * double(map_.rows()) / std::max(spec_.buckets, 1);
+  return double(rows - end) <= std::min(by_chance + 3 * std::sqrt(by_chance), double(ngrams) / 3);
+}
+
 void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibration* calibration,
                     Worker& worker, const Consumer& consume) const {
   const auto probabilities = loss_kernels().probabilities;
@@ -70,10 +82,12 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
   float* logits = has_output ? worker.logits.data() : worker.hidden.data();
   for (int64_t first = begin; first < end; first += kTextsAtOnce) {
     const int64_t count = std::min(kTextsAtOnce, end - first);
+    bool blank[kTextsAtOnce];
     for (int64_t t = 0; t < count; ++t) {
       const int64_t words = reader.read(texts[first + t], lexicon_.words());
       const int64_t keys = worker.maker.from_reader(reader, words, lexicon_);
-      const RowMap::Found found = map_.find(worker.maker.keys(), keys, worker.seen);
+      const RowMap::Found found = map_.find(worker.maker.keys(), keys, worker.scratch);
+      blank[t] = is_blank(reader, words, keys, found.count);
       float* hidden = &worker.hidden[t * hidden_stride];
       row_kernels().f32.sum(table_, stride, worker.maker.keys(), found.count, nullptr, hidden);
       for (int64_t d = 0; d < width_; ++d) hidden[d] *= found.scale;
@@ -84,10 +98,12 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
                                      {logits, logit_stride});
     }
     for (int64_t t = 0; t < count; ++t) {
+      float* own = logits + t * logit_stride;
+      for (size_t c = 0; c < prior_.bias.size(); ++c) own[c] += prior_.bias[c];
+      if (blank[t]) std::copy(prior_.blank.begin(), prior_.blank.end(), own);
       if (calibration)
-        probabilities(calibration->softmax, logits + t * logit_stride, classes_, calibration->slope,
-                      calibration->shift);
-      consume(first + t, logits + t * logit_stride);
+        probabilities(calibration->softmax, own, classes_, calibration->slope, calibration->shift);
+      consume(first + t, own);
     }
   }
 }
@@ -131,7 +147,7 @@ void Predictor::top(const Texts& texts, const Calibration* calibration, int64_t 
   });
 }
 
-std::vector<Predictor::Feature> Predictor::features(std::string_view text, float& scale) const {
+Predictor::Parts Predictor::parts(std::string_view text) const {
   WordReader reader(spec_.mode, true);
   KeyMaker maker(spec_);
   const int64_t words = reader.read(text, lexicon_.words());
@@ -150,9 +166,10 @@ std::vector<Predictor::Feature> Predictor::features(std::string_view text, float
                            : ByteSpan{reader.span(first).begin, reader.span(std::min(last, words - 2)).end};
     features.push_back({span, std::move(name), row});
   }
-  std::vector<uint8_t> seen;
-  scale = map_.find(maker.keys(), keys, seen).scale;
-  return features;
+  RowMap::Scratch scratch;
+  const RowMap::Found found = map_.find(maker.keys(), keys, scratch);
+  if (is_blank(reader, words, keys, found.count)) return {};
+  return {std::move(features), {maker.keys(), maker.keys() + found.count}, found.scale};
 }
 
 }  // namespace pyaan

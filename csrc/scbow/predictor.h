@@ -18,12 +18,18 @@ struct Calibration {
   float slope = 1, shift = 0;
 };
 
+// What a model knows of the labels before it reads a text. Each part is [classes], or empty.
+struct Prior {
+  std::vector<float> bias;   // Added to every text's logits.
+  std::vector<float> blank;  // The logits of a text with no known feature.
+};
+
 class Predictor {
  public:
   // The arrays must outlive it. `table` is [map.rows(), row_stride(width)]; `output` is [classes, width] or
   // null.
   Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
-            const float* output, int64_t classes, int threads);
+            const float* output, int64_t classes, Prior prior, int threads);
 
   int64_t classes() const { return classes_; }
 
@@ -39,14 +45,20 @@ class Predictor {
     std::string name;
     int32_t row;
   };
-  // The hidden vector is `scale` times the sum of these rows; with idf pooling, of each different one.
-  std::vector<Feature> features(std::string_view text, float& scale) const;
+  // The hidden vector is `scale` times the sum of `rows`. A text that gets the blank logits has no features.
+  struct Parts {
+    std::vector<Feature> features;
+    std::vector<int32_t> rows;
+    float scale;
+  };
+  Parts parts(std::string_view text) const;
 
  private:
   struct Worker;
   using Consumer = std::function<void(int64_t text, const float* scores)>;
 
   void fold(int threads);
+  bool is_blank(const WordReader& reader, int64_t words, int64_t keys, int64_t rows) const;
   void for_each_text(const Texts& texts, const Calibration* calibration, int threads,
                      const Consumer& consume) const;
   void run(const Texts& texts, int64_t begin, int64_t end, const Calibration* calibration, Worker& worker,
@@ -57,6 +69,7 @@ class Predictor {
   RowMap map_;
   const float* table_;
   int64_t width_, classes_;
+  Prior prior_;
   Buffer<float> folded_table_;
   Buffer<float> output_columns_;  // [width, padded(classes)]; empty when the table gives the logits.
 };

@@ -42,16 +42,40 @@ RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64
   });
 }
 
-RowMap::Found RowMap::find(int32_t* keys, int64_t count, std::vector<uint8_t>& scratch) const {
+RowMap::Found RowMap::find(int32_t* keys, int64_t count, Scratch& scratch) const {
   const RowLookupKernels& kernels = row_lookup_kernels();
   const int64_t found = kernels.find(groups_.data(), rows_in_key_order_.data(), keys, count);
-  if (pooling_ != RowPooling::idf) {
+  if (pooling_ == RowPooling::mean || pooling_ == RowPooling::mean_of_known) {
     return {found, 1.f / float(std::max<int64_t>(pooling_ == RowPooling::mean ? count : found, 1))};
   }
-  if (int64_t(scratch.size()) <= rows_ / 8) scratch.resize(rows_ / 8 + 1);
+  if (int64_t(scratch.seen.size()) <= rows_ / 8) scratch.seen.resize(rows_ / 8 + 1);
+  if (int64_t(scratch.repeats.size()) < found) scratch.repeats.resize(2 * found);
   float total_gain;
-  const int64_t distinct = kernels.drop_repeats(keys, found, scratch.data(), gain_, &total_gain);
-  return {distinct, total_gain > 0 ? 1 / std::sqrt(total_gain) : 0};
+  int64_t listed =
+      kernels.drop_repeats(keys, found, scratch.repeats.data(), scratch.seen.data(), gain_, &total_gain);
+  if (pooling_ == RowPooling::tf_idf)
+    listed += list_again(found - listed, scratch, keys + listed, total_gain);
+  return {listed, total_gain > 0 ? 1 / std::sqrt(total_gain) : 0};
+}
+
+// A row that is listed k times weighs k times as much, so no weight has to be stored for each occurrence.
+int64_t RowMap::list_again(int64_t repeats, Scratch& scratch, int32_t* out, float& total_gain) const {
+  if (repeats && int64_t(scratch.counts.size()) < rows_) scratch.counts.resize(rows_);
+  const int32_t* rows = scratch.repeats.data();
+  uint16_t* counts = scratch.counts.data();
+  int64_t listed = 0;
+  float added = 0;
+  for (int64_t i = 0; i < repeats; ++i) {
+    const int32_t row = out[listed] = rows[i];
+    const uint32_t occurrence = 1 + (counts[row] += counts[row] < UINT16_MAX - 1);
+    const bool again = (occurrence & (occurrence - 1)) == 0;
+    // The square of its weight goes from k^2 to (k + 1)^2.
+    added += gain_[row] * float(again * (2 * __builtin_ctz(occurrence) + 1));
+    listed += again;
+  }
+  for (int64_t i = 0; i < repeats; ++i) counts[rows[i]] = 0;
+  total_gain += added;
+  return listed;
 }
 
 int32_t RowMap::row_of(int32_t key) const {

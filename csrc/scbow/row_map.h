@@ -16,6 +16,7 @@ enum class RowPooling {
   mean,           // scale = 1 / keys. A key without a row is a zero row that counts.
   mean_of_known,  // scale = 1 / rows, as in fastText's pruned models.
   idf,            // Each row once, and scale = 1 / sqrt(the sum of their gains): unit length.
+  tf_idf,         // The same, but a row is listed again at its 2nd, 4th, 8th... occurrence.
 };
 
 class RowMap {
@@ -28,12 +29,20 @@ class RowMap {
     int64_t count;
     float scale;
   };
-  // Overwrites the keys with their rows. `scratch` belongs to the calling thread.
-  Found find(int32_t* keys, int64_t count, std::vector<uint8_t>& scratch) const;
+  // One for each thread. It may serve several maps in turn.
+  struct Scratch {
+    std::vector<uint8_t> seen;
+    std::vector<int32_t> repeats;
+    std::vector<uint16_t> counts;
+  };
+  // Overwrites the keys with their rows.
+  Found find(int32_t* keys, int64_t count, Scratch& scratch) const;
   int32_t row_of(int32_t key) const;
   int64_t rows() const { return rows_; }
 
  private:
+  int64_t list_again(int64_t repeats, Scratch& scratch, int32_t* out, float& total_gain) const;
+
   Buffer<KeyGroup> groups_;
   Buffer<int32_t> rows_in_key_order_;
   const float* gain_;

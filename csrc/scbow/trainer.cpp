@@ -177,9 +177,15 @@ void Trainer::find_logits(Tile& tile) {
     }
     for (int64_t d = 0; d < width; ++d) columns[d * kTile + t] = hidden[d];
   }
-  if (!parameters_.output) return;
-  product_kernels().f32.multiply({output_.data(), padded_width_, 1}, {columns, kTile}, targets_.classes,
-                                 width, kTile, {tile.errors.data(), kTile});
+  float* logits = tile.errors.data();
+  if (parameters_.output) {
+    product_kernels().f32.multiply({output_.data(), padded_width_, 1}, {columns, kTile}, targets_.classes,
+                                   width, kTile, {logits, kTile});
+  }
+  for (int64_t c = 0; parameters_.bias && c < targets_.classes; ++c) {
+    const float bias = parameters_.bias[c];
+    for (int64_t t = 0; t < kTile; ++t) logits[c * kTile + t] += bias;
+  }
 }
 
 // Gives the loss each text's rate and true labels.

@@ -85,6 +85,14 @@ class Model(ABC):
         found = _join([self._probabilities(batch, aspect) for batch in self._batches(texts, aspect)])
         return found.reshape(len(self.classes_)) if isinstance(texts, str) else found
 
+    def decision_function(self, texts: Any, *, aspect: str | None = None) -> NDArray[np.float32]:
+        """Shaped as `predict_proba`: the scores whose softmax, or else sigmoids, are the probabilities.
+
+        They still tell texts apart whose probabilities round to 0 or 1.
+        """
+        found = _join([self._scores(batch, aspect) for batch in self._batches(texts, aspect)])
+        return found.reshape(len(self.classes_)) if isinstance(texts, str) else found
+
     def predict_top(
         self, texts: Any, k: int = 1, threshold: float = 0.0, *, aspect: str | None = None
     ) -> TopLabels:
@@ -196,6 +204,12 @@ class Model(ABC):
     @abstractmethod
     def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> Model:
         """The inverse of `_full_state`. Raises ValueError or KeyError if the parts do not fit."""
+
+    def _scores(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
+        """For a softmax, whose smallest probabilities keep their precision. Each row has a mean of 0."""
+        logs = np.log(np.maximum(self._probabilities(texts, aspect), np.finfo(np.float32).tiny))
+        centred: NDArray[np.float32] = logs - logs.mean(1, keepdims=True)
+        return centred
 
     def _top(
         self, texts: _core.Texts, k: int, aspect: str | None

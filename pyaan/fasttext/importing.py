@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.model import Model
 from pyaan.base.model_file import Tensors
 from pyaan.errors import DataError, ModelFileError
 from pyaan.fasttext.file_format import LABEL_PREFIX, LOSSES, FastTextFile, read_file
@@ -45,6 +46,11 @@ class ImportedModel(SCBow):
         if self.settings["loss"] == "hs":
             return self._tree.probabilities(self._logits(texts), self._threads_for(texts))
         return _core.stepped_sigmoid(self._logits(texts))
+
+    def _scores(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
+        if self.settings["loss"] == "hs":  # A tree's logits belong to its turns, not to its labels.
+            return Model._scores(self, texts, aspect)
+        return super()._scores(texts, aspect)
 
     def _top(
         self, texts: _core.Texts, k: int, aspect: str | None

@@ -15,6 +15,7 @@ from pyaan.errors import DataError
 from pyaan.runtime.machine import spill, thread_count
 from pyaan.runtime.progress import Progress
 from pyaan.scbow.model import SCBow
+from pyaan.scbow.recipe import Recipe
 from pyaan.scbow.settings import SCBowSettings
 
 
@@ -24,16 +25,17 @@ class LabelledCorpus:
 
     texts: _core.Corpus
     labels: Labels
-    text_weights: NDArray[np.float32] | None  # class weight times sample weight, with a mean of 1
+    text_weights: NDArray[np.float32] | None  # with a mean of 1
+    class_weights: NDArray[np.float32] | None  # unless they are part of the texts' weights
     sources: Column | None
 
 
 def read_corpus(
-    dataset: Dataset, label_name: str, tokenizer: str, settings: SCBowSettings, earlier: SCBow | None = None
+    dataset: Dataset, label_name: str, recipe: Recipe, settings: SCBowSettings, earlier: SCBow | None = None
 ) -> LabelledCorpus:
     """An `earlier` model's words keep their ids, and its classes stay."""
     threads = thread_count(settings.threads)
-    texts = _core.Corpus(tokenizer == "whitespace", *spill())
+    texts = _core.Corpus(recipe.tokenizer == "whitespace", *spill())
     if earlier:
         texts.add_words(earlier._weights.word_bytes, earlier._weights.word_offsets)
     columns: dict[str, list[Column]] = {"label": []}
@@ -61,15 +63,21 @@ def read_corpus(
         sources = _rows_of(Column.concatenate(columns["source"]), kept)
     offsets = np.concatenate([[0], labels.offsets[1:][kept]])
     labels = Labels(labels.classes, offsets, labels.codes, labels.counts, labels.multilabel)
-    return LabelledCorpus(texts, labels, _text_weights(labels, weights, settings), sources)
+    of_class = None
+    if settings.class_weight is not None:
+        of_class = class_weights(settings.class_weight, labels.classes, labels.counts)
+    if of_class is not None and recipe.has_prior:
+        counted = (of_class > 0).astype(np.float32)
+        weights = _text_weights(labels, weights, None if counted.all() else counted)
+        return LabelledCorpus(texts, labels, weights, of_class, sources)
+    return LabelledCorpus(texts, labels, _text_weights(labels, weights, of_class), None, sources)
 
 
 def _text_weights(
-    labels: Labels, weights: NDArray[np.float32] | None, settings: SCBowSettings
+    labels: Labels, weights: NDArray[np.float32] | None, of_class: NDArray[np.float32] | None
 ) -> NDArray[np.float32] | None:
-    if settings.class_weight is not None:
-        of_label = class_weights(settings.class_weight, labels.classes, labels.counts)[labels.codes]
-        sums = np.add.reduceat(of_label, labels.offsets[:-1])
+    if of_class is not None:
+        sums = np.add.reduceat(of_class[labels.codes], labels.offsets[:-1])
         of_text = (sums / np.diff(labels.offsets)).astype(np.float32)
         weights = of_text if weights is None else weights * of_text
     if weights is None:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from pyaan import _core
 from pyaan.errors import SettingsError
 from pyaan.runtime.machine import require_memory
@@ -62,6 +64,8 @@ def fit(
                 )
             may_keep = last or (monitor.validates and index >= recipe.first_to_keep)
             held_out = trainer.held_out() if may_keep else None
+            if held_out and problem.weights.prior:
+                np.add(held_out.logits, problem.weights.prior.bias, out=held_out.logits)
             if last and partner:
                 table += partner.table
                 table /= 2

@@ -61,17 +61,20 @@ class SCBow(Model):
         code = int(probabilities.argmax() if label is None else match_labels([label], self._labels)[0])
         if code < 0:
             raise SettingsError(f"the model has no label {label!r}")
-        features, scale = self._predictor.features(text)
+        features, listed, scale = self._predictor.features(text)
         rows = [row for *_, row in features]
         logits = self._weights.logits_of(rows) * (scale * self._calibration.slope)
         shares = self._score_of(logits, code)
-        if self._weights.features.pooling == "idf":
-            repeats = Counter(rows)  # A repeated feature counts once, so its occurrences share its weight.
-            shares = shares / np.array([repeats[row] for row in rows])
+        # A repeated feature may count fewer times than it occurs, and its occurrences then share its weight.
+        counted, occurs = Counter(listed.tolist()), Counter(rows)
+        shares = shares * np.array([counted[row] / occurs[row] for row in rows])
         # A word and its character n-grams have one span, and are shown as one.
         totals: dict[tuple[int, int, str], float] = {}
         for (start, end, name, _), share in zip(features, shares.tolist(), strict=True):
             totals[start, end, name] = totals.get((start, end, name), 0.0) + share
+        if prior := self._weights.prior:
+            logits = (prior.bias if features else prior.blank_logits) * self._calibration.slope
+            totals[len(text), len(text), "<prior>"] = float(self._score_of(logits[None], code)[0])
         spans = [Span(*place, weight) for place, weight in sorted(totals.items())]
         return Explanation(text, self._labels[code], float(probabilities[code]), "contribution", spans)
 
@@ -131,6 +134,11 @@ class SCBow(Model):
 
     def _probabilities(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
         return self._predictor.scores(texts, self._calibration, self._threads_for(texts))
+
+    def _scores(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
+        softmax, slope, shift = self._calibration
+        scores = self._logits(texts) * np.float32(slope)
+        return scores - scores.mean(1, keepdims=True) if softmax else scores + np.float32(shift)
 
     def _top(
         self, texts: _core.Texts, k: int, aspect: str | None

@@ -13,8 +13,9 @@ from pyaan.runtime.machine import require_memory
 from pyaan.scbow.adversary.cells import Cells, leaks_strongly
 from pyaan.scbow.corpus import LabelledCorpus
 from pyaan.scbow.model import SCBow
+from pyaan.scbow.prior import count_labels, prior_for_training
 from pyaan.scbow.recipe import Recipe, Shape, fit_to_corpus, fit_to_table, shard_count
-from pyaan.scbow.weights import NO_ROW, Weights
+from pyaan.scbow.weights import NO_ROW, Prior, Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +82,20 @@ def build_problem(
         _carry_over(earlier, labels, row_of_key, table, output)
     used_words, row_of_key = _without_rowless_words(row_of_key, recipe.features.buckets)
     words, width = corpus.texts.words(used_words), recipe.dim or shape.classes
-    weights = Weights(recipe.features, *words, row_of_key, table, width, output, examples.gain.copy())
+    prior = _prior(corpus, recipe, earlier)
+    gain = examples.gain.copy()
+    weights = Weights(recipe.features, *words, row_of_key, table, width, output, gain, prior=prior)
     return Problem(recipe, threads, examples, labels, corpus.text_weights, weights)
+
+
+def _prior(corpus: LabelledCorpus, recipe: Recipe, earlier: SCBow | None) -> Prior | None:
+    if not recipe.has_prior:
+        return None
+    counts = count_labels(corpus.labels, corpus.text_weights)
+    if earlier and earlier._weights.prior:
+        known = match_labels(earlier.classes_.tolist(), corpus.labels.classes)
+        counts[known] += earlier._weights.prior.label_counts
+    return prior_for_training(counts, recipe.loss == "softmax")
 
 
 def _first_matrices(

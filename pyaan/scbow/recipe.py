@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from pyaan.scbow.settings import SCBowSettings
-from pyaan.scbow.weights import Features
+from pyaan.scbow.weights import Features, Weights
 
 NO_CHARS = (0, 0)
 MANY_LABELS = 16
@@ -57,6 +57,8 @@ class Recipe:
     buckets: int = 2_000_000
     min_count: int = 1
     idf_power: float = 1.5
+    counts_repeats: bool = False  # under idf pooling
+    has_prior: bool = False  # The labels' shares are a fixed bias, and class weights shift it after training.
 
     margin: float = 0.0  # taken off the true labels' logits
     skip_below: float = 0.0  # errors too small to be worth an update
@@ -81,9 +83,8 @@ class Recipe:
     @property
     def features(self) -> Features:
         has_ngrams = self.word_ngrams > 1 or self.char_ngrams != NO_CHARS
-        return Features(
-            self.tokenizer, self.word_ngrams, self.char_ngrams, self.buckets * has_ngrams, self.pooling
-        )
+        sizes = self.word_ngrams, self.char_ngrams, self.buckets * has_ngrams
+        return Features(self.tokenizer, *sizes, self.pooling, self.counts_repeats)
 
     def choosing(self, **choices: Any) -> "Recipe":
         """With those of the choices that are open."""
@@ -113,6 +114,8 @@ PRESETS = {
         loss="softmax",
         lr=2.0,
         epochs=2,
+        counts_repeats=True,
+        has_prior=True,
         margin=4.0,
         skip_below=0.01,
         output_rate=0.005,
@@ -151,13 +154,16 @@ PRESETS = {
 }
 
 
-def starting_recipe(settings: SCBowSettings, *, continued: bool = False) -> Recipe:
-    """The preset under the user's settings. A `continued` model keeps its width, whatever that is."""
+def starting_recipe(settings: SCBowSettings, earlier: Weights | None = None) -> Recipe:
+    """The preset under the user's settings. An `earlier` model keeps its width, and its format's rules."""
     preset = PRESETS[settings.preset]
+    if earlier:
+        kept = {"counts_repeats": earlier.features.counts_repeats, "has_prior": earlier.prior is not None}
+        preset = replace(preset, open=preset.open - {"dim"}, **kept)
     given = {name: value for name in _SETTINGS if (value := getattr(settings, name)) is not None}
     if settings.loss:
         given["loss"] = "softmax" if settings.loss == "softmax" else "logistic"
-    return replace(preset, open=preset.open - {*given, *["dim"] * continued}, **given)
+    return replace(preset, open=preset.open - set(given), **given)
 
 
 def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe:

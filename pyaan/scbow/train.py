@@ -17,6 +17,7 @@ from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.fit import fit
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.monitor import Monitor, Validation
+from pyaan.scbow.prior import prior_for_prediction
 from pyaan.scbow.problem import build_problem
 from pyaan.scbow.recipe import starting_recipe
 from pyaan.scbow.settings import SCBowSettings
@@ -47,18 +48,19 @@ def train_scbow(
     earlier = _continued(start_from)
     if earlier:
         settings = _inheriting(settings, earlier)
-    recipe = starting_recipe(settings, continued=bool(earlier))
+    recipe = starting_recipe(settings, earlier._weights if earlier else None)
     native, threads = not backends.needs_torch(settings), thread_count(settings.threads)
 
     roles = {"label": label if labels is None else labels, "source": source, "sample_weight": sample_weight}
     columns = {role: column for role, column in roles.items() if column is not None}
     dataset = open_dataset(data, text=text, columns=columns, encoding=encoding)
     held_back = None if validation is None else _read_validation(validation, text, label, encoding)
-    corpus = read_corpus(dataset, label, recipe.tokenizer, settings, earlier)
+    corpus = read_corpus(dataset, label, recipe, settings, earlier)
     multilabel = _is_multilabel(settings, corpus.labels.multilabel, earlier)
     sources = None if recipe.adversary == 0 else corpus.sources
     plain_sgd = native and recipe.optimizer == "sgd" and sources is None and not held_back
     problem = build_problem(corpus, recipe, threads, earlier, sharded=native, plain_sgd=plain_sgd)
+    class_weights = corpus.class_weights
     del corpus
 
     monitor = Monitor("training", settings.progress, held_back)
@@ -76,8 +78,12 @@ def train_scbow(
         chosen["adversary"] = None
     resolved = dataclasses.replace(settings, **chosen).as_dict()
     texts_seen = len(problem.examples) + (earlier._texts_seen if earlier else 0)
+    weights = problem.weights
+    if weights.prior:
+        prior = prior_for_prediction(weights.prior, calibration, texts_seen, class_weights)
+        weights = dataclasses.replace(weights, prior=prior)
     model = SCBow(
-        problem.weights,
+        weights,
         calibration,
         problem.labels.classes,
         resolved,

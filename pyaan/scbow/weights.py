@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,15 @@ class Features:
     char_ngrams: tuple[int, int]
     buckets: int
     pooling: Literal["idf", "mean", "mean_of_known"]
+    counts_repeats: bool = False  # Under idf pooling, format 1 counts each feature once.
+
+
+class Prior(NamedTuple):
+    """What a model knows of the labels before it reads a text. Each part is [classes]."""
+
+    label_counts: NDArray[np.float32]  # in all the texts that it was trained on, by their weights
+    bias: NDArray[np.float32]  # added to every text's logits
+    blank_logits: NDArray[np.float32]  # of a text with no known feature
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +46,11 @@ class Weights:
     output: NDArray[np.float32] | None  # [classes, width]; None when the table holds the logits themselves
     gain: NDArray[np.float32]  # [rows]: each row's squared idf weight; only idf pooling reads it
     eight_bit: bool = False  # how the table is saved
+    prior: Prior | None = None
+
+    @property
+    def bias(self) -> NDArray[np.float32] | None:
+        return self.prior.bias if self.prior else None
 
     @property
     def vectors(self) -> NDArray[np.float32]:
@@ -71,10 +85,10 @@ class Weights:
 
     def predictor(self, threads: int, *, hidden: bool = False) -> _core.Predictor:
         """With `hidden`, its scores are the texts' vectors instead of their logits."""
-        output = None if hidden else self.output
+        output, prior = (None, None) if hidden else (self.output, self.prior)
         words = self.word_bytes, self.word_offsets
         return _core.Predictor(
-            self.features, *words, self.row_of_key, self.gain, self.table, self.width, output, threads
+            self.features, *words, self.row_of_key, self.gain, self.table, self.width, output, prior, threads
         )
 
     def state(self) -> tuple[dict[str, Any], Tensors]:
@@ -100,6 +114,8 @@ class Weights:
             tensors["output"] = self.output
         if self.features.pooling == "idf":
             tensors["gain"] = self.gain
+        if self.prior:
+            tensors |= self.prior._asdict()
         return {"features": dataclasses.asdict(self.features), "width": self.width}, tensors
 
     @staticmethod
@@ -127,6 +143,6 @@ class Weights:
             row_of_key[tensors["further_keys"]] = tensors["further_rows"]
         gain = tensors["gain"] if features.pooling == "idf" else np.zeros(0, np.float32)
         width, output = metadata["width"], tensors.get("output")
-        return Weights(
-            features, tensors["word_bytes"], offsets, row_of_key[:-1], table, width, output, gain, eight_bit
-        )
+        prior = Prior(*(tensors[name] for name in Prior._fields)) if "bias" in tensors else None
+        words = tensors["word_bytes"], offsets
+        return Weights(features, *words, row_of_key[:-1], table, width, output, gain, eight_bit, prior)

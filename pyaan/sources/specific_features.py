@@ -44,9 +44,7 @@ class FeatureStudy:
         threads = thread_count(settings.threads)
         dataset = open_dataset({"text": found.texts}, columns={"label": found.labels})
         recipe = starting_recipe(settings)
-        corpus = read_corpus(
-            dataset, "label", recipe.tokenizer, dataclasses.replace(settings, progress=False)
-        )
+        corpus = read_corpus(dataset, "label", recipe, dataclasses.replace(settings, progress=False))
         problem = build_problem(corpus, recipe, threads)
         self._found, self._examples, self._weights = found, problem.examples, problem.weights
         self._counts = np.bincount(self._examples.rows, minlength=len(self._examples.gain))

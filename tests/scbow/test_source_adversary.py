@@ -32,7 +32,7 @@ def accuracy(model, table):
 def problem_and_sources(table, threads=1, **options):
     dataset = open_dataset(table, columns={"label": "label", "source": "product"})
     settings = SCBowSettings(threads=1, **options)
-    corpus = read_corpus(dataset, "label", "unicode", settings)
+    corpus = read_corpus(dataset, "label", starting_recipe(settings), settings)
     problem = build_problem(corpus, starting_recipe(settings), threads)
     return problem, find_source_labels(corpus.sources, problem.labels, None, 0)
 

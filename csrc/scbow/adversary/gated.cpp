@@ -140,9 +140,10 @@ void Adversary::update(const Batch& batch, int index) {
     const int64_t start = shard.starts[i], count = shard.starts[i + 1] - start;
     const int32_t* slots = shard.slots.data() + start;
     float* steps = shard.steps.data();
+    shard.scratch.resize(std::max(shard.scratch.size(), size_t(count * (kGates + 1))));
     kernels.learn(gates_.data(), gate_squares_.data(), {slots, shard.votes.data() + start, count},
-                  verdict.guess_gradient.values, verdict.confusion_gradient.values, options_.gate_rate,
-                  steps);
+                  verdict.guess_gradient.values, verdict.confusion_gradient.values, options_.gate_rate, steps,
+                  shard.scratch.data());
     const float rate = -batch.rate * options_.strength * targets_.weight(text) * examples_.scale[text];
     for (int64_t f = 0; f < count; ++f) steps[f] *= rate * pushes_[slots[f]];
     row_kernels().f32.add(table_, stride_, shard.rows.data() + start, count, steps, direction(cell));

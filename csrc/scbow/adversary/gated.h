@@ -51,7 +51,7 @@ class Adversary final : public Penalty {
   // What one thread found of the batch in its own rows.
   struct alignas(64) Shard {
     std::vector<int32_t> rows, slots;
-    std::vector<float> votes, steps;
+    std::vector<float> votes, steps, scratch;
     std::vector<int64_t> starts;
     std::vector<View> views;
     double loss = 0;

@@ -149,6 +149,7 @@ class Pilots:
         hidden = _core.hidden_vectors(problem.examples, weights.table, self._scored, problem.threads)
         logits = hidden[:, : weights.width]
         logits = logits if weights.output is None else logits @ weights.output.T
+        logits = logits + weights.prior.bias if weights.prior else logits
         truth, least = HeldOut(self._scored, logits).truth(problem.labels), logits.min(1, keepdims=True)
         best_true, best_false = np.where(truth, logits, least).max(1), np.where(truth, least, logits).max(1)
         margins: NDArray[np.float64] = best_true.astype(np.float64) - best_false

@@ -25,6 +25,7 @@ class NativeSgd:
             weights.table,
             weights.output,
             weights.width,
+            weights.bias,
             loss=recipe.loss,
             margin=recipe.margin,
             skip_below=recipe.skip_below,

@@ -30,11 +30,12 @@ TEST(gates_take_the_gradient_of_the_view) {
     const std::vector<float> guess = random_floats(kGates, random), confusion = random_floats(kGates, random);
     std::vector<int32_t> slots;
     for (int i = kCount; i--;) slots.push_back(i);
-    std::vector<float> gates = before, squares(kCount, 1), view(kGates), passed(kCount);
+    std::vector<float> gates = before, squares(kCount, 1), view(kGates), passed(kCount),
+                       scratch(kCount * (kGates + 1));
     const GatedFeatures features{slots.data(), votes.data(), kCount};
     gate_kernels().view(gates.data(), features, view.data());
     gate_kernels().learn(gates.data(), squares.data(), features, guess.data(), confusion.data(), 0.5f,
-                         passed.data());
+                         passed.data(), scratch.data());
 
     for (int i = 0; i < kCount; ++i) {
       double by_vote = 0, square = 1;

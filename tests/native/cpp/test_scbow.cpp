@@ -128,7 +128,7 @@ TEST(any_number_of_shards_learns_from_memory_or_disk) {
   const Texts texts(strings.begin(), strings.end());
   for (const int shards : {1, 2, 5}) {
     for (const bool idf : {true, false}) {
-      const FeatureSpec spec{TokenMode::unicode, 2, 3, 4, 5000, idf};
+      const FeatureSpec spec{TokenMode::unicode, 2, 3, 4, 5000, idf, idf};
       Corpus corpus(spec.mode, {shards == 2 ? 256 : 1 << 20, "/tmp"});
       corpus.add(texts, shards);
       ExampleOptions options;
@@ -147,9 +147,9 @@ TEST(any_number_of_shards_learns_from_memory_or_disk) {
       CHECK(int64_t(trainer.held_out_logits().size()) == plan.calibration_count * kClasses);
 
       RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.gain.data(),
-                 examples.table_rows(), idf ? RowPooling::idf : RowPooling::mean, shards);
+                 examples.table_rows(), idf ? RowPooling::tf_idf : RowPooling::mean, shards);
       const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table.data(), kWidth,
-                                output.data(), kClasses, shards);
+                                output.data(), kClasses, {}, shards);
       std::vector<int32_t> best(kTexts);
       std::vector<float> scores(kTexts);
       predictor.top(texts, nullptr, 1, best.data(), scores.data(), shards);

@@ -33,6 +33,7 @@ class Classifier:
             to_device(matrix, ranks.device).requires_grad_() for matrix in problem.weights.matrices
         ]
         self.table, self.output = self.parameters[0], self.parameters[1] if problem.recipe.dim else None
+        self._bias = 0.0 if problem.weights.bias is None else to_device(problem.weights.bias, ranks.device)
         self._text_weights = (
             None if problem.text_weights is None else to_device(problem.text_weights, ranks.device)
         )
@@ -63,9 +64,8 @@ class Classifier:
 
     def logits(self, hidden: Tensor, truth: Tensor) -> Tensor:
         """With the margin taken off the true labels'."""
-        return (
-            hidden if self.output is None else hidden @ self.output.T
-        ) - self.problem.recipe.margin * truth
+        logits = hidden if self.output is None else hidden @ self.output.T
+        return logits + self._bias - self.problem.recipe.margin * truth
 
     def losses(self, logits: Tensor, truth: Tensor) -> Tensor:
         """Each text's loss, which also counts towards the epoch's."""

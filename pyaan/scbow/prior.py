@@ -1,0 +1,37 @@
+"""The labels' shares, which a model starts from and falls back on."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.data import Labels
+from pyaan.scbow.calibration import Calibration
+from pyaan.scbow.weights import Prior
+
+_UNSEEN = 0.01  # the count of a label whose texts all have a weight of 0
+
+
+def count_labels(labels: Labels, text_weights: NDArray[np.float32] | None) -> NDArray[np.float64]:
+    weights = None if text_weights is None else np.repeat(text_weights, np.diff(labels.offsets))
+    return np.bincount(labels.codes, weights, len(labels.classes)).astype(np.float64)
+
+
+def prior_for_training(counts: NDArray[np.float64], softmax: bool) -> Prior:
+    """Without a bias the common words would have to learn the shares, and a rare label's texts would then be
+    ranked by how few common words they have. A hinge needs none: a logit of 0 already means no."""
+    counts = np.maximum(counts, _UNSEEN)
+    bias = np.log(counts) - np.log(counts).mean() if softmax else np.zeros(len(counts))
+    return Prior(counts.astype(np.float32), bias.astype(np.float32), bias.astype(np.float32))
+
+
+def prior_for_prediction(
+    prior: Prior, calibration: Calibration, texts: int, class_weights: NDArray[np.float32] | None
+) -> Prior:
+    """Weighing a label multiplies its odds, which is what the best model for the weighted loss would do."""
+    counts = prior.label_counts.astype(np.float64)
+    shift = 0.0 if class_weights is None else np.log(np.maximum(class_weights, 1e-12))
+    if calibration.softmax:
+        blank = np.log(counts)
+    else:
+        blank = np.log(counts / np.maximum(texts - counts, 0.5)) - calibration.shift
+    bias, blank = prior.bias + shift / calibration.slope, (blank + shift) / calibration.slope
+    return Prior(prior.label_counts, bias.astype(np.float32), blank.astype(np.float32))
