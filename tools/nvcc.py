@@ -4,7 +4,7 @@ The kernels include no torch header and link the CUDA runtime statically, so the
 beside any torch, with or without a driver. torch's CUDAExtension can do neither.
 
 PYAAN_CUDA            0 skips the kernels; 1 makes a missing nvcc an error
-TORCH_CUDA_ARCH_LIST  compute capabilities, such as "8.6;9.0+PTX"
+TORCH_CUDA_ARCH_LIST  compute capabilities, such as "8.6;9.0+PTX", their names, or "native"
 CUDA_HOME             the toolkit to use, ahead of the nvcc on PATH
 """
 
@@ -16,13 +16,19 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CSRC = Path(__file__).resolve().parent.parent / "csrc"
-DEFAULT_ARCHITECTURES = "8.0;9.0+PTX"
+DEFAULT_ARCHITECTURES = "7.5;8.0;9.0+PTX"
 NAMED_ARCHITECTURES = {
+    "Maxwell": "5.0;5.2+PTX",
+    "Pascal": "6.0;6.1+PTX",
+    "Volta+Tegra": "7.2",
+    "Volta": "7.0+PTX",
     "Turing": "7.5+PTX",
+    "Ampere+Tegra": "8.7",
     "Ampere": "8.0;8.6+PTX",
     "Ada": "8.9+PTX",
     "Hopper": "9.0+PTX",
-    "Blackwell": "10.0;12.0+PTX",
+    "Blackwell+Tegra": "11.0",
+    "Blackwell": "10.0;10.3;12.0;12.1+PTX",
 }
 OLDEST_TOOLKIT = (11, 8)  # the first with sm_90 and cudaLaunchKernelEx
 FLAGS = ["-O3", "-std=c++17", "-Xcompiler=-fPIC,-fvisibility=hidden", f"-I{CSRC}"]
@@ -34,15 +40,15 @@ def add_cuda(extension, build_dir) -> None:
         return
     try:
         nvcc = find_nvcc()
+        known = subprocess.run([nvcc, "--list-gpu-code"], capture_output=True, text=True).stdout.split()
+        flags = gencode_flags(os.environ.get("TORCH_CUDA_ARCH_LIST") or DEFAULT_ARCHITECTURES, known)
     except LookupError as reason:
         if os.environ.get("PYAAN_CUDA") == "1":
             raise SystemExit(f"PYAAN_CUDA=1, but {reason}") from None
         print(f"pyaan: building without CUDA kernels: {reason}")
         return
 
-    architectures = os.environ.get("TORCH_CUDA_ARCH_LIST") or DEFAULT_ARCHITECTURES
-    command = [nvcc, *FLAGS, *gencode_flags(architectures)]
-    objects = compile_kernels(command, Path(build_dir))
+    objects = compile_kernels([nvcc, *FLAGS, *flags], Path(build_dir))
     extension.extra_objects += objects
     extension.depends += objects
     extension.library_dirs += library_dirs(nvcc)
@@ -66,18 +72,30 @@ def find_nvcc() -> str:
     return nvcc
 
 
-def gencode_flags(architectures: str) -> list[str]:
-    """nvcc's flags for a list in the syntax of TORCH_CUDA_ARCH_LIST."""
-    spelled_out = re.sub(r"\w+", lambda name: NAMED_ARCHITECTURES.get(name[0], name[0]), architectures)
+def gencode_flags(architectures: str, known: list[str]) -> list[str]:
+    """nvcc's flags for a list in the syntax of TORCH_CUDA_ARCH_LIST. `known` is what this nvcc can build.
+
+    Containers set one list for every package, so an entry that is too old or too new is only left out.
+    """
+    if architectures.strip() == "native":
+        return ["-arch=native"]
+    spelled_out = re.sub(
+        r"[A-Z]\w+(\+Tegra)?", lambda name: NAMED_ARCHITECTURES.get(name[0], name[0]), architectures
+    )
     flags = []
     for entry in re.findall(r"[^;,\s]+", spelled_out):
         match = re.fullmatch(r"(\d+)\.(\d[af]?)(\+PTX)?", entry)
         if match is None:
             raise SystemExit(f"TORCH_CUDA_ARCH_LIST: expected entries like 9.0+PTX, got {entry!r}")
         number = match[1] + match[2]
+        if f"sm_{number.rstrip('af')}" not in known:
+            print(f"pyaan: this nvcc cannot build for sm_{number}, which is left out")
+            continue
         flags.append(f"-gencode=arch=compute_{number},code=sm_{number}")
         if match[3]:
             flags.append(f"-gencode=arch=compute_{number},code=compute_{number}")
+    if not flags:
+        raise LookupError(f"this nvcc can build for none of TORCH_CUDA_ARCH_LIST={architectures}")
     return list(dict.fromkeys(flags))
 
 

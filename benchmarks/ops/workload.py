@@ -37,7 +37,8 @@ class Workload:
     def __init__(self, args: Namespace) -> None:
         self.args, self.device = args, devices.resolve(args.device)
         torch.set_num_threads(args.threads)
-        # cuDNN would otherwise round the padded rival's convolution to 10 bits, and the answers would differ.
+        # TF32 would round products to 10 bits, and the answers would differ.
+        torch.set_float32_matmul_precision("highest")
         torch.backends.cudnn.allow_tf32 = False
 
     @cached_property

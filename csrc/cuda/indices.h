@@ -14,12 +14,17 @@ void check_offsets(Stream stream, const int64_t* offsets, int64_t segments, int6
 // Each id must be in [lowest, limit).
 void check_ids(Stream stream, const int64_t* ids, int64_t count, int64_t lowest, int64_t limit);
 
-// Positions must rise strictly, within [0, limit).
-void check_sample(Stream stream, const int64_t* positions, int64_t count, int64_t limit);
+// Ids cut into segments.
+struct Ragged {
+  const int64_t *ids, *offsets;
+  int64_t items, segments;
+  int64_t lowest, limit;            // each id must be in [lowest, limit)
+  const int64_t* sample = nullptr;  // positions among the ids, which must rise strictly
+  int64_t sampled = 0;
+};
 
-// Checks the offsets, and writes the segment that holds each item.
-void find_segments(Stream stream, const int64_t* offsets, int64_t segments, int64_t items,
-                   int64_t* segment_of);
+// Checks all of it in one launch and, unless `segment_of` is null, writes the segment that holds each item.
+void check_ragged(Stream stream, Ragged ragged, int64_t* segment_of);
 
 // starts[i] is 1 where sorted_rows[i] is not negative and differs from the one before, else 0.
 void mark_run_starts(Stream stream, const int64_t* sorted_rows, int64_t count, int64_t* starts);
@@ -28,6 +33,9 @@ void mark_run_starts(Stream stream, const int64_t* sorted_rows, int64_t count, i
 // place, and lists the distinct rows.
 void number_runs(Stream stream, const int64_t* sorted_rows, int64_t count, int64_t* places,
                  int64_t* distinct_rows);
+
+// Fills the rest of the `size` distinct rows with the list so far, over and over.
+void repeat_rows(Stream stream, const int64_t* places, int64_t count, int64_t* distinct_rows, int64_t size);
 
 // Entries (tokens or features) grouped by the row of the gradient that they add to.
 struct Runs {

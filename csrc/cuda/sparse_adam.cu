@@ -28,7 +28,7 @@ PYAAN_KERNEL update_rows(SparseAdam<T> op, Layout layout, const int64_t* rows, i
   }
   if (sum_over_lanes(nonzero, layout.lanes) == 0) return;
 
-  const T step_size = op.step_size, eps = op.eps;
+  const T step_size = *op.step_size, eps = op.eps;
   const T beta1 = op.beta1, beta2 = op.beta2, rate1 = 1 - op.beta1, rate2 = 1 - op.beta2;
   for (int64_t column = first_column; column < op.width; column += stride) {
     const int64_t at = rows[entry] * op.width + column;

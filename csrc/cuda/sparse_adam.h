@@ -6,7 +6,10 @@
 namespace pyaan::cuda {
 
 template <class T>
-struct SparseAdam : AdamTable<T>, AdamStep {
+struct SparseAdam : AdamTable<T> {
+  const T* step_size;  // on the device, so that a captured graph does not freeze it
+  double beta1, beta2, eps;
+
   // Sums the values of repeated rows into `merged`.
   void merge(Stream stream, const T* values, RunSums<T> merged) const;
 

@@ -21,11 +21,7 @@ std::string find_problem() {
   const cudaError_t error = cudaFuncGetAttributes(&attributes, probe);
   if (error == cudaSuccess) return "";
   cudaGetLastError();
-  const char* remedy = error == cudaErrorInsufficientDriver
-                           ? "update the NVIDIA driver, or reinstall pyaan with an older nvcc"
-                           : "reinstall pyaan with this GPU in TORCH_CUDA_ARCH_LIST";
-  return "the kernels, built with " + describe_build() + ", do not load: " + cudaGetErrorString(error) +
-         " (" + remedy + ")";
+  return cudaGetErrorString(error);
 }
 
 }  // namespace pyaan::cuda

@@ -15,7 +15,7 @@ struct Stream {
 // The toolkit and architectures that the kernels were compiled for.
 std::string describe_build();
 
-// Why the kernels cannot run on the current device, or nothing if they can.
+// CUDA's reason why the kernels cannot run on the current device, or nothing if they can.
 std::string find_problem();
 
 }  // namespace pyaan::cuda

@@ -8,14 +8,16 @@ namespace {
 template <class T>
 struct OnGpu : GpuOp {
   void run(const BagForward& call) const {
-    cuda::check_offsets(stream, call.texts.offsets, call.B, call.tokens.numel());
-    cuda::check_ids(stream, call.texts.tokens, call.tokens.numel(), 0, call.words);
+    const cuda::Ragged texts{call.texts.tokens, call.texts.offsets, call.tokens.numel(), call.B, 0,
+                             call.words};
+    cuda::check_ragged(stream, texts, nullptr);
     cuda::bag_forward(stream, call.bag<T>(), call.texts, call.result<T>());
   }
 
   void run(const BagBackward& call) const {
-    cuda::check_ids(stream, input<int64_t>(call.rows), call.F, -1, call.V);
-    const Tensor text_of = find_segments(stream, call.offsets, call.F);
+    const cuda::Ragged texts{
+        input<int64_t>(call.rows), input<int64_t>(call.offsets), call.F, call.B, -1, call.V};
+    const Tensor text_of = find_segments(stream, call.rows, texts);
     RowGroups groups(stream, call.rows, call.sparse ? OptionalTensor(call.grad_rows) : std::nullopt);
     const cuda::BagBackward<T> pass{call.bag<T>(), call.gradient<T>(), input<int64_t>(call.rows),
                                     input<int64_t>(text_of)};

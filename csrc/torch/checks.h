@@ -34,6 +34,16 @@ template <class... Parts>
   throw std::invalid_argument(message.str());
 }
 
+// For a call into torch that can fail only for want of memory. The stable ABI would say "API call failed".
+template <class Call>
+auto allocating(const Call& call) {
+  try {
+    return call();
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(std::string("pyaan.ops: out of memory (") + error.what() + ")");
+  }
+}
+
 // Checks one op's arguments against its first, which sets the device and the floating-point type.
 class Arguments {
  public:
@@ -51,7 +61,7 @@ class Arguments {
     if (!has_shape(tensor, shape)) {
       fail(op_, name, " must have shape ", describe(shape), ", got ", describe(tensor.sizes()));
     }
-    if (!tensor.is_contiguous()) tensor = torch::stable::contiguous(tensor);
+    if (!tensor.is_contiguous()) tensor = allocating([&] { return torch::stable::contiguous(tensor); });
   }
 
   void expect(const char* name, OptionalTensor& tensor, Shape shape, ScalarType dtype) const {
@@ -80,7 +90,9 @@ class Arguments {
     require(count <= INT32_MAX, "at most ", INT32_MAX, " ", what, " are supported, got ", count);
   }
 
-  Tensor empty(Shape shape, ScalarType dtype) const { return torch::stable::new_empty(first_, shape, dtype); }
+  Tensor empty(Shape shape, ScalarType dtype) const {
+    return allocating([&] { return torch::stable::new_empty(first_, shape, dtype); });
+  }
   Tensor empty(Shape shape) const { return empty(shape, first_.scalar_type()); }
 
   template <template <class> class Device, class Call>

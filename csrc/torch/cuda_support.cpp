@@ -21,16 +21,16 @@ void multiply(const Tensor& left, const Tensor& right, const Tensor& product) {
   call_aten<1>("aten::mm", "out", left, right, product);
 }
 
-Tensor find_segments(cuda::Stream stream, const Tensor& offsets, int64_t items) {
-  const Tensor segment_of = scratch(offsets, {items});
-  cuda::find_segments(stream, input<int64_t>(offsets), offsets.numel() - 1, items,
-                      output<int64_t>(segment_of));
+Tensor find_segments(cuda::Stream stream, const Tensor& like, const cuda::Ragged& ragged) {
+  const Tensor segment_of = scratch(like, {ragged.items}, ScalarType::Long);
+  cuda::check_ragged(stream, ragged, output<int64_t>(segment_of));
   return segment_of;
 }
 
 RowGroups::RowGroups(cuda::Stream stream, const Tensor& rows, const OptionalTensor& distinct_rows) {
   const std::optional<bool> stable = true;
-  const auto [sorted, order] = call_aten<2>("aten::sort", "stable", rows, stable, int64_t{0}, false);
+  const auto [sorted, order] =
+      allocating([&] { return call_aten<2>("aten::sort", "stable", rows, stable, int64_t{0}, false); });
   entries_ = order;
   destinations_ = sorted;
   if (!distinct_rows) return;
@@ -38,9 +38,11 @@ RowGroups::RowGroups(cuda::Stream stream, const Tensor& rows, const OptionalTens
   const int64_t count = rows.numel();
   const Tensor starts = scratch(rows, {count});
   cuda::mark_run_starts(stream, input<int64_t>(sorted), count, output<int64_t>(starts));
-  destinations_ = call_aten<1>("aten::cumsum", "", starts, int64_t{0}, std::optional<ScalarType>())[0];
-  cuda::number_runs(stream, input<int64_t>(sorted), count, output<int64_t>(destinations_),
-                    output<int64_t>(zeroed(*distinct_rows)));
+  destinations_ = allocating(
+      [&] { return call_aten<1>("aten::cumsum", "", starts, int64_t{0}, std::optional<ScalarType>())[0]; });
+  int64_t *places = output<int64_t>(destinations_), *list = output<int64_t>(*distinct_rows);
+  cuda::number_runs(stream, input<int64_t>(sorted), count, places, list);
+  cuda::repeat_rows(stream, places, count, list, distinct_rows->numel());
 }
 
 }  // namespace pyaan::ops::gpu

@@ -19,7 +19,7 @@ struct GpuOp {
 
 // torch hands freed memory out again in stream order, so scratch may die before its kernels run.
 inline Tensor scratch(const Tensor& like, Shape shape, std::optional<ScalarType> dtype = std::nullopt) {
-  return torch::stable::new_empty(like, shape, dtype);
+  return allocating([&] { return torch::stable::new_empty(like, shape, dtype); });
 }
 
 inline Tensor zeroed(Tensor tensor) { return torch::stable::zero_(tensor); }
@@ -29,14 +29,14 @@ inline Tensor transposed(const Tensor& matrix) { return torch::stable::transpose
 // product = left @ right, by torch. Autocast leaves a product with an output in its own type.
 void multiply(const Tensor& left, const Tensor& right, const Tensor& product);
 
-// Checks the offsets, and returns the segment that holds each item.
-Tensor find_segments(cuda::Stream stream, const Tensor& offsets, int64_t items);
+// Checks the ids and offsets, and returns the segment that holds each item, on the device of `like`.
+Tensor find_segments(cuda::Stream stream, const Tensor& like, const cuda::Ragged& ragged);
 
 // Groups entries by their checked `rows`, for gradients that sum in a fixed order.
 class RowGroups {
  public:
-  // With `distinct_rows`, destinations are places in that list, which is filled and padded with
-  // row 0. Without, they are the rows themselves.
+  // With `distinct_rows`, destinations are places in that list, which is filled as a sparse
+  // gradient's. Without, they are the rows themselves.
   RowGroups(cuda::Stream stream, const Tensor& rows, const OptionalTensor& distinct_rows);
 
   // Clears `sums`. The scratch that goes with it lives until the next call.

@@ -4,8 +4,9 @@
 // Tensors arrive contiguous. Ids and offsets are int64, except the two int32 look-up tables of the
 // bag. No output's shape depends on data, and an output that is not wanted has no elements.
 //
-// A sparse gradient is a pair (rows [n], values [n, width]) that adds values[i] to rows[i]. Rows
-// may repeat, and spare entries hold zeros at any valid row.
+// A sparse gradient is a pair (rows [n], values [n, width]) that adds values[i] to rows[i]. An op lists
+// the rows in use in ascending order, and then, with zeros, over and over until there are n. So an
+// optimiser that takes no notice of zeros wakes no other row, and no row has a long run to sum.
 #include <torch/csrc/stable/library.h>
 
 STABLE_TORCH_LIBRARY(pyaan, m) {
@@ -66,8 +67,8 @@ STABLE_TORCH_LIBRARY(pyaan, m) {
   // A copy, whose gradient is -strength * grad. strength is a scalar of the same dtype and device.
   m.def("reverse_gradient(Tensor values, Tensor strength) -> Tensor");
 
-  // table, mean and variance [V, D]; (rows, values) is a sparse gradient.
+  // table, mean and variance [V, D]; (rows, values) is a sparse gradient; step_size is a scalar.
   m.def(
       "sparse_adam(Tensor(a!) table, Tensor(b!) mean, Tensor(c!) variance, Tensor rows, "
-      "Tensor values, float step_size, float beta1, float beta2, float eps) -> ()");
+      "Tensor values, Tensor step_size, float beta1, float beta2, float eps) -> ()");
 }

@@ -13,12 +13,11 @@ struct Stages {
   Stages(cuda::Stream stream, const ConvInputs& in)
       : stream(stream),
         in(in),
-        sentence_of(find_segments(stream, in.offsets, in.T)),
+        sentence_of(find_segments(stream, in.table,
+                                  {input<int64_t>(in.tokens), input<int64_t>(in.offsets), in.T, in.S, 0, in.V,
+                                   input<int64_t>(in.sample), in.N})),
         partials(scratch(in.table, {cuda::column_tiles(std::max(in.T, in.N)), 2, std::max(in.H, in.C)},
-                         ScalarType::Double)) {
-    cuda::check_ids(stream, input<int64_t>(in.tokens), in.T, 0, in.V);
-    if (in.sample) cuda::check_sample(stream, input<int64_t>(in.sample), in.N, in.T);
-  }
+                         ScalarType::Double)) {}
 
   cuda::ConvWords<T> words() const {
     const cuda::SeededDropout dropout(input<int64_t>(in.seed), DropoutStream::kInput, in.dropout);
@@ -51,7 +50,8 @@ struct Stages {
 
   // [H, K * E], to match the windows.
   Tensor filters() const {
-    return torch::stable::reshape(torch::stable::transpose(in.weight, 1, 2), {in.H, in.K * in.E});
+    const Tensor by_tap = torch::stable::transpose(in.weight, 1, 2);
+    return allocating([&] { return torch::stable::reshape(by_tap, {in.H, in.K * in.E}); });
   }
 
   // [N, H]

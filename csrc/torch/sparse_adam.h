@@ -7,8 +7,8 @@
 namespace pyaan::ops {
 
 struct AdamUpdate {
-  Tensor table, mean, variance, rows, values;
-  AdamStep step;
+  Tensor table, mean, variance, rows, values, step_size;
+  double beta1, beta2, eps;
   int64_t V, D, N;
 
   template <class T>
@@ -18,7 +18,7 @@ struct AdamUpdate {
 };
 
 template <template <class> class Device>
-void sparse_adam(Tensor table, Tensor mean, Tensor variance, Tensor rows, Tensor values, double step_size,
+void sparse_adam(Tensor table, Tensor mean, Tensor variance, Tensor rows, Tensor values, Tensor step_size,
                  double beta1, double beta2, double eps) {
   const Arguments args("sparse_adam", table);
   args.require(table.is_contiguous() && mean.is_contiguous() && variance.is_contiguous(),
@@ -30,9 +30,10 @@ void sparse_adam(Tensor table, Tensor mean, Tensor variance, Tensor rows, Tensor
   args.ids("rows", rows);
   const int64_t N = rows.numel();
   args.floats("values", values, {N, D});
+  args.floats("step_size", step_size, {});
   args.fits_int32("table rows", V);
   args.fits_int32("gradient rows", N);
-  args.run<Device>(AdamUpdate{table, mean, variance, rows, values, {step_size, beta1, beta2, eps}, V, D, N});
+  args.run<Device>(AdamUpdate{table, mean, variance, rows, values, step_size, beta1, beta2, eps, V, D, N});
 }
 
 }  // namespace pyaan::ops

@@ -10,7 +10,8 @@ struct OnCpu : CpuOp {
   void run(const AdamUpdate& call) const {
     check_ids("rows", call.rows, 0, call.V);
     if (call.D == 0) return;
-    sparse_adam_step(call.step, call.state<T>(), group_rows(input<int64_t>(call.rows), call.N, call.V),
+    const AdamStep step{*input<T>(call.step_size), call.beta1, call.beta2, call.eps};
+    sparse_adam_step(step, call.state<T>(), group_rows(input<int64_t>(call.rows), call.N, call.V),
                      input<T>(call.values), torch_workers());
   }
 };

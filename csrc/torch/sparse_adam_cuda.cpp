@@ -12,7 +12,8 @@ struct OnGpu : GpuOp {
     const int64_t count = std::min(call.N, call.V);
     const Tensor rows = scratch(call.rows, {count}), merged = scratch(call.table, {count, call.D});
     RowGroups groups(stream, call.rows, rows);
-    const cuda::SparseAdam<T> adam{call.state<T>(), call.step};
+    const cuda::SparseAdam<T> adam{call.state<T>(), input<T>(call.step_size), call.beta1, call.beta2,
+                                   call.eps};
     adam.merge(stream, input<T>(call.values), groups.into<T>(merged));
     adam.update(stream, input<int64_t>(rows), count, input<T>(merged));
   }

@@ -40,11 +40,11 @@ struct TableGradient {
   }
 };
 
-// A sparse gradient's `count` rows. The spare ones repeat a row that is in use, so that an optimiser that
-// takes no notice of their zeros wakes no other.
+// A sparse gradient's `count` rows, as schemas.cpp describes them.
 inline void list_rows(const RowGroups& groups, int64_t count, int64_t* rows) {
-  std::fill(std::copy(groups.rows.begin(), groups.rows.end(), rows), rows + count,
-            groups.size() ? groups.rows.back() : 0);
+  const int64_t used = groups.size();
+  std::copy(groups.rows.begin(), groups.rows.end(), rows);
+  for (int64_t i = used; i < count; ++i) rows[i] = used ? rows[i - used] : 0;
 }
 
 }  // namespace pyaan::ops

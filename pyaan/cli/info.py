@@ -28,15 +28,25 @@ def run(args: argparse.Namespace) -> None:
     if problems := devices.cuda_problems():
         _show("GPU", f"unusable: {'; '.join(problems)}")
         return
+    usable = []
     for index in range(torch.cuda.device_count()):
         major, minor = torch.cuda.get_device_capability(index)
         _show(f"GPU {index}", f"{torch.cuda.get_device_name(index)} (sm_{major}{minor})")
-    check_ops("cuda")
+        if problem := devices.gpu_problem(index):
+            _show("", f"unusable: {problem}")
+        else:
+            usable.append(f"cuda:{index}")
+    if usable:
+        check_ops(usable[0])
 
 
 def check_ops(device: str) -> None:
+    import torch
+
     from pyaan.ops import self_check
 
+    # NVIDIA's containers turn TF32 on, and its rounding alone would exceed the tolerance.
+    torch.set_float32_matmul_precision("highest")
     expected = self_check.results_on("cpu")
     wrong = []
     for op, found in self_check.results_on(device).items():

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pyaan.ops.arguments import Normalize
-from pyaan.ops.library import as_int64, native, refuse_second_derivative, table_gradient
+from pyaan.ops.library import as_int64, backward_op, differentiable, table_gradient, widened
 
 _NORMALIZERS: tuple[str, ...] = get_args(Normalize)
 
@@ -48,19 +48,19 @@ def bigram_bag(
     """
     if normalize not in _NORMALIZERS:
         raise ValueError(f"bigram_bag: normalize must be one of {_NORMALIZERS}, got {normalize!r}")
-    plain, gated, _, _ = native.bigram_bag.default(
-        table,
+    plain, gated, _, _ = _forward_op(
+        widened(table),
         as_int64(tokens),
         as_int64(offsets),
-        gates,
+        widened(gates),
         word_hashes,
         bucket_rows,
-        weights,
+        widened(weights),
         buckets,
         _NORMALIZERS.index(normalize),
         sparse,
     )
-    return plain, gated
+    return plain.to(table.dtype), gated.to(table.dtype)
 
 
 def _forward_shapes(*arguments: Any) -> tuple[Tensor, ...]:
@@ -103,7 +103,7 @@ def _backward(
         grad_gated = gates = None
     want_table = ctx.needs_input_grad[0]
     want_gates = gates is not None and ctx.needs_input_grad[3]
-    grad_rows, grad_table, grad_gates = native.bigram_bag_backward.default(
+    grad_rows, grad_table, grad_gates = _backward_op(
         grad_plain,
         grad_gated,
         table,
@@ -127,5 +127,5 @@ def _backward(
 
 torch.library.register_fake("pyaan::bigram_bag", _forward_shapes)
 torch.library.register_fake("pyaan::bigram_bag_backward", _backward_shapes)
-torch.library.register_autograd("pyaan::bigram_bag", _backward, setup_context=_save)
-refuse_second_derivative("bigram_bag")
+_forward_op = differentiable("bigram_bag", _save, _backward)
+_backward_op = backward_op("bigram_bag")

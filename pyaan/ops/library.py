@@ -1,7 +1,8 @@
 """Loads the op library, and holds the conversions that every op's wrapper needs."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,15 +14,19 @@ torch.ops.load_library(str(_PATH))
 
 native = torch.ops.pyaan
 
+_MaybeTensor = TypeVar("_MaybeTensor", Tensor, Tensor | None)
+
 
 def as_int64(ids: Tensor) -> Tensor:
     """Widen integer ids. Any other dtype passes through, for the op to reject by name."""
     return ids.long() if ids.dtype in (torch.int32, torch.int16, torch.uint8) else ids
 
 
-def working_dtype(dtype: torch.dtype) -> torch.dtype:
+def widened(values: _MaybeTensor) -> _MaybeTensor:
     """Half precision, which autocast hands over, is computed in float32."""
-    return torch.float32 if dtype in (torch.float16, torch.bfloat16) else dtype
+    return (
+        values.float() if values is not None and values.dtype in (torch.float16, torch.bfloat16) else values
+    )
 
 
 def table_gradient(table: Tensor, rows: Tensor, values: Tensor, sparse: bool) -> Tensor:
@@ -31,10 +36,37 @@ def table_gradient(table: Tensor, rows: Tensor, values: Tensor, sparse: bool) ->
     return torch.sparse_coo_tensor(rows[None], values, table.shape, check_invariants=False)
 
 
-def refuse_second_derivative(op: str) -> None:
-    """Left alone, torch would only warn, and leave the op's term out of a second derivative."""
+def differentiable(name: str, save: Callable[..., None], backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Registers an op's gradient, and returns the way to call the op."""
+    op = getattr(native, name).default
+    torch.library.register_autograd(op, backward, setup_context=save)
+
+    # torch.func does not take a registered gradient, and this form costs more a call.
+    class ForTransforms(torch.autograd.Function):
+        generate_vmap_rule = True
+
+        @staticmethod
+        def forward(*arguments: Any) -> Any:
+            return op(*arguments)
+
+        @staticmethod
+        def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+            save(ctx, inputs, output)
+
+        @staticmethod
+        def backward(ctx: Any, *gradients: Any) -> Any:
+            return backward(ctx, *gradients)
+
+    def call(*arguments: Any) -> Any:
+        return (ForTransforms.apply if torch._C._are_functorch_transforms_active() else op)(*arguments)
+
+    return call
+
+
+def backward_op(name: str) -> Callable[..., Any]:
+    """The op's backward pass. Left alone, torch would only warn, and leave it out of a second derivative."""
 
     def refuse(*_: object) -> NoReturn:
-        raise RuntimeError(f"{op} has no second derivative; pyaan.ops.reference.{op} has")
+        raise RuntimeError(f"{name} has no second derivative; pyaan.ops.reference.{name} has")
 
-    torch.library.register_autograd(f"pyaan::{op}_backward", refuse)
+    return differentiable(f"{name}_backward", lambda ctx, inputs, output: None, refuse)

@@ -33,6 +33,11 @@ class SentenceConv(nn.Module):
         sparse: bool = False,
     ) -> None:
         super().__init__()
+        if not (isinstance(vectors, Tensor) and vectors.dim() == 2 and vectors.is_floating_point()):
+            raise TypeError(
+                "SentenceConv: vectors must be a float tensor [words, width], such as torch.randn(1000, 64), "
+                f"got {vectors!r:.60}"
+            )
         vectors = vectors.detach()
         width = vectors.shape[1]
         self.table = nn.Parameter(vectors.clone(), requires_grad=not freeze)

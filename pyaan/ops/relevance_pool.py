@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyaan.ops.library import as_int64, native, refuse_second_derivative, working_dtype
+from pyaan.ops.library import as_int64, backward_op, differentiable, widened
 
 
 def relevance_pool(sentences: Tensor, relevance: Tensor, offsets: Tensor, *, eps: float = 1e-8) -> Tensor:
@@ -21,9 +21,8 @@ def relevance_pool(sentences: Tensor, relevance: Tensor, offsets: Tensor, *, eps
         eps: added to the divisor. A larger one also shrinks barely relevant documents.
     """
     dtype = torch.promote_types(sentences.dtype, relevance.dtype)
-    working = working_dtype(dtype)
-    pooled: Tensor = native.relevance_pool.default(
-        sentences.to(working), relevance.to(working), as_int64(offsets), eps
+    pooled: Tensor = _forward_op(
+        widened(sentences.to(dtype)), widened(relevance.to(dtype)), as_int64(offsets), eps
     )
     return pooled.to(dtype)
 
@@ -44,11 +43,11 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _backward(ctx: Any, grad_pooled: Tensor) -> tuple[Tensor | None, ...]:
-    gradients = native.relevance_pool_backward.default(grad_pooled, *ctx.saved_tensors, ctx.eps)
+    gradients = _backward_op(grad_pooled, *ctx.saved_tensors, ctx.eps)
     return *gradients, None, None
 
 
 torch.library.register_fake("pyaan::relevance_pool", _forward_shape)
 torch.library.register_fake("pyaan::relevance_pool_backward", _backward_shapes)
-torch.library.register_autograd("pyaan::relevance_pool", _backward, setup_context=_save)
-refuse_second_derivative("relevance_pool")
+_forward_op = differentiable("relevance_pool", _save, _backward)
+_backward_op = backward_op("relevance_pool")

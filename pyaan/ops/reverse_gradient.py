@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyaan.ops.library import native, working_dtype
+from pyaan.ops.library import differentiable, widened
 
 
 def reverse_gradient(values: Tensor, strength: float | Tensor = 1.0) -> Tensor:
@@ -13,12 +13,12 @@ def reverse_gradient(values: Tensor, strength: float | Tensor = 1.0) -> Tensor:
 
     `strength` gets no gradient. Under `torch.compile`, pass one that changes as a scalar tensor.
     """
-    working = working_dtype(values.dtype)
+    working = widened(values)
     if isinstance(strength, Tensor):
-        strength = strength.detach().to(values.device, working)
+        strength = strength.detach().to(working)
     else:
-        strength = torch.full((), strength, dtype=working, device=values.device)
-    result: Tensor = native.reverse_gradient.default(values.to(working), strength)
+        strength = working.new_full((), strength)
+    result: Tensor = _forward_op(working, strength)
     return result.to(values.dtype)
 
 
@@ -36,4 +36,4 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
 
 
 torch.library.register_fake("pyaan::reverse_gradient", _shape)
-torch.library.register_autograd("pyaan::reverse_gradient", _backward, setup_context=_save)
+_forward_op = differentiable("reverse_gradient", _save, _backward)

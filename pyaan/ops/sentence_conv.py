@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pyaan.ops.arguments import BatchNorm, Reconstruction
-from pyaan.ops.library import as_int64, native, refuse_second_derivative, table_gradient
+from pyaan.ops.library import as_int64, backward_op, differentiable, table_gradient, widened
 
 
 def sentence_conv(
@@ -53,16 +53,11 @@ def sentence_conv(
         weight, bias = _fold(norm, weight, bias)
     target, decoder, decoder_bias, sample = reconstruction or (None, None, None, None)
 
-    sentences, loss, mean, variance, *_ = native.sentence_conv.default(
-        table,
+    sentences, loss, mean, variance, *_ = _forward_op(
+        widened(table),
         as_int64(tokens),
         as_int64(offsets),
-        weight,
-        bias,
-        scale,
-        target,
-        decoder,
-        decoder_bias,
+        *map(widened, (weight, bias, scale, target, decoder, decoder_bias)),
         None if sample is None else as_int64(sample),
         _seed_tensor(seed, table.device) if dropout else None,
         dropout,
@@ -72,7 +67,7 @@ def sentence_conv(
     )
     if norm is not None and norm.training:
         _update_running_statistics(norm, mean, variance, tokens.shape[0])
-    return sentences, loss
+    return sentences.to(weight.dtype), loss
 
 
 def _fold(norm: BatchNorm, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
@@ -87,9 +82,9 @@ def _update_running_statistics(norm: BatchNorm, mean: Tensor, variance: Tensor, 
     if count < 2:
         return
     if norm.running_mean is not None:
-        norm.running_mean.lerp_(mean, norm.momentum)
+        norm.running_mean.lerp_(mean.to(norm.running_mean), norm.momentum)
     if norm.running_var is not None:
-        norm.running_var.lerp_(variance * (count / (count - 1)), norm.momentum)
+        norm.running_var.lerp_(variance.to(norm.running_var) * (count / (count - 1)), norm.momentum)
 
 
 def _seed_tensor(seed: int | Tensor | None, device: torch.device) -> Tensor:
@@ -149,16 +144,14 @@ def _backward(
     if grad_loss is None or decoder is None:
         grad_loss = decoder = sample = None
     want_table, want_weight = ctx.needs_input_grad[0], ctx.needs_input_grad[3]
-    rows, grad_table, grad_weight, grad_bias, grad_scale, grad_decoder, grad_decoder_bias = (
-        native.sentence_conv_backward.default(
-            grad_sentences,
-            grad_loss,
-            *(table, tokens, offsets, weight, bias, scale, decoder, sample),
-            *saved,
-            *ctx.settings,
-            want_table,
-            want_weight,
-        )
+    rows, grad_table, grad_weight, grad_bias, grad_scale, grad_decoder, grad_decoder_bias = _backward_op(
+        grad_sentences,
+        grad_loss,
+        *(table, tokens, offsets, weight, bias, scale, decoder, sample),
+        *saved,
+        *ctx.settings,
+        want_table,
+        want_weight,
     )
     return (
         table_gradient(table, rows, grad_table, sparse=ctx.settings[-1]) if want_table else None,
@@ -176,5 +169,5 @@ def _backward(
 
 torch.library.register_fake("pyaan::sentence_conv", _forward_shapes)
 torch.library.register_fake("pyaan::sentence_conv_backward", _backward_shapes)
-torch.library.register_autograd("pyaan::sentence_conv", _backward, setup_context=_save)
-refuse_second_derivative("sentence_conv")
+_forward_op = differentiable("sentence_conv", _save, _backward)
+_backward_op = backward_op("sentence_conv")

@@ -57,7 +57,7 @@ class SparseAdam(torch.optim.Optimizer):
             state["exp_avg_sq"].view(-1, width),
             rows,
             values.reshape(-1, width),
-            float(group["lr"]) * math.sqrt(1 - beta2**step) / (1 - beta1**step),
+            table.new_full((), float(group["lr"]) * math.sqrt(1 - beta2**step) / (1 - beta1**step)),
             beta1,
             beta2,
             group["eps"],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from pyaan.errors import SettingsError
@@ -13,6 +13,17 @@ from pyaan.runtime.machine import thread_count
 
 if TYPE_CHECKING:
     import torch
+
+# By a word in CUDA's reason why the kernels do not load.
+_REMEDIES = {
+    "memory": "it is full: free it, or name another",
+    "busy": "another process holds it: name another",
+    "driver": "update the NVIDIA driver, or reinstall pyaan with an older nvcc",
+    "toolchain": "update the NVIDIA driver, or reinstall pyaan with this GPU in TORCH_CUDA_ARCH_LIST",
+    "": "reinstall pyaan with this GPU in TORCH_CUDA_ARCH_LIST",
+}
+# torch's allocator, CUDA and pyaan.ops say the first, and cuBLAS the second. They share no type.
+_OUT_OF_MEMORY = ("out of memory", "ALLOC_FAILED")
 
 
 def resolve(name: str) -> torch.device:
@@ -35,26 +46,37 @@ def resolve(name: str) -> torch.device:
             f'device="{name}" needs GPU {index}, but only {torch.cuda.device_count()} can be '
             "seen, numbered from 0 (see CUDA_VISIBLE_DEVICES)"
         )
+    if problem := gpu_problem(index):
+        raise SettingsError(f'device="{name}" cannot run: {problem}')
     return torch.device("cuda", index)
 
 
 @contextmanager
 def training_on(name: str, threads: int | None) -> Iterator[torch.device]:
-    """The device, with gradients on and the given thread count, whatever the caller had set in torch."""
+    """The device, with torch's own defaults and the given thread count, whatever the caller had set."""
     import torch
 
-    device, threads_before = resolve(name), torch.get_num_threads()
+    device, threads_before, dtype_before = resolve(name), torch.get_num_threads(), torch.get_default_dtype()
     # torchrun has already divided a machine's cores among its processes.
     keeps_threads = distributed.launched() and not threads
     torch.set_num_threads(threads_before if keeps_threads else thread_count(threads))
+    torch.set_default_dtype(torch.float32)
     try:
-        with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+        with (
+            # Naming a default device slows every call of torch, so it is done only to overrule another.
+            nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"),
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autocast(device.type, enabled=False),
+        ):
             yield device
-    except torch.OutOfMemoryError as error:
-        raise SettingsError(
-            f'{device} has too little memory for the encoded corpus and the model: use less data, or device="cpu"'
-        ) from error
+    except RuntimeError as error:
+        if not any(sign in str(error) for sign in _OUT_OF_MEMORY):
+            raise
+        remedy = "use less data or smaller sizes" + ', or device="cpu"' * (device.type != "cpu")
+        raise SettingsError(f"{device} has too little memory for this training: {remedy}") from error
     finally:
+        torch.set_default_dtype(dtype_before)
         torch.set_num_threads(threads_before)
 
 
@@ -68,7 +90,7 @@ def cuda_build() -> str | None:
 
 
 def cuda_problems() -> list[str]:
-    """Each missing part of the way to a GPU, with its remedy. Empty when CUDA can run."""
+    """Each missing part of the way to any GPU, with its remedy. It touches no GPU."""
     import torch
 
     problems = []
@@ -78,6 +100,19 @@ def cuda_problems() -> list[str]:
         problems.append(f"torch {torch.__version__} has no CUDA support (install a CUDA build)")
     elif not torch.cuda.is_available():
         problems.append("torch finds no GPU (check the NVIDIA driver and CUDA_VISIBLE_DEVICES)")
-    if not problems and (reason := torch.ops.pyaan_cuda.problem()):
-        problems.append(reason)
     return problems
+
+
+def gpu_problem(index: int) -> str | None:
+    """Why the kernels cannot run on this one GPU, with the remedy."""
+    import torch
+
+    try:
+        with torch.cuda.device(index):
+            reason = torch.ops.pyaan_cuda.problem()
+    except RuntimeError as error:  # selecting a GPU already takes some of its memory
+        reason = str(error).partition("\n")[0]
+    if not reason:
+        return None
+    remedy = next(remedy for word, remedy in _REMEDIES.items() if word in reason)
+    return f"the kernels ({cuda_build()}) do not load on GPU {index}: {reason} ({remedy})"

@@ -45,7 +45,7 @@ def is_main() -> bool:
 
 @contextmanager
 def join(device: torch.device) -> Iterator[Ranks]:
-    """Meet the other ranks, in the script's own process group if it has started one."""
+    """Meet the other ranks, through the script's own process group if it has started one."""
     if not launched():
         yield Ranks(0, 1, device)
         return
@@ -58,17 +58,19 @@ def join(device: torch.device) -> Iterator[Ranks]:
     with torch.cuda.device(device if on_gpu else -1):
         if not dist.is_initialized():
             with _naming_failures("could not reach"):
-                dist.init_process_group("nccl" if on_gpu else "gloo", timeout=_PATIENCE)
+                dist.init_process_group("gloo", timeout=_PATIENCE)
             # The group outlives this call: a second one would meet the first one's stale keys.
             atexit.register(_leave)
-        # Sizes and fingerprints live on the host, and gloo exchanges them without stalling a GPU.
+        # The default group may be of either kind, so each run makes its own. Sizes and fingerprints live on
+        # the host, and gloo exchanges them without stalling a GPU.
         with _naming_failures("could not reach"):
             host_group = dist.new_group(backend="gloo", timeout=_PATIENCE)
+            group = dist.new_group(backend="nccl", timeout=_PATIENCE) if on_gpu else host_group
         try:
-            group = None if on_gpu else host_group
             yield Ranks(dist.get_rank(), dist.get_world_size(), device, group, host_group)
         finally:
-            dist.destroy_process_group(host_group)
+            for own in dict.fromkeys([group, host_group]):
+                dist.destroy_process_group(own)
 
 
 @dataclass(frozen=True)
@@ -129,10 +131,10 @@ class Ranks:
             return rows, values
         import torch
 
-        if not values.is_cuda:
-            # The ops pad their gradients with zeros. On a GPU, counting them would stall it.
-            used = values.flatten(1).any(dim=1).nonzero()[:, 0]
-            rows, values = rows.index_select(0, used), values.index_select(0, used)
+        # Up to two thirds of an op's gradient is padding. Finding it makes the host wait for a GPU, as the
+        # ranks wait for each other just below.
+        used = values.flatten(1).any(dim=1).nonzero()[:, 0]
+        rows, values = rows.index_select(0, used), values.index_select(0, used)
         counts = torch.cat(self._gather(torch.tensor([len(rows)]), self._host_group)).tolist()
 
         def from_all(own: torch.Tensor) -> torch.Tensor:

@@ -84,6 +84,7 @@ def host():
 def gpu():
     if problems := devices.cuda_problems():
         pytest.skip("; ".join(problems))
+    torch.set_float32_matmul_precision("highest")  # NVIDIA's containers turn TF32 on
     return OnGpu()
 
 

@@ -146,14 +146,32 @@ def test_the_sparse_update_agrees(cuda, count, width, shift, dtype):
     case |= {
         "rows": rows,
         "values": torch.randn(count, width, generator=random, dtype=dtype) * (rows != 1)[:, None],
+        "step_size": torch.tensor(0.1, dtype=dtype),
     }
 
     def update(device):
         arguments = moved(case, device, shift)
-        native.sparse_adam(*arguments.values(), 0.1, 0.8, 0.9, 1e-3)
+        native.sparse_adam(*arguments.values(), 0.8, 0.9, 1e-3)
         return [arguments[name] for name in ("table", "mean", "variance")]
 
     assert_matches(cuda.run(update), update("cpu"))
+
+
+@pytest.mark.parametrize("lengths", [[1], [5, 0, 9], [300, 40]])
+@pytest.mark.parametrize("op", [sentence_conv, bigram_bag])
+def test_a_sparse_gradient_lists_the_cpus_rows_and_only_those_in_use(cuda, op, lengths):
+    case = conv_case(lengths, words=500) if op is sentence_conv else bag_case(lengths, buckets=0)
+    case |= {"sparse": True, "tokens": case["tokens"] % 3 * 4 + 2}
+
+    def rows(device):
+        arguments = moved(case, device)
+        return torch.autograd.grad(op(**arguments)[0].sum(), arguments["table"])[0]._indices()[0]
+
+    found = cuda.run(rows)
+    assert found.tolist() == rows("cpu").tolist()
+    listed, repeats = found.unique(return_counts=True)
+    assert listed.tolist() == case["tokens"].unique().tolist()
+    assert repeats.max() - repeats.min() <= 1, "the spare entries make one long run"
 
 
 def sampling(*positions):

@@ -9,6 +9,7 @@ from cases import (
     bag_case,
     conv_case,
     generator,
+    map_tensors,
     normal,
     offsets_of,
     parameters_of,
@@ -67,9 +68,37 @@ def test_a_second_derivative_is_refused_not_wrong(name):
         torch.autograd.grad(gradient.sum(), first)
 
 
+def as_function(op, case):
+    """The op's first output as a function of its first parameter, and that parameter."""
+    first = parameters_of(case)[0]
+    return lambda value: torch.atleast_2d(
+        op(**map_tensors(case, lambda t: value if t is first else t))[0]
+    ), first
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize("name", ["conv", "pool", "bag", "reversal"])
+def test_torch_funcs_transforms_give_autograds_answers(name):
+    function, first = as_function(*CALLS[name])
+    jacobian = torch.autograd.functional.jacobian(function, first)
+    torch.testing.assert_close(
+        torch.func.grad(lambda value: function(value).sum())(first), jacobian.sum((0, 1))
+    )
+    torch.testing.assert_close(torch.func.jacrev(function)(first), jacobian)
+    both = torch.vmap(function)(torch.stack([first, 2 * first]))
+    torch.testing.assert_close(both, torch.stack([function(first), function(2 * first)]))
+
+
+def test_torch_func_is_refused_a_second_derivative_too():
+    function, first = as_function(*CALLS["pool"])
+    slope = torch.func.grad(lambda value: function(value).square().sum())
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.func.grad(lambda value: slope(value).sum())(first)
+
+
 def test_opcheck_sparse_adam():
     state = [torch.ones(4, 3) for _ in range(3)]
-    arguments = (*state, torch.tensor([2, 0, 2]), torch.ones(3, 3), 0.1, 0.9, 0.99, 1e-8)
+    arguments = (*state, torch.tensor([2, 0, 2]), torch.ones(3, 3), torch.tensor(0.1), 0.9, 0.99, 1e-8)
     assert set(torch.library.opcheck(native.sparse_adam.default, arguments).values()) == {"SUCCESS"}
 
 
@@ -151,3 +180,26 @@ def test_the_ops_run_under_autocast():
         logits, loss = (model := EveryModule())(torch.arange(6), offsets_of([2, 4]), offsets_of([2]))
     (logits.sum() + loss).backward()
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+@pytest.mark.parametrize(("op", "make"), [(ops.sentence_conv, conv_case), (ops.bigram_bag, bag_case)])
+def test_a_table_may_come_out_of_a_linear_layer_under_autocast(op, make):
+    case, layer = make(LENGTHS, dtype=torch.float32), nn.Linear(13, 13)
+    with torch.autocast("cpu", torch.bfloat16):
+        table = layer(case["table"])
+        found = op(**case | {"table": table})[0]
+    torch.testing.assert_close(found, op(**case | {"table": table.float()})[0].to(found.dtype))
+    found.sum().backward()
+    assert layer.weight.grad.any()
+
+
+def test_the_modules_run_in_half_precision():
+    model, batch = EveryModule(), (torch.arange(6), offsets_of([2, 4]), offsets_of([2]))
+    logits, _ = copy.deepcopy(model).bfloat16()(*batch)
+    torch.testing.assert_close(logits, model(*batch)[0].bfloat16(), rtol=0.05, atol=0.05)
+
+
+@pytest.mark.parametrize("vectors", [1000, torch.ones(5), torch.ones(5, 2).long(), [[1.0]]])
+def test_the_convolution_module_says_that_it_takes_vectors_not_sizes(vectors):
+    with pytest.raises(TypeError, match=r"vectors must be a float tensor \[words, width\]"):
+        ops.SentenceConv(vectors, 64)
