@@ -6,8 +6,12 @@ from typing import Any
 
 from pyaan.base.model import Model
 from pyaan.base.model_file import read_model_file
+from pyaan.data.dataset import as_files
+from pyaan.data.files import Files
+from pyaan.data.names import TEXT, Name, if_present, named
 from pyaan.errors import FileError, ModelFileError, SettingsError
 from pyaan.runtime import distributed
+from pyaan.runtime.atomic import Inputs
 
 _FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 # A file only ever selects from this table, so loading it runs no code of its own.
@@ -22,7 +26,7 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
     """Trains a classifier.
 
     `data` is a path, a `Files`, a table, or texts with their `labels` beside them. `text=` and
-    `label=` name the columns, and `source=` turns on SCBow's source adversary. With `keywords=`
+    `label=` name or number the columns, and `source=` turns on SCBow's source adversary. With `keywords=`
     or `unlabeled=` the model is the AAN, and otherwise SCBow. docs/reference.md has all settings.
 
         model = pyaan.train("train.txt")
@@ -33,8 +37,14 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
     options = {name: value for name, value in options.items() if value is not None}
     if isinstance(options.get("start_from"), str | os.PathLike):
         options["start_from"] = load(options["start_from"])
+    is_aan = "keywords" in options or "unlabeled" in options
+    columns = _settle_columns(options, ["text"] if is_aan or labels is not None else ["text", "label"])
+    data = as_files(data, strings_too=labels is None) or data
+    for name in ("validation", "unlabeled"):
+        if files := as_files(options.get(name), strings_too=name == "validation"):
+            options[name] = files
     model: Model
-    if "keywords" in options or "unlabeled" in options:
+    if is_aan:
         from pyaan.aan.train import train_aan
 
         model = train_aan(data, labels, **options)
@@ -43,16 +53,33 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
 
         _check_scbow_columns(labels, options)
         model = train_scbow(data, labels, **options)
+    model._columns, model._inputs = columns, _inputs(data, options)
     model._replica = not distributed.is_main()
     return model
+
+
+def _settle_columns(options: dict[str, Any], roles: list[str]) -> dict[str, list[Name]]:
+    """Checks the columns' names, and returns those for the model to remember. An earlier model lends its own."""
+    earlier: dict[str, list[Name]] = getattr(options.get("start_from"), "_columns", {})
+    for role in roles:
+        if options.get(role, TEXT) is not TEXT:
+            options[role] = named(options[role])
+        elif role in earlier:
+            options[role] = if_present(earlier[role])
+    chosen = {role: list(named(options.get(role, role)).names) for role in roles}
+    return {role: names for role, names in chosen.items() if names != [role]}
+
+
+def _inputs(data: Any, options: dict[str, Any]) -> Inputs:
+    given = [data, *(options.get(name) for name in ("validation", "unlabeled", "keywords", "vectors"))]
+    paths = [item.paths if isinstance(item, Files) else [item] for item in given]
+    return Inputs(path for some in paths for path in some if isinstance(path, str | os.PathLike))
 
 
 def _check_scbow_columns(labels: Any, options: dict[str, Any]) -> None:
     """Catches calls that were meant for the AAN, or that give the labels twice."""
     if "target" in options:
         raise SettingsError("target needs keywords: they tell the AAN where each aspect is mentioned")
-    if not isinstance(options.get("label", ""), str):
-        raise SettingsError("without keywords, label must name one label column")
     if labels is not None and "label" in options:
         raise SettingsError("give either the labels or the name of their column, not both")
 
@@ -74,6 +101,9 @@ def load(path: str | os.PathLike[str]) -> Model:
     restore = getattr(importlib.import_module(module), name)._from_state
     try:
         model: Model = restore(metadata, tensors)
+        model._columns = {
+            role: list(named(names).names) for role, names in metadata.get("columns", {}).items()
+        }
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise ModelFileError(f"{path} is corrupt: its parts do not fit together ({cause})") from error

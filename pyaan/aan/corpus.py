@@ -18,6 +18,7 @@ from pyaan.aan.task import Task
 from pyaan.aan.vectors import learn_vectors, side_by_side
 from pyaan.base.vectors.pretrained import pretrained_vectors
 from pyaan.data import Column, open_dataset
+from pyaan.data.names import if_present
 from pyaan.errors import DataError
 from pyaan.runtime.machine import require_memory, spill, thread_count
 from pyaan.runtime.progress import Progress
@@ -67,7 +68,8 @@ def read_training_data(inputs: Inputs, task: Task, recipe: AANRecipe, settings: 
     share = validation_share(inputs.validation)
 
     def read(data: Any, columns: dict[str, Any]) -> tuple[str, list[Column]]:
-        dataset = open_dataset(data, text=inputs.text, columns=columns, encoding=inputs.encoding)
+        text = inputs.text if data is inputs.data else if_present(inputs.text)
+        dataset = open_dataset(data, text=text, columns=columns, encoding=inputs.encoding)
         before, chunks = len(corpus), []
         with Progress("reading", None, settings.progress, " texts") as bar:
             for chunk in dataset.chunks():

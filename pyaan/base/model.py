@@ -17,10 +17,12 @@ from pyaan.base.evaluation import Evaluation, Meter
 from pyaan.base.explanation import Explanation
 from pyaan.base.model_file import Tensors, write_model_file
 from pyaan.base.settings import CommonSettings
-from pyaan.data import open_dataset
+from pyaan.data import Dataset, open_dataset
 from pyaan.data.labels import LabelMatcher
 from pyaan.data.memory import as_texts
+from pyaan.data.names import TEXT, Name, Names, if_present, named
 from pyaan.errors import SettingsError
+from pyaan.runtime.atomic import Inputs
 from pyaan.runtime.messages import listed
 from pyaan.runtime.progress import Progress
 
@@ -38,7 +40,8 @@ class Model(ABC):
     """A trained classifier, from `pyaan.train` or `pyaan.load`.
 
     Where a method takes `texts`, a str is one text and gives one result. Several texts may come
-    as a list, an array, a series, a generator, a table with a column "text", or a `Path`.
+    as a list, an array, a series, a generator, a `Path`, or a table with the text columns of training
+    or a column "text".
     """
 
     kind: ClassVar[str]
@@ -58,6 +61,8 @@ class Model(ABC):
         #: What training measured, one entry per epoch.
         self.history_ = [dict(epoch) for epoch in history]
         self._threads: int | None = None
+        self._columns: dict[str, list[Name]] = {}  # those that training named for "text" and "label"
+        self._inputs = Inputs()  # the files that it was trained on, in this process
         self._replica = False  # under torchrun, the copy that a rank other than 0 holds
 
     @property
@@ -113,14 +118,14 @@ class Model(ABC):
         self,
         data: Any,
         *,
-        keep: Sequence[str] = (),
+        keep: Sequence[Name] = (),
         k: int | None = None,
         threshold: float | None = None,
         score: Any = None,
-        text: str = "text",
+        text: Names = TEXT,
         encoding: str | None = None,
         aspect: str | None = None,
-    ) -> Iterator[dict[str, Any]]:
+    ) -> Iterator[dict[Any, Any]]:
         """Streams any data in constant memory. Here a str is a path.
 
         Each batch is a dict of columns: those in `keep`, then "prediction" and "probability", and
@@ -128,7 +133,7 @@ class Model(ABC):
         a multi-label model, a row's prediction and probability are lists.
         """
         self._check_aspect(aspect)
-        dataset = open_dataset(data, text=text, keep=keep, encoding=encoding)
+        dataset = self._open(data, text=text, keep=keep, encoding=encoding)
         if clash := {"prediction", "probability", *["score"] * (score is not None)} & set(dataset.keep):
             raise SettingsError(f"cannot keep {listed(clash)}: a column of the result has that name")
         if k is not None or threshold is not None:
@@ -137,7 +142,7 @@ class Model(ABC):
         if scored == -1:
             raise SettingsError(f"the model has no label {score!r}; it has {listed(self.classes_.tolist())}")
 
-        def batches() -> Iterator[dict[str, Any]]:
+        def batches() -> Iterator[dict[Any, Any]]:
             for chunk in dataset.chunks():
                 narrow = scored is None and not self.multilabel
                 for rows, part in self._parts(chunk.texts, (k or 1) if narrow else len(self.classes_)):
@@ -153,8 +158,8 @@ class Model(ABC):
         *,
         k: int = 1,
         threshold: float = 0.0,
-        text: str = "text",
-        label: str | None = None,
+        text: Names = TEXT,
+        label: Names | None = None,
         encoding: str | None = None,
         aspect: str | None = None,
         progress: bool | None = None,
@@ -162,10 +167,8 @@ class Model(ABC):
         """Scores the model on labelled data. `k` and `threshold` apply to P@k and R@k."""
         self._check_aspect(aspect)
         k = self._checked_k(k, threshold)
-        column = label or self._label_column(aspect)
-        if labels is not None:
-            column = labels[column] if isinstance(labels, Mapping) and column in labels else labels
-        dataset = open_dataset(data, text=text, columns={"label": column}, encoding=encoding)
+        column = self._truth(labels, label, aspect)
+        dataset = self._open(data, text=text, columns={"label": column}, encoding=encoding)
         meter = Meter(self.classes_.tolist(), k, threshold, self.multilabel)
         with Progress("evaluating", None, progress, " texts") as bar:
             for chunk in dataset.chunks():
@@ -186,7 +189,11 @@ class Model(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Self-contained, unlike a path; pickle protocol 5 passes the tensors on without a copy.
-        return type(self)._from_state, self._full_state(), {"_threads": self._threads}
+        return (
+            type(self)._from_state,
+            self._full_state(),
+            {"_threads": self._threads, "_columns": self._columns},
+        )
 
     def __repr__(self) -> str:
         kind = "multi-label " if self.multilabel else ""
@@ -233,11 +240,27 @@ class Model(ABC):
             "multilabel": self.multilabel,
             "history": self.history_,
         }
-        return shared | metadata, tensors
+        return shared | ({"columns": self._columns} if self._columns else {}) | metadata, tensors
 
     def _write(self, path: str | os.PathLike[str], state: tuple[dict[str, Any], Tensors]) -> None:
         if not self._replica:
-            write_model_file(path, *state)
+            write_model_file(path, *state, self._inputs)
+
+    def _text_names(self, text: Names = TEXT) -> Names:
+        """Unless the caller names the texts' columns, those of training come first."""
+        return if_present(self._columns.get("text", TEXT)) if text is TEXT else text
+
+    def _open(self, data: Any, *, text: Names = TEXT, **options: Any) -> Dataset:
+        return open_dataset(data, text=self._text_names(text), classes=self.classes_, **options)
+
+    def _truth(self, labels: Any, label: Names | None, aspect: str | None) -> Any:
+        """The true labels, or where the data has them."""
+        if labels is None and label is None and "label" in self._columns:
+            return if_present(self._columns["label"])
+        column = named(self._label_column(aspect) if label in (None, "") else label)
+        if labels is None:
+            return column
+        return labels.get(column.names[0], labels) if isinstance(labels, Mapping) else labels
 
     def _check_aspect(self, aspect: str | None) -> None:
         if aspect is not None and not self.takes_aspect:
@@ -257,7 +280,7 @@ class Model(ABC):
         if whole is not None:
             yield whole
             return
-        chunks = (chunk.texts for chunk in open_dataset(texts).chunks())
+        chunks = (chunk.texts for chunk in self._open(texts).chunks())
         yield next(chunks, _core.Texts([]))
         yield from chunks
 

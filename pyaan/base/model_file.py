@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.errors import FileError, ModelFileError
-from pyaan.runtime.atomic import atomic_write
+from pyaan.runtime.atomic import Inputs, atomic_write
 
 FORMAT_VERSION = 2
 Tensors = dict[str, NDArray[Any]]
@@ -53,14 +53,17 @@ _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
 def write_model_file(
-    path: str | os.PathLike[str], metadata: Mapping[str, Any], tensors: Mapping[str, NDArray[Any]]
+    path: str | os.PathLike[str],
+    metadata: Mapping[str, Any],
+    tensors: Mapping[str, NDArray[Any]],
+    inputs: Inputs | None = None,
 ) -> None:
     header, arrays = _lay_out(metadata, tensors)
     checksum = zlib.crc32(header)
     for piece in _pieces(*arrays):
         checksum = zlib.crc32(piece, checksum)
     header = (_OPENING % (FORMAT_VERSION, checksum)).encode() + header
-    with atomic_write(path) as file:
+    with atomic_write(path, inputs) as file:
         file.write(len(header).to_bytes(_LENGTH_BYTES, "little") + header)
         for piece in _pieces(*arrays):
             file.write(piece)

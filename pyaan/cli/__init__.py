@@ -8,9 +8,10 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 import pyaan
+from pyaan.base.explanation import printable
 
 # Each is a module with `add_arguments(parser)` and `run(args)`. The first line of its docstring is its
 # summary, and the rest closes its help.
@@ -30,7 +31,21 @@ COMMANDS = [
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
+class _Once(argparse.Action):
+    """Stores a flag's value, and refuses a second one, which argparse would let win in silence."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        given = vars(namespace).setdefault("given", {})
+        if given.setdefault(self.dest, value) is not value and given[self.dest] != value:
+            raise argparse.ArgumentError(self, f"takes one value, but got {given[self.dest]!r} and {value!r}")
+        setattr(namespace, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see '{self.prog} --help')\n")
 
@@ -59,6 +74,9 @@ def make_parser(commands: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    for name, descriptor in (("stdout", 1), ("stderr", 2)):
+        if getattr(sys, name) is None:
+            setattr(sys, name, _stand_in(descriptor))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
@@ -66,8 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             args = make_parser(arguments[:1] if arguments[0] in COMMANDS else COMMANDS).parse_args(arguments)
             return _run(args)
         finally:
-            if sys.stdout is not None:
-                sys.stdout.flush()
+            sys.stdout.flush()
     except KeyboardInterrupt:
         _tell("interrupted")
         return _INTERRUPTED
@@ -103,7 +120,12 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _tell(message: str) -> None:
-    print("pyaan:", " ".join(message.splitlines()), file=sys.stderr)
+    print("pyaan:", printable(" ".join(message.splitlines())), file=sys.stderr)
+
+
+def _stand_in(descriptor: int) -> TextIO:
+    """For a closed stream: results then fail as on a full disk, and messages go nowhere."""
+    return open(os.open(os.devnull, os.O_RDONLY if descriptor == 1 else os.O_WRONLY), "w")
 
 
 def _drop_unwritten_output() -> None:

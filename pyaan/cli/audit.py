@@ -16,8 +16,8 @@ from pyaan.runtime.messages import warn
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", nargs="+", help="files, or - for stdin")
-    add("--source", required=True, metavar="COLUMN", help="where each text came from")
-    add("--label", default="label", metavar="COLUMN", help="the labels (default: label)")
+    add("--source", required=True, type=options.column, metavar="COLUMN", help="where each text came from")
+    options.add_label_option(parser, "the labels (default: label)", "label")
     add("--word", action="append", default=[], help="show this word's nearest neighbours; may be repeated")
     add(
         "--features", type=int, default=15, metavar="N", help="source-specific features to list (default: 15)"

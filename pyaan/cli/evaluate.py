@@ -15,7 +15,7 @@ from pyaan.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model_options(parser)
     parser.add_argument("data", metavar="DATA", nargs="+", help="files, or - for stdin")
-    parser.add_argument("--label", metavar="COLUMN", help="the true labels (default: label, or the aspect)")
+    options.add_label_option(parser, "the true labels (default: the model's, label, or the aspect)")
     parser.add_argument("-k", "--top", type=int, default=1, metavar="K", help="for P@k and R@k (default: 1)")
     parser.add_argument(
         "--threshold", type=float, default=0.0, metavar="P", help="for P@k and R@k (default: 0)"

@@ -1,20 +1,46 @@
 """Arguments that several commands share."""
 
 import argparse
-import os
+import re
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 import pyaan
 from pyaan.base.model import Model
 from pyaan.data.files import FORMATS, Files
-from pyaan.errors import FileError
-from pyaan.runtime.atomic import check_writable
+from pyaan.data.names import TEXT, Name
+from pyaan.runtime.atomic import Inputs, check_writable
+
+
+def column(name: str) -> Name:
+    """Digits are a column's number, unless the data has a column of that name."""
+    return int(name) if re.fullmatch("0|[1-9][0-9]{0,8}", name) else name
+
+
+class Columns(argparse.Action):
+    """A flag that names one column each time it is given."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, name: Any, flag: Any = None) -> None:
+        earlier = getattr(namespace, self.dest)
+        setattr(namespace, self.dest, [*(earlier if isinstance(earlier, list) else []), column(name)])
+
+
+def add_label_option(parser: argparse.ArgumentParser, meaning: str, default: str | None = None) -> None:
+    meaning += "; repeat it for a 0/1 column a label"
+    parser.add_argument("--label", action=Columns, default=default, metavar="COLUMN", help=meaning)
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the data")
-    group.add_argument("--text", default="text", metavar="COLUMN", help="the texts' column (default: text)")
+    group.add_argument(
+        "--text",
+        action=Columns,
+        default=TEXT,
+        metavar="COLUMN",
+        help="the texts' column, by name, as object.field, or by number from 0; several are joined "
+        "(default: the model's, or text)",
+    )
     group.add_argument(
         "--format", choices=FORMATS, metavar="NAME", help=f"{', '.join(FORMATS)} (default: detected)"
     )
@@ -27,7 +53,6 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="in fastText's format (default: __label__)",
     )
-
     group.add_argument("--label-separator", metavar="TEXT", help="between several labels in one cell")
 
 
@@ -57,11 +82,7 @@ def load_model(args: argparse.Namespace) -> Model:
 
 def check_output(output: str, inputs: Iterable[str]) -> None:
     """Refuses, before any work, an output that cannot be written or that would replace an input."""
-    if os.path.isfile(output):
-        for path in inputs:
-            if os.path.isfile(path) and os.path.samefile(path, output):
-                raise FileError(f"cannot write {output}: it is also an input")
-    check_writable(output)
+    check_writable(output, Inputs(inputs))
 
 
 def shows_progress() -> bool:

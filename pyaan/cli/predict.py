@@ -18,8 +18,10 @@ from pyaan.cli import options, predictions
 from pyaan.data.files import FORMATS, format_by_name
 from pyaan.data.streams import COMPRESSED_SUFFIXES
 from pyaan.errors import SettingsError
-from pyaan.runtime.atomic import atomic_write
+from pyaan.runtime.atomic import Inputs, atomic_write, check_writable
 from pyaan.runtime.progress import Progress
+
+_STANDARD_OUTPUT = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-p", "--probabilities", action="store_true", help="add each label's probability")
     parser.add_argument("--score", metavar="LABEL", help="add the probability of this label")
     parser.add_argument(
-        "--keep", action="append", default=[], metavar="COLUMN", help="copy a column (repeatable)"
+        "--keep", action=options.Columns, default=[], metavar="COLUMN", help="copy a column (repeatable)"
     )
     parser.add_argument("--json", action="store_true", help="print a JSON object per text")
     options.add_data_options(parser)
@@ -40,8 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     files = options.data_files(args, args.data)
     output = None if args.output == "-" else args.output
-    if output is not None:
-        options.check_output(output, [args.model, *files.paths])
+    inputs = Inputs([args.model, *files.paths])
+    if output is None:
+        inputs.refuse(
+            _STANDARD_OUTPUT, "standard output"
+        )  # After ">>", it would read its own results forever.
+    else:
+        check_writable(output, inputs)
     encode = _encoder(output, args.json)
     batches = options.load_model(args).predict_batches(
         files,
@@ -55,14 +62,14 @@ def run(args: argparse.Namespace) -> None:
     shown = args.probabilities or encode is predictions.json_lines
     names = [*args.keep, "prediction", *["probability"] * shown, *["score"] * (args.score is not None)]
     with (
-        atomic_write(output) if output else contextlib.nullcontext(sys.stdout.buffer) as file,
+        atomic_write(output, inputs) if output else contextlib.nullcontext(sys.stdout.buffer) as file,
         Progress("predicting", None, None if output else options.shows_progress(), " texts") as bar,
     ):
         if encode is predictions.csv_rows:
             file.write(predictions.csv_header(names).encode(errors="replace"))
         done = 0
         for batch in batches:
-            file.write(encode({name: batch[name] for name in names}).encode(errors="backslashreplace"))
+            file.write(encode({str(name): batch[name] for name in names}).encode(errors="backslashreplace"))
             file.flush()
             done += len(batch["prediction"])
             bar.update(done)

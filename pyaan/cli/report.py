@@ -15,8 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model_options(parser)
     parser.add_argument("data", metavar="DATA", nargs="+", help="labelled texts that training did not see")
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the page to write")
-    parser.add_argument("--label", metavar="COLUMN", help="the true labels (default: label, or the aspect)")
-    parser.add_argument("--source", metavar="COLUMN", help="add an audit of the sources in this column")
+    options.add_label_option(parser, "the true labels (default: the model's, label, or the aspect)")
+    parser.add_argument(
+        "--source", type=options.column, metavar="COLUMN", help="add an audit of the sources in this column"
+    )
     parser.add_argument(
         "--no-quotes", action="store_true", help="leave out all words of texts, and sources' names"
     )
@@ -26,10 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from pyaan.report import write_report
 
-    options.check_output(args.output, [args.model, *args.data])
+    files = options.data_files(args, args.data)
+    options.check_output(args.output, [args.model, *files.paths])
     write_report(
         options.load_model(args),
-        options.data_files(args, args.data),
+        files,
         args.output,
         text=args.text,
         label=args.label,

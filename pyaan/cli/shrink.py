@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="FILE", help="where to save the small model")
     add("--max-size", metavar="SIZE", help="such as 500KB or 2MB")
     add("--data", action="append", metavar="FILE", help="labelled texts, to report the accuracy lost")
-    add("--label", metavar="COLUMN", help="their labels (default: label)")
+    options.add_label_option(parser, "their labels (default: the model's, or label)")
     add("--json", action="store_true", help="print the result as JSON")
     options.add_data_options(parser)
 

@@ -16,8 +16,10 @@ from pyaan.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", nargs="+", help="files, or - for stdin")
     parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="for four .jsonl.gz files")
-    parser.add_argument("--source", required=True, metavar="COLUMN", help="where each text came from")
-    parser.add_argument("--label", default="label", metavar="COLUMN", help="the labels (default: label)")
+    parser.add_argument(
+        "--source", required=True, type=options.column, metavar="COLUMN", help="where each text came from"
+    )
+    options.add_label_option(parser, "the labels (default: label)", "label")
     for name, default, meaning in (
         ("kept", 20, "texts of one label that a kept source gives to K"),
         ("rejected", 5, "texts of other labels that it gives to R"),
@@ -33,10 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from pyaan.sources.splits import set_paths, split
 
+    files = options.data_files(args, args.data)
     for path in set_paths(args.output).values():
         if path.exists():
-            options.check_output(str(path), args.data)
+            options.check_output(str(path), files.paths)
     names = ("source", "label", "text", "kept", "rejected", "unseen", "seed")
-    splits = split(options.data_files(args, args.data), **{name: getattr(args, name) for name in names})
+    splits = split(files, **{name: getattr(args, name) for name in names})
     splits.save(args.output)
     print(splits)

@@ -44,15 +44,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--label",
         action="append",
         metavar="COLUMN",
-        help="the labels (default: label); the AAN takes several",
+        help="the labels (default: label); repeat it for a 0/1 column a label, or for the AAN's aspects",
     )
     add("--validation", action="append", metavar="FILE", help="labelled data to choose the best epoch by")
     add("--json", action="store_true", help="print a summary as JSON")
     options.add_data_options(parser)
     groups = {title: parser.add_argument_group(title) for title in _SETTINGS}
     add = groups["SCBow"].add_argument
-    add("--source", metavar="COLUMN", help="where each text came from; turns on the source adversary")
-    add("--sample-weight", metavar="COLUMN", help="each text's weight")
+    add(
+        "--source",
+        type=options.column,
+        metavar="COLUMN",
+        help="where each text came from; turns on the source adversary",
+    )
+    add("--sample-weight", type=options.column, metavar="COLUMN", help="each text's weight")
     add("--start-from", metavar="MODEL", help="continue training this model")
     add = groups["the AAN"].add_argument
     add("--keywords", metavar="FILE", help="each aspect's keywords, as JSON or a two-column table")
@@ -74,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
     inputs = [
         path for data in (files, unlabeled, validation) if isinstance(data, Files) for path in data.paths
     ]
-    if inputs.count("-") > 1:
+    if [*inputs, args.keywords].count("-") > 1:
         raise SettingsError("standard input can be read only once")
     options.check_output(
         args.output, [*inputs, args.keywords or "", args.vectors or "", args.negations or ""]
@@ -83,7 +88,7 @@ def run(args: argparse.Namespace) -> None:
     model = pyaan.train(
         files,
         text=args.text,
-        label=args.label[0] if args.label and len(args.label) == 1 else args.label,
+        label=args.label if args.keywords or not args.label else list(map(options.column, args.label)),
         validation=validation,
         source=args.source,
         sample_weight=args.sample_weight,
@@ -140,7 +145,7 @@ def _name_or_weights(text: str) -> str | dict[str, float]:
 
 
 def _report(model: Model, args: argparse.Namespace, seconds: float) -> None:
-    size = os.path.getsize(args.output)
+    size = os.path.getsize(os.path.expanduser(args.output))
     if args.json:
         summary = {
             "model": args.output,

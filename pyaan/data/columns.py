@@ -20,6 +20,7 @@ from pyaan.runtime.messages import quoted
 Label = str | int | float | bool
 SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 MISSING = -1
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +90,9 @@ class ColumnEncoder(dict[Any, int]):
     It is a dict from cell to code so that a chunk is coded by `map`, without Python per row.
     """
 
-    def __init__(self, name: str, *, compose: bool = False) -> None:
+    def __init__(self, name: str, *, in_file: bool = False) -> None:
         self._name = name
-        self._compose = compose  # How a file spells its accents is up to the program that saved it.
+        self._in_file = in_file
         self._values: list[Label] = []
         self._codes: dict[str, int] = {}
 
@@ -132,12 +133,13 @@ class ColumnEncoder(dict[Any, int]):
                 f"{self._name} holds {quoted(cell)}; expected a string or a number, or a flat list of them"
             )
         value = plain(cell)
-        if value is None:
+        if value is None or (self._in_file and value in _SPREADSHEET_ERRORS):
             return MISSING
         key = spelling(value)
         if key not in self._codes:
             self._codes[key] = len(self._values)
-            self._values.append(key if self._compose and isinstance(value, str) else value)
+            # How a file spells its accents is up to the program that saved it.
+            self._values.append(key if self._in_file and isinstance(value, str) else value)
         return self._codes[key]
 
     def _without_missing(self, offsets: NDArray[np.int64], codes: NDArray[np.int32]) -> Column:

@@ -1,18 +1,21 @@
 """The one reader behind training, prediction and evaluation."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pyaan import _core
 from pyaan.data.columns import Column, ColumnEncoder
 from pyaan.data.files import Files, read_files, stored_size
-from pyaan.data.labels import split_label_lists
+from pyaan.data.label_cells import LabelEncoder
 from pyaan.data.memory import as_list, read_memory
-from pyaan.data.request import RawChunk, Request
-from pyaan.errors import DataError, SettingsError
-from pyaan.runtime.messages import quoted
+from pyaan.data.names import Name, Named, Names, checked_names, is_name, named
+from pyaan.data.paths import names_files
+from pyaan.data.request import Cells, RawChunk, Request
+from pyaan.errors import DataError
+
+_NOT_LABELS = ("source", "sample_weight")  # Any other role is "label" or an aspect.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +24,7 @@ class Chunk:
 
     texts: _core.Texts
     columns: dict[str, Column]  # by role; codes agree between the chunks of a pass
-    kept: dict[str, list[Any]]  # by name; cells as they came
+    kept: dict[Name, list[Any]]  # by name; cells as they came
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -33,17 +36,23 @@ class Dataset:
     def __init__(
         self,
         data: Any,
-        text: str,
-        columns: Mapping[str, str | list[Any]],
-        keep: Sequence[str],
+        text: Named,
+        columns: Mapping[str, Named | list[Any]],
+        keep: tuple[Name, ...],
         encoding: str | None,
+        classes: Collection[Any] = (),
     ) -> None:
         self._data, self._columns, self.keep, self._encoding = data, columns, keep, encoding
-        self._started = False
+        self._classes, self._started = classes, False
         is_file = isinstance(data, Files)
         self.name = str(data) if is_file else "the data"
-        names = [column for column in columns.values() if isinstance(column, str)]
-        self._request = Request(self.name, text, tuple(dict.fromkeys([*names, *keep])))
+        #: The files that it reads.
+        self.paths: list[str] = data.paths if is_file else []
+        named = {role: column for role, column in columns.items() if isinstance(column, Named)}
+        texts, usual_texts = _alternatives(text, "text")
+        labels, usual_labels = _alternatives(named.pop("label", Named(())), "label")
+        others = (*(column.names[0] for column in named.values()), *keep)
+        self._request = Request(self.name, texts, labels, others, usual_texts, usual_labels)
         #: Bytes on disk, as stored; None for pipes and data in memory.
         self.size = stored_size(data) if is_file else None
         #: Whether `chunks` can be called again: not so for pipes and generators.
@@ -54,23 +63,13 @@ class Dataset:
         if self._started and not self.repeatable:
             raise DataError(f"{self.name} can be read only once; pass a list or a file instead")
         self._started = True
-        compose = isinstance(self._data, Files)
-        encoders = {
-            role: ColumnEncoder(f"{role!r} in {self.name}", compose=compose) for role in self._columns
-        }
+        encoders = {role: self._encoder(role) for role in self._columns}
         start = 0
         for rows in self._rows():
             end = start + len(rows.texts)
-            if self._has_values_for(end):
-                columns = {
-                    role: encoders[role].encode(
-                        self._cells_of(role, rows.cells[column])
-                        if isinstance(column, str)
-                        else column[start:end]
-                    )
-                    for role, column in self._columns.items()
-                }
-                yield Chunk(rows.texts, columns, {n: _cells(rows.cells[n]) for n in self.keep})
+            if all(isinstance(c, Named) or len(c) >= end for c in self._columns.values()):
+                columns = {role: encode(rows, slice(start, end)) for role, encode in encoders.items()}
+                yield Chunk(rows.texts, columns, {name: _cells(rows.cells[name]) for name in self.keep})
             start = end
         _check_lengths(self._columns, start)
 
@@ -79,54 +78,70 @@ class Dataset:
             return read_files(self._data, self._request, self._encoding)
         return read_memory(self._data, self._request)
 
-    def _cells_of(self, role: str, cells: Sequence[Any] | Column) -> Sequence[Any] | Column:
-        if role != "label" or not isinstance(self._data, Files):
-            return cells
-        separator = self._data.label_separator
-        if isinstance(cells, Column) and separator is None:
-            return cells
-        return split_label_lists(_cells(cells), separator)
+    def _encoder(self, role: str) -> Callable[[RawChunk, slice], Column]:
+        column, in_file = self._columns[role], isinstance(self._data, Files)
+        name = f"{column if isinstance(column, Named) else role!r} in {self.name}"
+        separator = self._data.label_separator if in_file else None
+        plain = ColumnEncoder(name, in_file=in_file)
+        labels = LabelEncoder(name, in_file=in_file, separator=separator, known=self._classes)
 
-    def _has_values_for(self, count: int) -> bool:
-        return all(isinstance(c, str) or len(c) >= count for c in self._columns.values())
+        def encode(rows: RawChunk, span: slice) -> Column:
+            if not isinstance(column, Named):
+                cells: Cells = column[span]
+            elif role == "label" and len(rows.labels) > 1:
+                return labels.encode_columns({name: rows.cells[name] for name in rows.labels})
+            else:
+                cells = rows.cells[(rows.labels if role == "label" else column.names)[0]]
+            if role in _NOT_LABELS:
+                return plain.encode(cells)
+            return labels.encode(cells, whole=rows.whole_labels and isinstance(column, Named))
+
+        return encode
 
 
 def open_dataset(
     data: Any,
     *,
-    text: str = "text",
+    text: Names = "text",
     columns: Mapping[str, Any] | None = None,
-    keep: str | Iterable[str] = (),
+    keep: Name | Iterable[Name] = (),
     encoding: str | None = None,
+    classes: Collection[Any] = (),
 ) -> Dataset:
     """Prepares to read files, a table, a list or a generator.
 
-    `columns` maps a role, such as "label", to a column's name or to one value per row. `keep`
-    names columns to pass through uncoded, which costs no memory beyond the chunk.
+    `columns` maps a role, such as "label", to a column's name, to `Named` columns, or to one value per row.
+    `keep` names columns to pass through uncoded, which costs no memory beyond the chunk. `classes` are those
+    of the model that the labels will be compared with.
     """
-    keep = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-    for name in (text, *keep):
-        if not isinstance(name, str):
-            raise SettingsError(f"a column's name must be a string, not {quoted(name)}")
     resolved = {
-        role: column if isinstance(column, str) else as_list(column, repr(role))
+        role: named(column) if is_name(column) or isinstance(column, Named) else as_list(column, repr(role))
         for role, column in (columns or {}).items()
     }
-    needs_table = any(isinstance(column, str) for column in resolved.values())
-    if isinstance(data, str | os.PathLike):
-        data = Files(data)
-    elif _is_list_of_paths(data, strings_too=needs_table):
-        data = Files(*data)
-    elif isinstance(data, list | tuple):
+    data = as_files(data, strings_too=any(isinstance(column, Named) for column in resolved.values())) or data
+    if isinstance(data, list | tuple):
         _check_lengths(resolved, len(data))
-    return Dataset(data, text, resolved, keep, encoding)
+    return Dataset(data, named(text), resolved, checked_names(keep), encoding, classes)
 
 
-def _is_list_of_paths(data: Any, *, strings_too: bool) -> bool:
-    """Strings are texts, unless columns are asked of them, which only files can have."""
+def as_files(data: Any, *, strings_too: bool) -> Files | None:
+    """The files that `data` names. A list's strings are texts, unless columns are asked of them."""
+    if isinstance(data, str | os.PathLike) or _is_list_of_paths(data, strings_too):
+        return Files(data)
+    return data if isinstance(data, Files) else None
+
+
+def _alternatives(column: Named, default: str) -> tuple[tuple[Name, ...], tuple[Name, ...]]:
+    """The names to read, and those to prefer where the data has them."""
+    return (
+        ((default,), column.names) if column.optional and column.names != (default,) else (column.names, ())
+    )
+
+
+def _is_list_of_paths(data: Any, strings_too: bool) -> bool:
     if not isinstance(data, list | tuple) or not data:
         return False
-    names_file = strings_too and isinstance(data[0], str) and os.path.isfile(data[0])
+    names_file = strings_too and isinstance(data[0], str) and names_files(data[0])
     return (names_file or isinstance(data[0], os.PathLike)) and all(
         isinstance(item, str | os.PathLike) for item in data
     )
@@ -136,9 +151,9 @@ def _is_one_shot(data: Any) -> bool:
     return isinstance(data, Iterator) or hasattr(data, "read_next_batch")
 
 
-def _check_lengths(columns: Mapping[str, str | list[Any]], count: int) -> None:
+def _check_lengths(columns: Mapping[str, Named | list[Any]], count: int) -> None:
     for role, column in columns.items():
-        if not isinstance(column, str) and len(column) != count:
+        if not isinstance(column, Named) and len(column) != count:
             raise DataError(f"there are {count:,} texts but {len(column):,} values for {role!r}")
 
 

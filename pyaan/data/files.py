@@ -1,6 +1,5 @@
 """Data in files: which files, in what format, and the reader for each."""
 
-import glob
 import importlib
 import logging
 import os
@@ -11,20 +10,21 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from pyaan.data.decoding import read_blocks
-from pyaan.data.readers.csv import looks_like_csv
+from pyaan.data.names import header_key
+from pyaan.data.paths import expand_paths, partition_of, warn_of_mixed_sets
 from pyaan.data.readers.json import looks_like_json
+from pyaan.data.readers.layout import advice_if_table, looks_like_table
 from pyaan.data.request import RawChunk, Request
-from pyaan.data.streams import COMPRESSED_SUFFIXES, ByteStream, display_name, open_stream
-from pyaan.errors import DataError, FileError, SettingsError
-from pyaan.runtime.messages import quoted
+from pyaan.data.streams import COMPRESSED_SUFFIXES, ByteStream, display_name, open_stream, zip_members
+from pyaan.errors import DataError, SettingsError
+from pyaan.runtime.messages import quoted, warn
 
 
 class Format(NamedTuple):
     reader: str  # a module in `readers`, imported on first use, with a function `read(content, request)`
     suffixes: tuple[str, ...] = ()
-    magic: tuple[
-        bytes, ...
-    ] = ()  # With magic numbers `content` is a seekable file, and without, blocks of text.
+    # With magic numbers `content` is a seekable file, and without, blocks of text.
+    magic: tuple[bytes, ...] = ()
 
 
 FORMATS = {
@@ -48,8 +48,8 @@ class Files:
     """One or more data files, with what cannot be detected about them.
 
     A plain path serves wherever data is taken. Pass `Files` to read several files as one, or to
-    override detection. "-" is standard input, and a path that does not exist may be a pattern
-    such as "parts/*.csv".
+    override detection. "-" is standard input, a folder stands for the data files below it, and a
+    path that does not exist may be a pattern such as "parts/**/*.csv".
     """
 
     def __init__(
@@ -75,7 +75,8 @@ class Files:
             raise SettingsError(f"delimiter must be one character and no quote, not {delimiter!r}")
         if not re.fullmatch(r"[^\s\0\ud800-\udfff]+", label_prefix):
             raise SettingsError(f"label_prefix must be text without spaces, not {label_prefix!r}")
-        self.paths = [match for path in given for match in _expand(os.fspath(path))]
+        self.paths = [file.path for file in expand_paths(given)]
+        self._folders = list(filter(os.path.isdir, map(os.path.expanduser, given)))
         self.format = format or ("csv" if delimiter else None)
         self.encoding = encoding
         self.delimiter = delimiter
@@ -97,11 +98,15 @@ def read_files(files: Files, request: Request, encoding: str | None) -> Iterator
         delimiter=files.delimiter or ("\t" if files.format == "tsv" else None),
         sheet=files.sheet,
         label_prefix="" if files.format == "lines" else files.label_prefix,
+        label_separator=files.label_separator,
     )
+    for folder in files._folders if request.labels else ():
+        warn_of_mixed_sets(folder, [path for path in files.paths if path.startswith(folder)])
     for path in files.paths:
+        partition = {name: value for name, value in partition_of(path).items() if name in request.sought}
         with open_stream(path) as stream:
             yield from _read_file(
-                stream, replace(request, where=stream.name), files.format, encoding or files.encoding
+                stream, replace(request, partition=partition), files.format, encoding or files.encoding
             )
 
 
@@ -127,28 +132,22 @@ def binary_format(stream: ByteStream) -> str | None:
     return next((name for name, format in FORMATS.items() if head.startswith(format.magic)), None)
 
 
-def _expand(path: str) -> list[str]:
-    if path == "-":
-        return [path]
-    path = path if os.path.exists(path) else os.path.expanduser(path)
-    if os.path.isdir(path):
-        pattern = os.path.join(path, "*.csv")
-        raise FileError(f"{path} is a folder; name its files, or give a pattern like '{pattern}'")
-    if os.path.exists(path):
-        return [path]
-    if "\0" not in path and (matches := sorted(filter(os.path.isfile, glob.glob(path)))):
-        return matches
-    shown = path if path.isprintable() and 0 < len(path) < 300 else repr(path[:60])
-    raise FileError(f"cannot read {shown}: no such file")
-
-
 def _read_file(
     stream: ByteStream, request: Request, named_format: str | None, encoding: str | None
 ) -> Iterator[RawChunk]:
     if not stream.head:
         return
+    request = replace(request, where=stream.name, instead={})
     format = named_format or binary_format(stream) or format_by_name(stream.name)
-    if format and FORMATS[format].magic:
+    if stream.head.startswith(FORMATS["excel"].magic):
+        content = stream.seekable_file()
+        if members := zip_members(content, stream.name):
+            for member in members:
+                with member as inner:
+                    yield from _read_file(inner, request, named_format, encoding)
+            return
+        format = "excel"
+    elif format and FORMATS[format].magic:
         content = stream.seekable_file()
     else:
         blocks = read_blocks(stream, encoding)
@@ -156,20 +155,25 @@ def _read_file(
             return
         content = chain([first], blocks)
         format = named_format or _text_format(bytes(first.data[: 1 << 16]).lstrip(), format, request)
-        if (
-            not named_format
-            and format == "fasttext"
-            and request.text != "text"
-            and stream.name == display_name("-")
-        ):
-            raise DataError(f"{stream.name} has no header with a column {request.text!r}")
     logger.info("reading %s as %s", stream.name, format)
     yield from importlib.import_module(f"pyaan.data.readers.{FORMATS[format].reader}").read(content, request)
+    request.check_fields()
 
 
 def _text_format(head: bytes, by_name: str | None, request: Request) -> str:
-    if head.startswith(request.label_prefix.encode()):
-        return "fasttext"
-    return by_name or (
-        "json" if looks_like_json(head) else "csv" if looks_like_csv(head, request) else "fasttext"
-    )
+    is_marked = head.startswith(request.label_prefix.encode()) and isinstance(request.texts[0], str)
+    if not is_marked:
+        if by_name or looks_like_json(head):
+            return by_name or "json"
+        if looks_like_table(head, request):
+            return "csv"
+    if names := [name for name in request.texts if header_key(name) != "text"]:
+        problem = f"{request.where} has no header with a column {names[0]!r}"
+        if request.label_prefix.encode() not in head:
+            first = quoted(head.decode(errors="replace").partition("\n")[0])
+            raise DataError(
+                f"{problem}: it starts with {first}. If it holds one text a line, name no column or give the "
+                f"format 'lines'{advice_if_table(head, request)}"
+            )
+        warn(f"{problem}, and is read in fastText's format")
+    return "fasttext"

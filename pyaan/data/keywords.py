@@ -11,8 +11,9 @@ from typing import Any
 
 from pyaan.data.decoding import read_blocks
 from pyaan.data.files import binary_format, format_by_name
+from pyaan.data.headers import is_blank
+from pyaan.data.names import header_key
 from pyaan.data.readers.json import parse_json
-from pyaan.data.request import header_key, is_blank
 from pyaan.data.streams import ByteStream, open_stream
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted

@@ -1,12 +1,11 @@
 """A label column made ready for training, and matching of labels by spelling."""
 
-import ast
-import contextlib
-import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,8 @@ from pyaan.errors import DataError
 from pyaan.runtime.messages import counted, listed, quoted, warn
 
 MAX_LABELS = 1_000_000
-_STRING = r"""(?:'[^']*'|"[^"]*")"""
-_LIST_OF_STRINGS = re.compile(rf"\[(?:{_STRING}(?:, ?{_STRING})*)?\]")
+_JOINT = re.compile(r"(?<=\S)(?:\s*[,;|#/&+:^~，、；]+\s*|\s|_+|-+)(?=\S)")
+_PARTS_OF_NAMES = (" ", "_", "-", "/", "&", ":")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -43,7 +42,7 @@ class Labels:
 
 
 def gather_labels(
-    columns: Sequence[Column], *, name: str = "label", where: str, report_skipped: bool = True
+    columns: Sequence[Column], *, name: object = "label", where: str, report_skipped: bool = True
 ) -> Labels:
     """Joins one column's chunks, and refuses or flags labels that cannot be what was meant.
 
@@ -72,8 +71,7 @@ def gather_labels(
             f"{name!r} is probably the wrong column for labels: {where} has {len(classes):,} "
             f"different values in {labelled:,} rows ({listed(classes, 3)})"
         )
-    if classes == [0, 1] and len(column.codes) > 1.5 * labelled:
-        warn(f"{name!r} in {where} looks one-hot; give each text's label, or a list of its labels, instead")
+    _warn_of_joined(classes, name, where)
     _warn_of_twins(classes, name, where)
     if report_skipped and labelled < len(column):
         warn(
@@ -81,25 +79,6 @@ def gather_labels(
             f"with no label (the first is row {lengths.argmin() + 1:,})"
         )
     return Labels(classes, column.offsets, column.codes, counts, len(column.codes) > labelled)
-
-
-def split_label_lists(cells: list[Any], separator: str | None) -> list[Any]:
-    """Unpacks cells of text that hold several labels: between separators, or as in "['a', 'b']"."""
-    try:
-        distinct = set(cells)
-    except TypeError:  # The file has real lists.
-        return cells
-    lists = {cell: _labels_in(cell, separator) for cell in distinct if isinstance(cell, str)}
-    lists = {cell: labels for cell, labels in lists.items() if labels is not None}
-    return [lists.get(cell, cell) for cell in cells] if lists else cells
-
-
-def _labels_in(cell: str, separator: str | None) -> list[str] | None:
-    if _LIST_OF_STRINGS.fullmatch(cell):
-        for parse in (json.loads, ast.literal_eval):
-            with contextlib.suppress(ValueError, SyntaxError):
-                return list(parse(cell))
-    return [label.strip() for label in cell.split(separator)] if separator else None
 
 
 class LabelMatcher:
@@ -153,7 +132,32 @@ def _as_exported(key: str) -> str:
     return key.lower() if key.lower() in ("true", "false") else key
 
 
-def _warn_of_twins(classes: list[Any], name: str, where: str) -> None:
+def _warn_of_joined(classes: list[Any], name: object, where: str) -> None:
+    """Labels are joined when their parts also stand alone, or in each other's places."""
+    labels = [label.strip("[]{}") for label in classes if isinstance(label, str)]
+    marks = Counter(
+        chain.from_iterable(set(_JOINT.findall(label)) for label in labels[:: len(labels) // 1000 + 1])
+    )
+    for mark, _ in marks.most_common(4):
+        separator = mark.strip() or mark
+        lists = [[part.strip() for part in label.split(separator)] for label in labels]
+        joined = [parts for parts in lists if len(parts) > 1]
+        if separator in _PARTS_OF_NAMES:
+            alone = {parts[0] for parts in lists if len(parts) == 1}
+            signs = [parts for parts in joined if alone.issuperset(parts)]
+        else:
+            firsts = {parts[0] for parts in lists}
+            signs = [parts for parts in joined if not firsts.isdisjoint(parts[1:])]
+        if signs and len(signs) >= len(joined) / 2:
+            warn(
+                f"{name!r} in {where} has values such as {quoted(separator.join(signs[0]))}, each of which counts "
+                f"as one class. If they are several labels, give Files(..., label_separator={separator!r}) or "
+                "--label-separator, or in memory a list for each text"
+            )
+            return
+
+
+def _warn_of_twins(classes: list[Any], name: object, where: str) -> None:
     groups: dict[str, list[Any]] = {}
     for label in classes:
         key = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())

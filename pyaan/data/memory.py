@@ -4,6 +4,7 @@ Frame libraries are recognised by their types' modules, so that none is ever imp
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -19,21 +20,30 @@ _SAMPLE_ROWS = 64
 
 
 def read_memory(data: Any, request: Request) -> Iterator[RawChunk]:
+    request = replace(request, instead={})
+    yield from _read(data, request)
+    request.check_fields()
+
+
+def _read(data: Any, request: Request) -> Iterator[RawChunk]:
     library, where = _library(data), request.where
     if library == "datasets" and hasattr(data, "features"):
         return _read_hugging_face(data, request)
     if library == "pyarrow" and hasattr(data, "schema"):
         from pyaan.data.readers.arrow import read_batches
 
+        if hasattr(data, "to_batches") and not hasattr(data, "column"):  # a data set of several files
+            data = data.to_batches()
         return read_batches([data] if hasattr(data, "column") else data, request)
-    if library == "polars" and hasattr(data, "collect"):
-        data = data.select(request.select(data.collect_schema().names())).collect()
-    if (columns := _table_columns(data, request)) is not None:
-        return _read_columns(columns, request)
+    if (header := _header(data, request)) is not None:
+        request = request.fitted(header)
+        return _read_columns(
+            _table_columns(data, header, [place.column for place in request.places]), request
+        )
     if library in ("pandas", "polars", "pyarrow", "numpy") and hasattr(data, "__len__"):
         data = _one_dimensional(data, where)
         if not request.columns and _is_arrow_backed(data):
-            return _read_columns([data], request)
+            return _read_columns([data], Request(where, ("text",)).fitted(["text"]))
         data = as_list(data, where)
     return _read_iterable(data, request)
 
@@ -82,19 +92,27 @@ def _one_dimensional(values: Any, name: str) -> Any:
     )
 
 
-def _table_columns(data: Any, request: Request) -> list[Any] | None:
-    """The requested columns of a frame, mapping or structured array."""
-    if _library(data) == "pandas" and hasattr(data, "columns"):
-        return [data.iloc[:, i] for i in request.find(list(data.columns))]
-    if _library(data) == "polars" and hasattr(data, "columns"):
-        header = list(data.columns)
-    elif isinstance(data, Mapping):
-        header = list(data)
-    elif isinstance(data, np.ndarray) and data.dtype.names:
-        header = list(data.dtype.names)
-    else:
-        return None
-    return [data[header[i]] for i in request.find(header)]
+def _header(data: Any, request: Request) -> list[Any] | None:
+    """The columns of a frame, a mapping, a structured array or a matrix."""
+    if _library(data) == "polars" and hasattr(data, "collect"):
+        return list(data.collect_schema().names())
+    if _library(data) in ("pandas", "polars") and len(getattr(data, "shape", ())) == 2:
+        return list(data.columns)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return list(data.dtype.names)
+    if isinstance(data, np.ndarray) and data.ndim == 2 and data.shape[1] > 1 and request.by_number:
+        return list(range(data.shape[1]))
+    return list(data) if isinstance(data, Mapping) else None
+
+
+def _table_columns(data: Any, header: list[Any], numbers: list[int]) -> list[Any]:
+    if _library(data) == "pandas":
+        return [data.iloc[:, i] for i in numbers]
+    if isinstance(data, np.ndarray) and not data.dtype.names:
+        return [data[:, i] for i in numbers]
+    if hasattr(data, "collect"):
+        data = data.select(list(dict.fromkeys(header[i] for i in numbers))).collect()
+    return [data[header[i]] for i in numbers]
 
 
 def _is_arrow_backed(column: Any) -> bool:
@@ -129,21 +147,11 @@ def _read_columns(columns: list[Any], request: Request) -> Iterator[RawChunk]:
 
 
 def _read_hugging_face(data: Any, request: Request) -> Iterator[RawChunk]:
-    import pyarrow.compute
-
     from pyaan.data.readers.arrow import read_batches
 
-    def without_placeholders(table: Any) -> Any:
-        # A ClassLabel of -1 marks an unlabelled row.
-        for name, feature in (data.features or {}).items():
-            if type(feature).__name__ == "ClassLabel" and name in table.column_names:
-                known = pyarrow.compute.greater_equal(table[name], 0)
-                labels = pyarrow.compute.if_else(known, table[name], None)
-                table = table.set_column(table.column_names.index(name), name, labels)
-        return table
-
+    described = data.features and data.features.arrow_schema.metadata
     tables = data.with_format("arrow").iter(batch_size=8192)
-    return read_batches(map(without_placeholders, tables), request)
+    return read_batches((table.replace_schema_metadata(described) for table in tables), request)
 
 
 def _read_iterable(data: Any, request: Request) -> Iterator[RawChunk]:
@@ -160,27 +168,30 @@ def _read_iterable(data: Any, request: Request) -> Iterator[RawChunk]:
     if first is None:
         return
     batches = chain([first], batches)
-    if isinstance(first[0], Mapping):
+    # A named tuple's names outrank the numbers that a model remembers.
+    is_numbered = request.by_number and not (request.usual_texts and hasattr(first[0], "_asdict"))
+    if isinstance(first[0], Mapping) or (isinstance(first[0], tuple | list) and is_numbered):
         yield from read_records(batches, request)
     elif isinstance(first[0], tuple):
         named = ([_named(item, request) for item in batch] for batch in batches)
         yield from read_records(named, request)
     else:
-        if others := [name for name in request.columns if name != request.text]:
+        if others := [name for name in request.columns if name not in request.texts]:
             raise DataError(
                 f"{request.where} is a sequence of texts, which has no column {others[0]!r}; "
                 "pass those values beside the texts, or pass a table"
             )
+        request = replace(request, texts=request.texts[:1])
         for batch in batches:
-            yield request.chunk([batch] * len(request.names))
+            yield request.chunk_of_fields([batch] * len(request.names))
 
 
-def _named(item: Any, request: Request) -> Mapping[str, Any]:
+def _named(item: Any, request: Request) -> Mapping[Any, Any]:
     if hasattr(item, "_asdict"):
         return dict(item._asdict())
     if not isinstance(item, tuple) or len(item) != 2 or not isinstance(item[0], str | None):
         raise DataError(f"{request.where}: expected a (text, label) pair, not {quoted(item)}")
-    return {request.text: item[0], "label": item[1]}
+    return {request.texts[0]: item[0], "label": item[1]}
 
 
 def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:

@@ -5,9 +5,10 @@ import re
 import select
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
+from pyaan.data.paths import data_among
 from pyaan.errors import DataError, FileError
 
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
@@ -76,14 +77,42 @@ def open_stream(path: str) -> Iterator[ByteStream]:
             file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         except (OSError, ValueError) as error:
             raise FileError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
-        stream = ByteStream(file, display_name(path))
-        if compression := _COMPRESSED.match(stream.head):
-            from xopen import xopen
+        yield stack.enter_context(_unpacking(ByteStream(file, display_name(path))))
 
-            # With threads=0 it starts neither a thread nor a process.
-            unpacked = xopen(io.BufferedReader(stream), "rb", threads=0, format=compression.lastgroup)
-            stream = ByteStream(stack.enter_context(unpacked), stream.name, unpacked=True)
+
+def zip_members(file: Any, name: str) -> list[AbstractContextManager[ByteStream]]:
+    """The data files in a zip archive, in the order of their names. A workbook has none."""
+    import zipfile
+
+    @contextmanager
+    def opened(member: str) -> Iterator[ByteStream]:
+        try:
+            packed = archive.open(member)
+        except (zipfile.BadZipFile, RuntimeError, OSError) as error:  # such as for a password
+            raise DataError(f"cannot unpack {member} from {name}: {error}") from error
+        with packed, _unpacking(ByteStream(packed, f"{name}/{member}", unpacked=True)) as stream:
+            yield stream
+
+    try:
+        archive = zipfile.ZipFile(file)
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
+        raise DataError(f"{name} is not a whole Excel workbook or zip archive ({error})") from error
+    members = archive.namelist()
+    if {"[Content_Types].xml", "mimetype"} & set(members):
+        return []
+    return list(map(opened, data_among([member for member in members if not member.endswith("/")], name)))
+
+
+@contextmanager
+def _unpacking(stream: ByteStream) -> Iterator[ByteStream]:
+    if not (compression := _COMPRESSED.match(stream.head)):
         yield stream
+        return
+    from xopen import xopen
+
+    # With threads=0 it starts neither a thread nor a process.
+    with xopen(io.BufferedReader(stream), "rb", threads=0, format=compression.lastgroup) as unpacked:
+        yield ByteStream(unpacked, stream.name, unpacked=True)
 
 
 def display_name(path: str) -> str:

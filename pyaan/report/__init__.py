@@ -8,10 +8,10 @@ import jinja2
 from pyaan import __version__
 from pyaan.base.explanation import printable
 from pyaan.base.model import Model
-from pyaan.data import open_dataset
+from pyaan.data.names import TEXT, Names
 from pyaan.report.chart import learning_curves
 from pyaan.report.study import Study
-from pyaan.runtime.atomic import atomic_write, check_writable
+from pyaan.runtime.atomic import Inputs, atomic_write, check_writable
 
 __all__ = ["write_report"]
 
@@ -22,8 +22,8 @@ def write_report(
     path: str | os.PathLike[str],
     *,
     labels: Any = None,
-    text: str = "text",
-    label: str | None = None,
+    text: Names = TEXT,
+    label: Names | None = None,
     source: Any = None,
     aspect: str | None = None,
     encoding: str | None = None,
@@ -34,15 +34,16 @@ def write_report(
     `source` adds an audit of the data's sources. With `quotes=False` the page holds no word of any text
     and no source's name.
     """
-    check_writable(path)
     model._check_aspect(aspect)
-    columns = {"label": (label or model._label_column(aspect)) if labels is None else labels}
+    columns = {"label": model._truth(labels, label, aspect)}
     if source is not None:
         columns["source"] = source
-    dataset = open_dataset(data, text=text, columns=columns, encoding=encoding)
+    dataset = model._open(data, text=text, columns=columns, encoding=encoding)
+    inputs = Inputs(dataset.paths)
+    check_writable(path, inputs)
     study, charts = Study(model, dataset, aspect, source is not None), list(learning_curves(model.history_))
     page = _template().render(study=study, charts=charts, quotes=quotes, version=__version__)
-    with atomic_write(path) as file:
+    with atomic_write(path, inputs) as file:
         file.write(page.encode())
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pyaan.base.model import Model
 from pyaan.data import open_dataset
+from pyaan.data.names import if_present
 from pyaan.errors import SettingsError
 from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import warn
@@ -112,8 +113,8 @@ def _read_validation(validation: Any, text: str, label: str, encoding: str | Non
         and len(validation) == 2
         and not isinstance(validation[1], str | os.PathLike)
     )
-    data, column = validation if is_pair else (validation, label)
-    return Validation(open_dataset(data, text=text, columns={"label": column}, encoding=encoding))
+    data, column = validation if is_pair else (validation, if_present(label))
+    return Validation(open_dataset(data, text=if_present(text), columns={"label": column}, encoding=encoding))
 
 
 def _continued(model: object) -> SCBow | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from pyaan.base.settings import whole_number
+from pyaan.data.names import Names
 from pyaan.sources.texts import read_sourced
 
 if TYPE_CHECKING:
@@ -17,8 +18,8 @@ def audit(
     *,
     source: Any,
     features: int = 15,
-    text: str = "text",
-    label: str = "label",
+    text: Names = "text",
+    label: Names = "label",
     encoding: str | None = None,
     **settings: Any,
 ) -> Audit:

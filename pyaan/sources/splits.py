@@ -5,7 +5,7 @@ from __future__ import annotations  # Naming np.random here would otherwise impo
 import gzip
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.base.settings import whole_number
+from pyaan.data.names import Names
 from pyaan.errors import DataError, FileError
-from pyaan.runtime.atomic import atomic_write, check_writable
+from pyaan.runtime.atomic import Inputs, write_together
 from pyaan.runtime.messages import counted, quoted, table, warn
 from pyaan.sources.texts import SourcedTexts, Table, rank_within, read_sourced
 
@@ -35,6 +36,7 @@ class Splits:
     u: Table  # other sources
     sources: int  # in the data
     qualified: int  # sources with enough texts for both K and R
+    _inputs: Inputs = field(default_factory=Inputs, compare=False)
 
     def __repr__(self) -> str:
         sets = {name: getattr(self, name)["source"] for name in SET_NAMES}
@@ -42,20 +44,23 @@ class Splits:
         return f"{self.qualified:,} of {counted(self.sources, 'source')} qualified\n{table(rows, '<>>')}"
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes k_train, k_test, r and u as .jsonl.gz files in `folder`, which is made if need be."""
+        """Writes k_train, k_test, r and u as .jsonl.gz files in `folder`, which is made if need be.
+
+        If that fails, the sets that were there stay as they were.
+        """
         try:
             os.makedirs(os.path.expanduser(folder), exist_ok=True)
         except OSError as error:
             raise FileError(f"cannot make the folder {folder}: {error.strerror}") from error
-        paths = set_paths(folder)
-        for path in paths.values():
-            check_writable(path)
-        for name, path in paths.items():
-            columns = getattr(self, name)
-            with atomic_write(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                for row in zip(*columns.values(), strict=True):
-                    line = json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False)
-                    packed.write(f"{line}\n".encode())
+        contents = {path: _json_lines(getattr(self, name)) for name, path in set_paths(folder).items()}
+        write_together(contents, self._inputs)
+
+
+def _json_lines(columns: Table) -> bytes:
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return gzip.compress(
+        "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode(), 6, mtime=0
+    )
 
 
 def set_paths(folder: str | os.PathLike[str]) -> dict[str, Path]:
@@ -71,8 +76,8 @@ def split(
     rejected: int = 5,
     unseen: int = 5,
     seed: int = 0,
-    text: str = "text",
-    label: str = "label",
+    text: Names = "text",
+    label: Names = "label",
     encoding: str | None = None,
 ) -> Splits:
     """Builds sets in which the source gives the label away (K), misleads (R) or is new (U).
@@ -115,6 +120,7 @@ def split(
         u=found.table(order[u]),
         sources=len(found.source_names),
         qualified=supply.qualified(kept, rejected),
+        _inputs=Inputs(found.paths),
     )
 
 

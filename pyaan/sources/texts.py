@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyaan.data.columns import Column
 from pyaan.data.dataset import open_dataset
 from pyaan.data.labels import gather_labels
+from pyaan.data.names import Names, named
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.messages import counted, warn
 from pyaan.scbow.adversary.cells import source_codes
@@ -25,6 +26,7 @@ class SourcedTexts:
     rows: NDArray[np.intp]  # where each text stood in the data
     classes: list[Any]
     source_names: list[Any]
+    paths: list[str]  # of the files that were read
 
     def table(self, chosen: NDArray[np.intp]) -> Table:
         """The chosen texts as columns, which `train` and `evaluate` take as they are."""
@@ -37,12 +39,12 @@ class SourcedTexts:
 
 
 def read_sourced(
-    data: Any, labels: Any, *, source: Any, text: str, label: str, encoding: str | None
+    data: Any, labels: Any, *, source: Any, text: Names, label: Names, encoding: str | None
 ) -> SourcedTexts:
     """Leaves out, with a warning, rows that lack a label or a source, and repeats of a text."""
     if source is None:
         raise SettingsError("source must name a column, or hold each text's source")
-    columns = {"label": label if labels is None else labels, "source": source}
+    columns = {"label": named(label) if labels is None else labels, "source": source}
     dataset = open_dataset(data, text=text, columns=columns, encoding=encoding)
     texts: list[str] = []
     parts: dict[str, list[Column]] = {role: [] for role in columns}
@@ -75,7 +77,7 @@ def read_sourced(
         raise DataError(f"the distinct texts of {dataset.name} that have a source are all of one class")
     names, codes = _recoded(column.values, sources[rows])
     kept = [texts[row] for row in rows.tolist()]
-    return SourcedTexts(dataset.name, kept, label_codes, codes, rows, classes, names)
+    return SourcedTexts(dataset.name, kept, label_codes, codes, rows, classes, names, dataset.paths)
 
 
 def _recoded(values: list[Any], codes: NDArray[np.int32]) -> tuple[list[Any], NDArray[np.int32]]:

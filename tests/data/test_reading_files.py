@@ -211,12 +211,6 @@ def test_json_lines_may_be_rows_and_records_without_a_text_are_reported(save):
         ]
 
 
-def test_a_cell_may_hold_several_labels(save):
-    path = save(table([("a", ["x", "it's"]), ("b", '["y"]'), ("c", []), ("d", "[1, 5]"), ("e", "x | y")]))
-    assert [labels for _, labels in read(path)] == [["x", "it's"], "y", None, "[1, 5]", "x | y"]
-    assert read(Files(path, label_separator="|"))[-1] == ("e", ["x", "y"])
-
-
 def test_decomposed_accents_in_headers_and_labels_are_composed(save):
     path = save(unicodedata.normalize("NFD", "résumé,label\nbon,sûr\n"))
     assert read(path, text="résumé") == [("bon", "sûr")]
@@ -318,7 +312,7 @@ def test_several_files_of_different_formats_are_read_as_one(save, tmp_path):
         ("d.csv", 'text,label\na,x\n"b, "c" d",y\n', "line 3: a quoted cell is not closed"),
         ("d.jsonl", '{"text": "a", "label": 1}\n\n{"text": "b", "la', "line 3, column 15: not valid JSON"),
         ("d.jsonl", '{"text": ["a"], "label": 1}\n' * 2, "a text must be a string"),
-        ("d.jsonl", '{"text": "a", "label": {"b": 1}}\n', "expected a string or a number"),
+        ("d.jsonl", '{"text": "a", "label": [["b"]]}\n', "expected a string or a number"),
         ("d.json", "[" * 100_000, "cannot read this JSON"),
         ("d.txt", "just some\nlines\n", "d.txt has no labels"),
         ("d.txt.gz", gzip.compress(CLEAN["txt"].encode())[:-9], "truncated or damaged"),
@@ -350,10 +344,10 @@ def test_a_line_above_the_limit_is_refused(save, monkeypatch):
         read(save("a" * (2 << 20), "data.txt"))
 
 
-def test_a_missing_file_and_a_folder_are_refused(tmp_path):
+def test_a_missing_file_and_an_empty_folder_are_refused(tmp_path):
     with pytest.raises(FileError, match=r"nope\.csv: no such file"):
         read(tmp_path / "nope.csv")
-    with pytest.raises(FileError, match="is a folder"):
+    with pytest.raises(FileError, match="holds no data files"):
         read(tmp_path)
 
 

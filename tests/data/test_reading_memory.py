@@ -111,11 +111,6 @@ def test_labels_that_differ_by_case_or_spaces_stay_apart_with_a_warning():
         assert len(gathered(["good", "Good", "good ", "bad"]).classes) == 4
 
 
-def test_one_hot_rows_are_flagged():
-    with pytest.warns(PyaanWarning, match="looks one-hot"):
-        gathered([[0, 1, 0], [1, 0, 0]])
-
-
 def test_a_nearly_unique_column_is_flagged():
     with pytest.warns(PyaanWarning, match="probably the wrong column"):
         gathered([*range(40), 0])

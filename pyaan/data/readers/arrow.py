@@ -1,11 +1,13 @@
 """Arrow and Feather files, and anything in memory that speaks Arrow."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pyaan import _core
 from pyaan.data import request as rows
@@ -36,18 +38,40 @@ def reporting_damage(where: str, kind: str) -> Iterator[None]:
 def read_batches(batches: Iterable[Any], request: Request) -> Iterator[RawChunk]:
     """Reads record batches or tables."""
     for batch in batches:
-        columns = [batch.column(i) for i in request.find(batch.schema.names)]
-        yield from read_arrays(columns, request)
+        fitted, batch = request.fitted(batch.schema.names), without_placeholders(batch, batch.schema)
+        yield from read_arrays([batch.column(place.column) for place in fitted.places], fitted)
+
+
+def without_placeholders(batch: Any, schema: Any) -> Any:
+    """Hugging Face describes its columns in the schema, and marks an unlabelled row by a ClassLabel of -1."""
+    try:
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        labels = [
+            n for n, kind in features.items() if isinstance(kind, dict) and kind.get("_type") == "ClassLabel"
+        ]
+    except (TypeError, LookupError, ValueError, AttributeError):
+        return batch
+    for place, name in enumerate(batch.schema.names):
+        if name in labels and pa.types.is_integer(batch.column(place).type):
+            known = pc.greater_equal(batch.column(place), 0)
+            batch = batch.set_column(place, name, pc.if_else(known, batch.column(place), None))
+    return batch
 
 
 def read_arrays(columns: Sequence[Any], request: Request) -> Iterator[RawChunk]:
-    """Reads an array of texts, and an array or a list for each of `request.columns`."""
+    """Reads an array or a list for each of a fitted request's places."""
     count = len(columns[0])
-    step = max(1, rows.CHUNK_BYTES // (columns[0].nbytes // max(count, 1) + 32))
+    size = sum(getattr(column, "nbytes", 0) for column in columns[: len(request.texts)])
+    step = max(1, rows.CHUNK_BYTES // (size // max(count, 1) + 32))
     for start in range(0, count, step):
-        texts, *others = (_plain(column[start : start + step]) for column in columns)
-        cells = dict(zip(request.columns, map(_cells, others), strict=True))
-        yield RawChunk(_texts(texts, request.where), cells)
+        parts: list[Any] = []
+        for index, (column, place) in enumerate(zip(columns, request.places, strict=True)):
+            array = _plain(column[start : start + step])
+            if isinstance(array, list) or place.inner:
+                parts.append(_as_list(array))
+            else:
+                parts.append(_texts(array, request.where) if index < len(request.texts) else _cells(array))
+        yield request.chunk(parts)
 
 
 def _plain(array: Any) -> Any:
@@ -55,10 +79,18 @@ def _plain(array: Any) -> Any:
     if isinstance(array, list):
         return array
     if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()  # A dictionary may list values that no row has.
+        pieces = [_plain(piece) for piece in array.chunks]
+        return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
+    if pa.types.is_dictionary(array.type):  # A dictionary may list values that no row has.
+        return _plain(array.dictionary).take(array.indices)
     return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
+
+
+def _as_list(array: Any) -> list[Any]:
+    if isinstance(array, list):
+        return array
+    cells: list[Any] = array.to_pylist()
+    return [pairs and dict(pairs) for pairs in cells] if pa.types.is_map(array.type) else cells
 
 
 def _texts(array: Any, where: str) -> _core.Texts:
@@ -78,10 +110,8 @@ def _texts(array: Any, where: str) -> _core.Texts:
 
 def _cells(array: Any) -> Sequence[Any] | Column:
     """Flat columns are coded by Arrow, so that Python sees each distinct value once."""
-    if isinstance(array, list):
-        return array
     if array.type not in _STRINGS and not pa.types.is_integer(array.type):
-        return list(array.to_pylist())
+        return _as_list(array)
     coded = array.dictionary_encode(null_encoding="encode")
     offsets = np.arange(len(array) + 1, dtype=np.int64)
     return Column(offsets, coded.indices.to_numpy(), coded.dictionary.to_pylist())

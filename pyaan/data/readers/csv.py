@@ -5,30 +5,21 @@ import io
 import re
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import chain, dropwhile
 from typing import Any
 
 from pyaan.data.decoding import MAX_LINE_BYTES, Block
-from pyaan.data.request import HEADER_SEARCH_ROWS, RawChunk, Request, header_key, header_score
+from pyaan.data.names import header_key
+from pyaan.data.readers.layout import Header, lay_out
+from pyaan.data.request import RawChunk, Request
 from pyaan.errors import DataError
 from pyaan.runtime.messages import counted, warn
 
-_DELIMITERS = ",;\t|"
 # Stand-ins for what the csv module refuses in a cell. Decoded text never holds a surrogate.
 _CR, _NUL, _NO_DELIMITER = "\udc0d", "\udc00", "\udc2c"
 _LONE_CR = re.compile(r"\r(?![\r\n]|\Z)")
 _LONE_CR_BYTE = re.compile(_LONE_CR.pattern.encode())
-
-
-@dataclass(frozen=True)
-class _Header:
-    cells: list[str]
-    delimiter: str
-    padded: bool  # whether a space follows each delimiter
-    end: int  # the number of lines up to and including it
-    found: int  # how many of the wanted names it has
 
 
 def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
@@ -40,41 +31,9 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     if _rows_end_in_cr(first.data):
         first, blocks = _with_lf(first), map(_with_lf, blocks)
-    header = _find_header(first.data, request.names, request.delimiter or _DELIMITERS)
-    indices = request.find(header.cells)
+    header, request = lay_out(first.data, request)
     for rows in _Table(chain([first], blocks), header, request.where).batches(first.first_line):
-        yield request.chunk([[row[i] for row in rows] for i in indices])
-
-
-def looks_like_csv(head: bytes, request: Request) -> bool:
-    header = _find_header(head, request.names, _DELIMITERS)
-    # A line of prose may well hold ", text,".
-    is_prose = any(len(cell) > 60 or (header.padded and " " in cell) for cell in header.cells)
-    return header.found > 1 or (header.found == 1 < len(header.cells) and header.end <= 5 and not is_prose)
-
-
-def _find_header(data: bytes | bytearray, names: Sequence[str], delimiters: str) -> _Header:
-    """The first row near the top, and its delimiter, that gives the most of `names`."""
-    lines = data[: 1 << 20].decode(errors="replace").split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]
-    best, best_score = _Header([], delimiters[0], False, 0, 0), (-1, False)
-    for number, line in enumerate(lines):
-        if not line.strip() or re.match(r'"?sep=.', line):
-            continue
-        for delimiter in sorted(delimiters, key=lambda d: -line.count(d)):
-            reader = csv.reader(lines[number:], delimiter=delimiter, skipinitialspace=True)
-            try:
-                cells = next(reader)
-            except csv.Error:
-                continue
-            padded = len(cells) > 1 and line.count(delimiter + " ") == line.count(delimiter)
-            found, is_wide = header_score(cells, names)
-            # A lone name may be a title above the real header, but not above prose that uses the word.
-            score = found, is_wide and not (padded and found == best.found > 0)
-            if score > best_score:
-                best, best_score = _Header(cells, delimiter, padded, number + reader.line_num, found), score
-        if best_score == (len(names), True):
-            break
-    return best
+        yield request.chunk([row[i] for row in rows] for i, _ in request.places)
 
 
 def _rows_end_in_cr(data: bytearray) -> bool:
@@ -92,7 +51,7 @@ def _with_lf(block: Block) -> Block:
 class _Table:
     """Parses the rows below a header, each to the header's width."""
 
-    def __init__(self, blocks: Iterator[Block], header: _Header, where: str) -> None:
+    def __init__(self, blocks: Iterator[Block], header: Header, where: str) -> None:
         self._blocks, self._header, self._where = blocks, header, where
         self._width = len(header.cells)
         self._dialect: dict[str, Any] = {

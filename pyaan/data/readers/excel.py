@@ -3,7 +3,7 @@
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
@@ -11,7 +11,9 @@ from typing import Any
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from pyaan.data.request import HEADER_SEARCH_ROWS, RawChunk, Request, header_score, is_blank, matching_columns
+from pyaan.data.headers import HEADER_SEARCH_ROWS, header_score, is_blank
+from pyaan.data.names import Name, matching_columns
+from pyaan.data.request import RawChunk, Request
 from pyaan.errors import DataError, PyaanError
 from pyaan.runtime.messages import listed, warn
 
@@ -22,20 +24,24 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, SyntaxEr
 def read(file: Any, request: Request) -> Iterator[RawChunk]:
     """Reads the named sheet, or else the first that has the requested columns."""
     with open_sheets(file, request.where, request.sheet) as sheets:
-        scores = {name: _best_header(rows, request.names)[0] for name, rows in sheets.items()}
-        chosen = max(scores, key=scores.__getitem__)
-        rivals = [name for name in scores if name != chosen and scores[name] == scores[chosen]]
-        if rivals and scores[chosen][0] == len(request.names):
-            warn(f"{request.where}: read sheet {chosen!r} and left out {listed(rivals)}; name one to choose")
-        _, line = _best_header(sheets[chosen], request.names)
-        rows = islice(filled_rows(sheets[chosen]), line, None)
-        header = next(rows, None)
-        if header is None:
+        scores = {name: _best_header(rows, request.sought) for name, rows in sheets.items()}
+        chosen = max(scores, key=lambda name: scores[name][0])
+        score, line = scores[chosen]
+        rivals = [name for name in scores if name != chosen and scores[name][0] == score]
+        top = list(islice(filled_rows(sheets[chosen]), HEADER_SEARCH_ROWS))
+        if not top:
             return
-        indices = request.find(header)
+        if request.is_headless(top):
+            request, line = request.fitted(range(max(map(len, top)))), -1
+        else:
+            request = request.fitted(top[line], top[line:])
+        if rivals:
+            warn(f"{request.where}: read sheet {chosen!r} and left out {listed(rivals)}; name one to choose")
+        rows = islice(filled_rows(sheets[chosen]), line + 1, None)
         while batch := list(islice(rows, _ROWS_PER_CHUNK)):
-            columns = [[row[i] if i < len(row) else None for row in batch] for i in indices]
-            yield request.chunk(columns)
+            yield request.chunk(
+                [row[i] if i < len(row) else None for row in batch] for i, _ in request.places
+            )
 
 
 @contextmanager
@@ -55,9 +61,7 @@ def open_sheets(file: Any, where: str, sheet: str | None) -> Iterator[dict[str, 
     except PyaanError:
         raise
     except _DAMAGE as error:
-        raise DataError(
-            f"{where} is not a whole Excel workbook ({error}); if it is a zip archive, unpack it"
-        ) from error
+        raise DataError(f"{where} is not a whole Excel workbook ({error})") from error
 
 
 def filled_rows(page: Any) -> Iterator[list[Any]]:
@@ -67,7 +71,7 @@ def filled_rows(page: Any) -> Iterator[list[Any]]:
             yield [unescape(cell) if isinstance(cell, str) else cell for cell in row]
 
 
-def _best_header(page: Any, names: Sequence[str]) -> tuple[tuple[int, bool], int]:
+def _best_header(page: Any, names: set[Name]) -> tuple[tuple[int, bool], int]:
     top = islice(chain(filled_rows(page), [[]]), HEADER_SEARCH_ROWS)
     scores = [header_score(row, names) for row in top]
     return max(scores), scores.index(max(scores))

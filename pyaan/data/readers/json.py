@@ -8,8 +8,10 @@ from itertools import chain
 from typing import Any
 
 from pyaan.data.decoding import Block
+from pyaan.data.headers import HEADER_SEARCH_ROWS
+from pyaan.data.names import ABSENT, fields_of, matching_columns, places_of
 from pyaan.data.records import read_records
-from pyaan.data.request import RawChunk, Request, matching_columns, rows_per_chunk
+from pyaan.data.request import RawChunk, Request, rows_per_chunk
 from pyaan.errors import DataError
 
 # Unlike Arrow's, this parser leaves each value its own type and spelling.
@@ -93,14 +95,20 @@ def _records_in(value: Any, request: Request) -> Sequence[Any]:
     """Finds the records in the usual layouts, including those of pandas' `to_json`."""
     if isinstance(value, list):
         if value and all(isinstance(row, list) for row in value):
+            if request.is_headless(value[:HEADER_SEARCH_ROWS]):
+                return value
+            request.fitted(value[0], value[:HEADER_SEARCH_ROWS])
             return [dict(zip(map(str, value[0]), row, strict=False)) for row in value[1:]]
         return value
     if not isinstance(value, dict):
         return [value]
     fields = list(value)
-    if matches := matching_columns(fields, request.text):
+    text = request.chosen(fields).texts[0]
+    if matches := matching_columns(fields, text):
         texts = value[fields[matches[0]]]
         return _transpose(value, texts, request.where) if isinstance(texts, list | dict) else [value]
+    if isinstance(text, str) and fields_of([value], text) != [ABSENT]:
+        return [value]
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         return _records_in([value["columns"], *value["data"]], request)
     tables = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
@@ -108,7 +116,8 @@ def _records_in(value: Any, request: Request) -> Sequence[Any]:
         return tables[0]
     rows = list(value.values())
     if rows and all(isinstance(row, dict) for row in rows):
-        return rows if matching_columns(list(rows[0]), request.text) else [value]
+        fields = list(rows[0])
+        return rows if places_of(fields, request.chosen(fields).texts[0]) else [value]
     return [value]
 
 

@@ -1,0 +1,126 @@
+"""From the paths, patterns and folders that a user names to the files that they mean."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from itertools import takewhile
+from pathlib import PurePath
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from pyaan.errors import FileError
+from pyaan.runtime.messages import counted, listed, warn
+
+STANDARD_INPUT = "-"
+_DATA_NAME = re.compile(
+    r"(?i).*\.(txt|csv|tsv|tab|json|jsonl|ndjson|parquet|pq|arrow|feather|xlsx|gz|gzip|zst|zstd|bz2|xz|zip)"
+)
+# What Spark, Excel, Hugging Face and people leave beside the data.
+_NOT_DATA = re.compile(
+    r"(?i)([._]|~\$).*|(readme|licen[cs]e)(\.\w+)?|(state|dataset_infos?|dataset_dict)\.json"
+)
+_TRAINING_SET = re.compile(r"(?i)(?<![a-z])train(ing)?(?![a-z])")
+_TEST_SET = re.compile(r"(?i)(?<![a-z])(test|valid(ation)?|val|dev)(?![a-z])")
+
+
+class InputFile(NamedTuple):
+    path: str
+    relative: str  # below the deepest folder that holds all that was named
+
+
+def expand_paths(names: Iterable[str | os.PathLike[str]]) -> list[InputFile]:
+    """The files in the order named, and sorted within a pattern or folder. Each name must give some."""
+    found = [_expand(os.fspath(name)) for name in names]
+    roots = [os.path.abspath(root) for root, paths in found if paths != [STANDARD_INPUT]]
+    base = os.path.commonpath(roots or ["/"])
+    return [
+        InputFile(path, path if path == STANDARD_INPUT else os.path.relpath(path, base))
+        for _, paths in found
+        for path in paths
+    ]
+
+
+def names_files(name: str) -> bool:
+    """Whether a string that might be a text is a path or a pattern."""
+    if "\0" in name or any(map(str.isspace, name)):
+        return os.path.exists(name)
+    return os.path.exists(name) or any(glob.iglob(os.path.expanduser(name), recursive=True))
+
+
+def partition_of(path: str) -> dict[str | int, str | int | None]:
+    """The columns that Spark and Arrow keep in the names of folders, as in "data/label=spam/part-0.parquet"."""
+    pairs = (folder.split("=", 1) for folder in PurePath(path).parent.parts if "=" in folder)
+    return {unquote(name): _partition_value(unquote(value)) for name, value in pairs}
+
+
+def _partition_value(text: str) -> str | int | None:
+    if text == "__HIVE_DEFAULT_PARTITION__":
+        return None
+    return int(text) if re.fullmatch(r"0|-?[1-9]\d*", text) else text
+
+
+def warn_of_mixed_sets(folder: str, paths: list[str]) -> None:
+    """A published data set's folder holds its test files too."""
+    names = [os.path.relpath(path, folder) for path in paths]
+    train, test = ([name for name in names if pattern.search(name)] for pattern in (_TRAINING_SET, _TEST_SET))
+    if train and test and train[0] != test[0]:
+        warn(
+            f"in {folder}, {train[0]!r} and {test[0]!r} are read as one set; to keep them apart, name the files"
+        )
+
+
+def data_among(paths: list[str], container: str) -> list[str]:
+    """Those files of a folder or an archive that hold data, sorted."""
+    paths = sorted(path for path in paths if not _NOT_DATA.fullmatch(os.path.basename(path)))
+    if not paths:
+        raise FileError(f"cannot read {container}: it holds no data files")
+    data = list(filter(_DATA_NAME.fullmatch, paths)) or paths
+    if others := sorted(map(os.path.basename, set(paths) - set(data))):
+        warn(
+            f"left out {counted(len(others), 'file')} of {container} with no data file's ending "
+            f"({listed(others, 3)})"
+        )
+    return data
+
+
+def _expand(name: str) -> tuple[str, list[str]]:
+    """The folder that the name spells out, and the files."""
+    name = name if os.path.exists(name) or "\0" in name else os.path.expanduser(name)
+    if name == STANDARD_INPUT or (os.path.exists(name) and not os.path.isdir(name)):
+        return os.path.dirname(name), [name]
+    if os.path.isdir(name):
+        return name, _files_in(name)
+    # To glob, "**.csv" is only "*.csv".
+    pattern = re.sub(r"\*\*+(?=[^/*])", "**/*", name)
+    matches = [] if "\0" in name else sorted(glob.glob(pattern, recursive=True))
+    paths = [path for path in matches if os.path.isfile(path)]
+    if paths := _distinct(
+        paths or [path for folder in filter(os.path.isdir, matches) for path in _files_in(folder)]
+    ):
+        return str(PurePath(*takewhile(lambda part: part == glob.escape(part), PurePath(name).parts))), paths
+    shown = name if name.isprintable() and 0 < len(name) < 300 else repr(name[:60])
+    raise FileError(f"cannot read {shown}: no such file")
+
+
+def _files_in(folder: str) -> list[str]:
+    def refuse(error: OSError) -> None:
+        raise FileError(f"cannot read {error.filename}: {error.strerror}") from error
+
+    paths, visited = [], {os.path.realpath(folder)}
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        # A name such as "_year=2020" is a partition.
+        wanted = [name for name in sorted(folders) if not name.startswith((".", "_")) or "=" in name]
+        real = {os.path.realpath(os.path.join(parent, name)): name for name in reversed(wanted)}
+        folders[:] = sorted(name for place, name in real.items() if place not in visited)
+        visited.update(real)
+        paths += [os.path.join(parent, name) for name in files]
+    return data_among(paths, folder)
+
+
+def _distinct(paths: list[str]) -> list[str]:
+    """Links to folders let "**" reach one file by several ways."""
+    places = {
+        (os.path.realpath(os.path.dirname(p)), os.path.basename(p)): p for p in sorted(paths, key=len)[::-1]
+    }
+    return sorted(places.values())
