@@ -1,4 +1,4 @@
-// What the binding files share: the GIL, checks, array types and the batch of texts.
+// What the binding files share: checks, array types and the batch of texts.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -11,25 +11,12 @@
 #include <stdexcept>
 #include <vector>
 
+#include "python/gil.h"
 #include "text/tokenizer.h"
 
 namespace pyaan {
 
 namespace py = pybind11;
-
-// The only two places where the GIL is given up or retaken. Without it, `work` may read an array's shape and
-// data, but not make, copy or drop a Python object.
-template <class Work>
-auto without_gil(const Work& work) {
-  const py::gil_scoped_release released;
-  return work();
-}
-
-template <class Work>
-void with_gil(const Work& work) {
-  const py::gil_scoped_acquire held;
-  work();
-}
 
 // Python sees a DataError.
 inline void require(bool holds, const char* what) {

@@ -17,9 +17,7 @@ void bind_reading(py::module_& module);
 namespace {
 
 void check_signals() {
-  with_gil([] {
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  });
+  with_gil([] { return PyErr_CheckSignals() == 0; });
 }
 
 void translate(std::exception_ptr thrown) {
@@ -33,7 +31,9 @@ void translate(std::exception_ptr thrown) {
   } catch (const std::invalid_argument& error) {
     raise("DataError", error);
   } catch (const std::system_error& error) {
-    raise("FileError", error);
+    if (error.code() != std::errc::resource_unavailable_try_again) return raise("FileError", error);
+    raise("SettingsError",
+          std::runtime_error("the limits on this process allow no further thread: lower threads"));
   }
 }
 

@@ -46,7 +46,13 @@ py::tuple run_top(int64_t texts, int64_t k, Search search) {
 
 // For a trainer to call with the number of texts done, while the GIL is released.
 inline auto reporter(const py::function& report) {
-  return [&report](int64_t done) { with_gil([&] { report(done); }); };
+  return [&report](int64_t done) {
+    with_gil([&] {
+      PyObject* result = PyObject_CallFunction(report.ptr(), "L", static_cast<long long>(done));
+      Py_XDECREF(result);
+      return result != nullptr;
+    });
+  };
 }
 
 }  // namespace pyaan

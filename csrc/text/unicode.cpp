@@ -52,7 +52,8 @@ char32_t compose(char32_t first, char32_t second) {
 }  // namespace
 
 const uint8_t* properties() {
-  static const std::vector<uint8_t> table = [] {
+  // Never freed: a daemon thread may still be reading it while the process exits.
+  static const auto& table = *new std::vector<uint8_t>([] {
     std::vector<uint8_t> filled;
     filled.reserve(0x110000);
     for (size_t run = 0; run < std::size(kPropertyRuns); ++run) {
@@ -60,7 +61,7 @@ const uint8_t* properties() {
       filled.resize(end, uint8_t(kPropertyRuns[run][1]));
     }
     return filled;
-  }();
+  }());
   return table.data();
 }
 

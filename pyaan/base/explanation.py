@@ -14,9 +14,7 @@ from typing import Literal
 
 import numpy as np
 
-# Control characters could move the cursor or recolour a terminal, direction overrides could
-# reorder the figures beside a text, and lone surrogates can't be encoded at all.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from pyaan.runtime.messages import printable
 
 _SHADES = 4
 _ANSI_FOR = (195, 153, 117, 75)  # blues and oranges, which colour-blind readers can tell apart
@@ -24,11 +22,6 @@ _ANSI_AGAINST = (230, 223, 216, 209)
 _RGB_FOR = "37,120,235"
 _RGB_AGAINST = "240,110,30"
 _BAR_WIDTH = 12
-
-
-def printable(text: str) -> str:
-    """Replace each character that could act on a display, keeping every offset as it was."""
-    return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
 
 
 def escape(value: object) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, TextIO
 
 import pyaan
-from pyaan.base.explanation import printable
+from pyaan.runtime.messages import printable
 
 # Each is a module with `add_arguments(parser)` and `run(args)`. The first line of its docstring is its
 # summary, and the rest closes its help.
@@ -48,6 +48,11 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see '{self.prog} --help')\n")
+
+
+class _Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _tell(record.getMessage())
 
 
 def make_parser(commands: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
@@ -104,8 +109,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(args: argparse.Namespace) -> int:
-    logger, handler = logging.getLogger("pyaan"), logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("pyaan: %(message)s"))
+    logger, handler = logging.getLogger("pyaan"), _Teller()
     level = logger.level
     logger.setLevel(logging.INFO if args.verbose else logging.WARNING)
     logger.addHandler(handler)

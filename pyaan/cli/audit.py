@@ -6,7 +6,6 @@ examples:
 """
 
 import argparse
-import json
 
 import pyaan
 from pyaan.cli import options
@@ -40,6 +39,6 @@ def run(args: argparse.Namespace) -> None:
             warn(str(error))
     if args.json:
         listed = {word: found._asdict() for word, found in neighbours.items()}
-        print(json.dumps(result.to_dict() | {"neighbours": listed}, ensure_ascii=False))
+        options.print_json(result.to_dict() | {"neighbours": listed})
     else:
         print(result, *(f"nearest to {word!r}\n{found}" for word, found in neighbours.items()), sep="\n\n")

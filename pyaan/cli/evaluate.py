@@ -7,7 +7,6 @@ examples:
 """
 
 import argparse
-import json
 
 from pyaan.cli import options
 
@@ -31,6 +30,6 @@ def run(args: argparse.Namespace) -> None:
         files, k=args.top, threshold=args.threshold, text=args.text, label=args.label, aspect=args.aspect
     )
     if args.json:
-        print(json.dumps(scores.to_dict(), ensure_ascii=False))
+        options.print_json(scores.to_dict())
     else:
         print(f"{scores}\n\n{scores.label_table()}" if args.per_label else scores)

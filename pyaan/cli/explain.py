@@ -7,7 +7,6 @@ examples:
 
 import argparse
 import dataclasses
-import json
 from typing import Any
 
 from pyaan.cli import options
@@ -28,6 +27,6 @@ def run(args: argparse.Namespace) -> None:
     explanations = [model.explain(text, **aspect) for text in args.texts]
     if args.json:
         for explanation in explanations:
-            print(json.dumps(dataclasses.asdict(explanation), ensure_ascii=False))
+            options.print_json(dataclasses.asdict(explanation))
     else:
         print(*explanations, sep="\n\n")

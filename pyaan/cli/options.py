@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import argparse
+import json
 import re
 import sys
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from pyaan.base.model import Model
 from pyaan.data.files import FORMATS, Files
 from pyaan.data.names import TEXT, Name
 from pyaan.runtime.atomic import Inputs, check_writable
+from pyaan.runtime.messages import printable_json
 
 
 def column(name: str) -> Name:
@@ -83,6 +85,10 @@ def load_model(args: argparse.Namespace) -> Model:
 def check_output(output: str, inputs: Iterable[str]) -> None:
     """Refuses, before any work, an output that cannot be written or that would replace an input."""
     check_writable(output, Inputs(inputs))
+
+
+def print_json(value: object) -> None:
+    print(printable_json(json.dumps(value, ensure_ascii=False)))
 
 
 def shows_progress() -> bool:

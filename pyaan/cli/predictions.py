@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pyaan.data.columns import is_missing
+from pyaan.runtime.messages import printable_json
 
 Columns = dict[str, Any]
 Encoder = Callable[[Columns], str]
@@ -29,7 +30,8 @@ def tab_lines(columns: Columns) -> str:
 
 def json_lines(columns: Columns) -> str:
     line = "{" + ", ".join(_JSON(name).replace("%", "%%") + ": %s" for name in columns) + "}\n"
-    return "".join(map(line.__mod__, _rows(columns, _json, _json, lambda items: f"[{', '.join(items)}]")))
+    rows = _rows(columns, _json, _json, lambda items: f"[{', '.join(items)}]")
+    return printable_json("".join(map(line.__mod__, rows)))
 
 
 def csv_header(names: list[str]) -> str:

@@ -13,7 +13,6 @@ examples:
 
 import argparse
 import dataclasses
-import json
 import os
 import re
 import sys
@@ -156,7 +155,7 @@ def _report(model: Model, args: argparse.Namespace, seconds: float) -> None:
             "settings": model.settings,
             "history": model.history_,
         }
-        print(json.dumps(summary, ensure_ascii=False))
+        options.print_json(summary)
     else:
         print(
             f"Trained {type(model).__name__} with {len(model.classes_):,} labels in {seconds:.2f} s "

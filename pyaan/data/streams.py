@@ -108,11 +108,21 @@ def _unpacking(stream: ByteStream) -> Iterator[ByteStream]:
     if not (compression := _COMPRESSED.match(stream.head)):
         yield stream
         return
-    from xopen import xopen
-
-    # With threads=0 it starts neither a thread nor a process.
-    with xopen(io.BufferedReader(stream), "rb", threads=0, format=compression.lastgroup) as unpacked:
+    with _decompressor(io.BufferedReader(stream), compression.lastgroup) as unpacked:
         yield ByteStream(unpacked, stream.name, unpacked=True)
+
+
+def _decompressor(file: Any, format: str | None) -> Any:
+    if format != "zst":
+        from xopen import xopen
+
+        return xopen(file, "rb", threads=0, format=format)  # It then starts neither a thread nor a process.
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    # Dumps are often made with --long=31, and xopen cannot allow that window.
+    return zstd.ZstdFile(file, options={zstd.DecompressionParameter.window_log_max: 31})
 
 
 def display_name(path: str) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 import jinja2
 
 from pyaan import __version__
-from pyaan.base.explanation import printable
 from pyaan.base.model import Model
 from pyaan.data.names import TEXT, Names
 from pyaan.report.chart import learning_curves
 from pyaan.report.study import Study
 from pyaan.runtime.atomic import Inputs, atomic_write, check_writable
+from pyaan.runtime.messages import printable
 
 __all__ = ["write_report"]
 

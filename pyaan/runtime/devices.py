@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pyaan.errors import SettingsError
 from pyaan.runtime import distributed
-from pyaan.runtime.machine import thread_count
+from pyaan.runtime.machine import thread_count, torch_thread_count
 
 if TYPE_CHECKING:
     import torch
@@ -59,7 +59,7 @@ def training_on(name: str, threads: int | None) -> Iterator[torch.device]:
     device, threads_before, dtype_before = resolve(name), torch.get_num_threads(), torch.get_default_dtype()
     # torchrun has already divided a machine's cores among its processes.
     keeps_threads = distributed.launched() and not threads
-    torch.set_num_threads(threads_before if keeps_threads else thread_count(threads))
+    torch.set_num_threads(torch_thread_count(threads_before if keeps_threads else thread_count(threads)))
     torch.set_default_dtype(torch.float32)
     try:
         with (

@@ -4,13 +4,16 @@ import functools
 import math
 import os
 import resource
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from pyaan.errors import SettingsError
+from pyaan.runtime.messages import warn
 
-CGROUPS = Path("/sys/fs/cgroup")
+CGROUPS, PROCESS = Path("/sys/fs/cgroup"), Path("/proc/self")
+_FORKED_WITHOUT_EXEC = 0x40  # among Linux's flags of a process
 
 
 def _read(path: Path) -> list[str]:
@@ -20,16 +23,19 @@ def _read(path: Path) -> list[str]:
         return []
 
 
-def _own_cgroups() -> Iterator[Path]:
-    """This process's control group and its ancestors: a limit on any of them applies."""
-    own = next((line[4:] for line in _read(Path("/proc/self/cgroup")) if line.startswith("0::/")), "")
-    return (CGROUPS / folder for folder in (Path(own), *Path(own).parents))
+def _own_cgroups(controller: str) -> Iterator[Path]:
+    """This process's control groups, of both versions, and their ancestors: a limit on any applies."""
+    for line in _read(PROCESS / "cgroup"):
+        _, controllers, own = (*line.split(":", 2), "", "")[:3]
+        if own.startswith("/") and (not controllers or controller in controllers.split(",")):
+            root = CGROUPS / controller if controllers else CGROUPS
+            yield from (root / folder for folder in (Path(own[1:]), *Path(own[1:]).parents))
 
 
 @functools.cache
 def _cpu_quota() -> float:
-    limits = [_read(group / "cpu.max") for group in _own_cgroups()]
-    limits.append(_read(CGROUPS / "cpu/cpu.cfs_quota_us") + _read(CGROUPS / "cpu/cpu.cfs_period_us"))
+    names = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    limits = ([word for name in names for word in _read(group / name)] for group in _own_cgroups("cpu"))
     quotas = (int(limit[0]) / int(limit[1]) for limit in limits if len(limit) == 2 and limit[0].isdigit())
     return min(quotas, default=math.inf)
 
@@ -44,26 +50,56 @@ def thread_count(requested: int | None) -> int:
     return min(requested or usable_cpus(), usable_cpus())
 
 
+def _note_fork() -> None:
+    global _inherits_torch
+    _inherits_torch = "torch" in sys.modules
+
+
+def _is_forked() -> bool:
+    fields = " ".join(_read(PROCESS / "stat")).rpartition(")")[2].split()
+    return bool(fields and int(fields[6]) & _FORKED_WITHOUT_EXEC)
+
+
+# A fork may have come before this import.
+_inherits_torch = "torch" in sys.modules and _is_forked()
+os.register_at_fork(after_in_child=_note_fork)
+
+
+def torch_thread_count(wanted: int) -> int:
+    """A forked child would wait for ever for the OpenMP threads that torch started in its parent."""
+    if wanted > 1 and _inherits_torch:
+        warn(
+            "this process was forked from one that had loaded torch, so torch gets one thread. For more, use "
+            "multiprocessing's 'spawn'; threads=1 silences this"
+        )
+        return 1
+    return wanted
+
+
 @functools.cache
-def usable_memory() -> int:
-    limits = [_read(group / "memory.max") for group in _own_cgroups()]
-    limits.append(_read(CGROUPS / "memory/memory.limit_in_bytes"))
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    rlimit = resource.getrlimit(resource.RLIMIT_DATA)[0]
+def _memory_quota() -> int:
+    names = ("memory.max", "memory.limit_in_bytes")
+    limits = (word for group in _own_cgroups("memory") for name in names for word in _read(group / name))
     return min(
-        [
-            physical,
-            physical if rlimit == resource.RLIM_INFINITY else rlimit,
-            *(int(limit[0]) for limit in limits if limit and limit[0].isdigit()),
-        ]
+        [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *map(int, filter(str.isdigit, limits))]
     )
+
+
+def usable_memory() -> int:
+    limits = [resource.getrlimit(resource.RLIMIT_DATA)[0], resource.getrlimit(resource.RLIMIT_AS)[0]]
+    if (
+        limits[1] != resource.RLIM_INFINITY
+    ):  # `ulimit -v` also counts libraries, of which torch maps gigabytes.
+        mapped = sum(map(int, _read(PROCESS / "statm")[:1])) * os.sysconf("SC_PAGE_SIZE")
+        limits[1] = max(limits[1] - mapped, 0)
+    return min([_memory_quota(), *(limit for limit in limits if limit != resource.RLIM_INFINITY)])
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:
     """Refuses up front what would otherwise get the process killed."""
     if size > 0.8 * usable_memory():
         raise SettingsError(
-            f"{what} needs {size / 1e9:,.1f} GB, and this process may use {usable_memory() / 1e9:,.1f} GB: {remedy}"
+            f"{what} needs {size / 1e9:,.2f} GB, and this process may use {usable_memory() / 1e9:,.2f} GB: {remedy}"
         )
 
 

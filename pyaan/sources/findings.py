@@ -4,7 +4,6 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pyaan.base.explanation import printable
 from pyaan.runtime.messages import table
 from pyaan.scbow.model import SCBow
 from pyaan.sources.specific_features import FeatureStudy, SourceFeature
@@ -127,5 +126,5 @@ class Audit:
 
 
 def _table(rows: list[list[Any]], alignment: str) -> str:
-    """Cells hold users' words, which may be long or unprintable."""
-    return table([[printable(str(cell))[:32] for cell in row] for row in rows], alignment)
+    """Cells hold users' words, which may be long."""
+    return table([[str(cell)[:32] for cell in row] for row in rows], alignment)

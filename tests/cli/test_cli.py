@@ -106,6 +106,29 @@ def test_each_text_gives_one_line_with_its_kept_cells(run):
     assert [(o["id"], o["prediction"]) for o in objects] == [("a\tb\n\x1b", "yes"), (None, "no"), (7, "no")]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train odd.jsonl -o again --json -v",
+        "predict odd odd.jsonl --keep text",
+        "predict odd odd.jsonl --keep text --json",
+        "evaluate odd odd.jsonl --per-label",
+        "evaluate odd odd.jsonl --json",
+        "explain odd bad",
+        "explain odd bad --json",
+    ],
+)
+def test_no_label_can_act_on_the_terminal(run, tmp_path, line):
+    odd = "\x1b]0;title\x07\x9b2J"
+    table = {"text": ["good", f"bad {odd}"] * 20, "label": ["ok", odd] * 20}
+    pyaan.train(synthetic.write(table, tmp_path / "odd.jsonl")).save("odd")
+    status, out, err = run(line)
+    assert status == 0 and "title" in out
+    assert not {"\x1b", "\x07", "\x9b"} & set(out + err)
+    if "--json" in line:
+        assert repr(odd) in repr(json.loads(out.splitlines()[-1]))
+
+
 def test_text_in_a_csv_of_predictions_stays_text(run):
     assert run("predict model --keep text -o out.csv", b'=SUM("good")\n-5\n@bad, bad\n')[0] == 0
     with open("out.csv", encoding="utf-8-sig", newline="") as file:

@@ -160,6 +160,30 @@ def test_backslash_escapes_spaces_after_commas_and_long_cells_are_read(save):
     assert read(save(f"text,label\n{'a' * 200_000},x\n")) == [("a" * 200_000, "x")]
 
 
+@pytest.mark.parametrize("size", [16, 1 << 20])
+def test_sparks_escaped_quotes_may_stand_in_a_cell_of_several_lines(save, monkeypatch, size):
+    monkeypatch.setattr(rows, "CHUNK_BYTES", size)
+    texts = ['one "two"\nthree', 'one\n"two", three\nfour', 'ends in "\nnext', '5"', "plain", '"a", "b", c']
+    content = "".join('"{}",x\n'.format(text.replace('"', '\\"')) for text in texts)
+    assert read(save(f"text,label\n{content}")) == [(text, "x") for text in texts]
+
+
+def test_zstd_may_have_the_longest_window(save):
+    content = CLEAN["csv"].encode()
+    header = b"\x28\xb5\x2f\xfd\0" + bytes([(31 - 10) << 3])
+    last_raw_block = (len(content) << 3 | 1).to_bytes(3, "little") + content
+    assert read(save(header + last_raw_block)) == ROWS
+
+
+def test_polars_categories_are_read_from_a_file(tmp_path):
+    import polars
+
+    frame = polars.DataFrame(ROWS, ["text", "label"], orient="row").cast(polars.Categorical)
+    for write in (frame.write_ipc, frame.write_ipc_stream, frame.write_parquet):
+        write(tmp_path / "data")
+        assert read(tmp_path / "data") == ROWS
+
+
 def test_cr_ends_lines_only_in_a_file_without_lf(save):
     assert read(save("__label__a one\rtwo\n", "data.txt")) == [("one\rtwo", "a")]
     assert read(save("text,label\none\rtwo,a\n")) == [("one\rtwo", "a")]

@@ -1,5 +1,6 @@
 """CSV and TSV, as spreadsheets, programs and people write them."""
 
+import contextlib
 import csv
 import io
 import re
@@ -18,6 +19,7 @@ from pyaan.runtime.messages import counted, warn
 
 # Stand-ins for what the csv module refuses in a cell. Decoded text never holds a surrogate.
 _CR, _NUL, _NO_DELIMITER = "\udc0d", "\udc00", "\udc2c"
+_ESCAPED_QUOTE = '\\"'  # as Spark and MySQL write it
 _LONE_CR = re.compile(r"\r(?![\r\n]|\Z)")
 _LONE_CR_BYTE = re.compile(_LONE_CR.pattern.encode())
 
@@ -79,10 +81,10 @@ class _Table:
                     row = next(reader)
                     if len(taken) > 1 and self._are_separate_rows(taken, line):
                         raise csv.Error("a quote that is text")
-                except csv.Error:  # Give back the lines that a stray quote has swallowed.
-                    while len(taken) > 1:
-                        waiting.appendleft(taken.pop())
-                    row = self._parse_leniently(taken[0], line)
+                    if len(row) != width and _ESCAPED_QUOTE in "".join(taken):
+                        raise csv.Error("a quote that does not end the cell")
+                except csv.Error:
+                    row = self._parse_leniently(line)
                     reader = csv.reader(self._lines(), **self._dialect)
                 if len(row) == width and row[-1].strip() and row[-1] != final_name:
                     rows.append(row)
@@ -149,17 +151,19 @@ class _Table:
             self._first_short_line = self._first_short_line or line
         return row[: self._width] + [""] * (self._width - len(row))
 
-    def _parse_leniently(self, text: str, line: int) -> list[str]:
-        """A line with broken quoting is accepted if another reading gives the header's width."""
-        readings: list[dict[str, Any]] = [{"escapechar": "\\"}] if '\\"' in text else []
+    def _parse_leniently(self, line: int) -> list[str]:
+        """A row with broken quoting is accepted if another reading gives the header's width."""
+        readings: list[dict[str, Any]] = [{"escapechar": "\\"}] * any(
+            _ESCAPED_QUOTE in t for t in self._taken
+        )
         for reading in [*readings, {"quoting": csv.QUOTE_NONE}]:
-            try:
-                row = next(csv.reader([text], **self._dialect, **reading))
-            except csv.Error:
-                continue
-            if len(row) == self._width:
-                self._has_bare_quotes = "quoting" in reading
-                return row
+            self._waiting.extendleft(reversed(self._taken))  # A stray quote may have swallowed many lines.
+            self._taken.clear()
+            with contextlib.suppress(csv.Error):
+                row = next(csv.reader(self._lines(), **self._dialect, **reading))
+                if len(row) == self._width:
+                    self._has_bare_quotes = "quoting" in reading
+                    return row
         raise DataError(
             f"{self._where}, line {line:,}: a quoted cell is not closed properly. "
             'A quote inside a cell must be doubled ("")'
