@@ -6,14 +6,17 @@ from typing import Any
 
 from pyaan.base.model import Model
 from pyaan.base.model_file import read_model_file
+from pyaan.base.settings import CommonSettings
 from pyaan.data.dataset import as_files
 from pyaan.data.files import Files
 from pyaan.data.names import TEXT, Name, if_present, named
 from pyaan.errors import FileError, ModelFileError, SettingsError
 from pyaan.runtime import distributed
 from pyaan.runtime.atomic import Inputs
+from pyaan.runtime.machine import thread_count
 
 _FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
+_FILE_OPTIONS = ("format", "delimiter", "sheet", "label_prefix", "label_separator")
 # A file only ever selects from this table, so loading it runs no code of its own.
 _KINDS = {
     "scbow": ("pyaan.scbow.model", "SCBow"),
@@ -35,6 +38,8 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
         model = pyaan.train("reports.csv", label="effusion", target="edema", keywords="keywords.json")
     """
     options = {name: value for name, value in options.items() if value is not None}
+    if name := next((name for name in options if name in _FILE_OPTIONS), None):
+        raise SettingsError(f"{name} says how to read a file: pass pyaan.Files(path, {name}=...) as the data")
     if isinstance(options.get("start_from"), str | os.PathLike):
         options["start_from"] = load(options["start_from"])
     is_aan = "keywords" in options or "unlabeled" in options
@@ -45,9 +50,16 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
             options[name] = files
     model: Model
     if is_aan:
+        from threadpoolctl import threadpool_limits
+
         from pyaan.aan.train import train_aan
 
-        model = train_aan(data, labels, **options)
+        label = options.get("label")
+        if "keywords" not in options and type(label) is int:  # The AAN knows its labels' column by a name.
+            options["label"], columns["label"] = str(label), [label]
+        # How NumPy's BLAS splits a sum changes its rounding, and so what a seed gives.
+        with threadpool_limits(thread_count(CommonSettings(threads=options.get("threads")).threads), "blas"):
+            model = train_aan(data, labels, **options)
     else:
         from pyaan.scbow.train import train_scbow
 
@@ -71,7 +83,10 @@ def _settle_columns(options: dict[str, Any], roles: list[str]) -> dict[str, list
 
 
 def _inputs(data: Any, options: dict[str, Any]) -> Inputs:
-    given = [data, *(options.get(name) for name in ("validation", "unlabeled", "keywords", "vectors"))]
+    given = [
+        data,
+        *(options.get(name) for name in ("validation", "unlabeled", "keywords", "negations", "vectors")),
+    ]
     paths = [item.paths if isinstance(item, Files) else [item] for item in given]
     return Inputs(path for some in paths for path in some if isinstance(path, str | os.PathLike))
 

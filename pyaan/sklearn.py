@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,22 +15,28 @@ from pyaan.api import train
 from pyaan.base.model import Model
 from pyaan.base.settings import CommonSettings
 from pyaan.data.columns import plain
+from pyaan.data.label_cells import is_indicator
 from pyaan.data.labels import match_labels
+from pyaan.data.memory import as_list
 from pyaan.errors import DataError, SettingsError
+from pyaan.runtime.machine import usable_cpus
 from pyaan.scbow.settings import SCBowSettings
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
-    from sklearn.utils.validation import check_is_fitted
+    from sklearn.utils.validation import check_is_fitted, check_random_state
 except ImportError as error:
     raise ImportError("pyaan.sklearn needs scikit-learn: pip install 'scikit-learn>=1.6'") from error
 
 __all__ = ["AANClassifier", "SCBowClassifier"]
 
+_LOGIT_OF_NEVER = -1000.0  # scikit-learn's metrics refuse infinity
+
 
 def _parameters(settings: type[CommonSettings], *further: str) -> Any:
     """A base class whose `__init__` names every setting, which is how scikit-learn finds parameters."""
-    defaults = dict.fromkeys(further) | {field.name: field.default for field in dataclasses.fields(settings)}
+    defaults = dict.fromkeys((*further, "random_state", "n_jobs"))
+    defaults |= {field.name: field.default for field in dataclasses.fields(settings)}
     fields = [(name, Any, default) for name, default in defaults.items()]
     return dataclasses.make_dataclass("Parameters", fields, eq=False, repr=False, kw_only=True)
 
@@ -44,11 +51,34 @@ class _TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         return self._fitted().predict_proba(_texts(X))
 
+    def predict_log_proba(self, X: Any) -> NDArray[np.float32]:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def decision_function(self, X: Any) -> NDArray[np.float32]:
+        """A score per class; for two classes one score, which is positive for the second."""
+        scores = self._fitted().decision_function(_texts(X))
+        is_binary = scores.shape[1] == 2 and not self.model_.multilabel
+        return scores[:, 1] - scores[:, 0] if is_binary else scores
+
     def _train(self, X: Any, labels: Any, **options: Any) -> None:
         if labels is None:
             raise DataError(f"{type(self).__name__} needs labels, and y is None")
-        self.model_ = train(_texts(X), labels, **self.get_params(deep=False) | options)
+        self.model_ = train(_texts(X), labels, **self._settings() | options)
         self.classes_ = self.model_.classes_
+
+    def _settings(self) -> dict[str, Any]:
+        """Meta-estimators set `random_state` and `n_jobs`, so these override `seed` and `threads`."""
+        settings: dict[str, Any] = self.get_params(deep=False)
+        state, jobs = settings.pop("random_state"), settings.pop("n_jobs")
+        if state is not None:
+            is_seed = isinstance(state, numbers.Integral)
+            settings["seed"] = state if is_seed else check_random_state(state).randint(2**31 - 1)
+        if jobs is not None:
+            if not isinstance(jobs, numbers.Integral) or not jobs:
+                raise SettingsError(f"n_jobs must be a number of threads, or -1 for all, not {jobs!r}")
+            settings["threads"] = jobs if int(jobs) > 0 else max(usable_cpus() + 1 + int(jobs), 1)
+        return settings
 
     def _fitted(self) -> Model:
         check_is_fitted(self)
@@ -68,17 +98,16 @@ class SCBowClassifier(_parameters(SCBowSettings), _TextClassifier):  # type: ign
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, source: Any = None) -> SCBowClassifier:
         """`source` says where each text came from, and turns the adversary on."""
-        y = y.toarray() if hasattr(y, "toarray") else y
         options = {"sample_weight": sample_weight, "source": source}
+        if isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray):
+            y = np.array(y) if all(is_indicator(row, len(y[0])) for row in y) else y
         self._has_label_columns = len(getattr(y, "shape", ())) == 2 and y.shape[1] > 1
         if not self._has_label_columns:
-            self._train(X, _column(y), **options)
+            self._train(X, _classes(y), **options)
             return self
-        matrix = np.asarray(y)
-        if not np.isin(matrix, (0, 1)).all():
-            raise DataError("y has several columns, so it must hold only 0 and 1, with a column per label")
-        self._train(X, [np.flatnonzero(row).tolist() for row in matrix], multilabel=True, **options)
-        self.classes_ = np.arange(matrix.shape[1])
+        options |= {"multilabel": True}
+        self._train(X, y.to_numpy() if hasattr(y, "columns") else y, **options)
+        self.classes_ = np.arange(y.shape[1])
         return self
 
     def predict(self, X: Any) -> Any:
@@ -91,11 +120,17 @@ class SCBowClassifier(_parameters(SCBowSettings), _TextClassifier):  # type: ign
         return matrix
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
-        probabilities = super().predict_proba(X)
+        return self._with_every_column(super().predict_proba(X), 0.0)
+
+    def decision_function(self, X: Any) -> NDArray[np.float32]:
+        return self._with_every_column(super().decision_function(X), _LOGIT_OF_NEVER)
+
+    def _with_every_column(self, scores: NDArray[np.float32], unseen: float) -> NDArray[np.float32]:
+        """The model does not know a column that had no 1 in training."""
         if not self._has_label_columns:
-            return probabilities
-        matrix = np.zeros((len(probabilities), len(self.classes_)), np.float32)
-        matrix[:, self.model_.classes_] = probabilities  # a column with no 1 in training stays 0
+            return scores
+        matrix = np.full((len(scores), len(self.classes_)), unseen, np.float32)
+        matrix[:, self.model_.classes_] = scores
         return matrix
 
     def __sklearn_tags__(self) -> Any:
@@ -120,9 +155,9 @@ class AANClassifier(_parameters(AANSettings, "label", "target", "keywords", "unl
                     "y has a column per aspect, so label must say which of them to learn from"
                 )
             names = [self.label] if isinstance(self.label, str) else self.label
-            self._train(X, {name: _aspect_column(y, name) for name in names})
+            self._train(X, {name: _classes(_aspect_column(y, name)) for name in names})
         else:
-            self._train(X, _column(y))
+            self._train(X, _classes(y))
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -147,7 +182,20 @@ def _texts(X: Any) -> Any:
 
 
 def _column(values: Any) -> Any:
-    return np.asarray(values).ravel() if getattr(values, "shape", ())[1:] == (1,) else values
+    if getattr(values, "shape", ())[1:] != (1,):
+        return values
+    return (values.toarray() if hasattr(values, "toarray") else np.asarray(values)).ravel()
+
+
+def _classes(y: Any) -> Any:
+    """Refuses the target of a regression."""
+    labels = None if y is None else as_list(_column(y), "y")
+    for label in labels or ():
+        if isinstance(label, float | np.floating) and label % 1 > 0:
+            raise DataError(
+                f"Unknown label type: continuous. y holds {label}; if that is a class, give it as a string"
+            )
+    return labels
 
 
 def _has_aspects(y: Any) -> bool:

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from scipy.sparse import csr_array
+from scipy.special import softmax
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
@@ -83,6 +85,41 @@ def test_a_matrix_of_labels_gives_a_matrix_back():
     fitted = SCBowClassifier().fit(texts, matrix)
     assert np.array_equal(fitted.predict(texts), matrix)
     assert np.array_equal(fitted.predict_proba(texts) > 0.5, matrix)
+    assert np.array_equal(fitted.decision_function(texts) > 0, matrix)
+    for y in (
+        matrix.tolist(),
+        list(matrix > 0),
+        csr_array(matrix),
+        pd.DataFrame(matrix, columns=list("abc")),
+    ):
+        assert np.array_equal(SCBowClassifier().fit(texts, y).predict(texts), matrix)
+
+
+@pytest.mark.parametrize("labels", [Y, PRODUCTS])
+def test_scores_and_log_probabilities_agree_with_the_probabilities(labels):
+    fitted = SCBowClassifier().fit(X, labels)
+    probabilities, scores = fitted.predict_proba(X), fitted.decision_function(X)
+    assert np.allclose(np.exp(fitted.predict_log_proba(X)), probabilities)
+    if len(fitted.classes_) == 2:
+        assert scores.shape == (len(X),)
+        scores = np.column_stack([np.zeros(len(X)), scores])
+    assert np.allclose(softmax(scores, 1), probabilities, atol=1e-5)
+
+
+def test_random_state_and_n_jobs_are_the_seed_and_the_threads():
+    settings = SCBowClassifier(random_state=5, n_jobs=1).fit(X, Y).model_.settings
+    assert (settings["seed"], settings["threads"]) == (5, 1)
+    drawn = [SCBowClassifier(random_state=np.random.RandomState(s), n_jobs=-1).fit(X, Y) for s in (1, 1, 2)]
+    first, again, other = (fitted.model_.settings["seed"] for fitted in drawn)
+    assert first == again != other
+    with pytest.raises(ValueError, match="n_jobs"):
+        SCBowClassifier(n_jobs=0).fit(X, Y)
+
+
+@pytest.mark.parametrize("estimator", [SCBowClassifier(), AANClassifier(**TRANSFER)])
+def test_a_continuous_target_is_refused(estimator):
+    with pytest.raises(ValueError, match="Unknown label type: continuous"):
+        estimator.fit(X, np.linspace(0, 1, len(X)))
 
 
 @pytest.mark.parametrize("texts", ["train.txt", np.zeros((2, 30))])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,7 +22,9 @@ UNKNOWN = -1  # in place of a label
 
 def label_columns(task: Task, labels: Any) -> dict[str, Any]:
     if labels is None:
-        return {aspect: aspect for aspect in task.labelled}
+        return {
+            a: int(a) if re.fullmatch(r"0|[1-9]\d*", a) and not task.keywords else a for a in task.labelled
+        }
     if isinstance(labels, Mapping) or hasattr(labels, "columns"):
         if missing := [aspect for aspect in task.labelled if aspect not in labels]:
             raise DataError(f"labels has no entry for {listed(missing)}; it has {listed(list(labels))}")

@@ -21,7 +21,10 @@ class Task:
     targets: list[str]  # empty when the target is a new domain as a whole
 
     @staticmethod
-    def from_arguments(label: Any, labels: Any, target: Any, keywords: Any, has_unlabeled: bool) -> Task:
+    def from_arguments(
+        label: Any, labels: Any, target: Any, keywords: Any, has_unlabeled: bool, encoding: str | None = None
+    ) -> Task:
+        is_unnamed = label is None and not isinstance(labels, Mapping)
         if label is None:
             label = list(labels) if isinstance(labels, Mapping) else "label"
         labelled = _names(label, "label")
@@ -30,7 +33,11 @@ class Task:
                 raise SettingsError("aspects are told apart by their keywords: pass keywords= as well")
             return Task({}, labelled, [])
 
-        words = read_keywords(keywords)
+        words = read_keywords(keywords, encoding)
+        if is_unnamed and label not in words:
+            raise SettingsError(
+                f"with keywords, label must name the aspect that has labels: one of {listed(words)}"
+            )
         if target is not None:
             targets = _names(target, "target")
         elif has_unlabeled:

@@ -72,7 +72,7 @@ def prepare(
 ) -> tuple[TrainingData, AANRecipe, AANSettings]:
     """Checks the arguments, reads the data and learns its word vectors."""
     settings = AANSettings.from_options(options)
-    task = Task.from_arguments(label, labels, target, keywords, unlabeled is not None)
+    task = Task.from_arguments(label, labels, target, keywords, unlabeled is not None, encoding)
     recipe = choose_recipe(settings, task.new_domain)
     devices.resolve(settings.device)
     if settings.checkpoint:

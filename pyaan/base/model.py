@@ -183,8 +183,19 @@ class Model(ABC):
     def explain(self, text: str) -> Explanation:
         """What in the text led to its label."""
 
-    def save(self, path: str | os.PathLike[str]) -> Any:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        quantize: bool = False,
+        max_size: int | str | None = None,
+        data: Any = None,
+    ) -> Any:
         """Writes one file. If that fails or is cut off, a file already at `path` stays whole."""
+        if quantize or max_size is not None or data is not None:
+            raise SettingsError(
+                "only SCBow models can be shrunk: save this one without quantize, max_size or data"
+            )
         self._write(path, self._full_state())
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -83,11 +83,12 @@ def run(args: argparse.Namespace) -> None:
     options.check_output(
         args.output, [*inputs, args.keywords or "", args.vectors or "", args.negations or ""]
     )
+    labels = args.label if args.keywords or not args.label else list(map(options.column, args.label))
     started = time.perf_counter()
     model = pyaan.train(
         files,
         text=args.text,
-        label=args.label if args.keywords or not args.label else list(map(options.column, args.label)),
+        label=labels[0] if labels and len(labels) == 1 else labels,
         validation=validation,
         source=args.source,
         sample_weight=args.sample_weight,

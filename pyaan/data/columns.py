@@ -20,6 +20,7 @@ from pyaan.runtime.messages import quoted
 Label = str | int | float | bool
 SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 MISSING = -1
+FIELD_ADVICE = ". Name one of its fields, as in 'column.field'"
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 
 
@@ -131,6 +132,7 @@ class ColumnEncoder(dict[Any, int]):
         if not isinstance(cell, str) and isinstance(cell, (*SEVERAL, Mapping)):
             raise DataError(
                 f"{self._name} holds {quoted(cell)}; expected a string or a number, or a flat list of them"
+                + FIELD_ADVICE * isinstance(cell, Mapping)
             )
         value = plain(cell)
         if value is None or (self._in_file and value in _SPREADSHEET_ERRORS):

@@ -8,7 +8,7 @@ from typing import Any
 from pyaan import _core
 from pyaan.data.columns import Column, ColumnEncoder
 from pyaan.data.files import Files, read_files, stored_size
-from pyaan.data.label_cells import LabelEncoder
+from pyaan.data.label_cells import LabelEncoder, rows_of_matrix
 from pyaan.data.memory import as_list, read_memory
 from pyaan.data.names import Name, Named, Names, checked_names, is_name, named
 from pyaan.data.paths import names_files
@@ -83,7 +83,8 @@ class Dataset:
         name = f"{column if isinstance(column, Named) else role!r} in {self.name}"
         separator = self._data.label_separator if in_file else None
         plain = ColumnEncoder(name, in_file=in_file)
-        labels = LabelEncoder(name, in_file=in_file, separator=separator, known=self._classes)
+        only = column.names[0] if isinstance(column, Named) and len(column.names) == 1 else None
+        labels = LabelEncoder(name, only, in_file=in_file, separator=separator, known=self._classes)
 
         def encode(rows: RawChunk, span: slice) -> Column:
             if not isinstance(column, Named):
@@ -114,10 +115,7 @@ def open_dataset(
     `keep` names columns to pass through uncoded, which costs no memory beyond the chunk. `classes` are those
     of the model that the labels will be compared with.
     """
-    resolved = {
-        role: named(column) if is_name(column) or isinstance(column, Named) else as_list(column, repr(role))
-        for role, column in (columns or {}).items()
-    }
+    resolved = {role: _resolved(column, role) for role, column in (columns or {}).items()}
     data = as_files(data, strings_too=any(isinstance(column, Named) for column in resolved.values())) or data
     if isinstance(data, list | tuple):
         _check_lengths(resolved, len(data))
@@ -129,6 +127,14 @@ def as_files(data: Any, *, strings_too: bool) -> Files | None:
     if isinstance(data, str | os.PathLike) or _is_list_of_paths(data, strings_too):
         return Files(data)
     return data if isinstance(data, Files) else None
+
+
+def _resolved(column: Any, role: str) -> Named | list[Any]:
+    if is_name(column) or isinstance(column, Named):
+        return named(column)
+    shape: Sequence[int] = getattr(column, "shape", ())
+    is_matrix = role == "label" and len(shape) == 2 and shape[1] > 1
+    return rows_of_matrix(column, repr(role)) if is_matrix else as_list(column, repr(role))
 
 
 def _alternatives(column: Named, default: str) -> tuple[tuple[Name, ...], tuple[Name, ...]]:

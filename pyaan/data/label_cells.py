@@ -17,13 +17,14 @@ from pyaan.runtime.messages import quoted
 _APPLIES_FROM = 0.5
 _WORDS_FOR_SCORES = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
-# A list as Python, NumPy, pandas or JSON prints it. NumPy leaves out the commas, so no parser takes them all.
+# A list as Python, NumPy, R or JSON prints it. NumPy leaves out the commas, so no parser takes them all.
 _NUMBER = r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
-_VALUE = rf"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|{_NUMBER}|[Tt]rue|[Ff]alse"""
+_NOTHING = ("None", "null", "nan", "NaN")
+_VALUE = rf"""[bu]?'(?:[^'\\]|\\.)*'|[bu]?"(?:[^"\\]|\\.)*"|{_NUMBER}|[Tt]rue|[Ff]alse|{"|".join(_NOTHING)}"""
 _ITEM = re.compile(rf"np\.\w+\(({_VALUE})\)|({_VALUE})")
 _ITEMS = rf"\s*(?:(?:{_ITEM.pattern})(?:\s*,\s*|\s+|(?=[\])}}])))*"
-_LIST = re.compile(rf"\[{_ITEMS}\]|\{{{_ITEMS}\}}|\((?=.*,|\)){_ITEMS}\)|set\(\)")
-_ARRAY = re.compile(r"(?s)(?:array|tensor)\((\[.*\])(?:,\s*dtype=[^,]*)?\)")
+_LIST = re.compile(rf"\[{_ITEMS}\]|\{{{_ITEMS}\}}|c?\((?=.*,|\)){_ITEMS}\)|(?:frozen)?set\(\)")
+_WRAPPED = re.compile(r"(?s)(?:array|tensor|list|frozenset)\(([\[{].*[\]}])(?:,\s*dtype=[^,]*)?\)")
 _ENCLOSED = re.compile(r"[\[{]([^\[\]{}]*)[\]}]")
 
 
@@ -31,9 +32,9 @@ class LabelEncoder:
     """Codes one pass over a column of labels. `known`, a model's classes, are never taken apart."""
 
     def __init__(
-        self, name: str, *, in_file: bool = False, separator: str | None = None, known: Collection[Any] = ()
+        self, name: str, column: Name | None, *, in_file: bool, separator: str | None, known: Collection[Any]
     ) -> None:
-        self._name, self._separator, self._known = name, separator, known
+        self._name, self._column, self._separator, self._known = name, column, separator, known
         self._encoder = ColumnEncoder(name, in_file=in_file)
         # What the first labels show of the whole column.
         self._are_ranges: bool | None = None
@@ -103,11 +104,14 @@ class LabelEncoder:
                 return number >= _APPLIES_FROM
         raise DataError(
             f"{self._name} has {quoted(score)} under {quoted(label)}. With a column or a field for each label, "
-            "expected 0, 1 or a probability; otherwise name the one that holds the labels, as in 'object.field'"
+            f"expected 0, 1 or a probability. If that one holds the labels, name it alone, as in {self._field(label)!r}"
         )
 
+    def _field(self, label: object) -> object:
+        return f"{self._column}.{label}" if self._column else label
+
     def _from_indicators(self, cells: list[Any]) -> list[Any]:
-        """Lists of one length with only 0 and 1 have a place for each label, which is known by its number."""
+        """Lists of one length with only scores from 0 to 1 have a place for each label, known by its number."""
         if self._width == 0:
             return cells
         filled = [
@@ -116,7 +120,7 @@ class LabelEncoder:
         if not filled:
             return cells
         width = self._width or (len(filled[0]) if isinstance(filled[0], SEVERAL) else 0)
-        odd = next((cell for cell in filled if not _is_indicator(cell, width)), None)
+        odd = next((cell for cell in filled if not is_indicator(cell, width)), None)
         if self._width and odd is not None:
             raise DataError(
                 f"{self._name} starts with lists of {width} zeros and ones, but holds {quoted(odd)}"
@@ -127,15 +131,36 @@ class LabelEncoder:
         if not self._width:
             return cells
         return [
-            [i for i, on in enumerate(c) if on in (1, "1")] if isinstance(c, SEVERAL) else c for c in cells
+            [i for i, on in enumerate(c) if float(on) >= _APPLIES_FROM] if isinstance(c, SEVERAL) else c
+            for c in cells
         ]
 
 
-def _is_indicator(cell: Any, width: int) -> bool:
+def rows_of_matrix(matrix: Any, name: str) -> list[set[Any]]:
+    """The labels in each row of an array, a sparse matrix or a frame that has a 0/1 column for each."""
+    if hasattr(matrix, "tocsr"):
+        matrix = matrix.tocsr()
+        cells, (rows, columns) = matrix.data, matrix.nonzero()
+    else:
+        cells = np.asarray(matrix)
+        rows, columns = np.nonzero(cells == 1)
+    if not ((cells == 0) | (cells == 1)).all():
+        raise DataError(
+            f"{name} has the shape {tuple(matrix.shape)}, so it must hold only 0 and 1, with a column per "
+            "label; otherwise give a label, or a list of labels, for each text"
+        )
+    names = list(getattr(matrix, "columns", range(matrix.shape[1])))
+    found: list[set[Any]] = [set() for _ in range(matrix.shape[0])]
+    for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+        found[row].add(names[column])
+    return found
+
+
+def is_indicator(cell: Any, width: int) -> bool:
     try:
         is_list = isinstance(cell, list | tuple | np.ndarray)
-        return is_list and len(cell) == width > 1 and {*cell} <= {0, 1, "0", "1"}
-    except TypeError:  # of lists
+        return is_list and len(cell) == width > 1 and all(x in ("0", "1") or 0 <= x <= 1 for x in {*cell})
+    except TypeError:  # of lists or of words
         return False
 
 
@@ -160,11 +185,11 @@ def _parsed(cell: str) -> Any:
     """The list or the object that a cell spells out, or None."""
     if not cell.endswith(("]", ")", "}")):
         return None
-    if array := _ARRAY.fullmatch(cell):
-        cell = array[1]
+    if wrapped := _WRAPPED.fullmatch(cell):
+        cell = wrapped[1]
     if _LIST.fullmatch(cell):
         values = ("".join(item) for item in _ITEM.findall(cell))
-        return [literal(value, value.strip("'\"")) for value in values]
+        return [literal(value, value.strip("'\"")) for value in values if value not in _NOTHING]
     scores = literal(cell, None) if cell.startswith(("{'", '{"')) else None
     return scores if isinstance(scores, dict) else None
 
@@ -175,5 +200,5 @@ def _are_ranges(lists: list[Any]) -> bool:
         return False
     if not all(isinstance(end, int | float) for end in chain.from_iterable(lists)):
         return False
-    ends = list(chain.from_iterable(sorted(lists)))
-    return all(low < high for low, high in lists) and all(a <= b for a, b in pairwise(ends))
+    widths, gaps = {high - low for low, high in lists}, {b[0] - a[1] for a, b in pairwise(sorted(lists))}
+    return min(widths) > 0 and widths != {1} and gaps <= {0, 1}

@@ -18,6 +18,8 @@ from pyaan.runtime.messages import counted, listed, quoted, warn
 MAX_LABELS = 1_000_000
 _JOINT = re.compile(r"(?<=\S)(?:\s*[,;|#/&+:^~，、；]+\s*|\s|_+|-+)(?=\S)")
 _PARTS_OF_NAMES = (" ", "_", "-", "/", "&", ":")
+_PARTS_OF_LISTS = (" ", ",", ";", "|", "#")
+_BRACKETED = re.compile(r"(?s)\[.*\]|\{.*\}")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -133,24 +135,27 @@ def _as_exported(key: str) -> str:
 
 
 def _warn_of_joined(classes: list[Any], name: object, where: str) -> None:
-    """Labels are joined when their parts also stand alone, or in each other's places."""
-    labels = [label.strip("[]{}") for label in classes if isinstance(label, str)]
-    marks = Counter(
-        chain.from_iterable(set(_JOINT.findall(label)) for label in labels[:: len(labels) // 1000 + 1])
-    )
-    for mark, _ in marks.most_common(4):
+    """Labels are joined when they are in brackets, or their parts are numbers, stand alone or change places."""
+    labels = [label for label in classes if isinstance(label, str)]
+    alone, labels = {label.strip("[]{}") for label in labels}, labels[:: len(labels) // 1000 + 1]
+    for mark, _ in Counter(chain.from_iterable(set(_JOINT.findall(s)) for s in labels)).most_common(4):
         separator = mark.strip() or mark
-        lists = [[part.strip() for part in label.split(separator)] for label in labels]
-        joined = [parts for parts in lists if len(parts) > 1]
-        if separator in _PARTS_OF_NAMES:
-            alone = {parts[0] for parts in lists if len(parts) == 1}
-            signs = [parts for parts in joined if alone.issuperset(parts)]
+        lists = {s: [p.strip() for p in s.strip("[]{}").split(separator) if p.strip()] for s in labels}
+        joined = {label: parts for label, parts in lists.items() if len(parts) > 1}
+        if separator[0] in _PARTS_OF_NAMES:
+            signs = [label for label, parts in joined.items() if alone.issuperset(parts)]
         else:
-            firsts = {parts[0] for parts in lists}
-            signs = [parts for parts in joined if not firsts.isdisjoint(parts[1:])]
+            moving = {parts[0] for parts in lists.values() if parts} & {
+                p for j in joined.values() for p in j[1:]
+            }
+            signs = [label for label, parts in joined.items() if not moving.isdisjoint(parts)]
+        if separator in _PARTS_OF_LISTS and all(
+            _BRACKETED.fullmatch(s) or "".join(lists[s]).isdigit() for s in labels
+        ):
+            signs = list(joined)
         if signs and len(signs) >= len(joined) / 2:
             warn(
-                f"{name!r} in {where} has values such as {quoted(separator.join(signs[0]))}, each of which counts "
+                f"{name!r} in {where} has values such as {quoted(signs[0])}, each of which counts "
                 f"as one class. If they are several labels, give Files(..., label_separator={separator!r}) or "
                 "--label-separator, or in memory a list for each text"
             )

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pyaan import _core
+from pyaan.data.headers import HEADER_SEARCH_ROWS
 from pyaan.data.records import read_records
 from pyaan.data.request import RawChunk, Request, rows_per_chunk, to_texts
 from pyaan.errors import DataError
@@ -36,7 +37,10 @@ def _read(data: Any, request: Request) -> Iterator[RawChunk]:
             data = data.to_batches()
         return read_batches([data] if hasattr(data, "column") else data, request)
     if (header := _header(data, request)) is not None:
-        request = request.fitted(header)
+        is_nameless = _library(data) == "pandas" and header == list(range(len(header)))
+        request = request.fitted(
+            header, data.head(HEADER_SEARCH_ROWS).to_numpy().tolist() if is_nameless else ()
+        )
         return _read_columns(
             _table_columns(data, header, [place.column for place in request.places]), request
         )
@@ -86,10 +90,7 @@ def _one_dimensional(values: Any, name: str) -> Any:
         return values
     if len(shape) == 2 and shape[1] == 1 and not hasattr(values, "toarray"):
         return np.asarray(values)[:, 0]
-    raise DataError(
-        f"{name} must be one-dimensional, not of shape {shape}; "
-        "for several labels per text, give a list of lists of labels"
-    )
+    raise DataError(f"{name} must be one-dimensional, not of shape {shape}")
 
 
 def _header(data: Any, request: Request) -> list[Any] | None:

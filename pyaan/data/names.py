@@ -141,9 +141,12 @@ def _cuts(name: str) -> list[tuple[str, str]]:
 
 
 def _as_object(cell: object) -> Mapping[Any, Any]:
-    """A list's items go by their numbers, and a table's cell may spell an object out."""
+    """A list's items go by their numbers, and its objects' fields form lists. A cell may spell either out."""
     if isinstance(cell, str) and cell.startswith(("{", "[")):
         cell = literal(cell, None)
     if isinstance(cell, list | tuple) or getattr(cell, "ndim", 0) == 1:
-        return dict(enumerate(cell))  # type: ignore[arg-type]
+        items: list[Any] = list(cell)  # type: ignore[call-overload]
+        objects = [item for item in items if isinstance(item, Mapping)]
+        keys = dict.fromkeys(chain.from_iterable(objects))
+        return {key: [item.get(key) for item in objects] for key in keys} | dict(enumerate(items))
     return cell if isinstance(cell, Mapping) else {}

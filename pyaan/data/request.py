@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from pyaan import _core
-from pyaan.data.columns import SEVERAL, Column, is_missing
+from pyaan.data.columns import FIELD_ADVICE, SEVERAL, Column, is_missing
 from pyaan.data.headers import Rows, advice_on_numbers, header_score, looks_like_header, names_numbers
 from pyaan.data.names import ABSENT, Name, Place, field_names, fields_of, places_of
 from pyaan.errors import DataError
@@ -171,7 +171,9 @@ def _to_text(cell: object, where: str) -> str:
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
     if isinstance(cell, (*SEVERAL, dict)):
-        raise DataError(f"{where}: a text must be a string, not {quoted(cell)}")
+        raise DataError(
+            f"{where}: a text must be a string, not {quoted(cell)}" + FIELD_ADVICE * isinstance(cell, dict)
+        )
     return "" if is_missing(cell) else str(cell)
 
 

@@ -15,8 +15,10 @@ from pyaan import _core
 from pyaan.base.explanation import Explanation, Span
 from pyaan.base.model import Model
 from pyaan.base.model_file import Tensors, file_size
+from pyaan.data.dataset import as_files
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError, SettingsError
+from pyaan.runtime.atomic import Inputs
 from pyaan.runtime.machine import thread_count
 from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.shrinking import Saved, parse_size, shrink
@@ -92,6 +94,8 @@ class SCBow(Model):
         features until the file fits. With labelled `data`, the result gives the accuracy before and after.
         The model in memory does not change.
         """
+        if files := as_files(data, strings_too=True):
+            Inputs(files.paths).refuse(path)
         saved = self
         if quantize or max_size is not None:
             limit = None if max_size is None else parse_size(max_size)

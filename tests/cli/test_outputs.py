@@ -55,6 +55,7 @@ def test_python_refuses_too(shell, tmp_path):
     before, model = contents(tmp_path), pyaan.train("~/*.csv")
     for write in (
         lambda: model.save("data.csv"),
+        lambda: model.save("u.jsonl", data="*.jsonl"),
         lambda: write_report(model, "*.csv", "~/data.csv"),
         lambda: pyaan.split("*.gz", source="product").save("."),
     ):

@@ -46,6 +46,8 @@ def test_a_table_without_a_header_is_read_by_the_call_that_its_error_shows(tmp_p
         assert read(path, 2, 1) == ROWS
         with pytest.raises(DataError, match="no column 3"):
             read(path, 3, 1)
+    with pytest.raises(DataError, match="text=2, label=1"):
+        read(frame)
     rows = frame.to_numpy()
     for data in (frame, rows, rows.tolist(), map(tuple, rows), pyarrow.table(frame.add_prefix("c"))):
         assert read(data, 2, 1) == ROWS
@@ -74,6 +76,32 @@ def test_fields_inside_objects_are_reached_in_any_table(tmp_path):
         assert read(data, "doc.body", "doc.meta.topic") == ROWS
         with pytest.raises(DataError, match=r"no column 'doc.meta.topik'.*'doc.meta.topic'"):
             read(data, "doc.body", "doc.meta.topik")
+
+
+def test_a_field_of_a_list_of_objects_is_a_list():
+    records = [{"text": "a", "votes": [{"tag": "x"}, {"tag": "y"}]}, {"text": "b", "votes": []}]
+    assert read(records, label="votes.tag") == [("a", ["x", "y"]), ("b", None)]
+    assert read(records, label="votes.1.tag") == [("a", "y"), ("b", None)]
+
+
+def test_the_aan_takes_numbered_columns_for_a_new_domain(tmp_path):
+    pandas.DataFrame(ROWS).to_csv(tmp_path / "data.csv", index=False, header=False)
+    model = pyaan.train(tmp_path / "data.csv", text=0, label=1, unlabeled=["good", "bad"] * 9, threads=1)
+    assert model.evaluate(tmp_path / "data.csv").accuracy == 1
+    with pytest.raises(SettingsError, match="only SCBow models can be shrunk"):
+        model.save(tmp_path / "model", quantize=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"keywords": {"food": ["soup"]}}, "label must name the aspect that has labels: one of 'food'"),
+        ({"label_separator": ","}, r"pass pyaan.Files\(path, label_separator="),
+    ],
+)
+def test_a_misplaced_argument_is_named(options, message):
+    with pytest.raises(SettingsError, match=message):
+        pyaan.train(ROWS, **options)
 
 
 def test_several_text_columns_are_joined(tmp_path):

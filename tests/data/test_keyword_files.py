@@ -4,6 +4,7 @@ import unicodedata
 import openpyxl
 import pytest
 
+import pyaan
 from pyaan import DataError
 from pyaan.data import read_keywords
 
@@ -57,3 +58,10 @@ def test_a_bad_keyword_file_is_refused_with_the_cause(tmp_path, content, message
     (tmp_path / "keywords").write_text(content)
     with pytest.raises(DataError, match=message):
         read_keywords(tmp_path / "keywords")
+
+
+def test_the_encoding_given_to_train_reaches_the_keyword_file(tmp_path):
+    (tmp_path / "words.csv").write_bytes("еда,суп\nцена,дорого\n".encode("cp1251"))
+    table = {"text": ["суп хороший. дорого", "суп плохой. не дорого"] * 10, "еда": ["да", "нет"] * 10}
+    model = pyaan.train(table, label="еда", keywords=tmp_path / "words.csv", encoding="cp1251", epochs=1)
+    assert model.keyword_matches_ == {"еда": {"суп": 20}, "цена": {"дорого": 20}}

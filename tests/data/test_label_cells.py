@@ -7,6 +7,7 @@ import pandas
 import polars
 import pyarrow
 import pytest
+from scipy.sparse import csr_array
 
 import pyaan
 from pyaan import DataError, Files, PyaanWarning
@@ -41,6 +42,9 @@ def table(cells):
         ("[np.str_('a'), np.int64(2)]", ["a", 2]),
         (repr(np.array(["a", "b"], object)), ["a", "b"]),
         ("[007, 8]", ["007", 8]),
+        ("['a', nan, None, u'b']", ["a", "b"]),
+        ('c("a", "b")', ["a", "b"]),
+        ("frozenset({'a', 'b'})", ["a", "b"]),
         ("[]", None),
         ("set()", None),
         ("{'a': 1.0, 'b': 0.0, 'c': True}", ["a", "c"]),
@@ -60,6 +64,9 @@ def test_a_list_that_is_written_out_is_taken_apart(tmp_path, cell, labels):
 def test_bins_a_models_own_classes_and_fasttexts_labels_stay_whole(tmp_path):
     bins = ["[0, 10]", "[10, 20]", "[21, 99]"]
     assert read(table(bins)) == bins
+    with pytest.warns(PyaanWarning, match="label_separator=','"):
+        gather(bins)
+    assert read(table(["[1, 2]", "[3, 4]"])) == [[1, 2], [3, 4]]
     assert read(table(["[0, 2]", "[1, 3]"]), classes=["[0, 2]"]) == ["[0, 2]", [1, 3]]
     (tmp_path / "data.txt").write_text("__label__[1] a\n")
     assert read(tmp_path / "data.txt") == ["[1]"]
@@ -74,6 +81,20 @@ def test_a_separator_splits_cells_with_or_without_brackets(tmp_path):
 def test_a_list_of_zeros_and_ones_has_a_place_for_each_label(spell):
     assert read(table([spell(row) for row in ([0, 1, 1], [1, 0, 0], [0, 0, 0])])) == [[1, 2], 0, None]
     assert read(table([spell(row) for row in ([0, 1], [1, 0])])) == [1, 0]
+
+
+def test_a_list_of_probabilities_is_read_as_such_a_list():
+    assert read(table(["[0.9, 0.1, 0.6]", "[0.2, 0.8, 0.0]"])) == [[0, 2], 1]
+
+
+def test_a_matrix_beside_the_texts_has_a_column_for_each_label():
+    def beside(matrix):
+        (chunk,) = open_dataset(["a", "b", "c"], columns={"label": matrix}).chunks()
+        return chunk.columns["label"].tolist()
+
+    matrix = np.array([[1, 1], [0, 0], [0, 1]])
+    assert beside(matrix) == beside(matrix > 0) == beside(csr_array(matrix)) == [[0, 1], None, 1]
+    assert beside(pandas.DataFrame(matrix, columns=["x", "y"])) == [["x", "y"], None, "y"]
 
 
 def test_the_labels_zero_and_one_are_no_such_list():
@@ -101,7 +122,7 @@ def test_objects_of_scores_and_columns_of_them_give_the_same_labels(tmp_path):
 def test_what_is_no_score_is_refused(cell):
     with pytest.raises(DataError, match=f"{cell!r} under 'b'"):
         read({"text": ["x"], "a": [1], "b": [cell]}, ["a", "b"])
-    with pytest.raises(DataError, match=r"object\.field"):
+    with pytest.raises(DataError, match=r"as in 'label\.b'"):
         read(table([{"b": cell}]))
 
 
@@ -131,15 +152,19 @@ def test_joined_labels_get_a_hint(separator):
     assert f"label_separator={separator.strip() or separator!r}" in str(caught[0].message)
 
 
-def test_joined_labels_get_a_hint_when_none_stands_alone():
+@pytest.mark.parametrize(
+    "labels", [["[a, b]", "[c, d]"], ["a,b", "b,c", "a,c"], ["4,27", "5,6"], ["a,", "a,b,", "b,"]]
+)
+def test_joined_labels_get_a_hint_when_none_stands_alone(labels):
     with pytest.warns(PyaanWarning, match="label_separator=','"):
-        gather(["[a, b]", "[b, c]", "[c, a]"])
+        gather(labels)
 
 
 @pytest.mark.parametrize(
     "labels",
     [
         ["World", "Sci/Tech"],
+        ["__label__a", "__label__b", "1-5", "6-10"],
         ["very positive", "positive", "very negative", "negative"],
         ["food#price", "food#quality", "drinks#price", "food"],
         ["en-de", "de-en", "card_lost", "lost_card"],

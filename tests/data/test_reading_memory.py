@@ -144,7 +144,7 @@ def test_labels_match_by_spelling():
         (iter(TEXTS), [1] * 3, "160 texts but 3 values"),
         (iter(TEXTS), [1] * 161, "160 texts but 161 values"),
         (["a", "b"], "label", "sequence of texts, which has no column 'label'"),
-        (["a", "b"], np.eye(2), "one-dimensional"),
+        (["a", "b"], 2 * np.eye(2), "only 0 and 1"),
         (["a", "b"], {0, 1}, "one item per text"),
         ([["a", "b"], ["c"]], [0, 1], "a text must be a string"),
         ({"text": ["a"], "label": [1, 2]}, "label", "2 rows, but there are 1 texts"),

@@ -5,7 +5,10 @@ import subprocess
 import sys
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
+import pyaan
+from pyaan.aan import train
 from pyaan.runtime import machine
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -64,6 +67,17 @@ print(child.exitcode)
 """)
     assert done.stdout == "0\n"
     assert "torch gets one thread" in done.stderr
+
+
+def test_threads_binds_numpys_blas_while_the_aan_trains(monkeypatch):
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    seen, prepare = [], train.prepare
+    monkeypatch.setattr(train, "prepare", lambda *a, **k: seen.append(counts()) or prepare(*a, **k))
+    with threadpool_limits(2, "blas"):
+        pyaan.train(["good", "bad"] * 9, [1, 0] * 9, unlabeled=["good", "bad"], epochs=1, threads=1)
+        assert (seen, counts()) == ([{1}], {2})
 
 
 @linux_only
