@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "scbow/held_out.h"
 #include "scbow/predictor.h"
+#include "scbow/profile.h"
 #include "scbow/trainer.h"
 
 namespace pyaan {
@@ -58,6 +59,12 @@ void bind_corpus(py::module_& module) {
                      int threads) { without_gil([&] { corpus.add(texts.views, threads); }); })
       .def("discard_ids", &Corpus::discard_ids)
       .def("words", &chosen_words)
+      .def("profile",
+           [](const Corpus& corpus) {
+             require(corpus.size() && corpus.has_ids(), "there are no texts to profile");
+             const Profile profile = profile_of(corpus);
+             return py::make_tuple(profile.usual_length, profile.distinct_share, profile.new_share);
+           })
       .def("__len__", &Corpus::size)
       .def_property_readonly("tokens", &Corpus::tokens);
 }
@@ -126,14 +133,14 @@ void randomize_rows(MutableFloats table, int64_t width, const Array<int32_t>& ro
 
 Array<float> estimate_held_out(const Examples& examples, MutableFloats table,
                                std::optional<MutableFloats> output, const std::vector<int64_t>& texts,
-                               const Array<float>& own_updates) {
+                               const Array<float>& own_updates, float total_rate) {
   require(own_updates.ndim() == 2 && own_updates.shape(0) == int64_t(texts.size()),
           "held_out_logits: one update per text");
   const int64_t width = own_updates.shape(1), classes = output ? output->shape(0) : width;
   require(examples.has_idf() && all_below(texts, examples.size()),
           "held_out_logits: expected texts of examples with idf weights");
   const Parameters parameters = parameters_of(examples, table, output, width, classes);
-  return to_array(held_out_logits(examples, parameters, classes, texts, own_updates.data()));
+  return to_array(held_out_logits(examples, parameters, classes, texts, own_updates.data(), total_rate));
 }
 
 void bind_trainer(py::module_& module) {

@@ -15,6 +15,7 @@ namespace pyaan {
 namespace {
 
 constexpr float kCharWeight = 0.5f;
+constexpr float kCharsTogether = 12;  // The n-grams of one word rise and fall together.
 constexpr int64_t kBlockTokens = 4096;
 constexpr int64_t kBlocksPerThread = 64;
 constexpr int32_t kSingle = -2;  // In row_of_key, until the key's text is reached.
@@ -108,6 +109,7 @@ class Builder {
     out_.first_merged_row = int64_t(rows_per_shard_) * shards;
     out_.gain.assign(out_.first_merged_row, 1);
     out_.barely_kept.resize(spec_.idf ? out_.first_merged_row : 0);
+    out_.crowd.resize(out_.barely_kept.size());
 
     const float texts = float(corpus_.size() + options_.earlier_texts);
     const auto idf_gain = [&](uint32_t count) {
@@ -127,6 +129,8 @@ class Builder {
         const float gain =
             counted.count < usual_gain.size() ? usual_gain[counted.count] : idf_gain(counted.count);
         out_.gain[row] = known_gain(counted.key) > 0 ? known_gain(counted.key) : weight * weight * gain;
+        out_.crowd[row] = out_.gain[row] * float(std::max(counted.count, 1u) - 1) *
+                          (spec_.is_char_ngram(counted.key) ? kCharsTogether : 1);
       }
     });
   }

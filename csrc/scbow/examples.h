@@ -53,6 +53,8 @@ struct Examples {
   std::vector<float> gain;  // Per table row.
   // Per row, with idf weights: whether it would be gone if any one of its texts were.
   std::vector<uint8_t> barely_kept;
+  // Per row, with idf weights: its gain in all the texts but one, with that of the rows that come with it.
+  std::vector<float> crowd;
   int64_t first_merged_row = 0;
 };
 

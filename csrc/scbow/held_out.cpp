@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "cpu/losses.h"
 #include "cpu/matrix_product.h"
@@ -10,12 +11,14 @@
 namespace pyaan {
 
 std::vector<float> held_out_logits(const Examples& examples, const Parameters& parameters, int64_t classes,
-                                   const std::vector<int64_t>& texts, const float* own_updates) {
+                                   const std::vector<int64_t>& texts, const float* own_updates,
+                                   float total_rate) {
   const int64_t count = int64_t(texts.size()), width = parameters.width;
   std::vector<float> logits(count * classes);
-  // Had a text been missing, the others would have made up for part of its updates: about the share of its
-  // direction that they span, which grows with the number of texts per row.
-  const float uncompensated = float(examples.table_rows()) / float(examples.table_rows() + examples.size());
+  // Had a text been missing, the others would have made up for part of its updates: the more so in a feature
+  // that many of them have, the longer the run, and the fewer labels they are spread over. The constants are
+  // fitted to texts that were really held out, with true labels and with random ones.
+  const float response = 0.15f * total_rate / std::pow(float(classes), 0.6f);
   PerThread<Buffer<uint8_t>> scratch(examples.shards, examples.table_rows());
   parallel_for((count + kTile - 1) / kTile, examples.shards, [&](int64_t tile, int worker) {
     uint8_t* listings = scratch[worker].data();
@@ -33,11 +36,15 @@ std::vector<float> held_out_logits(const Examples& examples, const Parameters& p
       }
       float gain = 0;  // A row that is listed k times counts k^2 times.
       for (size_t i = 0; i < kept; ++i) gain += examples.gain[rows[i]] * float(2 * listings[rows[i]]++ + 1);
-      for (size_t i = 0; i < kept; ++i) listings[rows[i]] = 0;
+      float own_gain = 0;
+      for (size_t i = 0; i < kept; ++i) {
+        const float times = std::exchange(listings[rows[i]], 0);
+        own_gain += examples.gain[rows[i]] * times * times / (1 + response / gain * examples.crowd[rows[i]]);
+      }
       row_kernels().f32.sum(parameters.table, row_stride(width), rows.data(), int64_t(kept), nullptr,
                             sum.data());
       const float scale = kept ? 1 / std::sqrt(gain) : 0;
-      const float own_share = uncompensated * examples.scale[texts[first + t]] * gain;
+      const float own_share = examples.scale[texts[first + t]] * own_gain;
       for (int64_t d = 0; d < width; ++d) {
         columns[d * kTile + t] = scale * (sum[d] - own_share * own_updates[(first + t) * width + d]);
       }

@@ -74,6 +74,7 @@ double Trainer::run_epoch(float first_rate, float last_rate, const std::function
   };
   Shuffle shuffle(examples_.size(), examples_.rows.on_disk(), Random(options_.seed, ++epoch_));
   if (penalty) penalty->prepare(kTiles * kTile, parameters_.output ? output_.data() : nullptr, padded_width_);
+  total_rate_ += (first_rate + last_rate) / 2;
   double loss = 0;
   std::vector<int64_t> weighted;
   for (int64_t done = 0; done < examples_.size() && std::isfinite(loss);) {
@@ -286,7 +287,7 @@ std::vector<int64_t> Trainer::calibration_texts() const {
 
 std::vector<float> Trainer::held_out_logits() const {
   return pyaan::held_out_logits(examples_, parameters_, targets_.classes, calibration_texts(),
-                                own_updates_.data());
+                                own_updates_.data(), total_rate_);
 }
 
 }  // namespace pyaan

@@ -85,6 +85,7 @@ class Trainer {
   Buffer<float> own_updates_;     // [calibration_count, width]
   std::vector<Tile> tiles_;
   int64_t epoch_ = 0;
+  float total_rate_ = 0;
 };
 
 }  // namespace pyaan

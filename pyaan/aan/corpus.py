@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.aan.keywords import report_matches, words_of
-from pyaan.aan.labels import UNKNOWN, hold_out, known_labels, label_columns, shared_labels, validation_share
+from pyaan.aan.labels import UNKNOWN, hold_out, known_labels, label_columns, shared_labels
 from pyaan.aan.reading import ReadingRules, read_negations
 from pyaan.aan.recipe import VECTOR_LENGTH, AANRecipe
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.task import Task
 from pyaan.aan.vectors import learn_vectors, side_by_side
+from pyaan.base.holding_out import validation_share
 from pyaan.base.vectors.pretrained import pretrained_vectors
 from pyaan.data import Column, open_dataset
 from pyaan.data.names import if_present

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.aan.task import Task
+from pyaan.base.holding_out import ShareHolder
 from pyaan.data import Column, gather_labels
 from pyaan.data.columns import ColumnEncoder
 from pyaan.data.labels import match_labels
@@ -64,23 +64,10 @@ def known_labels(classes: list[Any], where: str, columns: list[Column]) -> NDArr
     return labels
 
 
-def validation_share(validation: Any) -> float | None:
-    if not isinstance(validation, numbers.Real):
-        return None
-    if not 0 < float(validation) < 1:
-        raise SettingsError(f"validation must be data, or a share between 0 and 1, not {validation!r}")
-    return float(validation)
-
-
 def hold_out(labels: NDArray[np.int32], share: float, seed: int) -> NDArray[np.bool_]:
-    """That share of the rows with each combination of labels, rounded down so that every class stays."""
-    rng = np.random.default_rng(seed)
-    rows = rng.permutation(np.flatnonzero(labels.max(0) >= 0))
-    strata = np.unique(labels[:, rows], axis=1, return_inverse=True)[1].reshape(-1)
+    """That share of the rows with each combination of labels."""
+    rows, holder = np.flatnonzero(labels.max(0) >= 0), ShareHolder(share, seed)
     held_out = np.zeros(labels.shape[1], bool)
-    for stratum in range(strata.max() + 1):
-        members = rows[strata == stratum]
-        held_out[members[: int(share * len(members))]] = True
-    if not held_out.any():
-        raise DataError(f"validation={share} holds out none of the {len(rows):,} labelled rows")
+    held_out[rows] = holder.draw(np.unique(labels[:, rows], axis=1, return_inverse=True)[1].reshape(-1))
+    holder.require_some()
     return held_out

@@ -48,6 +48,9 @@ class Evaluation:
     per_label: dict[Any, LabelScores] = field(repr=False)  # the model's classes, then unseen labels
     #: Counts [true, predicted], with rows as in `per_label`. None for several labels per text.
     confusion: NDArray[np.int64] | None = field(repr=False, compare=False)
+    #: With `precision=`: the lowest threshold at which P@k reaches it, or None if none does.
+    threshold: float | None = None
+    answered: float | None = None  # the share of texts that then get a label
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
@@ -72,6 +75,12 @@ class Evaluation:
         }
         if self.auc is not None:
             rows["AUC"] = f"{self.auc:.4f}"
+        if self.answered is not None:
+            # In full, since a rounded threshold would answer other texts.
+            rows["threshold"] = (
+                "none reaches the precision" if self.threshold is None else repr(self.threshold)
+            )
+            rows["answered"] = f"{self.answered:.4f}"
         if self.skipped:
             rows["without a label"] = f"{self.skipped:,}"
         if self.unseen_labels:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import numbers
 import os
 from abc import ABC, abstractmethod
@@ -17,6 +18,7 @@ from pyaan.base.evaluation import Evaluation, Meter
 from pyaan.base.explanation import Explanation
 from pyaan.base.model_file import Tensors, write_model_file
 from pyaan.base.settings import CommonSettings
+from pyaan.base.threshold import ThresholdFinder
 from pyaan.data import Dataset, open_dataset
 from pyaan.data.labels import LabelMatcher
 from pyaan.data.memory import as_texts
@@ -158,13 +160,19 @@ class Model(ABC):
         *,
         k: int = 1,
         threshold: float = 0.0,
+        precision: float | None = None,
         text: Names = TEXT,
         label: Names | None = None,
         encoding: str | None = None,
         aspect: str | None = None,
         progress: bool | None = None,
     ) -> Evaluation:
-        """Scores the model on labelled data. `k` and `threshold` apply to P@k and R@k."""
+        """Scores the model on labelled data. `k` and `threshold` apply to P@k and R@k.
+
+        With `precision`, the result also has the lowest threshold at which P@k reaches it, and the share of
+        texts that are then answered.
+        """
+        finder = None if precision is None else ThresholdFinder(precision)
         self._check_aspect(aspect)
         k = self._checked_k(k, threshold)
         column = self._truth(labels, label, aspect)
@@ -176,8 +184,14 @@ class Model(ABC):
                 labelled = np.flatnonzero(np.diff(truth.offsets))
                 for rows, part in self._parts(chunk.texts.take(labelled), len(self.classes_)):
                     meter.add(truth, labelled[rows], self._probabilities(part, aspect))
+                    if finder:
+                        finder.add(truth, labelled[rows], *self._top(part, k, aspect))
                 bar.update(meter.rows)
-        return meter.result(dataset.name)
+        scores = meter.result(dataset.name)
+        if finder:
+            found, answered = finder.result()
+            scores = dataclasses.replace(scores, threshold=found, answered=answered)
+        return scores
 
     @abstractmethod
     def explain(self, text: str) -> Explanation:

@@ -14,11 +14,8 @@ def reverse_gradient(values: Tensor, strength: float | Tensor = 1.0) -> Tensor:
     `strength` gets no gradient. Under `torch.compile`, pass one that changes as a scalar tensor.
     """
     working = widened(values)
-    if isinstance(strength, Tensor):
-        strength = strength.detach().to(working)
-    else:
-        strength = working.new_full((), strength)
-    result: Tensor = _forward_op(working, strength)
+    factor = strength.detach().to(working) if isinstance(strength, Tensor) else working.new_full((), strength)
+    result: Tensor = _forward_op(working, factor)
     return result.to(values.dtype)
 
 

@@ -1,5 +1,6 @@
 """One pass over the user's data: word ids for the labelled texts, with their labels, weights and sources."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.holding_out import ShareHolder
 from pyaan.base.settings import class_weights
 from pyaan.data import Column, Dataset, Labels, gather_labels
 from pyaan.data.columns import offsets_of
@@ -17,6 +19,7 @@ from pyaan.runtime.progress import Progress
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.recipe import Recipe
 from pyaan.scbow.settings import SCBowSettings
+from pyaan.scbow.validation import Validation
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +31,16 @@ class LabelledCorpus:
     text_weights: NDArray[np.float32] | None  # with a mean of 1
     class_weights: NDArray[np.float32] | None  # unless they are part of the texts' weights
     sources: Column | None
+    validation: Validation | None  # the share that was held out
 
 
 def read_corpus(
-    dataset: Dataset, label_name: str, recipe: Recipe, settings: SCBowSettings, earlier: SCBow | None = None
+    dataset: Dataset,
+    label_name: str,
+    recipe: Recipe,
+    settings: SCBowSettings,
+    earlier: SCBow | None = None,
+    validation_share: float | None = None,
 ) -> LabelledCorpus:
     """An `earlier` model's words keep their ids, and its classes stay."""
     threads = thread_count(settings.threads)
@@ -39,12 +48,22 @@ def read_corpus(
     if earlier:
         texts.add_words(earlier._weights.word_bytes, earlier._weights.word_offsets)
     columns: dict[str, list[Column]] = {"label": []}
+    holder = ShareHolder(validation_share, recipe.seed) if validation_share else None
+    held_out, training = [], []
     with Progress("reading", None, settings.progress, " texts") as bar:
         for chunk in dataset.chunks():
             for role, column in chunk.columns.items():
                 columns.setdefault(role, []).append(column)
-            labelled = np.flatnonzero(np.diff(chunk.columns["label"].offsets))
-            texts.add(chunk.texts if len(labelled) == len(chunk) else chunk.texts.take(labelled), threads)
+            trains = np.diff(chunk.columns["label"].offsets) > 0
+            if holder:
+                held = np.zeros_like(trains)
+                held[trains] = holder.draw(chunk.columns["label"].first()[trains])
+                held_out.append(
+                    (chunk.texts.take(np.flatnonzero(held)), _rows_of(chunk.columns["label"], held))
+                )
+                trains &= ~held
+            training.append(trains)
+            texts.add(chunk.texts if trains.all() else chunk.texts.take(np.flatnonzero(trains)), threads)
             bar.update(len(texts))
 
     label_columns = (
@@ -53,7 +72,9 @@ def read_corpus(
     labels = gather_labels(label_columns, name=label_name, where=dataset.name)
     if texts.tokens == len(texts):
         raise DataError(f"every labelled text in {dataset.name} is empty: is it the right text column?")
-    kept = labels.labelled
+    if holder:
+        holder.require_some()
+    kept = np.concatenate(training)
     weights = sources = None
     if "sample_weight" in columns:
         weights = _rows_of(Column.concatenate(columns["sample_weight"]), kept).numbers("sample_weight")
@@ -61,16 +82,18 @@ def read_corpus(
             raise DataError(f"sample_weight holds {weights.min()}, and weights cannot be negative")
     if "source" in columns:
         sources = _rows_of(Column.concatenate(columns["source"]), kept)
-    offsets = np.concatenate([[0], labels.offsets[1:][kept]])
-    labels = Labels(labels.classes, offsets, labels.codes, labels.counts, labels.multilabel)
+    rows = _rows_of(Column(labels.offsets, labels.codes, labels.classes), kept)
+    counts = np.bincount(rows.codes, minlength=len(labels.classes))
+    labels = dataclasses.replace(labels, offsets=rows.offsets, codes=rows.codes, counts=counts)
+    validation = Validation(held_out, dataset.name) if holder else None
     of_class = None
     if settings.class_weight is not None:
         of_class = class_weights(settings.class_weight, labels.classes, labels.counts)
     if of_class is not None and recipe.has_prior:
         counted = (of_class > 0).astype(np.float32)
         weights = _text_weights(labels, weights, None if counted.all() else counted)
-        return LabelledCorpus(texts, labels, weights, of_class, sources)
-    return LabelledCorpus(texts, labels, _text_weights(labels, weights, of_class), None, sources)
+        return LabelledCorpus(texts, labels, weights, of_class, sources, validation)
+    return LabelledCorpus(texts, labels, _text_weights(labels, weights, of_class), None, sources, validation)
 
 
 def _text_weights(
@@ -89,6 +112,8 @@ def _text_weights(
 
 
 def _rows_of(column: Column, kept: NDArray[np.bool_]) -> Column:
+    if kept.all():
+        return column
     lengths = np.diff(column.offsets)
     return Column(offsets_of(lengths[kept]), column.codes[np.repeat(kept, lengths)], column.values)
 

@@ -64,6 +64,9 @@ def fit(
                 )
             may_keep = last or (monitor.validates and index >= recipe.first_to_keep)
             held_out = trainer.held_out() if may_keep else None
+            if held_out and problem.text_weights is not None:
+                counts = problem.text_weights[held_out.texts] > 0
+                held_out = HeldOut(held_out.texts[counts], held_out.logits[counts]) if counts.any() else None
             if held_out and problem.weights.prior:
                 np.add(held_out.logits, problem.weights.prior.bias, out=held_out.logits)
             if last and partner:

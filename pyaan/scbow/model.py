@@ -41,9 +41,11 @@ class SCBow(Model):
         multilabel: bool = False,
         history: Iterable[Mapping[str, Any]] = (),
         texts_seen: int = 0,
+        asked_min_count: int | None = None,
     ) -> None:
         super().__init__(classes, settings, multilabel, history)
         self._weights, self._calibration, self._texts_seen = weights, calibration, texts_seen
+        self._asked_min_count = asked_min_count
         self._labels = self.classes_.tolist()
 
     def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
@@ -151,15 +153,19 @@ class SCBow(Model):
 
     def _state(self) -> tuple[dict[str, Any], Tensors]:
         metadata, tensors = self._weights.state()
-        return metadata | {"link": self._calibration._asdict(), "texts_seen": self._texts_seen}, tensors
+        metadata |= {"link": self._calibration._asdict(), "texts_seen": self._texts_seen}
+        return metadata | {"asked_min_count": self._asked_min_count}, tensors
 
     @classmethod
     def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> SCBow:
         weights = Weights.from_state(metadata, tensors)
         link = metadata["link"]
         calibration = Calibration(bool(link["softmax"]), float(link["slope"]), float(link["shift"]))
-        shared = (metadata[name] for name in ("classes", "settings", "multilabel", "history", "texts_seen"))
-        model = cls(weights, calibration, *shared)
+        # Format 1 does not say who chose the count, but its rules never chose more than 3.
+        used = metadata["settings"].get("min_count") or 0
+        metadata = {"asked_min_count": used if used > 3 else None} | metadata
+        names = "classes", "settings", "multilabel", "history", "texts_seen", "asked_min_count"
+        model = cls(weights, calibration, *(metadata[name] for name in names))
         if model._predictor.classes != len(model.classes_):
             raise ValueError("the weights do not fit the labels")
         return model

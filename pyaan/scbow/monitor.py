@@ -8,41 +8,14 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan import _core
-from pyaan.data import Column, Dataset
-from pyaan.data.labels import match_labels
-from pyaan.errors import DataError
 from pyaan.runtime.machine import require_memory
 from pyaan.runtime.progress import Progress
 from pyaan.scbow.problem import Problem
+from pyaan.scbow.validation import Validation
 
 logger = logging.getLogger(__name__)
 
 PATIENCE = 3
-
-
-class Validation:
-    """Labelled texts, held in memory, on which a model in training is scored."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        chunks = list(dataset.chunks())
-        self._name = dataset.name
-        self._texts: list[_core.Texts] = [chunk.texts for chunk in chunks]
-        self._labels = Column.concatenate([chunk.columns["label"] for chunk in chunks])
-        if not len(self._labels.codes):
-            raise DataError(f"validation has no labelled texts: {dataset.name}")
-
-    def accuracy(self, problem: Problem) -> float:
-        """The share of labelled texts whose best label is one of theirs."""
-        truth = match_labels(self._labels.values, problem.labels.classes)[self._labels.codes]
-        if truth.max() < 0:
-            raise DataError(f"validation shares no label with the training data: {self._name}")
-        predictor = problem.weights.predictor(problem.threads)
-        best = np.concatenate(
-            [predictor.top(texts, None, 1, problem.threads)[0][:, 0] for texts in self._texts]
-        )
-        counts = np.diff(self._labels.offsets)
-        return float(np.count_nonzero(np.repeat(best, counts) == truth) / np.count_nonzero(counts))
 
 
 class Monitor:
@@ -74,7 +47,9 @@ class Monitor:
         epoch = len(self.history) + 1
         self.history.append({"epoch": epoch, **losses})
         if self._validation:
-            accuracy = self.history[-1]["validation_accuracy"] = self._validation.accuracy(self._problem)
+            problem = self._problem
+            accuracy = self._validation.accuracy(problem.weights, problem.labels.classes, problem.threads)
+            self.history[-1]["validation_accuracy"] = accuracy
             if may_keep and accuracy > self._best_accuracy:
                 self._last_gain = epoch
             if may_keep := may_keep and accuracy >= self._best_accuracy:

@@ -8,6 +8,7 @@ from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.weights import Prior
 
 _UNSEEN = 0.01  # the count of a label whose texts all have a weight of 0
+_LOGIT_SCALE = 1.4  # Training to a margin makes logits about this much larger than log odds.
 
 
 def count_labels(labels: Labels, text_weights: NDArray[np.float32] | None) -> NDArray[np.float64]:
@@ -19,7 +20,7 @@ def prior_for_training(counts: NDArray[np.float64], softmax: bool) -> Prior:
     """Without a bias the common words would have to learn the shares, and a rare label's texts would then be
     ranked by how few common words they have. A hinge needs none: a logit of 0 already means no."""
     counts = np.maximum(counts, _UNSEEN)
-    bias = np.log(counts) - np.log(counts).mean() if softmax else np.zeros(len(counts))
+    bias = _LOGIT_SCALE * (np.log(counts) - np.log(counts).mean()) if softmax else np.zeros(len(counts))
     return Prior(counts.astype(np.float32), bias.astype(np.float32), bias.astype(np.float32))
 
 

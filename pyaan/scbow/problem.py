@@ -48,7 +48,7 @@ def build_problem(
     `plain_sgd` says that nothing but the native loop's updates will touch or read the table meanwhile.
     """
     labels, sources = corpus.labels, corpus.sources
-    shape = Shape(len(corpus.texts), corpus.texts.tokens, len(labels.classes), labels.multilabel)
+    shape = _shape(corpus)
     leak = sources is not None and recipe.adversary != 0 and leaks_strongly(sources, labels, recipe.seed)
     recipe = fit_to_corpus(recipe, shape, sources_leak=leak)
     require_memory(recipe.features.buckets * (4 + min(threads, 16)), "counting the n-grams", "lower buckets")
@@ -86,6 +86,12 @@ def build_problem(
     gain = examples.gain.copy()
     weights = Weights(recipe.features, *words, row_of_key, table, width, output, gain, prior=prior)
     return Problem(recipe, threads, examples, labels, corpus.text_weights, weights)
+
+
+def _shape(corpus: LabelledCorpus) -> Shape:
+    texts, labels = corpus.texts, corpus.labels
+    surprise = float(np.log(len(texts) / np.maximum(labels.counts, 1)).mean())
+    return Shape(len(texts), texts.tokens, len(labels.classes), labels.multilabel, surprise, *texts.profile())
 
 
 def _prior(corpus: LabelledCorpus, recipe: Recipe, earlier: SCBow | None) -> Prior | None:

@@ -12,13 +12,15 @@ from pyaan.scbow.weights import Features, Weights
 
 NO_CHARS = (0, 0)
 MANY_LABELS = 16
-SHORT_TEXT_TOKENS, TINY_TEXT_TOKENS = 64, 4  # with the token that ends each text
-FEW_TOKENS = 20_000
+TINY_TEXT, SHORT_TEXT, LONG_TEXT = 4, 64, 128  # tokens, with the one that ends each text
+SOME_NEW_WORDS, MOSTLY_NEW_WORDS = 0.05, 0.5  # by bytes
+FEW_TOKENS = 100_000
 WIDE_ROW = 256
 FEWEST_BUCKETS, MOST_BUCKETS = 1 << 18, 1 << 21
 LARGEST_FULL_TABLE = 32 << 20  # floats
 EMBEDDED_WIDTH = 64
 FEATURE_VISITS = 4_000_000
+USUAL_EPOCHS, MOST_EPOCHS = 3, 25
 # A training thread needs about this many floats of table per text to earn the cost of meeting the others.
 FLOATS_PER_SHARD = 100
 MOST_SHARDS = 16
@@ -33,6 +35,11 @@ class Shape:
     tokens: int
     classes: int
     multilabel: bool
+    surprise: float  # the mean over the labels of -log(share)
+    # csrc/scbow/profile.h defines these.
+    usual_length: int
+    distinct_share: float
+    new_share: float
 
 
 @dataclass(frozen=True)
@@ -158,8 +165,10 @@ def starting_recipe(settings: SCBowSettings, earlier: Weights | None = None) -> 
     """The preset under the user's settings. An `earlier` model keeps its width, and its format's rules."""
     preset = PRESETS[settings.preset]
     if earlier:
-        kept = {"counts_repeats": earlier.features.counts_repeats, "has_prior": earlier.prior is not None}
-        preset = replace(preset, open=preset.open - {"dim"}, **kept)
+        counts_repeats, has_prior = earlier.features.counts_repeats, earlier.prior is not None
+        preset = replace(
+            preset, open=preset.open - {"dim"}, counts_repeats=counts_repeats, has_prior=has_prior
+        )
     given = {name: value for name in _SETTINGS if (value := getattr(settings, name)) is not None}
     if settings.loss:
         given["loss"] = "softmax" if settings.loss == "softmax" else "logistic"
@@ -168,9 +177,7 @@ def starting_recipe(settings: SCBowSettings, earlier: Weights | None = None) -> 
 
 def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe:
     """Chooses the features and the loss."""
-    # Short texts with many labels have too few words to go on, as have names and codes, so parts of words help.
-    enough_tokens = SHORT_TEXT_TOKENS if shape.classes > MANY_LABELS else TINY_TEXT_TOKENS
-    recipe = recipe.choosing(char_ngrams=(3, 4) if shape.tokens < enough_tokens * shape.texts else NO_CHARS)
+    recipe = recipe.choosing(char_ngrams=_char_ngrams(shape))
     has_chars = recipe.char_ngrams != NO_CHARS
     ngrams = shape.tokens * (recipe.word_ngrams - 1 + 2 * has_chars)
     recipe = recipe.choosing(
@@ -180,7 +187,8 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
         dim=_dim(shape, has_chars, rows=0),
     )
     if recipe.pooling != "idf":
-        return recipe
+        # This binds only weighted texts, of which a single heavy one could make the run diverge.
+        return replace(recipe, highest_rate=max(recipe.lr, 2.0))
     if recipe.loss != "softmax":
         # Beyond a rate of 1, a step of the squared hinge overshoots its own text's margin.
         recipe = replace(recipe, loss="squared_hinge", margin=0.0, skip_below=0.0, highest_rate=1.0)
@@ -188,20 +196,21 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
     return replace(
         recipe,
         dim=recipe.dim if recipe.dim and recipe.dim < shape.classes else None,
-        # A rare word already weighs more through its character n-grams. The adversary does better with
-        # still more weight on rare features.
-        idf_power=2.0 if sources_leak else 1.0 if has_chars else recipe.idf_power,
+        # The adversary does better with more weight on rare features. With many labels, the parts that rare
+        # words share with common ones matter more.
+        idf_power=2.0
+        if sources_leak
+        else 1.0
+        if has_chars and shape.classes > MANY_LABELS
+        else recipe.idf_power,
         calibration_texts=sample_size(shape.classes),
     )
 
 
 def fit_to_table(recipe: Recipe, shape: Shape, rows: int, entries: int) -> Recipe:
     """Chooses the width and the length, given the table's rows and how many of them an epoch visits."""
-    visits = FEATURE_VISITS if recipe.loss == "softmax" else FEATURE_VISITS / 2
-    recipe = recipe.choosing(
-        dim=_dim(shape, recipe.char_ngrams != NO_CHARS, rows),
-        epochs=min(max(math.ceil(visits / entries), 2), 25),
-    )
+    recipe = recipe.choosing(dim=_dim(shape, recipe.char_ngrams != NO_CHARS, rows))
+    recipe = recipe.choosing(epochs=_epochs(recipe, shape, entries))
     if recipe.dim and recipe.margin:
         # Beyond this, one heavily weighted text can throw an output matrix off for all the others.
         recipe = replace(recipe, highest_rate=16.0)
@@ -230,6 +239,11 @@ def with_adversary(recipe: Recipe, strength: float, epochs: int) -> Recipe:
     )
 
 
+def affordable_epochs(entries: int) -> int:
+    """`entries` is how many rows of the table an epoch visits."""
+    return min(max(math.ceil(FEATURE_VISITS / entries), 2), MOST_EPOCHS)
+
+
 def sample_size(classes: int) -> int:
     """Texts enough to know the accuracy within a point, at a cost that stays small beside training."""
     return min(max(400_000 // classes, 2048), 4096, max(20_000_000 // classes, 1))
@@ -243,9 +257,30 @@ def shard_count(recipe: Recipe, shape: Shape, threads: int) -> int:
     return max(1, min(threads, MOST_SHARDS, int(floats_per_text / FLOATS_PER_SHARD), features // 20_000))
 
 
+def _char_ngrams(shape: Shape) -> tuple[int, int]:
+    """Parts of words help where a text has few words to go on: it is short, or they are new."""
+    if shape.classes > MANY_LABELS:
+        return (3, 4) if shape.usual_length < SHORT_TEXT or shape.new_share > MOSTLY_NEW_WORDS else NO_CHARS
+    bearable = SOME_NEW_WORDS if shape.usual_length < LONG_TEXT else MOSTLY_NEW_WORDS
+    return (3, 5) if shape.usual_length < TINY_TEXT or shape.new_share > bearable else NO_CHARS
+
+
+def _epochs(recipe: Recipe, shape: Shape, entries: int) -> int:
+    """The length bounds what one text can add to the model, as an SVM's C does. Beyond what it takes a text to
+    overcome its label's prior, more epochs only learn the wrong labels by heart."""
+    if recipe.loss != "softmax":
+        return affordable_epochs(2 * entries)
+    needed = MOST_EPOCHS if recipe.dim else max(round(2 * shape.surprise), USUAL_EPOCHS)
+    least = USUAL_EPOCHS if entries < FEATURE_VISITS else 2
+    return min(max(affordable_epochs(entries), least), needed)
+
+
 def _min_count(shape: Shape) -> int:
     """Features of a single text are most of the table and add nothing, unless there is little else."""
-    if shape.tokens < FEW_TOKENS or shape.texts < 4 * shape.classes:
+    if (
+        shape.usual_length * shape.texts * shape.distinct_share < FEW_TOKENS
+        or shape.texts < 4 * shape.classes
+    ):
         return 1
     # Wide rows are dear enough to ask for one more text.
     return 3 if WIDE_ROW < shape.classes < shape.texts / 10 else 2

@@ -5,6 +5,7 @@ import logging
 import os
 from typing import Any
 
+from pyaan.base.holding_out import validation_share
 from pyaan.base.model import Model
 from pyaan.data import open_dataset
 from pyaan.data.names import if_present
@@ -17,11 +18,13 @@ from pyaan.scbow.calibration import Calibration, calibrate
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.fit import fit
 from pyaan.scbow.model import SCBow
-from pyaan.scbow.monitor import Monitor, Validation
+from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.prior import prior_for_prediction
 from pyaan.scbow.problem import build_problem
 from pyaan.scbow.recipe import starting_recipe
 from pyaan.scbow.settings import SCBowSettings
+from pyaan.scbow.usefulness import warn_if_useless
+from pyaan.scbow.validation import Validation
 
 logger = logging.getLogger(__name__)
 
@@ -55,8 +58,10 @@ def train_scbow(
     roles = {"label": label if labels is None else labels, "source": source, "sample_weight": sample_weight}
     columns = {role: column for role, column in roles.items() if column is not None}
     dataset = open_dataset(data, text=text, columns=columns, encoding=encoding)
-    held_back = None if validation is None else _read_validation(validation, text, label, encoding)
-    corpus = read_corpus(dataset, label, recipe, settings, earlier)
+    share = validation_share(validation)
+    held_back = None if validation is None or share else _read_validation(validation, text, label, encoding)
+    corpus = read_corpus(dataset, label, recipe, settings, earlier, share)
+    held_back = held_back or corpus.validation
     multilabel = _is_multilabel(settings, corpus.labels.multilabel, earlier)
     sources = None if recipe.adversary == 0 else corpus.sources
     plain_sgd = native and recipe.optimizer == "sgd" and sources is None and not held_back
@@ -82,6 +87,8 @@ def train_scbow(
     weights = problem.weights
     if weights.prior:
         prior = prior_for_prediction(weights.prior, calibration, texts_seen, class_weights)
+        if held_out and not earlier:
+            warn_if_useless(held_out, problem.labels, prior.bias - weights.prior.bias, class_weights)
         weights = dataclasses.replace(weights, prior=prior)
     model = SCBow(
         weights,
@@ -91,6 +98,7 @@ def train_scbow(
         multilabel,
         monitor.history,
         texts_seen,
+        settings.min_count,
     )
     model.threads = settings.threads
     return model
@@ -114,7 +122,8 @@ def _read_validation(validation: Any, text: str, label: str, encoding: str | Non
         and not isinstance(validation[1], str | os.PathLike)
     )
     data, column = validation if is_pair else (validation, if_present(label))
-    return Validation(open_dataset(data, text=if_present(text), columns={"label": column}, encoding=encoding))
+    dataset = open_dataset(data, text=if_present(text), columns={"label": column}, encoding=encoding)
+    return Validation(((chunk.texts, chunk.columns["label"]) for chunk in dataset.chunks()), dataset.name)
 
 
 def _continued(model: object) -> SCBow | None:
@@ -135,9 +144,8 @@ def _inheriting(settings: SCBowSettings, earlier: SCBow) -> SCBowSettings:
             raise SettingsError(
                 f"{name} cannot change when training continues: it is {getattr(inherited, name)!r}"
             )
-    # A count above any that the rules choose was asked for, perhaps to keep names out of the model.
-    asked = earlier.settings.get("min_count") or 0
-    min_count = settings.min_count or (asked if asked > 3 else None)
+    # It may have been asked for to keep names out of the model.
+    min_count = settings.min_count or earlier._asked_min_count
     return dataclasses.replace(
         settings, min_count=min_count, **{name: getattr(inherited, name) for name in _FIXED}
     )

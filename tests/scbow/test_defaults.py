@@ -58,3 +58,85 @@ def test_scores_give_the_probabilities(loss):
     expected = odds / (odds.sum(1, keepdims=True) if loss == "softmax" else 1 + odds)
     np.testing.assert_allclose(model.predict_proba(texts), expected, atol=1e-4)
     assert model.decision_function(texts[0]).shape == (4,)
+
+
+def test_balanced_weights_do_not_make_the_fasttext_preset_diverge():
+    train, (texts, labels) = uneven([20_000, 10], 0), uneven([300, 300], 1)
+    model = pyaan.train(*train, preset="fasttext", class_weight="balanced")
+    assert roc_auc_score(labels, model.predict_proba(texts)[:, 1]) > 0.55
+
+
+def run_together(count, seed, syllables="abcdefghijklmnop"):
+    """Texts without spaces, in which a label's stem stands among random letters."""
+    rng, stems = random.Random(seed), ["kobe", "dina", "mago"]
+    labels = [rng.randrange(3) for _ in range(count)]
+
+    def noise():
+        return "".join(rng.choices(syllables, k=6))
+
+    return [f"https://www.{noise()}{stems[y]}{noise()}.com/{noise()}.html" for y in labels], labels
+
+
+def test_words_that_never_recur_are_read_by_their_parts():
+    assert pyaan.train(*run_together(1000, 0)).evaluate(*run_together(300, 1)).accuracy > 0.95
+
+
+@pytest.mark.parametrize(
+    "intruders",
+    [["padding " * 200_000], ["page not found " * 50] * 5000],
+    ids=["one long text", "a flood of one text"],
+)
+def test_odd_rows_do_not_spoil_the_rest(intruders):
+    texts, labels = run_together(1000, 0)
+    model = pyaan.train(texts + intruders, labels + [i % 3 for i in range(len(intruders))])
+    assert model.evaluate(*run_together(300, 1)).accuracy > 0.95
+
+
+def test_wrong_labels_are_not_learned_by_heart():
+    (texts, labels), rng = uneven([500] * 3, 0), random.Random(0)
+    noisy = [(y + rng.randrange(1, 3)) % 3 if rng.random() < 0.3 else y for y in labels]
+    test = uneven([500] * 3, 1)
+    default, long = (
+        pyaan.train(texts, noisy, epochs=epochs).evaluate(*test).accuracy for epochs in (None, 25)
+    )
+    assert default > long
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("classes", [2, 10])
+def test_labels_that_the_texts_do_not_explain_give_a_warning(seed, classes):
+    texts, _ = topics(1000)
+    with pytest.warns(pyaan.PyaanWarning, match="no better than always answering .* columns belong together"):
+        pyaan.train(texts, random.Random(seed).choices(range(classes), k=1000))
+
+
+def test_a_label_that_is_never_predicted_gives_a_warning_whose_advice_works(recwarn):
+    data = uneven([5000, 100], 0)
+    with pytest.warns(pyaan.PyaanWarning, match='always answering 0.*class_weight="balanced"'):
+        pyaan.train(*data)
+    pyaan.train(*data, class_weight="balanced")
+    assert not recwarn
+
+
+@pytest.mark.parametrize(
+    "data", [topics(200), ([f"w{i}" for i in range(99)], range(99))], ids=["plain", "one-shot"]
+)
+def test_a_useful_model_gives_no_warning(data, recwarn):
+    pyaan.train(data[0], list(data[1]))
+    assert not [w for w in recwarn if "no better" in str(w.message)]
+
+
+def test_texts_of_no_weight_do_not_move_the_confidence():
+    (texts, labels), (junk, _) = topics(1000), uneven([1000], 0)
+    wrong = random.Random(0).choices(sorted(set(labels)), k=1000)
+    model = pyaan.train(texts + junk, labels + wrong, sample_weight=[1] * 1000 + [0] * 1000)
+    assert model.predict_proba(texts).max(1).mean() > 0.95
+
+
+@pytest.mark.parametrize("min_count", [2, 3])
+def test_a_chosen_min_count_lasts_through_saving_and_more_training(tmp_path, min_count):
+    texts, labels = topics(300)
+    pyaan.train(texts, labels, min_count=min_count).save(tmp_path / "m")
+    model = pyaan.train([*texts, "secretname"], [*labels, labels[0]], start_from=pyaan.load(tmp_path / "m"))
+    model.save(tmp_path / "m")
+    assert b"secretname" not in (tmp_path / "m").read_bytes()

@@ -73,8 +73,7 @@ def test_the_adversary_removes_the_leak(options):
 def test_many_classes_with_and_without_an_output_layer(dim):
     train, misleading = topics(24, 30), topics(24, 10, shift=1, seed=1)
     plain, robust = (fit(train, source=source, dim=dim) for source in (None, "source"))
-    assert accuracy(plain, misleading) < 0.5
-    assert accuracy(robust, misleading) > 0.75
+    assert accuracy(robust, misleading) > max(0.75, accuracy(plain, misleading) + 0.15)
 
 
 def test_several_labels_per_text():

@@ -22,7 +22,7 @@ from pyaan.scbow.calibration import HeldOut
 from pyaan.scbow.fit import Backend, fit_copy
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
-from pyaan.scbow.recipe import sample_size, with_adversary
+from pyaan.scbow.recipe import affordable_epochs, sample_size, with_adversary
 from pyaan.scbow.weights import Weights
 
 logger = logging.getLogger(__name__)
@@ -177,6 +177,7 @@ def choose_plan(
     recipe, plain = problem.recipe, Plan(0.0, problem.recipe.epochs)
     fixed_strength, fixed_epochs = "adversary" not in recipe.open, "epochs" not in recipe.open
     start = Plan(recipe.adversary or 1.0, plain.epochs if fixed_epochs else USUAL_EPOCHS)
+    affordable = plain.epochs if fixed_epochs else affordable_epochs(len(problem.examples.rows))
     agreement = source_labels.agreement()
     if not len(source_labels.cells()) or (not fixed_strength and agreement < LEAST_AGREEMENT):
         logger.info("the source says next to nothing of the label, so the adversary stays off")
@@ -186,7 +187,7 @@ def choose_plan(
     pilots = Pilots(problem, source_labels, backend, progress)
     if not pilots.can_judge:
         logger.info("too few sources or texts to hold some out, so the strength is %g", start.strength)
-        return Plan(start.strength, max(start.epochs, plain.epochs))
+        return Plan(start.strength, max(start.epochs, affordable))
 
     def climb(best: Trial, plans: Iterable[Plan], least: float) -> Trial:
         for plan in plans:
@@ -208,7 +209,7 @@ def choose_plan(
         if best is first:
             best = climb(first, [Plan(strength, start.epochs) for strength in WEAKER], gain)
     if not fixed_epochs:
-        longer = [epochs for epochs in LONGER if epochs <= 2 * max(start.epochs, plain.epochs)]
+        longer = [epochs for epochs in LONGER if epochs <= 2 * max(start.epochs, affordable)]
         best = climb(best, [Plan(best.plan.strength, epochs) for epochs in longer], gain)
     if not fixed_strength:
         best = climb(best, [plain], 2 * gain)

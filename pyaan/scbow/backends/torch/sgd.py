@@ -46,9 +46,11 @@ class TorchSgd:
         slots[self._calibration_texts] = np.arange(count)
         self._slots = to_device(slots, device)
         self._own_updates = classifier.table.new_zeros(count + 1, problem.weights.width)
+        self._total_rate = 0.0
 
     def run_epoch(self, epoch: Epoch, report: Report, /) -> tuple[float, float]:
         adversary = self._adversary if epoch.adversarial else None
+        self._total_rate += (epoch.first_rate + epoch.last_rate) / 2
         size = choose_batch_size(self._classifier.problem, epoch.first_rate)
         for done, batch in self._classifier.shuffled_batches(size, report):
             self.step(batch, epoch.first_rate + (epoch.last_rate - epoch.first_rate) * done, adversary)
@@ -91,7 +93,7 @@ class TorchSgd:
         self._ranks.add_up([own_updates])
         examples, weights = self._classifier.problem.examples, self._classifier.problem.weights
         logits = _core.held_out_logits(
-            examples, weights.table, weights.output, texts, own_updates.cpu().numpy()
+            examples, weights.table, weights.output, texts, own_updates.cpu().numpy(), self._total_rate
         )
         return HeldOut(texts, logits.reshape(len(texts), -1))
 

@@ -1,0 +1,45 @@
+"""`validation` as a share of the labelled texts."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan.errors import DataError, SettingsError
+
+
+def validation_share(validation: Any) -> float | None:
+    if not isinstance(validation, numbers.Real):
+        return None
+    if not 0 < float(validation) < 1:
+        raise SettingsError(f"validation must be data, or a share between 0 and 1, not {validation!r}")
+    return float(validation)
+
+
+class ShareHolder:
+    """Draws that share of each stratum, chunk by chunk, rounded down so that every stratum stays."""
+
+    def __init__(self, share: float, seed: int) -> None:
+        self._share, self._random = share, np.random.default_rng(seed)
+        self._seen = np.zeros(0, np.int64)
+
+    def draw(self, strata: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Which of these further rows to hold out."""
+        sizes = np.bincount(strata, minlength=len(self._seen))
+        before = np.pad(self._seen, (0, len(sizes) - len(self._seen)))
+        self._seen = before + sizes
+        due = self._due(self._seen) - self._due(before)
+        order = np.lexsort((self._random.random(len(strata)), strata))
+        held = np.zeros(len(strata), bool)
+        held[order] = np.arange(len(strata)) < np.repeat(np.cumsum(sizes) - sizes + due, sizes)
+        return held
+
+    def require_some(self) -> None:
+        if not self._due(self._seen).any():
+            raise DataError(
+                f"validation={self._share} holds out none of the {self._seen.sum():,} labelled rows"
+            )
+
+    def _due(self, sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+        return (self._share * sizes).astype(np.int64)
