@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
@@ -67,20 +67,26 @@ class LabelEncoder:
             Column(offsets_of(matrix.sum(1)), codes.astype(np.int32), [names[i] for i in used])
         )
 
-    def _unpacked(self, cells: Sequence[Any], whole: bool) -> list[Any] | None:
+    def _unpacked(self, cells: Sequence[Any], whole: bool) -> Sequence[Any] | None:
         """The cells with a list for each that holds several labels. None if none does."""
         kinds = set(map(type, cells))
-        written = {} if whole else self._written_out({cell for cell in cells if isinstance(cell, str)})
-        if not (written or self._separator or any(issubclass(kind, (*SEVERAL, Mapping)) for kind in kinds)):
+        has_strings, has_objects, has_lists = (
+            any(issubclass(kind, wanted) for kind in kinds) for wanted in (str, Mapping, SEVERAL)
+        )
+        strings = {cell for cell in cells if isinstance(cell, str)} if has_strings and not whole else set()
+        written = self._written_out(strings)
+        if written or has_objects or (has_strings and self._separator):
+            cells = [self._labels_in(written.get(c, c) if isinstance(c, str) else c) for c in cells]
+        elif not has_lists:
             return None
-        found = []
-        for cell in cells:
-            if isinstance(cell, str):
-                cell = written[cell] if cell in written else self._split(cell)
-            if isinstance(cell, dict | Mapping):
-                cell = [label for label, score in cell.items() if self._applies(label, score)]
-            found.append(cell)
-        return found if whole else self._from_indicators(found)
+        return cells if whole else self._from_indicators(cells)
+
+    def _labels_in(self, cell: Any) -> Any:
+        if isinstance(cell, str):
+            return self._split(cell)
+        if isinstance(cell, dict | Mapping):
+            return [label for label, score in cell.items() if self._applies(label, score)]
+        return cell
 
     def _written_out(self, cells: set[str]) -> dict[str, Any]:
         found = {cell: items for cell in cells if (items := _parsed(cell.strip())) is not None}
@@ -110,23 +116,24 @@ class LabelEncoder:
     def _field(self, label: object) -> object:
         return f"{self._column}.{label}" if self._column else label
 
-    def _from_indicators(self, cells: list[Any]) -> list[Any]:
+    def _from_indicators(self, cells: Sequence[Any]) -> Sequence[Any]:
         """Lists of one length with only scores from 0 to 1 have a place for each label, known by its number."""
         if self._width == 0:
             return cells
-        filled = [
-            cell for cell in cells if (len(cell) if isinstance(cell, SEVERAL) else plain(cell) is not None)
-        ]
-        if not filled:
+
+        def filled() -> Iterator[Any]:
+            return (c for c in cells if (len(c) if isinstance(c, SEVERAL) else plain(c) is not None))
+
+        if (first := next(filled(), None)) is None:
             return cells
-        width = self._width or (len(filled[0]) if isinstance(filled[0], SEVERAL) else 0)
-        odd = next((cell for cell in filled if not is_indicator(cell, width)), None)
+        width = self._width or (len(first) if isinstance(first, SEVERAL) else 0)
+        odd = next((cell for cell in filled() if not is_indicator(cell, width)), None)
         if self._width and odd is not None:
             raise DataError(
                 f"{self._name} starts with lists of {width} zeros and ones, but holds {quoted(odd)}"
             )
         # To a model with more labels than places, [0, 1] is the labels 0 and 1.
-        are_labels = odd is None and len(self._known) > width and all(len({*c}) == width for c in filled)
+        are_labels = odd is None and len(self._known) > width and all(len({*c}) == width for c in filled())
         self._width = 0 if odd is not None or (are_labels and not self._width) else width
         if not self._width:
             return cells
