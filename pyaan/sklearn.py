@@ -105,7 +105,10 @@ class SCBowClassifier(_parameters(SCBowSettings), _TextClassifier):  # type: ign
         if not self._has_label_columns:
             self._train(X, _classes(y), **options)
             return self
-        options |= {"multilabel": True}
+        options |= {
+            "multilabel": True,
+            "allow_empty": self.loss != "softmax" if self.allow_empty is None else self.allow_empty,
+        }
         self._train(X, y.to_numpy() if hasattr(y, "columns") else y, **options)
         self.classes_ = np.arange(y.shape[1])
         return self

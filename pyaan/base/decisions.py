@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_THRESHOLD = 0.5  # from which a multi-label model gives a label
+THRESHOLD = 0.5  # from which a multi-label model gives a label
 
 
 def top_k(probabilities: NDArray[np.float32], k: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
@@ -22,18 +22,19 @@ def top_k(probabilities: NDArray[np.float32], k: int) -> tuple[NDArray[np.int32]
     return codes, np.take_along_axis(probabilities, codes, 1)
 
 
-def decide(probabilities: NDArray[np.float32], multilabel: bool) -> NDArray[np.bool_]:
-    """The best label and, for a multi-label model, all others that reach the threshold."""
-    decided = probabilities >= _THRESHOLD if multilabel else np.zeros(probabilities.shape, bool)
-    decided[np.arange(len(decided)), probabilities.argmax(1)] = True
+def decide(probabilities: NDArray[np.float32], multilabel: bool, allow_empty: bool) -> NDArray[np.bool_]:
+    """A multi-label model's labels that reach the threshold and, unless `allow_empty`, the best label."""
+    decided = probabilities >= THRESHOLD if multilabel else np.zeros(probabilities.shape, bool)
+    if not allow_empty:
+        decided[np.arange(len(decided)), probabilities.argmax(1)] = True
     return decided
 
 
 def decided_lists(
-    probabilities: NDArray[np.float32],
+    probabilities: NDArray[np.float32], allow_empty: bool
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float32]]:
     """How many labels each text gets, and their codes and probabilities end to end, best first."""
-    rows, codes = np.divmod(np.flatnonzero(decide(probabilities, True)), probabilities.shape[1])
+    rows, codes = np.divmod(np.flatnonzero(decide(probabilities, True, allow_empty)), probabilities.shape[1])
     chosen = probabilities[rows, codes]
     order = np.lexsort((-chosen, rows))
     return np.bincount(rows, minlength=len(probabilities)), codes[order], chosen[order]

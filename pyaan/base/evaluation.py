@@ -98,9 +98,12 @@ class Evaluation:
 class Meter:
     """Counts what an `Evaluation` needs. Codes from `classes` upwards are unseen labels."""
 
-    def __init__(self, known: list[Any], k: int, threshold: float, multilabel: bool) -> None:
+    def __init__(
+        self, known: list[Any], k: int, threshold: float, multilabel: bool, allow_empty: bool
+    ) -> None:
         self._classes = classes = len(known)
         self._k, self._threshold, self._multilabel = k, threshold, multilabel
+        self._allow_empty = allow_empty
         self._coder = TruthCoder(known)
         self.rows = 0
         self._examples = self._correct = self._top_hits = self._top_offered = 0
@@ -122,7 +125,8 @@ class Meter:
             return
         counts = column.offsets[texts + 1] - column.offsets[texts]
         truth = column.codes[column.offsets[texts[0]] : column.offsets[texts[-1] + 1]]
-        decided, (top, scores) = decide(probabilities, self._multilabel), top_k(probabilities, self._k)
+        decided = decide(probabilities, self._multilabel, self._allow_empty)
+        top, scores = top_k(probabilities, self._k)
         top[scores < self._threshold] = -1
         rows = np.repeat(np.arange(len(counts)), counts)
         known = truth < self._classes
@@ -154,7 +158,7 @@ class Meter:
         known, unseen = labels[: self._classes], labels[self._classes :]
         if not self._examples:
             raise DataError(f"{name} has no labelled texts" if self.rows else f"{name} is empty")
-        if not self._support[: self._classes].any():
+        if unseen and not self._support[: self._classes].any():
             raise DataError(
                 f"{name} shares no label with the model: it has {listed(unseen, 5)}, "
                 f"and the model has {listed(known, 5)}"
@@ -173,12 +177,12 @@ class Meter:
             examples=self._examples,
             accuracy=self._correct / self._examples,
             accuracy_interval=wilson_interval(self._correct, self._examples),
-            balanced_accuracy=float(recall[support > 0].mean()),
-            macro_f1=float(f1[predicted + support > 0].mean()),
-            micro_f1=float(2 * hits.sum() / (predicted.sum() + support.sum())),
+            balanced_accuracy=float(recall[support > 0].sum() / max(np.count_nonzero(support), 1)),
+            macro_f1=float(f1[predicted + support > 0].sum() / max(np.count_nonzero(predicted + support), 1)),
+            micro_f1=float(2 * hits.sum() / max(predicted.sum() + support.sum(), 1)),
             k=self._k,
             precision_at_k=self._top_hits / max(self._top_offered, 1),
-            recall_at_k=self._top_hits / int(support.sum()),
+            recall_at_k=self._top_hits / max(int(support.sum()), 1),
             auc=sum(defined) / len(defined) if defined else None,
             skipped=self.rows - self._examples,
             unseen_labels=unseen,

@@ -177,11 +177,11 @@ class Model(ABC):
         k = self._checked_k(k, threshold)
         column = self._truth(labels, label, aspect)
         dataset = self._open(data, text=text, columns={"label": column}, encoding=encoding)
-        meter = Meter(self.classes_.tolist(), k, threshold, self.multilabel)
+        meter = Meter(self.classes_.tolist(), k, threshold, self.multilabel, self._allows_empty)
         with Progress("evaluating", None, progress, " texts") as bar:
             for chunk in dataset.chunks():
                 truth = meter.recode(chunk.columns["label"])
-                labelled = np.flatnonzero(np.diff(truth.offsets))
+                labelled = np.flatnonzero(np.diff(truth.offsets) + self._allows_empty)
                 for rows, part in self._parts(chunk.texts.take(labelled), len(self.classes_)):
                     meter.add(truth, labelled[rows], self._probabilities(part, aspect))
                     if finder:
@@ -256,6 +256,10 @@ class Model(ABC):
 
     # Shared machinery.
 
+    @property
+    def _allows_empty(self) -> bool:
+        return bool(self.settings.get("allow_empty"))
+
     def _full_state(self) -> tuple[dict[str, Any], Tensors]:
         metadata, tensors = self._state()
         shared = {
@@ -326,7 +330,9 @@ class Model(ABC):
         labels: list[list[Any]] = []
         scores: list[list[float]] = []
         for _, part in self._parts(texts, len(self.classes_)):
-            counts, codes, probabilities = decided_lists(self._probabilities(part, aspect))
+            counts, codes, probabilities = decided_lists(
+                self._probabilities(part, aspect), self._allows_empty
+            )
             labels += split_by(self.classes_[codes], counts)
             scores += split_by(probabilities, counts)
         return labels, scores

@@ -31,7 +31,8 @@ class Labels:
     offsets: NDArray[np.int64]  # [rows + 1]
     codes: NDArray[np.int32]  # indices into classes
     counts: NDArray[np.int64]  # rows per class
-    multilabel: bool  # whether any row has several labels
+    multilabel: bool  # whether any row has several labels, or none is an answer
+    allow_empty: bool = False
 
     @property
     def labelled(self) -> NDArray[np.bool_]:
@@ -44,12 +45,17 @@ class Labels:
 
 
 def gather_labels(
-    columns: Sequence[Column], *, name: object = "label", where: str, report_skipped: bool = True
+    columns: Sequence[Column],
+    *,
+    name: object = "label",
+    where: str,
+    report_skipped: bool = True,
+    allow_empty: bool | None = None,
 ) -> Labels:
     """Joins one column's chunks, and refuses or flags labels that cannot be what was meant.
 
     `name` is the column's and `where` the data's, for messages. Pass `report_skipped=False` when
-    training has a use for rows without a label.
+    training has a use for rows without a label, and `allow_empty` if it has that setting.
     """
     column = Column.concatenate(columns).sorted()
     classes, lengths = column.values, np.diff(column.offsets)
@@ -58,9 +64,13 @@ def gather_labels(
         raise DataError(f"{where} is empty: there is nothing to train on")
     if not labelled:
         raise DataError(f"{where} has no labels: {name!r} is empty in all {len(column):,} rows")
-    if len(classes) == 1:
+    has_empty = labelled < len(column)
+    advice = ". If no label applies to the rows without one, pass allow_empty=True" * (
+        has_empty and allow_empty is False
+    )
+    if len(classes) == 1 and not (allow_empty and has_empty):
         raise DataError(
-            f"{where} has a single class in {name!r}, {quoted(classes[0])}; a classifier needs at least two"
+            f"{where} has a single class in {name!r}, {quoted(classes[0])}; a classifier needs at least two{advice}"
         )
     if len(classes) > MAX_LABELS:
         raise DataError(
@@ -75,12 +85,13 @@ def gather_labels(
         )
     _warn_of_joined(classes, name, where)
     _warn_of_twins(classes, name, where)
-    if report_skipped and labelled < len(column):
+    if report_skipped and has_empty and not allow_empty:
         warn(
             f"skipped {counted(len(column) - labelled, 'row')} of {len(column):,} in {where} "
-            f"with no label (the first is row {lengths.argmin() + 1:,})"
+            f"with no label (the first is row {lengths.argmin() + 1:,}){advice}"
         )
-    return Labels(classes, column.offsets, column.codes, counts, len(column.codes) > labelled)
+    multilabel = bool(allow_empty) or len(column.codes) > labelled
+    return Labels(classes, column.offsets, column.codes, counts, multilabel, bool(allow_empty))
 
 
 class LabelMatcher:

@@ -21,14 +21,14 @@ class SampledText:
     source: Any
 
 
-def read_sample(dataset: Dataset) -> tuple[list[SampledText], int]:
+def read_sample(dataset: Dataset, allow_empty: bool = False) -> tuple[list[SampledText], int]:
     """Up to MAX_TEXTS labelled texts, drawn evenly and in their order, and how many there were in all."""
     random = np.random.default_rng(0)
     kept: list[tuple[float, int, SampledText]] = []  # a heap of those with the highest lots
     rows = labelled = 0
     for chunk in dataset.chunks():
         labels, sources = chunk.columns["label"], chunk.columns.get("source")
-        candidates = np.flatnonzero(np.diff(labels.offsets))
+        candidates = np.flatnonzero(np.diff(labels.offsets) + allow_empty)
         lots = random.random(len(candidates))
         lucky = lots > (kept[0][0] if len(kept) == MAX_TEXTS else -1)
         for index, lot in zip(candidates[lucky].tolist(), lots[lucky].tolist(), strict=True):

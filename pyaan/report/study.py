@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyaan.aan.model import AAN
+from pyaan.base.decisions import THRESHOLD
 from pyaan.base.explanation import Explanation
 from pyaan.base.model import Model
 from pyaan.data import Dataset
@@ -27,7 +28,7 @@ class Study:
         self.model, self.aspect = model, aspect
         has_target = isinstance(model, AAN) and (aspect or model.targets_)
         self.target = model._label_column(aspect) if has_target else None
-        self.examples, self.labelled_texts = read_sample(dataset)
+        self.examples, self.labelled_texts = read_sample(dataset, model._allows_empty)
         self.texts = [example.text for example in self.examples]
         labels = [example.labels for example in self.examples]
         self.scores = model.evaluate(self.texts, labels, aspect=aspect, progress=False)
@@ -40,11 +41,18 @@ class Study:
                 self.texts, labels, source=sources, features=_AUDITED_FEATURES, threads=model.threads
             )
 
-        best, probabilities = model.predict_top(self.texts, aspect=aspect)
+        best, probabilities = model.predict_top(
+            self.texts, threshold=THRESHOLD * model._allows_empty, aspect=aspect
+        )
         self._predicted, self._confidence = best[:, 0], probabilities[:, 0]
         match = LabelMatcher(model.classes_)
         codes = match(self._predicted).tolist()
-        self.wrong = np.array([code not in match(true) for code, true in zip(codes, labels, strict=True)])
+        self.wrong = np.array(
+            [
+                bool(true) if code < 0 else code not in match(true)
+                for code, true in zip(codes, labels, strict=True)
+            ]
+        )
 
     def confusions(self) -> tuple[list[Any], list[list[int]], list[tuple[Any, Any, int]]]:
         """The labels of the matrix, its counts [true, predicted], and the commonest confusions of all."""

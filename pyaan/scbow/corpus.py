@@ -24,7 +24,7 @@ from pyaan.scbow.validation import Validation
 
 @dataclass(frozen=True, eq=False)
 class LabelledCorpus:
-    """Rows without a label are left out of every part."""
+    """Rows without a label are left out of every part, unless the settings allow them."""
 
     texts: _core.Corpus
     labels: Labels
@@ -54,10 +54,10 @@ def read_corpus(
         for chunk in dataset.chunks():
             for role, column in chunk.columns.items():
                 columns.setdefault(role, []).append(column)
-            trains = np.diff(chunk.columns["label"].offsets) > 0
+            trains = np.diff(chunk.columns["label"].offsets) >= (0 if settings.allow_empty else 1)
             if holder:
                 held = np.zeros_like(trains)
-                held[trains] = holder.draw(chunk.columns["label"].first()[trains])
+                held[trains] = holder.draw(chunk.columns["label"].first()[trains] + 1)
                 held_out.append(
                     (chunk.texts.take(np.flatnonzero(held)), _rows_of(chunk.columns["label"], held))
                 )
@@ -69,7 +69,9 @@ def read_corpus(
     label_columns = (
         _with_classes(columns["label"], earlier.classes_.tolist()) if earlier else columns["label"]
     )
-    labels = gather_labels(label_columns, name=label_name, where=dataset.name)
+    labels = gather_labels(
+        label_columns, name=label_name, where=dataset.name, allow_empty=bool(settings.allow_empty)
+    )
     if texts.tokens == len(texts):
         raise DataError(f"every labelled text in {dataset.name} is empty: is it the right text column?")
     if holder:
@@ -100,8 +102,10 @@ def _text_weights(
     labels: Labels, weights: NDArray[np.float32] | None, of_class: NDArray[np.float32] | None
 ) -> NDArray[np.float32] | None:
     if of_class is not None:
-        sums = np.add.reduceat(of_class[labels.codes], labels.offsets[:-1])
-        of_text = (sums / np.diff(labels.offsets)).astype(np.float32)
+        lengths = np.diff(labels.offsets)
+        of_text = np.ones(len(lengths), np.float32)
+        sums = np.add.reduceat(of_class[labels.codes], labels.offsets[:-1][labels.labelled])
+        of_text[labels.labelled] = sums / lengths[labels.labelled]
         weights = of_text if weights is None else weights * of_text
     if weights is None:
         return None

@@ -48,7 +48,7 @@ class Monitor:
         self.history.append({"epoch": epoch, **losses})
         if self._validation:
             problem = self._problem
-            accuracy = self._validation.accuracy(problem.weights, problem.labels.classes, problem.threads)
+            accuracy = self._validation.accuracy(problem.weights, problem.labels, problem.threads)
             self.history[-1]["validation_accuracy"] = accuracy
             if may_keep and accuracy > self._best_accuracy:
                 self._last_gain = epoch

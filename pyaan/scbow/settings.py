@@ -21,6 +21,7 @@ class SCBowSettings(CommonSettings):
     buckets: int | None = setting(None, "number of hash buckets for n-grams", low=2, high=2**30)
     loss: str | None = setting(None, '"softmax" or "ova" (one against all)')
     multilabel: bool | None = setting(None, "predict a list of labels (default: if a text has several)")
+    allow_empty: bool | None = setting(None, "multi-label: no label is an answer, in training and prediction")
     tokenizer: str | None = setting(None, '"unicode" (lower case, punctuation split off) or "whitespace"')
 
     def __post_init__(self) -> None:
@@ -28,6 +29,13 @@ class SCBowSettings(CommonSettings):
         self.require_choice("preset", ["fasttext", "paper"])
         self.require_choice("loss", ["softmax", "ova"])
         self.require_choice("tokenizer", ["unicode", "whitespace"])
+        if self.allow_empty and (self.loss == "softmax" or self.multilabel is False):
+            raise SettingsError(
+                "allow_empty needs a multi-label model that scores each label on its own, so it goes with "
+                "neither multilabel=False nor loss='softmax'"
+            )
+        if self.allow_empty:
+            object.__setattr__(self, "loss", "ova")
         if self.char_ngrams is not None:
             object.__setattr__(self, "char_ngrams", _checked_lengths(self.char_ngrams))
 

@@ -87,7 +87,7 @@ def train_scbow(
     weights = problem.weights
     if weights.prior:
         prior = prior_for_prediction(weights.prior, calibration, texts_seen, class_weights)
-        if held_out and not earlier:
+        if held_out and not earlier and not settings.allow_empty:
             warn_if_useless(held_out, problem.labels, prior.bias - weights.prior.bias, class_weights)
         weights = dataclasses.replace(weights, prior=prior)
     model = SCBow(
@@ -134,6 +134,10 @@ def _continued(model: object) -> SCBow | None:
 
 def _inheriting(settings: SCBowSettings, earlier: SCBow) -> SCBowSettings:
     inherited = SCBowSettings.from_options({name: earlier.settings.get(name) for name in _FIXED})
+    if settings.allow_empty and inherited.loss == "softmax":
+        raise SettingsError("allow_empty cannot be added to a model with a softmax: train afresh")
+    if settings.allow_empty is None and earlier._allows_empty and settings.multilabel is not False:
+        settings = dataclasses.replace(settings, allow_empty=True)
     # Settings that had no effect the first time have none now.
     unused = {
         "buckets": inherited.buckets is None,

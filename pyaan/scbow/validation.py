@@ -1,12 +1,11 @@
 """The texts by which training chooses its epoch."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from pyaan import _core
-from pyaan.data import Column
+from pyaan.data import Column, Labels
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
 from pyaan.scbow.weights import Weights
@@ -23,12 +22,22 @@ class Validation:
         if not len(self._labels.codes):
             raise DataError(f"validation has no labelled texts: {name}")
 
-    def accuracy(self, weights: Weights, classes: list[Any], threads: int) -> float:
-        """The share of labelled texts whose best label is one of theirs."""
-        truth = match_labels(self._labels.values, classes)[self._labels.codes]
+    def accuracy(self, weights: Weights, labels: Labels, threads: int) -> float:
+        """The share of labelled texts whose best label is one of theirs.
+
+        With `allow_empty`, of all texts, and those below the cut that suits best get no label: the model's own
+        cut is not known until it is calibrated.
+        """
+        truth = match_labels(self._labels.values, labels.classes)[self._labels.codes]
         if truth.max() < 0:
             raise DataError(f"validation shares no label with the training data: {self._name}")
         predictor = weights.predictor(threads)
-        best = np.concatenate([predictor.top(texts, None, 1, threads)[0][:, 0] for texts in self._texts])
+        tops = [predictor.top(texts, None, 1, threads) for texts in self._texts]
+        best, scores = (np.concatenate(parts)[:, 0] for parts in zip(*tops, strict=True))
         counts = np.diff(self._labels.offsets)
-        return float(np.count_nonzero(np.repeat(best, counts) == truth) / np.count_nonzero(counts))
+        owners = np.repeat(np.arange(len(counts)), counts)
+        right = np.bincount(owners[best[owners] == truth], minlength=len(counts))
+        if not labels.allow_empty:
+            return float(right.sum() / np.count_nonzero(counts))
+        gains = np.cumsum(((counts == 0) - right)[np.lexsort((-right, scores))])
+        return float((right.sum() + gains.max(initial=0)) / len(counts))

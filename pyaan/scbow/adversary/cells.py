@@ -74,7 +74,7 @@ class SourceLabels:
 
 def leaks_strongly(sources: Column, labels: Labels, seed: int) -> bool:
     """Whether the sources nearly decide the label."""
-    return SourceLabels(sources.first(), _one_label_each(labels, seed)).agreement() > _STRONG_AGREEMENT
+    return _with_one_label_each(sources.first(), labels, seed).agreement() > _STRONG_AGREEMENT
 
 
 def find_source_labels(
@@ -84,7 +84,7 @@ def find_source_labels(
     codes = source_codes(sources, "the labelled data")
     if text_weights is not None:
         codes[text_weights == 0] = -1
-    source_labels = SourceLabels(codes, _one_label_each(labels, seed))
+    source_labels = _with_one_label_each(codes, labels, seed)
     check_source_labels(source_labels, sources.values)
     return source_labels
 
@@ -100,10 +100,16 @@ def source_codes(column: Column, where: str) -> NDArray[np.int32]:
     return column.first()
 
 
-def _one_label_each(labels: Labels, seed: int) -> NDArray[np.int32]:
+def _with_one_label_each(sources: NDArray[np.int32], labels: Labels, seed: int) -> SourceLabels:
+    """A text with no label does not face the adversary."""
     if not labels.multilabel:
-        return labels.codes
-    return labels.codes[np.random.default_rng(seed).integers(labels.offsets[:-1], labels.offsets[1:])]
+        return SourceLabels(sources, labels.codes)
+    has_label, drawn = labels.labelled, np.zeros(len(sources), np.int32)
+    places = np.random.default_rng(seed).integers(
+        labels.offsets[:-1][has_label], labels.offsets[1:][has_label]
+    )
+    drawn[has_label] = labels.codes[places]
+    return SourceLabels(np.where(has_label, sources, -1), drawn)
 
 
 def check_source_labels(source_labels: SourceLabels, names: list[Any]) -> None:
