@@ -116,6 +116,36 @@ class LabelTree(_Bound):
         self, scores: _Floats, output: _Floats | None, k: int, threads: int, /
     ) -> tuple[_Int32s, _Floats]: ...
 
+class Answerer(_Bound):
+    def __init__(
+        self,
+        predictor: Predictor,
+        labels: tuple[str, ...],
+        calibration: tuple[bool, float, float] | None,
+        tree: LabelTree | None,
+        forks: _Floats | None,
+        /,
+    ) -> None: ...
+    def answer(
+        self, text: str | bytes, k: int, threshold: float, ended: bool, /
+    ) -> tuple[tuple[str, ...], NDArray[np.float64]]: ...
+
+def word_counts(corpus: Corpus, threads: int, /) -> _Int32s: ...
+
+class FastTextTrainer(_Bound):
+    def __init__(
+        self,
+        examples: Examples,
+        targets: Targets,
+        table: _Floats,
+        output: _Floats,
+        width: int,
+        label_counts: list[int],
+        negatives: int | None,
+        seed: int,
+    ) -> None: ...
+    def run_epoch(self, first_rate: float, last_rate: float, report: Callable[[int], None], /) -> float: ...
+
 # Reading files
 
 def uninitialised_bytearray(size: int, /) -> bytearray: ...
@@ -189,6 +219,7 @@ class Trainer(_Bound):
         output_rate: float,
         highest_rate: float,
         longest_output: float,
+        draws_one_label: bool,
         seed: int,
         calibration_count: int,
     ) -> None: ...

@@ -1,4 +1,6 @@
 #include "python/scbow.h"
+#include "scbow/counts.h"
+#include "scbow/fasttext_trainer.h"
 
 namespace pyaan {
 namespace {
@@ -40,6 +42,24 @@ py::tuple tree_top(const LabelTree& tree, const Array<float>& scores,
   return run_top(texts, k, [&](TopLabels top) { tree.top(scores.data(), texts, width, rows, top, threads); });
 }
 
+Array<int32_t> word_counts(const Corpus& corpus, int threads) {
+  require(corpus.has_ids(), "word_counts: the corpus has let go of its texts");
+  return to_array(without_gil([&] { return count_keys(corpus, {}, threads); }));
+}
+
+std::unique_ptr<FastTextTrainer> make_trainer(const Examples& examples, const PyTargets& targets,
+                                              MutableFloats table, MutableFloats output, int64_t width,
+                                              const std::vector<int64_t>& label_counts,
+                                              std::optional<int> negatives, uint64_t seed) {
+  const int64_t classes = targets.view.classes;
+  require(
+      int64_t(label_counts.size()) == classes && all_below(label_counts, INT64_MAX) && !examples.has_idf(),
+      "FastTextTrainer: expected a count for each label, and a plain mean");
+  return std::make_unique<FastTextTrainer>(examples, targets.of(examples),
+                                           parameters_of(examples, table, output, width, classes),
+                                           label_counts, negatives, seed);
+}
+
 }  // namespace
 
 void bind_fasttext_output(py::module_& module) {
@@ -50,6 +70,16 @@ void bind_fasttext_output(py::module_& module) {
       .def("turns", &LabelTree::turns)
       .def("probabilities", &tree_probabilities)
       .def("top", &tree_top);
+  module.def("word_counts", &word_counts);
+  using namespace py::literals;
+  py::class_<FastTextTrainer>(module, "FastTextTrainer")
+      .def(py::init(&make_trainer), "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(),
+           "width"_a, "label_counts"_a, "negatives"_a, "seed"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+      .def("run_epoch",
+           [](FastTextTrainer& trainer, float first_rate, float last_rate, const py::function& report) {
+             return without_gil([&] { return trainer.run_epoch(first_rate, last_rate, reporter(report)); });
+           });
 }
 
 }  // namespace pyaan

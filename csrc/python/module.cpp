@@ -9,6 +9,7 @@ namespace pyaan {
 
 void bind_aan(py::module_& module);
 void bind_adversary(py::module_& module);
+void bind_fasttext_answers(py::module_& module);
 void bind_fasttext_output(py::module_& module);
 void bind_scbow(py::module_& module);
 void bind_texts(py::module_& module);
@@ -65,5 +66,6 @@ PYBIND11_MODULE(_core, module) {
   bind_adversary(module);
   bind_aan(module);
   bind_fasttext_output(module);
+  bind_fasttext_answers(module);
   bind_reading(module);
 }

@@ -24,7 +24,11 @@ py::tuple scan(const py::bytearray& data, const std::string& label_prefix) {
   Lines lines =
       without_gil([&] { return scan_lines(static_cast<char*>(held.ptr), held.size, label_prefix); });
   py::list labels;
-  for (int32_t id = 0; id < lines.labels.size(); ++id) labels.append(to_str(lines.labels.word(id)));
+  for (int32_t id = 0; id < lines.labels.size(); ++id) {
+    const std::string_view label = lines.labels.word(id);  // The drop-in needs its bytes, UTF-8 or not.
+    labels.append(py::reinterpret_steal<py::str>(
+        PyUnicode_DecodeUTF8(label.data(), py::ssize_t(label.size()), "surrogateescape")));
+  }
   return py::make_tuple(to_array(std::move(lines.starts)), to_array(std::move(lines.ends)),
                         to_array(std::move(lines.label_offsets)), to_array(std::move(lines.label_ids)),
                         labels);

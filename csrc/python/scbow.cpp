@@ -154,7 +154,7 @@ void bind_trainer(py::module_& module) {
                        std::optional<MutableFloats> output, int64_t width,
                        const std::optional<Array<float>>& bias, const std::string& loss, float margin,
                        float skip_below, float output_rate, float highest_rate, float longest_output,
-                       uint64_t seed, int64_t calibration_count) {
+                       bool draws_one_label, uint64_t seed, int64_t calibration_count) {
              require(!calibration_count || examples.has_idf(), "Trainer: calibration needs idf weights");
              require(!bias || bias->size() == targets.view.classes,
                      "Trainer: the bias does not fit the labels");
@@ -162,12 +162,12 @@ void bind_trainer(py::module_& module) {
              if (bias) parameters.bias = bias->data();
              return std::make_unique<Trainer>(
                  examples, targets.of(examples), parameters,
-                 TrainerOptions{loss, margin, skip_below, output_rate, highest_rate, longest_output, seed,
-                                calibration_count});
+                 TrainerOptions{loss, margin, skip_below, output_rate, highest_rate, longest_output,
+                                draws_one_label, seed, calibration_count});
            }),
            "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(), "width"_a,
            "bias"_a.noconvert(), "loss"_a, "margin"_a, "skip_below"_a, "output_rate"_a, "highest_rate"_a,
-           "longest_output"_a, "seed"_a, "calibration_count"_a, py::keep_alive<1, 2>(),
+           "longest_output"_a, "draws_one_label"_a, "seed"_a, "calibration_count"_a, py::keep_alive<1, 2>(),
            py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>(), py::keep_alive<1, 7>())
       .def(
           "run_epoch",
@@ -180,11 +180,6 @@ void bind_trainer(py::module_& module) {
       .def("calibration_texts", [](const Trainer& trainer) { return to_array(trainer.calibration_texts()); })
       .def("held_out_logits", [](const Trainer& trainer) { return to_array(trainer.held_out_logits()); });
 }
-
-struct PyPredictor {
-  Predictor predictor;
-  py::object owner;
-};
 
 // From pyaan.scbow.weights.Prior, or None.
 Prior prior_of(const py::object& given, int64_t classes) {

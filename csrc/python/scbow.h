@@ -5,6 +5,7 @@
 #include "python/common.h"
 #include "scbow/examples.h"
 #include "scbow/fasttext_output.h"
+#include "scbow/predictor.h"
 
 namespace pyaan {
 
@@ -21,6 +22,11 @@ struct PyTargets {
     require(size == examples.size(), "the targets do not fit the examples");
     return view;
   }
+};
+
+struct PyPredictor {
+  Predictor predictor;
+  py::object owner;
 };
 
 inline void check_table(const py::array& table, int64_t rows, int64_t width) {

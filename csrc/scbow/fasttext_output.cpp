@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <memory>
 #include <stdexcept>
 
 #include "base/parallel.h"
@@ -16,19 +17,16 @@ constexpr float kStepLimit = 8;
 // fastText adds this at every fork, to take a logarithm. On a deep path it adds up to a visible amount.
 constexpr float kForkFloor = 1e-5f;
 
-struct Scored {
-  float probability;
-  int32_t node;
-};
-
 // The k best of what is offered. Which of several equals stay, and in what order, follows from the heap.
 class Best {
  public:
-  explicit Best(int64_t k) : k_(k) {}
+  explicit Best(int64_t k, float floor = 0) : k_(k), floor_(floor) {}
 
-  bool wants(float probability) const { return heap_.size() < k_ || probability >= heap_[0].probability; }
+  bool wants(float probability) const {
+    return probability >= (heap_.size() < k_ ? floor_ : heap_[0].probability);
+  }
 
-  void offer(Scored label) {
+  void offer(Candidate label) {
     if (!wants(label.probability)) return;
     if (k_ == 1) return heap_.assign(1, label);
     heap_.push_back(label);
@@ -39,21 +37,28 @@ class Best {
     }
   }
 
-  void move_to(TopLabels top, int64_t text) {
+  std::vector<Candidate>& sorted() {
     std::sort_heap(heap_.begin(), heap_.end(), Likelier{});
-    for (size_t rank = 0; rank < k_; ++rank) {
-      top.labels[text * k_ + rank] = heap_[rank].node;
-      top.probabilities[text * k_ + rank] = std::min(heap_[rank].probability, 1.f);
+    for (Candidate& label : heap_) label.probability = std::min(label.probability, 1.f);
+    return heap_;
+  }
+
+  void move_to(TopLabels top, int64_t text) {
+    int64_t place = text * k_;
+    for (const Candidate& label : sorted()) {
+      top.labels[place] = label.node;
+      top.probabilities[place++] = label.probability;
     }
     heap_.clear();
   }
 
  private:
   struct Likelier {
-    bool operator()(Scored a, Scored b) const { return a.probability > b.probability; }
+    bool operator()(Candidate a, Candidate b) const { return a.probability > b.probability; }
   };
   size_t k_;
-  std::vector<Scored> heap_;
+  float floor_;
+  std::vector<Candidate> heap_;
 };
 
 template <class Body>
@@ -83,6 +88,8 @@ float step_value(float logit) {
   return kStepValues[static_cast<int>((logit + kStepLimit) * (kSteps / 2 / kStepLimit))];
 }
 
+}  // namespace
+
 // Each fork waits for the one above, so this keeps its chain of additions short.
 float dot(const float* a, const float* b, int64_t width) {
   using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
@@ -99,8 +106,6 @@ float dot(const float* a, const float* b, int64_t width) {
   for (; column < width; ++column) rest += a[column] * b[column];
   return (sums[0] + sums[1]) + (sums[2] + sums[3]) + rest;
 }
-
-}  // namespace
 
 void stepped_sigmoid(const float* logits, int64_t count, float* probabilities) {
   std::transform(logits, logits + count, probabilities, step_value);
@@ -119,6 +124,12 @@ void stepped_sigmoid_top(const float* logits, int64_t texts, int64_t labels, Top
   });
 }
 
+std::vector<Candidate> likeliest_of(const float* probabilities, int64_t labels, int64_t k, float threshold) {
+  Best best(k, threshold);
+  for (int32_t label = 0; label < labels; ++label) best.offer({probabilities[label], label});
+  return std::move(best.sorted());
+}
+
 // Files list labels from the most frequent down, and forks are made in rising order of count, so the two
 // rarest nodes always lie at the ends of these two queues.
 LabelTree::LabelTree(const std::vector<int64_t>& label_counts) {
@@ -131,8 +142,11 @@ LabelTree::LabelTree(const std::vector<int64_t>& label_counts) {
     return next_label >= 0 && (!fork_waits || counts[next_label] < counts[next_fork]) ? next_label--
                                                                                       : next_fork++;
   };
+  ways_.assign(2 * label_counts.size() - 1, -1);
   while (labels() < label_count) {
     const int32_t left = take_rarest(), right = take_rarest();
+    ways_[left] = 2 * int32_t(forks_.size());
+    ways_[right] = ways_[left] + 1;
     forks_.push_back({left, right});
     counts.push_back(counts[left] + counts[right]);
   }
@@ -140,10 +154,8 @@ LabelTree::LabelTree(const std::vector<int64_t>& label_counts) {
 
 std::vector<int> LabelTree::turns(int32_t label) const {
   std::vector<int> result(labels());
-  for (int64_t fork = 0, node = label; fork + 1 < labels(); ++fork) {
-    result[fork] = (forks_[fork].right == node) - (forks_[fork].left == node);
-    if (result[fork]) node = labels() + fork;
-  }
+  if (label < 0 || label >= labels()) throw std::invalid_argument("the tree has no such label");
+  climb(label, [&](int32_t fork, bool right) { result[fork] = right ? 1 : -1; });
   return result;
 }
 
@@ -164,34 +176,48 @@ void LabelTree::probabilities(const float* logits, int64_t texts, float* probabi
   });
 }
 
+template <class Best>
+void LabelTree::search(const float* score, int64_t width, const float* output, Candidate* pending,
+                       Best& best) const {
+  const int64_t count = labels();
+  pending[0] = {1.f, static_cast<int32_t>(2 * count - 2)};
+  for (int64_t waiting = 1; waiting > 0;) {
+    auto [probability, node] = pending[--waiting];
+    // The likelier side goes first, and then usually rules the other out. Its logit's sign picks it, so
+    // the next fork need not wait for the sigmoid.
+    while (node >= count && best.wants(probability)) {
+      const int64_t fork = node - count;
+      const float logit = output ? dot(output + fork * width, score, width) : score[fork];
+      const int32_t sides[] = {forks_[fork].left, forks_[fork].right};
+      const float likelier = sigmoid(std::abs(logit));
+      pending[waiting++] = {probability * (1 - likelier + kForkFloor), sides[!(logit > 0)]};
+      probability *= likelier + kForkFloor;
+      node = sides[logit > 0];
+    }
+    if (node < count) best.offer({probability, node});
+  }
+}
+
 void LabelTree::top(const float* scores, int64_t texts, int64_t width, const float* output, TopLabels top,
                     int threads) const {
-  const int64_t count = labels();
-  check_k(top.k, count);
+  check_k(top.k, labels());
   for_each_block(texts, threads, [&](int64_t begin, int64_t end) {
     Best best(top.k);
-    std::vector<Scored> pending(count);
+    std::vector<Candidate> pending(labels());
     for (int64_t text = begin; text < end; ++text) {
-      const float* score = scores + text * width;
-      pending[0] = {1.f, static_cast<int32_t>(2 * count - 2)};
-      for (int64_t waiting = 1; waiting > 0;) {
-        auto [probability, node] = pending[--waiting];
-        // The likelier side goes first, and then usually rules the other out. Its logit's sign picks it, so
-        // the next fork need not wait for the sigmoid.
-        while (node >= count && best.wants(probability)) {
-          const int64_t fork = node - count;
-          const float logit = output ? dot(output + fork * width, score, width) : score[fork];
-          const int32_t sides[] = {forks_[fork].left, forks_[fork].right};
-          const float likelier = sigmoid(std::abs(logit));
-          pending[waiting++] = {probability * (1 - likelier + kForkFloor), sides[!(logit > 0)]};
-          probability *= likelier + kForkFloor;
-          node = sides[logit > 0];
-        }
-        if (node < count) best.offer({probability, node});
-      }
+      search(scores + text * width, width, output, pending.data(), best);
       best.move_to(top, text);
     }
   });
+}
+
+std::vector<Candidate> LabelTree::best(const float* score, int64_t width, const float* output, int64_t k,
+                                       float threshold) const {
+  Best best(k, threshold + kForkFloor);
+  const std::unique_ptr<Candidate[]> pending(
+      new Candidate[labels()]);  // Not cleared, as little of it is used.
+  search(score, width, output, pending.get(), best);
+  return std::move(best.sorted());
 }
 
 }  // namespace pyaan

@@ -61,15 +61,16 @@ int64_t WordReader::read(std::string_view text, const Vocabulary& vocabulary) {
 }
 
 int64_t KeyMaker::from_ids(const int32_t* ids, int64_t count, const Lexicon& lexicon) {
-  return make<true>(ids, count, lexicon, [&](int64_t i) { return lexicon.words().word(ids[i]); });
+  return make<true>(ids, count, count - 1, lexicon, [&](int64_t i) { return lexicon.words().word(ids[i]); });
 }
 
 int64_t KeyMaker::from_reader(const WordReader& reader, int64_t count, const Lexicon& lexicon) {
-  return make<false>(reader.ids(), count, lexicon, [&](int64_t i) { return reader.word(i); });
+  return make<false>(reader.ids(), count, reader.spelt(), lexicon, [&](int64_t i) { return reader.word(i); });
 }
 
 template <bool AllKnown, class WordAt>
-int64_t KeyMaker::make(const int32_t* ids, int64_t count, const Lexicon& lexicon, const WordAt& word_at) {
+int64_t KeyMaker::make(const int32_t* ids, int64_t count, int64_t spelt, const Lexicon& lexicon,
+                       const WordAt& word_at) {
   int32_t* keys = at_least(keys_, count);
   const int32_t buckets = spec_.buckets;
   int64_t size = 0;
@@ -77,7 +78,7 @@ int64_t KeyMaker::make(const int32_t* ids, int64_t count, const Lexicon& lexicon
     keys[size] = buckets + ids[i];
     size += AllKnown || ids[i] != Vocabulary::kUnknown;
   }
-  for (int64_t i = 0; spec_.max_chars && i + 1 < count; ++i) {
+  for (int64_t i = 0; spec_.max_chars && i < spelt; ++i) {
     size = add_char_ngrams(word_at(i), size);
     if (i % 65536 == 65535) poll_interrupt();
   }
@@ -94,7 +95,7 @@ int64_t KeyMaker::make(const int32_t* ids, int64_t count, const Lexicon& lexicon
     // The default. Only the low 32 bits matter, so this vectorises.
     for (int64_t i = 0; i + 1 < count; ++i)
       keys[size + i] = int32_t(uint32_t(extend_ngram(hashes[i], hashes[i + 1])) & mask);
-    return size + count - 1;
+    return size + std::max<int64_t>(count - 1, 0);
   }
   uint64_t* ngrams = at_least(ngrams_, count);
   for (int64_t i = 0; i < count; ++i) ngrams[i] = start_ngram(hashes[i]);

@@ -56,6 +56,7 @@ class WordReader {
 
   int64_t read(std::string_view text, const Vocabulary& vocabulary);
 
+  int64_t spelt() const { return last_; }             // The words before kEndOfText.
   const int32_t* ids() const { return ids_.data(); }  // Vocabulary::kUnknown for a new word.
   std::string_view word(int64_t i) const {
     return i == last_ ? kEndOfText : tokenizer_.token(token_index(i));
@@ -114,7 +115,8 @@ class KeyMaker {
   };
 
   template <bool AllKnown, class WordAt>
-  int64_t make(const int32_t* ids, int64_t count, const Lexicon& lexicon, const WordAt& word_at);
+  int64_t make(const int32_t* ids, int64_t count, int64_t spelt, const Lexicon& lexicon,
+               const WordAt& word_at);
   int64_t add_char_ngrams(std::string_view word, int64_t size);
 
   FeatureSpec spec_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "base/parallel.h"
 #include "cpu/losses.h"
@@ -21,6 +22,8 @@ struct Predictor::Worker {
   KeyMaker maker;
   RowMap::Scratch scratch;
   std::vector<float> hidden, logits;
+  bool ends_texts = true;
+  int64_t rows_found = 0;  // In the last text.
 };
 
 Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
@@ -85,8 +88,9 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
     bool blank[kTextsAtOnce];
     for (int64_t t = 0; t < count; ++t) {
       const int64_t words = reader.read(texts[first + t], lexicon_.words());
-      const int64_t keys = worker.maker.from_reader(reader, words, lexicon_);
+      const int64_t keys = worker.maker.from_reader(reader, words - !worker.ends_texts, lexicon_);
       const RowMap::Found found = map_.find(worker.maker.keys(), keys, worker.scratch);
+      worker.rows_found = found.count;
       blank[t] = is_blank(reader, words, keys, found.count);
       float* hidden = &worker.hidden[t * hidden_stride];
       row_kernels().f32.sum(table_, stride, worker.maker.keys(), found.count, nullptr, hidden);
@@ -127,6 +131,20 @@ void Predictor::scores(const Texts& texts, const Calibration* calibration, float
   for_each_text(texts, calibration, threads, [&](int64_t text, const float* scores) {
     std::copy_n(scores, classes_, out + text * classes_);
   });
+}
+
+bool Predictor::scores(std::string_view text, bool ended, const Calibration* calibration, float* out) const {
+  if (ended) {
+    scores({text}, calibration, out, 1);
+    return true;
+  }
+  thread_local Worker kept;
+  std::optional<Worker> large;
+  Worker& worker = text.size() <= kBlockBytes ? kept : large.emplace();
+  worker.ends_texts = false;
+  run({text}, 0, 1, calibration, worker,
+      [&](int64_t, const float* scores) { std::copy_n(scores, classes_, out); });
+  return worker.rows_found > 0;
 }
 
 void Predictor::top(const Texts& texts, const Calibration* calibration, int64_t k, int32_t* labels,

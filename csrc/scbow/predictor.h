@@ -35,6 +35,9 @@ class Predictor {
 
   // Each fills one row per text. Without a calibration, the scores are logits.
   void scores(const Texts& texts, const Calibration* calibration, float* out, int threads) const;
+  // For one text. Unless it has `ended` it lacks kEndOfText, as in fastText a line without a newline does.
+  // Then it may have no feature at all, and the result is false.
+  bool scores(std::string_view text, bool ended, const Calibration* calibration, float* out) const;
   // The k best labels, best first and the earlier one on a tie.
   void top(const Texts& texts, const Calibration* calibration, int64_t k, int32_t* labels, float* out,
            int threads) const;

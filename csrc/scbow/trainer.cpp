@@ -195,7 +195,12 @@ void Trainer::find_errors(Tile& tile, float rate) {
   std::fill_n(verdict.rates, kTile, 0.f);
   tile.true_labels.clear();
   for (int32_t t = 0; t < tile.size; ++t) {
-    const int64_t text = tile.texts[t], begin = targets_.offsets[text], end = targets_.offsets[text + 1];
+    const int64_t text = tile.texts[t];
+    int64_t begin = targets_.offsets[text], end = targets_.offsets[text + 1];
+    if (options_.draws_one_label && end - begin > 1) {
+      begin += int64_t(Random(options_.seed + uint64_t(epoch_), ~uint64_t(text)).below(end - begin));
+      end = begin + 1;
+    }
     verdict.rates[t] = -std::min(rate * targets_.weight(text), options_.highest_rate);
     for (int64_t at = begin; at < end; ++at) {
       const int32_t label = targets_.labels[at];

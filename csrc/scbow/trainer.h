@@ -29,6 +29,7 @@ struct TrainerOptions {
   float output_rate = 1;             // The output matrix's learning rate, as a share of the table's.
   float highest_rate = HUGE_VALF;    // For one text, with its weight.
   float longest_output = HUGE_VALF;  // The length to which the output matrix's rows are cut back.
+  bool draws_one_label = false;      // At each visit to a text, in place of all its labels.
   uint64_t seed = 0;
   int64_t calibration_count = 0;  // How many texts held_out_logits() covers.
 };

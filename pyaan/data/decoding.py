@@ -67,6 +67,13 @@ def read_blocks(stream: ByteStream, encoding: str | None) -> Iterator[Block]:
         )
 
 
+def read_undecoded(stream: ByteStream) -> Iterator[bytearray]:
+    """Whole lines with their bytes as they are, UTF-8 or not. Only UTF-16 and UTF-32 are recoded."""
+    if stream.head.startswith(_WIDE_MARKS) or stream.head.count(0) > len(stream.head) // 20:
+        return (block.data for block in read_blocks(stream, None))
+    return _whole_lines(stream, None)
+
+
 def _named_encoding(encoding: str, head: bytes) -> str:
     try:
         "a".encode(encoding)  # refuses codecs that are not for text, such as base64

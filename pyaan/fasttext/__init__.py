@@ -5,12 +5,40 @@ docs/fasttext.md lists what differs.
 
 from typing import NoReturn
 
-from pyaan.fasttext.drop_in import EOS, FastTextModel, export, load_model, train_supervised
+from pyaan.base.model import Model
+from pyaan.fasttext import FastText
+from pyaan.fasttext.classifier import Classifier
+from pyaan.fasttext.drop_in import BOW, EOS, EOW, FastTextModel, PathName, tokenize
+from pyaan.fasttext.exporting import write_model
+from pyaan.fasttext.FastText import load_model, train_supervised
 
-__all__ = ["EOS", "FastTextModel", "export", "load_model", "train_supervised"]
+__all__ = [
+    "BOW",
+    "EOS",
+    "EOW",
+    "FastText",
+    "FastTextModel",
+    "export",
+    "install",
+    "load_model",
+    "tokenize",
+    "train_supervised",
+]
+
+
+def export(model: Model, path: PathName) -> None:
+    """Writes a model from `pyaan.train(..., preset="fasttext")` as a `.bin` file for fastText itself."""
+    write_model(Classifier.from_model(model), path)
+
+
+def install() -> None:
+    """From here on, in this process, `import fasttext` gives this module."""
+    from pyaan.fasttext.installing import stand_in
+
+    stand_in(__name__)
 
 
 def __getattr__(name: str) -> NoReturn:
-    if name in ("train_unsupervised", "tokenize", "util"):
+    if name in ("train_unsupervised", "util"):
         raise AttributeError(f"pyaan.fasttext does not support {name}: it covers supervised models only")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

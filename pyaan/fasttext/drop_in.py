@@ -1,133 +1,87 @@
-"""fastText's functions and model class. The names are its own."""
+"""fastText's model class. The names are its own."""
 
 from __future__ import annotations
 
-import math
 import os
+import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+import pyaan
 from pyaan import _core
 from pyaan.base.model import Model
-from pyaan.data import Files, open_dataset
-from pyaan.errors import DataError, SettingsError
-from pyaan.fasttext.exporting import export_fasttext
-from pyaan.fasttext.file_format import LABEL_PREFIX, read_file
-from pyaan.fasttext.importing import import_file
-from pyaan.runtime.atomic import atomic_write
-from pyaan.runtime.messages import warn
-from pyaan.scbow.model import SCBow
-from pyaan.scbow.train import train_scbow
+from pyaan.errors import FileError, SettingsError
+from pyaan.fasttext import vectors
+from pyaan.fasttext.arguments import Args, to_header
+from pyaan.fasttext.classifier import Classifier
+from pyaan.fasttext.exporting import matrices, write_model
+from pyaan.fasttext.file_format import FastTextFile, is_fasttext_file, read_file
+from pyaan.fasttext.lines import CannotOpenError, read_labelled
+from pyaan.fasttext.meter import Meter
+from pyaan.fasttext.quantizing import quantize
 
-EOS = "</s>"
+EOS, BOW, EOW = "</s>", "<", ">"
 
-_PathLike = str | os.PathLike[str]
-_ALIASES = {
-    "min_count": "minCount",
-    "word_ngrams": "wordNgrams",
-    "lr_update_rate": "lrUpdateRate",
-    "label_prefix": "label",
-    "pretrained_vectors": "pretrainedVectors",
-}
-# In fastText's positional order, with its defaults.
-_ARGUMENTS: dict[str, Any] = {
-    "lr": 0.1, "dim": 100, "ws": 5, "epoch": 5, "minCount": 1, "minCountLabel": 0, "minn": 0, "maxn": 0,
-    "neg": 5, "wordNgrams": 1, "loss": "softmax", "bucket": 2_000_000, "thread": None, "lrUpdateRate": 100,
-    "t": 1e-4, "label": LABEL_PREFIX, "verbose": 2, "pretrainedVectors": "", "seed": 0,
-    "autotuneValidationFile": "", "autotuneMetric": "f1", "autotunePredictions": 1, "autotuneDuration": 300,
-    "autotuneModelSize": "",
-}  # fmt: skip
-_UNSUPPORTED_ARGUMENTS = {
-    "minCountLabel": "remove the rare labels from the file",
-    "pretrainedVectors": "train without them",
-    "autotuneValidationFile": "pyaan.train(path) chooses its settings from the data",
-    "autotuneModelSize": "pyaan.train(path).save(path, max_size=...) makes a small model",
-}
-_UNSUPPORTED_METHODS = [
-    "get_analogies",
-    "get_input_matrix",
-    "get_input_vector",
-    "get_line",
-    "get_meter",
-    "get_nearest_neighbors",
-    "get_output_matrix",
-    "get_subword_id",
-    "get_subwords",
-    "quantize",
-    "set_matrices",
-]
+PathName = str | os.PathLike[str]
+_TOKEN = re.compile(r"[^ \t\n\v\f\r\0]+|\n")
 
 
-def train_supervised(input: _PathLike, *positional: Any, **named: Any) -> FastTextModel:
-    """Trains fastText's model, with fastText's arguments and defaults."""
-    given = dict(zip(_ARGUMENTS, positional, strict=False))
-    for spelling, value in named.items():
-        name = _ALIASES.get(spelling, spelling)
-        if name not in _ARGUMENTS or name in given:
-            raise TypeError(f"train_supervised() got an unexpected or repeated argument {spelling!r}")
-        given[name] = value
-    arguments = _ARGUMENTS | given
-    for name, remedy in _UNSUPPORTED_ARGUMENTS.items():
-        if arguments[name] and (name, arguments[name]) != ("minCountLabel", 1):
-            raise SettingsError(f"pyaan.fasttext does not support {name}: {remedy}")
-    loss = arguments["loss"]
-    if loss in ("hs", "ns"):
-        warn(f"pyaan.fasttext trains the exact softmax in place of its approximation, loss={loss!r}")
-        loss = "softmax"
-    shortest, longest = max(arguments["minn"], 1), arguments["maxn"]
-    model = train_scbow(
-        Files(input, format="fasttext", label_prefix=arguments["label"]),
-        preset="fasttext",
-        loss=loss,
-        lr=arguments["lr"],
-        dim=arguments["dim"],
-        epochs=arguments["epoch"],
-        min_count=arguments["minCount"] or 1,
-        word_ngrams=arguments["wordNgrams"] or 1,
-        char_ngrams=(shortest, longest) if shortest <= longest else None,
-        buckets=arguments["bucket"] or None,
-        threads=arguments["thread"],
-        seed=arguments["seed"],
-        progress=None if arguments["verbose"] > 1 else False,
-    )
-    trained = FastTextModel(model, arguments["label"])
-    vars(trained).update(arguments)
-    return trained
+def tokenize(text: str) -> list[str]:
+    """Words between ASCII white space. A newline gives `EOS`."""
+    return [EOS if token == "\n" else token for token in _TOKEN.findall(text)]
 
 
-def load_model(path: _PathLike) -> FastTextModel:
-    """Reads a supervised `.bin` or `.ftz` file."""
-    file = read_file(path)
-    model = import_file(file, os.fspath(path))
-    return FastTextModel(model, model._label_prefix, Path(path).read_bytes() if file.quantized else None)
-
-
-def export(model: Model, path: _PathLike) -> None:
-    """Writes a model from `pyaan.train(..., preset="fasttext")` as a `.bin` file for fastText itself."""
-    export_fasttext(model, path)
+def load(path: PathName) -> Classifier:
+    try:
+        if not is_fasttext_file(path):
+            return Classifier.from_model(pyaan.load(path))
+        file = read_file(path)
+    except FileError as error:
+        raise CannotOpenError(str(error)) from error
+    return Classifier.from_file(file, os.fspath(path), Path(path).read_bytes() if file.quantized else None)
 
 
 class FastTextModel:
     """What `train_supervised` and `load_model` return. `model` is the pyaan model behind it."""
 
-    def __init__(self, model: SCBow, label_prefix: str, quantized_file: bytes | None = None) -> None:
-        self.model, self._prefix, self._quantized_file = model, label_prefix, quantized_file
-        self._labels = np.array([f"{label_prefix}{label}" for label in model.classes_], dtype=object)
+    _classifier: Classifier
+
+    def __init__(self, model: Model, label_prefix: str, quantized_file: bytes | None = None) -> None:
+        self._hold(replace(Classifier.from_model(model, label_prefix), quantized_file=quantized_file))
+
+    def _hold(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+        for name in ("words", "_word_vectors"):
+            vars(self).pop(name, None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_classifier" not in state:  # pickled by pyaan 0.1
+            FastTextModel.__init__(
+                self, state.pop("model"), state.pop("_prefix"), state.pop("_quantized_file")
+            )
+        vars(self).update(state)
+
+    @property
+    def model(self) -> Model:
+        return self._classifier.model
+
+    @property
+    def f(self) -> _Inner:
+        return _Inner(self)
 
     def predict(
         self, text: str | list[str], k: int = 1, threshold: float = 0.0, on_unicode_error: str = "strict"
     ) -> tuple[Any, Any]:
         """A tuple of labels and an array of probabilities; for a list of texts, a list of each."""
-        codes, probabilities, kept = self._top(
-            _core.Texts([text] if isinstance(text, str) else text), k, threshold
-        )
-        labels = self._labels[codes].tolist()
         if isinstance(text, str):
-            return tuple(labels[0][: kept.sum()]), probabilities[kept].astype(np.float64)
+            return self._classifier.answer(text, k, threshold, True)
+        codes, probabilities, kept = self._classifier.top(_core.Texts(text), k, threshold)
+        labels = self._classifier.label_names[codes].tolist()
         if kept.all():
             return labels, list(probabilities)
         counts = kept.sum(axis=1).tolist()
@@ -136,123 +90,224 @@ class FastTextModel:
             [row[:count] for row, count in zip(probabilities, counts, strict=True)],
         )
 
-    def test(self, path: _PathLike, k: int = 1, threshold: float = 0.0) -> tuple[int, float, float]:
+    def test(self, path: PathName, k: int = 1, threshold: float = 0.0) -> tuple[int, float, float]:
         """The number of examples, and the precision and recall at `k`."""
-        examples, counts = self._count(path, k, threshold)
-        hits, predicted, true = counts.sum(axis=1).tolist()
-        return examples, _ratio(hits, predicted), _ratio(hits, true)
+        meter = self._meter(path, k, threshold)
+        return meter.examples, meter.measures()["precision"], meter.measures()["recall"]
 
-    def test_label(self, path: _PathLike, k: int = 1, threshold: float = 0.0) -> dict[str, dict[str, float]]:
+    def test_label(self, path: PathName, k: int = 1, threshold: float = 0.0) -> dict[str, dict[str, float]]:
         """Each label's "precision", "recall" and "f1score"; NaN where there is nothing to divide by."""
-        counts = self._count(path, k, threshold)[1].T.tolist()
-        return {
-            label: {
-                "precision": _ratio(hits, predicted),
-                "recall": _ratio(hits, true),
-                "f1score": _ratio(2 * hits, predicted + true),
-            }
-            for label, (hits, predicted, true) in zip(self._labels, counts, strict=True)
-        }
+        return self._meter(path, k, threshold).measures_by_label()
 
-    def save_model(self, path: _PathLike) -> None:
+    def get_meter(self, path: PathName, k: int = -1) -> Meter:
+        return self._meter(path, k, 0.0, keeps_scores=True)
+
+    def _meter(self, path: PathName, k: int, threshold: float, keeps_scores: bool = False) -> Meter:
+        return Meter(
+            self._classifier, read_labelled(path, self._classifier.args.label), k, threshold, keeps_scores
+        )
+
+    def save_model(self, path: PathName) -> None:
         """Writes a file that fastText itself loads."""
-        if self._quantized_file is None:
-            return export_fasttext(self.model, path, self._prefix)
-        with atomic_write(path) as file:
-            file.write(self._quantized_file)
+        write_model(self._classifier, path)
+
+    def quantize(
+        self,
+        input: PathName | None = None,
+        qout: bool = False,
+        cutoff: int = 0,
+        retrain: bool = False,
+        epoch: int | None = None,
+        lr: float | None = None,
+        thread: int | None = None,
+        verbose: int | None = None,
+        dsub: int = 2,
+        qnorm: bool = False,
+    ) -> None:
+        """Makes the model what `save_model` writes as an `.ftz`. `retrain` acts only with a `cutoff`."""
+        if retrain and not input:
+            raise SettingsError("retrain needs the training file, as input")
+        old = self._classifier.args
+        args = replace(old, qout=qout, cutoff=cutoff, retrain=retrain, dsub=dsub, qnorm=qnorm)
+        args.input, args.epoch, args.lr = input or old.input, epoch or old.epoch, lr or old.lr
+        args.thread, args.verbose = thread or old.thread, old.verbose if verbose is None else verbose
+        self._hold(quantize(self._classifier, args))
+
+    def is_quantized(self) -> bool:
+        return self._classifier.quantized_file is not None
+
+    # The dictionary.
 
     @property
     def labels(self) -> list[str]:
-        return list(self._labels)
+        return list(self._classifier.label_names)
 
     @cached_property
     def words(self) -> list[str]:
-        return [word.decode(errors="replace") for word in self.model._weights.words()]
+        return _decoded(self._classifier.words, "strict")
 
-    def get_labels(self, include_freq: bool = False, on_unicode_error: str = "strict") -> list[str]:
-        return _no_frequencies() if include_freq else self.labels
+    def get_labels(self, include_freq: bool = False, on_unicode_error: str = "strict") -> Any:
+        labels = (
+            self.labels
+            if on_unicode_error == "strict"
+            else _decoded(self._classifier.labels, on_unicode_error)
+        )
+        return (labels, self._counts()[-len(labels) :]) if include_freq else labels
 
-    def get_words(self, include_freq: bool = False, on_unicode_error: str = "strict") -> list[str]:
-        return _no_frequencies() if include_freq else list(self.words)
+    def get_words(self, include_freq: bool = False, on_unicode_error: str = "strict") -> Any:
+        words = _decoded(self._classifier.words, on_unicode_error)
+        return (words, self._counts()[: len(words)]) if include_freq else words
+
+    def _counts(self) -> NDArray[np.int64]:
+        if self._classifier.counts is None:
+            raise SettingsError(
+                "include_freq needs a model from train_supervised or fastText: this one has no counts"
+            )
+        return self._classifier.counts.copy()
 
     def get_word_id(self, word: str) -> int:
-        return self._word_ids.get(word, -1)
+        return self._classifier.word_ids.get(_encoded(word), -1)
 
     def get_label_id(self, label: str) -> int:
-        return self._label_ids.get(label, -1)
+        return self._classifier.label_ids.get(_encoded(label), -1)
+
+    def __contains__(self, word: str) -> bool:
+        return isinstance(word, str) and self.get_word_id(word) >= 0
+
+    def get_line(
+        self, text: str | list[str], on_unicode_error: str = "strict"
+    ) -> tuple[list[Any], list[Any]]:
+        """The words, with `EOS` last, and the known labels; for a list of texts, a list of each."""
+        if not isinstance(text, str):
+            pairs = [self.get_line(line) for line in text]
+            return [words for words, _ in pairs], [labels for _, labels in pairs]
+        tokens, prefix = tokenize(text.replace("\n", " ") + "\n"), self._classifier.args.label or "__label__"
+        tokens = tokens[: tokens.index(EOS) + 1]
+        labels = [token for token in tokens if self.get_label_id(token) >= 0]
+        return [token for token in tokens if not token.startswith(prefix) and token not in labels], labels
+
+    def get_subwords(self, word: str, on_unicode_error: str = "strict") -> tuple[list[str], NDArray[Any]]:
+        pieces, rows = vectors.subwords(self._classifier, _encoded(word))
+        return _decoded(pieces, on_unicode_error), np.array(rows)
+
+    def get_subword_id(self, subword: str) -> int:
+        if not self._classifier.args.bucket:
+            raise SettingsError("the model has no n-grams")
+        return len(self._classifier.words) + _core.hash_word(_encoded(subword)) % self._classifier.args.bucket
+
+    # The vectors.
 
     def get_dimension(self) -> int:
-        return self.model._weights.width
-
-    def is_quantized(self) -> bool:
-        return self._quantized_file is not None
+        return self._classifier.bag._weights.width
 
     def get_sentence_vector(self, text: str) -> NDArray[np.float32]:
-        return self.model._hidden(_core.Texts([text])).reshape(-1)
+        return self._classifier.bag._hidden(_core.Texts([text])).reshape(-1)
 
     def get_word_vector(self, word: str) -> NDArray[np.float32]:
-        """The word's own row plus those of its character n-grams, at length 1 as in fasttext-community."""
-        rows = [row for _, _, name, row in self.model._predictor.features(word)[0] if name == word]
-        vector: NDArray[np.float32] = self.model._weights.vectors[rows].sum(axis=0)
-        vector /= np.linalg.norm(vector) or 1
-        return vector
+        return vectors.word_vector(self._classifier, word)
 
     __getitem__ = get_word_vector
 
-    def __contains__(self, word: str) -> bool:
-        return word in self._word_ids
+    def get_input_vector(self, ind: int) -> NDArray[np.float32]:
+        return vectors.input_vector(self._classifier, ind)
 
-    def __getattr__(self, name: str) -> NoReturn:
-        if name not in _UNSUPPORTED_METHODS:
-            raise AttributeError(f"a fastText model has no attribute {name!r}")
-        remedy = ": .model.save(path, max_size=...) makes a small model" if name == "quantize" else ""
-        raise AttributeError(f"pyaan.fasttext does not support {name}{remedy}")
+    def get_input_matrix(self) -> NDArray[np.float32]:
+        table, rows, _ = self._dense_matrices()
+        matrix = np.zeros((len(rows), table.shape[1]), np.float32)
+        matrix[rows >= 0] = table[rows[rows >= 0]]
+        return matrix
 
-    @cached_property
-    def _word_ids(self) -> dict[str, int]:
-        return {word: index for index, word in enumerate(self.words)}
+    def get_output_matrix(self) -> NDArray[np.float32]:
+        return self._dense_matrices()[2]
 
-    @cached_property
-    def _label_ids(self) -> dict[str, int]:
-        return {label: index for index, label in enumerate(self._labels)}
+    def _dense_matrices(self) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.float32]]:
+        if self.is_quantized():
+            raise SettingsError("a quantized model has no matrices")
+        return matrices(self._classifier)
 
-    def _top(
-        self, texts: _core.Texts, k: int, threshold: float
-    ) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.bool_]]:
-        codes, probabilities = self.model._top(texts, self.model._checked_k(k, 0.0), None)
-        return codes, probabilities, probabilities >= threshold
-
-    def _count(self, path: _PathLike, k: int, threshold: float) -> tuple[int, NDArray[np.int64]]:
-        """The examples, and each label's hits, predictions and true occurrences.
-
-        Unlike `evaluate`, fastText drops the labels that it doesn't know, and lines with no other.
-        """
-        prefix = self._prefix or os.path.commonprefix(self.labels)  # noqa: RUF071 - these are no paths
-        if not prefix:
-            raise DataError(
-                "the model's labels share no prefix, so a file's labels cannot be told from its words"
-            )
-        dataset = open_dataset(
-            Files(path, format="fasttext", label_prefix=prefix), columns={"label": "label"}
+    def set_matrices(self, input_matrix: NDArray[Any], output_matrix: NDArray[Any]) -> None:
+        old, given = self._classifier, [np.asarray(m, np.float32) for m in (input_matrix, output_matrix)]
+        args = replace(old.args, dim=given[0].shape[-1])
+        shapes = [(len(matrices(old)[1]), args.dim), (len(old.labels), args.dim)]
+        if [matrix.shape for matrix in given] != shapes:
+            raise SettingsError(f"the matrices must have the shapes {shapes[0]} and {shapes[1]}")
+        file = FastTextFile(
+            to_header(args), old.words, old.labels, old.stored_counts(), None, given[0], given[1], False
         )
-        classes = len(self._labels)
-        examples, counts = 0, np.zeros((3, classes), np.int64)
-        for chunk in dataset.chunks():
-            column = chunk.columns["label"]
-            ids = np.array([self.get_label_id(f"{prefix}{value}") for value in column.values], np.int64)
-            rows, true = np.repeat(np.arange(len(chunk)), np.diff(column.offsets)), ids[column.codes]
-            rows, true = rows[true >= 0], true[true >= 0]
-            scored = np.unique(rows)
-            codes, _, kept = self._top(chunk.texts.take(scored), k, threshold)
-            hit = kept & np.isin(scored[:, None] * classes + codes, rows * classes + true)
-            counts += [np.bincount(found, minlength=classes) for found in (codes[hit], codes[kept], true)]
-            examples += len(scored)
-        return examples, counts
+        self._hold(replace(Classifier.from_file(file, "the given matrices", None), args=args))
+
+    def get_nearest_neighbors(
+        self, word: str, k: int = 10, on_unicode_error: str = "strict"
+    ) -> list[tuple[float, str]]:
+        return self._nearest(self[word], k, [word])
+
+    def get_analogies(
+        self, wordA: str, wordB: str, wordC: str, k: int = 10, on_unicode_error: str = "strict"
+    ) -> list[tuple[float, str]]:
+        return self._nearest(self[wordA] - self[wordB] + self[wordC], k, [wordA, wordB, wordC])
+
+    def _nearest(self, query: NDArray[np.float32], k: int, left_out: list[str]) -> list[tuple[float, str]]:
+        cosines = self._word_vectors @ query / (np.linalg.norm(query) or 1)
+        best = np.argsort(-cosines, kind="stable")[: k + len(left_out)].tolist()
+        return [(float(cosines[i]), self.words[i]) for i in best if self.words[i] not in left_out][:k]
+
+    @cached_property
+    def _word_vectors(self) -> NDArray[np.float32]:
+        return np.array([self[word] for word in self.words])
 
 
-def _ratio(part: int, whole: int) -> float:
-    return part / whole if whole else math.nan
+class _Inner:
+    """`model.f`: in fastText, the C++ object. Scripts reach for these of its methods."""
+
+    def __init__(self, owner: FastTextModel) -> None:
+        self._owner = owner
+
+    def getArgs(self) -> Args:
+        return replace(self._owner._classifier.args)
+
+    def predict(
+        self, text: str | bytes, k: int, threshold: float, on_unicode_error: str
+    ) -> list[tuple[float, str]]:
+        """Reads one line. As in fastText, only a newline adds the `EOS` that every training text had."""
+        line, newline, _ = _encoded(text).partition(b"\n")
+        classifier = self._owner._classifier
+        # pyaan's own models, which have no counts, owe fastText no such quirk.
+        ended = bool(newline) or classifier.counts is None or (b"</s>" in line and b"</s>" in line.split())
+        labels, probabilities = classifier.answer(line, k, threshold, ended)
+        return list(zip(probabilities.tolist(), labels, strict=True))
+
+    def multilinePredict(
+        self, lines: list[str], k: int, threshold: float, on_unicode_error: str
+    ) -> tuple[list[list[str]], list[NDArray[np.float32]]]:
+        answers = [self.predict(line, k, threshold, on_unicode_error) for line in lines]
+        return (
+            [[label for _, label in answer] for answer in answers],
+            [np.array([probability for probability, _ in answer], np.float32) for answer in answers],
+        )
+
+    def getLabels(self, on_unicode_error: str) -> tuple[list[str], list[int]]:
+        labels, counts = self._owner.get_labels(True, on_unicode_error)
+        return labels, counts.tolist()
+
+    def getVocab(self, on_unicode_error: str) -> tuple[list[str], list[int]]:
+        words, counts = self._owner.get_words(True, on_unicode_error)
+        return words, counts.tolist()
+
+    def loadModel(self, path: PathName) -> None:
+        self._owner._hold(load(path))
+
+    def saveModel(self, path: PathName) -> None:
+        self._owner.save_model(path)
+
+    def isQuant(self) -> bool:
+        return self._owner.is_quantized()
 
 
-def _no_frequencies() -> NoReturn:
-    raise SettingsError("pyaan.fasttext does not support include_freq: its models keep no counts")
+def _encoded(text: str | bytes) -> bytes:
+    return text.encode(errors="replace") if isinstance(text, str) else text
+
+
+def _decoded(names: list[bytes], on_unicode_error: str) -> list[str]:
+    """A word that is not UTF-8 should not keep a script from listing the others, so "strict" replaces."""
+    errors = "replace" if on_unicode_error == "strict" else on_unicode_error
+    return [name.decode(errors=errors) for name in names]

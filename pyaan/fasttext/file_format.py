@@ -20,38 +20,45 @@ from pyaan.errors import FileError, ModelFileError
 MAGIC = struct.pack("<i", 793712314)
 LOSSES = {1: "hs", 2: "ns", 3: "softmax", 4: "ova"}
 SUPERVISED = 3
+CENTROIDS = 256
 LABEL_PREFIX = "__label__"
 
 _VERSION = 12
-_ARGUMENTS = "<12id"
+_HEADER = "<12id"
 _ENTRY_TAIL = np.dtype([("end", "u1"), ("count", "<i8"), ("is_label", "u1")])
-_CENTROIDS = 256
 _LONGEST_NGRAM = 100  # far beyond any real model; a corrupt value would stall prediction
 
 
-class Arguments(NamedTuple):
-    """The settings that a file stores, in its order."""
+class Header(NamedTuple):
+    """The settings that a file stores, in its order and under fastText's names."""
 
     dim: int
-    window: int
-    epochs: int
-    min_count: int
-    negatives: int
-    word_ngrams: int
+    ws: int
+    epoch: int
+    minCount: int
+    neg: int
+    wordNgrams: int
     loss: int
     model: int
-    buckets: int
-    min_char_ngram: int
-    max_char_ngram: int
-    lr_update_rate: int
-    sampling_threshold: float
+    bucket: int
+    minn: int
+    maxn: int
+    lrUpdateRate: int
+    t: float
+
+
+class Codes(NamedTuple):
+    """A matrix whose rows are cut into pieces, each stored as the number of a centroid."""
+
+    codes: NDArray[np.uint8]  # [rows, pieces]
+    centroids: list[NDArray[np.float32]]  # [CENTROIDS, the piece's width] for each piece
 
 
 @dataclass(frozen=True)
 class FastTextFile:
     """A supervised model. `input` has a row per word, then one per bucket (or kept bucket)."""
 
-    arguments: Arguments
+    header: Header
     words: list[bytes]
     labels: list[bytes]  # with their prefix
     counts: NDArray[np.int64]  # of the words, then of the labels
@@ -62,7 +69,7 @@ class FastTextFile:
 
 
 class _Cursor:
-    def __init__(self, data: mmap.mmap, path: str) -> None:
+    def __init__(self, data: mmap.mmap | bytes, path: str) -> None:
         self.data, self.path, self.position = data, path, 0
 
     def require(self, holds: object, problem: str) -> None:
@@ -89,6 +96,13 @@ class _Cursor:
         return bool(value)
 
 
+def is_fasttext_file(path: str | os.PathLike[str]) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
 def read_file(path: str | os.PathLike[str]) -> FastTextFile:
     """Parse a supervised model. Dense matrices are unaligned, read-only views of the file."""
     try:
@@ -99,43 +113,45 @@ def read_file(path: str | os.PathLike[str]) -> FastTextFile:
         raise FileError(f"cannot read {path}: {error.strerror}") from error
     if data is None:
         raise ModelFileError(f"{path} is not a fastText model")
-    cursor = _Cursor(data, os.fspath(path))
-    arguments = _read_arguments(cursor)
+    return parse(data, os.fspath(path))
+
+
+def parse(data: mmap.mmap | bytes, name: str) -> FastTextFile:
+    cursor = _Cursor(data, name)
+    header = _read_header(cursor)
 
     entries, words, labels, _, kept = cursor.values("<3i2q", "dictionary")
     cursor.require(words >= 0 and labels > 0, f"it has {words} words and {labels} labels")
     cursor.require(entries == words + labels, "its words and labels don't add up")
     names, counts = _read_entries(cursor, words, labels)
-    kept_buckets = None if kept == -1 else _read_kept_buckets(cursor, kept, arguments.buckets)
+    kept_buckets = None if kept == -1 else _read_kept_buckets(cursor, kept, header.bucket)
 
     quantized = cursor.flag("input matrix")
     cursor.require(quantized or kept_buckets is None, "it is pruned but not quantized")
-    rows = words + (arguments.buckets if kept_buckets is None else kept)
-    inputs = _read_matrix(cursor, quantized, (rows, arguments.dim), "input matrix")
+    rows = words + (header.bucket if kept_buckets is None else kept)
+    inputs = _read_matrix(cursor, quantized, (rows, header.dim), "input matrix")
     quantized_output = cursor.flag("output matrix") and quantized
-    output = _read_matrix(cursor, quantized_output, (labels, arguments.dim), "output matrix")
-    return FastTextFile(
-        arguments, names[:words], names[words:], counts, kept_buckets, inputs, output, quantized
-    )
+    output = _read_matrix(cursor, quantized_output, (labels, header.dim), "output matrix")
+    return FastTextFile(header, names[:words], names[words:], counts, kept_buckets, inputs, output, quantized)
 
 
-def _read_arguments(cursor: _Cursor) -> Arguments:
+def _read_header(cursor: _Cursor) -> Header:
     _, version = cursor.values("<2i", "header")
     if version not in (11, _VERSION):
         raise ModelFileError(f"{cursor.path} has fastText's format {version}; pyaan reads 11 and 12")
-    arguments = Arguments(*cursor.values(_ARGUMENTS, "header"))
-    if arguments.model in (1, 2):
+    header = Header(*cursor.values(_HEADER, "header"))
+    if header.model in (1, 2):
         raise ModelFileError(f"{cursor.path} holds fastText word vectors, not a classifier")
     if version == 11:  # its classifiers ignored the character n-grams that they were asked for
-        arguments = arguments._replace(max_char_ngram=0)
-    cursor.require(arguments.model == SUPERVISED, f"its kind of model is {arguments.model}")
-    cursor.require(arguments.loss in LOSSES, f"its loss is {arguments.loss}")
-    cursor.require(arguments.dim > 0, f"its dimension is {arguments.dim}")
-    lengths = (arguments.word_ngrams, arguments.min_char_ngram, arguments.max_char_ngram)
+        header = header._replace(maxn=0)
+    cursor.require(header.model == SUPERVISED, f"its kind of model is {header.model}")
+    cursor.require(header.loss in LOSSES, f"its loss is {header.loss}")
+    cursor.require(header.dim > 0, f"its dimension is {header.dim}")
+    lengths = (header.wordNgrams, header.minn, header.maxn)
     cursor.require(all(0 <= length <= _LONGEST_NGRAM for length in lengths), f"its n-grams span {lengths}")
-    hashes = arguments.word_ngrams > 1 or arguments.max_char_ngram > 0
-    cursor.require(arguments.buckets >= int(hashes), f"it has {arguments.buckets} buckets")
-    return arguments
+    hashes = header.wordNgrams > 1 or header.maxn > 0
+    cursor.require(header.bucket >= int(hashes), f"it has {header.bucket} buckets")
+    return header
 
 
 def _read_entries(cursor: _Cursor, words: int, labels: int) -> tuple[list[bytes], NDArray[np.int64]]:
@@ -199,24 +215,32 @@ def _decode(
         and len(codes) == rows * pieces,
         f"the quantizer of its {part} doesn't fit it",
     )
-    centroids = cursor.array("<f4", dim * _CENTROIDS, part).copy()
+    centroids = cursor.array("<f4", dim * CENTROIDS, part).copy()
     matrix = np.empty(shape, dtype=np.float32)
     for piece, start in enumerate(range(0, dim, width)):
-        table = centroids[start * _CENTROIDS : (start + width) * _CENTROIDS].reshape(_CENTROIDS, -1)
+        table = centroids[start * CENTROIDS : (start + width) * CENTROIDS].reshape(CENTROIDS, -1)
         matrix[:, start : start + width] = table[codes[piece::pieces]]
     return matrix
 
 
 def write_dictionary(
-    file: BinaryIO, arguments: Arguments, words: list[bytes], labels: list[bytes], counts: list[int]
+    file: BinaryIO,
+    header: Header,
+    words: list[bytes],
+    labels: list[bytes],
+    counts: list[int],
+    kept_buckets: NDArray[np.intp] | None = None,
 ) -> None:
-    """Write all that comes before the two matrices of a `.bin` file."""
-    file.write(MAGIC + struct.pack("<i", _VERSION) + struct.pack(_ARGUMENTS, *arguments))
-    file.write(struct.pack("<3i2q", len(counts), len(words), len(labels), sum(counts), -1))
+    """Write all that comes before the two matrices. `kept_buckets` are in the order of their rows."""
+    kept = -1 if kept_buckets is None else len(kept_buckets)
+    file.write(MAGIC + struct.pack("<i", _VERSION) + struct.pack(_HEADER, *header))
+    file.write(struct.pack("<3i2q", len(counts), len(words), len(labels), sum(counts), kept))
     file.writelines(
         name + struct.pack("<xq?", count, index >= len(words))
         for index, (name, count) in enumerate(zip(words + labels, counts, strict=True))
     )
+    if kept_buckets is not None:
+        file.write(np.column_stack([kept_buckets, np.arange(kept)]).astype("<i4").tobytes())
 
 
 def write_matrix(file: BinaryIO, table: NDArray[np.float32], rows: NDArray[np.int32]) -> None:
@@ -229,3 +253,12 @@ def write_matrix(file: BinaryIO, table: NDArray[np.float32], rows: NDArray[np.in
         block = np.zeros((len(chosen), dim), dtype="<f4")
         block[chosen >= 0] = table[chosen[chosen >= 0]]
         file.write(block.data)
+
+
+def write_quantized(file: BinaryIO, matrix: Codes, norms: Codes | None) -> None:
+    dim = sum(piece.shape[1] for piece in matrix.centroids)
+    file.write(struct.pack("<??2qi", True, norms is not None, len(matrix.codes), dim, matrix.codes.size))
+    for codes, centroids in filter(None, (matrix, norms)):
+        widths = [piece.shape[1] for piece in centroids]
+        file.write(codes.tobytes() + struct.pack("<4i", sum(widths), len(widths), widths[0], widths[-1]))
+        file.writelines(piece.astype("<f4").tobytes() for piece in centroids)

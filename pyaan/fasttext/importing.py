@@ -34,6 +34,13 @@ class ImportedModel(SCBow):
     def _tree(self) -> _core.LabelTree:
         return _core.LabelTree(self._label_counts)
 
+    @property
+    def _tree_inputs(self) -> tuple[_core.Predictor, NDArray[np.float32] | None]:
+        """What gives a text's scores, and the forks' rows unless those scores are already their logits."""
+        if len(self.classes_) < self._weights.width:  # Then the table is folded, and logits are the cheaper.
+            return self._predictor, None
+        return self._encoder, self._weights.output
+
     def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
         """An array with each text's label."""
         if isinstance(texts, str) and not self._calibration.softmax:  # the largest logit may not be the label
@@ -71,9 +78,8 @@ class ImportedModel(SCBow):
         threads = self._threads_for(texts)
         if self.settings["loss"] != "hs":
             return _core.stepped_sigmoid_top(self._logits(texts), k, threads)
-        if len(self.classes_) < self._weights.width:  # then the table is folded, and logits are the cheaper
-            return self._tree.top(self._logits(texts), None, k, threads)
-        return self._tree.top(self._hidden(texts), self._weights.output, k, threads)
+        predictor, forks = self._tree_inputs
+        return self._tree.top(predictor.scores(texts, None, threads), forks, k, threads)
 
     def _score_of(self, logits: NDArray[np.float32], code: int) -> NDArray[np.float32]:
         """In a tree, a label's score is the sum of the logits of the turns that lead to it."""
@@ -101,15 +107,15 @@ def load_fasttext(path: str | os.PathLike[str]) -> ImportedModel:
 
 
 def import_file(file: FastTextFile, name: str) -> ImportedModel:
-    weights, arguments = _weights_of(file, name), file.arguments
+    weights, header = _weights_of(file, name), file.header
     labels = [label.decode(errors="backslashreplace") for label in file.labels]
     prefix = LABEL_PREFIX if all(label.startswith(LABEL_PREFIX) for label in labels) else ""
     settings = {
         "preset": "fasttext",
-        "loss": LOSSES[arguments.loss],
-        "dim": arguments.dim,
-        "epochs": arguments.epochs,
-        "min_count": arguments.min_count,
+        "loss": LOSSES[header.loss],
+        "dim": header.dim,
+        "epochs": header.epoch,
+        "min_count": header.minCount,
         "word_ngrams": weights.features.word_ngrams,
         "char_ngrams": list(weights.features.char_ngrams),
         "buckets": weights.features.buckets or None,
@@ -125,11 +131,11 @@ def import_file(file: FastTextFile, name: str) -> ImportedModel:
 
 
 def _weights_of(file: FastTextFile, name: str) -> Weights:
-    arguments, words, pruned = file.arguments, len(file.words), file.kept_buckets is not None
-    shortest, longest = max(arguments.min_char_ngram, 1), arguments.max_char_ngram
+    header, words, pruned = file.header, len(file.words), file.kept_buckets is not None
+    shortest, longest = max(header.minn, 1), header.maxn
     char_ngrams = (shortest, longest) if shortest <= longest else (0, 0)
-    word_ngrams = max(arguments.word_ngrams, 1)
-    buckets = arguments.buckets if word_ngrams > 1 or char_ngrams != (0, 0) else 0
+    word_ngrams = max(header.wordNgrams, 1)
+    buckets = header.bucket if word_ngrams > 1 or char_ngrams != (0, 0) else 0
     features = Features(
         "whitespace", word_ngrams, char_ngrams, buckets, "mean_of_known" if pruned else "mean"
     )
@@ -143,10 +149,12 @@ def _weights_of(file: FastTextFile, name: str) -> Weights:
         row_of_key[:buckets] = places[words:]
     elif buckets:
         row_of_key[file.kept_buckets[:, 0]] = words + file.kept_buckets[:, 1]
-    word_bytes = np.frombuffer(b"".join(file.words), np.uint8)
-    word_offsets = np.cumsum([0, *map(len, file.words)], dtype=np.int64)
     output, no_gain = _checked_copy(file.output, name), np.zeros(0, np.float32)
-    return Weights(features, word_bytes, word_offsets, row_of_key, table, arguments.dim, output, no_gain)
+    return Weights(features, *packed(file.words), row_of_key, table, header.dim, output, no_gain)
+
+
+def packed(words: list[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    return np.frombuffer(b"".join(words), np.uint8), np.cumsum([0, *map(len, words)], dtype=np.int64)
 
 
 def _copy_rows(

@@ -72,6 +72,7 @@ class Recipe:
     output_rate: float = 1.0  # the output matrix's learning rate, as a share of lr
     highest_rate: float = math.inf  # for one text, with its weight
     longest_output: float = math.inf  # the length to which the output matrix's rows are cut back
+    draws_one_label: bool = False  # of a text's several, at each visit; torch takes the mean over them
     calibration_texts: int = 0  # With none, the probabilities are the loss's own.
 
     adversary: float | None = None  # its strength; None for a run that has no sources to look at
@@ -188,7 +189,13 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
     )
     if recipe.pooling != "idf":
         # This binds only weighted texts, of which a single heavy one could make the run diverge.
-        return replace(recipe, highest_rate=max(recipe.lr, 2.0))
+        recipe = replace(recipe, highest_rate=max(recipe.lr, 2.0))
+        if recipe.optimizer == "adam":
+            return recipe
+        if recipe.loss == "softmax":
+            return replace(recipe, draws_one_label=True)
+        # Against many labels at once, the table and the output matrix would feed each other's growth.
+        return replace(recipe, longest_output=8.0)
     if recipe.loss != "softmax":
         # Beyond a rate of 1, a step of the squared hinge overshoots its own text's margin.
         recipe = replace(recipe, loss="squared_hinge", margin=0.0, skip_below=0.0, highest_rate=1.0)

@@ -7,73 +7,12 @@ from random import Random
 import fasttext
 import numpy as np
 import pytest
+from recipes import ODD_TEXTS, RECIPES, TEXTS
 
 import pyaan
 import pyaan.fasttext as drop_in
 from pyaan.cli import main
 from pyaan.data import synthetic
-
-LABELS = 270  # fastText quantizes an output matrix only from 256 rows
-NGRAMS = {"wordNgrams": 3, "minn": 2, "maxn": 4, "bucket": 2000}
-ODD_TEXTS = [
-    "",
-    " ",
-    "w3 é日本 unheard",
-    "w1 __label__2 w2",
-    "w4 </s> w5",
-    "W1\tw2\x00w3\xa0w4",
-    "w7 " * 2000,
-]
-
-
-def lines(count, labels, seed):
-    random = Random(seed)
-    for index in range(count):
-        own = {index % labels if index < labels else int(labels * random.random() ** 2) for _ in range(2)}
-        words = [f"w{label}" for label in own] + [f"é{random.randrange(300)}本" for _ in range(4)]
-        yield " ".join([*(f"__label__{label}" for label in sorted(own)), *words])
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("fasttext")
-    for name, count, labels in [("few", 600, 5), ("many", 1200, LABELS), ("test", 200, 7)]:
-        (folder / f"{name}.txt").write_text(
-            "".join(f"{line}\n" for line in lines(count, labels, count)), "utf-8"
-        )
-    return folder
-
-
-@pytest.fixture(scope="module")
-def peer_file(folder):
-    """Trains with fastText once per recipe, and gives the model's path."""
-
-    def train(name):
-        data, settings, quantize = RECIPES[name]
-        path = folder / f"{name}.{'ftz' if quantize else 'bin'}"
-        if not path.exists():
-            settings = {"dim": 11, "lr": 0.5, "epoch": 8, "thread": 1, "verbose": 0} | settings
-            model = fasttext.train_supervised(str(folder / f"{data}.txt"), **settings)
-            if quantize:
-                model.quantize(**quantize)
-            model.save_model(str(path))
-        return path
-
-    return train
-
-
-RECIPES = {
-    "softmax": ("few", {}, None),
-    "softmax-ngrams": ("many", NGRAMS, None),
-    "single-characters": ("few", {"maxn": 2, "bucket": 500, "minCount": 3}, None),
-    "ova": ("few", {"loss": "ova", "lr": 1.0}, None),
-    "ns": ("many", {"loss": "ns"}, None),
-    "hs": ("few", {"loss": "hs", **NGRAMS}, None),
-    "hs-many": ("many", {"loss": "hs"}, None),
-    "quantized": ("few", NGRAMS, {"dsub": 3}),
-    "pruned": ("many", {"loss": "hs", **NGRAMS}, {"cutoff": 700, "qnorm": True, "qout": True}),
-}
-TEXTS = [*lines(100, 5, seed=1), *ODD_TEXTS]
 
 
 def peer_probabilities(peer, texts, classes):
@@ -253,16 +192,3 @@ def test_another_label_prefix_is_kept(folder, tmp_path):
     loaded = drop_in.load_model(tmp_path / "model.bin")
     assert loaded.predict("w3")[0] == ("#3",)
     assert loaded.test(path) == model.test(path)
-
-
-def test_what_is_unsupported_is_named(folder):
-    with pytest.warns(pyaan.PyaanWarning, match="exact softmax"):
-        model = drop_in.train_supervised(folder / "few.txt", loss="hs", dim=5)
-    with pytest.raises(AttributeError, match="does not support quantize"):
-        model.quantize()
-    with pytest.raises(AttributeError, match="does not support train_unsupervised"):
-        drop_in.train_unsupervised(folder / "few.txt")
-    with pytest.raises(pyaan.SettingsError, match="does not support autotuneValidationFile"):
-        drop_in.train_supervised(folder / "few.txt", autotuneValidationFile="test.txt")
-    with pytest.raises(TypeError, match="'epochs'"):
-        drop_in.train_supervised(folder / "few.txt", epochs=3)

@@ -19,7 +19,8 @@ def read_vec_file(path: Path, words: Sequence[str], common: int) -> dict[str, ND
     wanted = set(words)
     found: dict[str, NDArray[np.float32]] = {}
     with open_stream(str(path.absolute())) as stream:
-        for number, spelling, numbers, width in _entries(io.BufferedReader(stream, 1 << 20), path):
+        for number, spelt, numbers, width in _entries(io.BufferedReader(stream, 1 << 20), path):
+            spelling = spelt.decode(errors="replace")
             word = spelling.lower()
             if word in found:
                 if word != spelling:  # "Apple" stands in only where "apple" is missing
@@ -34,7 +35,20 @@ def read_vec_file(path: Path, words: Sequence[str], common: int) -> dict[str, ND
     return found
 
 
-def _entries(lines: Iterable[bytes], path: Path) -> Iterator[tuple[int, str, bytes, int]]:
+def read_all_vectors(path: Path) -> dict[bytes, NDArray[np.float32]]:
+    """Every word, spelt as the file has it."""
+    with open_stream(str(path.absolute())) as stream:
+        entries = _entries(io.BufferedReader(stream, 1 << 20), path)
+        found = {
+            word: _vector(numbers, width, f"{path}, line {number}")
+            for number, word, numbers, width in entries
+        }
+    if not found:
+        raise DataError(f"{path} holds no word vectors")
+    return found
+
+
+def _entries(lines: Iterable[bytes], path: Path) -> Iterator[tuple[int, bytes, bytes, int]]:
     """Each line's number, word and unparsed numbers, with the width that the file began with."""
     promised = width = entries = 0
     for number, line in enumerate(lines, 1):
@@ -51,7 +65,7 @@ def _entries(lines: Iterable[bytes], path: Path) -> Iterator[tuple[int, str, byt
         entries += 1
         # Some published files have a few "words" with spaces, which no token could match.
         if numbers[:1] in b"+-0123456789" or len(numbers.split()) <= width:
-            yield number, word.decode(errors="replace"), numbers, width
+            yield number, word, numbers, width
     if entries < promised:
         raise DataError(f"{path} is cut short: it promises {promised} words and holds {entries}")
 

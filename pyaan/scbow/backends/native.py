@@ -32,6 +32,7 @@ class NativeSgd:
             output_rate=recipe.output_rate,
             highest_rate=recipe.highest_rate,
             longest_output=recipe.longest_output,
+            draws_one_label=recipe.draws_one_label,
             seed=recipe.seed,
             calibration_count=recipe.calibration_texts,
         )

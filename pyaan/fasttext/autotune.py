@@ -1,0 +1,155 @@
+"""Chooses the arguments that the user left open, by their score on a validation file.
+
+fastText draws random settings, of which most are slow or poor. This climbs from a good start instead, one
+change at a time, and keeps the best model rather than training it again.
+"""
+
+import logging
+import math
+import re
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from pyaan.errors import PyaanWarning, SettingsError
+from pyaan.fasttext.arguments import Args
+from pyaan.fasttext.classifier import Classifier
+from pyaan.fasttext.file_format import CENTROIDS
+from pyaan.fasttext.lines import read_labelled
+from pyaan.fasttext.meter import Meter
+from pyaan.fasttext.quantizing import quantize
+from pyaan.fasttext.training import train
+from pyaan.runtime.progress import Progress
+from pyaan.scbow.fit import DivergedError
+from pyaan.scbow.monitor import Monitor
+from pyaan.scbow.shrinking import parse_size
+
+logger = logging.getLogger(__name__)
+
+_TUNED = ("lr", "epoch", "dim", "wordNgrams", "minn", "maxn")
+_START = {"lr": 1.0, "epoch": 10, "dim": 48}
+_LIMITS = {"lr": (0.01, 5.0), "epoch": (1, 100), "dim": (8, 400), "wordNgrams": (1, 5)}
+# From the likeliest gain to the least. Each is repeated while it helps.
+_CHANGES: list[Callable[[Args], dict[str, Any]]] = [
+    lambda args: {"epoch": round(args.epoch * 2.5)},
+    lambda args: {"minn": 3, "maxn": 6},
+    lambda args: {"wordNgrams": args.wordNgrams + 1},
+    lambda args: {"lr": args.lr / 2},
+    lambda args: {"lr": args.lr * 2},
+    lambda args: {"epoch": args.epoch // 2},
+    lambda args: {"dim": args.dim * 2},
+    lambda args: {"minn": 2, "maxn": 5},
+    lambda args: {"minn": 0, "maxn": 0},
+    lambda args: {"wordNgrams": args.wordNgrams - 1},
+    lambda args: {"dim": args.dim // 2},
+]
+
+
+class _Abandoned(Exception):
+    """A trial that would take too long, or whose model would be too large."""
+
+
+class _Deadline(Monitor):
+    """Ends a trial as soon as its pace shows that it cannot finish in time."""
+
+    def __init__(self, deadline: float) -> None:
+        super().__init__("training", False)
+        self._deadline, self._first_report = deadline, (0.0, 0.0)
+
+    def advance(self, texts_in_epoch: int) -> None:
+        now, problem = time.monotonic(), self._problem
+        done = (len(self.history) + texts_in_epoch / len(problem.examples)) / problem.recipe.epochs
+        if not self._first_report[1]:
+            self._first_report = now, done
+        then, before = self._first_report
+        left = (now - then) / (done - before) * (1 - done) if done > before + 0.05 else 0.0
+        if now + left > self._deadline:
+            raise _Abandoned
+
+
+class _Search:
+    def __init__(self, args: Args, fixed: set[str]) -> None:
+        self.deadline = time.monotonic() + args.autotuneDuration
+        self._fixed, self._measure = fixed, _measure(args.autotuneMetric)
+        self._size = parse_size(args.autotuneModelSize) if args.autotuneModelSize else None
+        self._validation = list(read_labelled(args.autotuneValidationFile, args.label))
+        self._tried: set[tuple[Any, ...]] = set()
+        self.args, self.score = args, -math.inf
+        self.best: Classifier | None = None
+
+    def attempt(self, changes: dict[str, Any]) -> bool:
+        """Whether the best arguments so far do better with these changes, which are then kept."""
+        changes = {name: value for name, value in changes.items() if name not in self._fixed}
+        for name in changes.keys() & _LIMITS:
+            changes[name] = min(max(changes[name], _LIMITS[name][0]), _LIMITS[name][1])
+        args = replace(self.args, **changes)
+        key = tuple(getattr(args, name) for name in _TUNED)
+        if key in self._tried or (self.best and time.monotonic() > self.deadline):
+            return False
+        self._tried.add(key)
+        try:
+            classifier = train(args, _Deadline(self.deadline if self.best else math.inf))
+            classifier = _within(classifier, self._size) if self._size else classifier
+        except (_Abandoned, DivergedError):
+            return False
+        meter = Meter(classifier, self._validation, args.autotunePredictions, 0.0, keeps_scores=True)
+        if not meter.examples:
+            raise SettingsError(f"{args.autotuneValidationFile} has none of the training file's labels")
+        score = self._measure(meter)
+        logger.info("%s scores %.4f", dict(zip(_TUNED, key, strict=True)), score)
+        if self.best and not score > self.score:
+            return False
+        self.args, self.score, self.best = args, 0.0 if math.isnan(score) else score, classifier
+        return True
+
+
+def autotune(args: Args, given: set[str]) -> Classifier:
+    """It ends before `autotuneDuration` once no change helps, and after it only to finish a first model."""
+    search = _Search(args, given | ({"minn", "maxn"} if "maxn" in given else set()))
+    if not any(search.attempt(_START | retreat) for retreat in ({}, {"dim": 16}, {"dim": 8, "lr": 0.1})):
+        raise SettingsError("autotuning found no model: training diverged, or autotuneModelSize is too small")
+    shown = None if args.verbose > 1 else False
+    with Progress("autotuning", args.autotuneDuration, shown, " s") as bar, warnings.catch_warnings():
+        warnings.simplefilter("ignore", PyaanWarning)  # The first trial has given them.
+        before = -math.inf
+        while search.score > before:
+            before = search.score
+            for change in _CHANGES:
+                while search.attempt(change(search.args)):
+                    pass
+                bar.update(time.monotonic() - search.deadline + args.autotuneDuration, best=search.score)
+    assert search.best
+    return search.best
+
+
+def _measure(metric: str) -> Callable[[Meter], float]:
+    if found := re.fullmatch(r"f1(?::(.+))?", metric):
+        label = found[1]
+        return lambda meter: meter.measures(label)["f1score"]
+    if found := re.fullmatch(r"(precisionAtRecall|recallAtPrecision):(\d+\.?\d*)(?::(.+))?", metric):
+        method = Meter.precision_at_recall if found[1] == "precisionAtRecall" else Meter.recall_at_precision
+        level, label = float(found[2]) / 100, found[3]
+        return lambda meter: method(meter, level, label)
+    raise SettingsError(
+        "autotuneMetric must be f1, precisionAtRecall:PERCENT or recallAtPrecision:PERCENT, "
+        f"each with :LABEL or without, not {metric!r}"
+    )
+
+
+def _within(classifier: Classifier, size: int) -> Classifier:
+    """Quantized, with about as many rows as fit."""
+    args = replace(classifier.args, qnorm=True, retrain=True, verbose=0)
+    labels, centroids = len(classifier.labels), 4 * CENTROIDS * (args.dim + 1)
+    output = min(4 * labels * args.dim, centroids + labels * (args.dim // 2 + 2))
+    args.qout = output < 4 * labels * args.dim
+    fixed = 256 + centroids + output + sum(len(label) + 10 for label in classifier.labels)
+    entry = 10 + sum(map(len, classifier.words)) / max(len(classifier.words), 1)
+    args.cutoff = int((size - fixed) / (args.dim / args.dsub + 2 + entry))
+    while args.cutoff >= CENTROIDS:
+        result = quantize(classifier, replace(args))
+        if len(result.quantized_file or b"") <= size:
+            return result
+        args.cutoff = args.cutoff * 9 // 10
+    raise _Abandoned
