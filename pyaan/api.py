@@ -48,6 +48,9 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
     for name in ("validation", "unlabeled"):
         if files := as_files(options.get(name), strings_too=name == "validation"):
             options[name] = files
+    inputs = _inputs(data, options)
+    if isinstance(options.get("checkpoint"), str | os.PathLike):
+        inputs.refuse(options["checkpoint"])
     model: Model
     if is_aan:
         from threadpoolctl import threadpool_limits
@@ -65,7 +68,7 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
 
         _check_scbow_columns(labels, options)
         model = train_scbow(data, labels, **options)
-    model._columns, model._inputs = columns, _inputs(data, options)
+    model._columns, model._inputs = columns, inputs
     model._replica = not distributed.is_main()
     return model
 

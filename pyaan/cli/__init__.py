@@ -5,6 +5,7 @@ import importlib
 import io
 import logging
 import os
+import resource
 import sys
 import warnings
 from collections.abc import Sequence
@@ -102,9 +103,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         _drop_unwritten_output()
         _tell(f"error: {error.filename or 'cannot write the output'}: {error.strerror or error}")
     except MemoryError:
-        _tell("error: out of memory")
+        _tell(f"error: out of memory{_address_limit()}")
     except ModuleNotFoundError as error:
         _tell(f"error: this needs a package that is not installed: {error}")
+    except ImportError as error:
+        if not _address_limit():
+            raise
+        _tell(f"error: cannot load a library ({error}){_address_limit()}")
     return 1
 
 
@@ -121,6 +126,14 @@ def _run(args: argparse.Namespace) -> int:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+def _address_limit() -> str:
+    """Libraries count towards it, so it runs out long before the machine's memory does."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return (
+        "" if limit == resource.RLIM_INFINITY else f": 'ulimit -v' allows this process {limit / 1e9:.2f} GB"
+    )
 
 
 def _tell(message: str) -> None:

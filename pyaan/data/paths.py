@@ -95,9 +95,15 @@ def _expand(name: str) -> tuple[str, list[str]]:
     pattern = re.sub(r"\*\*+(?=[^/*])", "**/*", name)
     matches = [] if "\0" in name else sorted(glob.glob(pattern, recursive=True))
     paths = [path for path in matches if os.path.isfile(path)]
-    if paths := _distinct(
-        paths or [path for folder in filter(os.path.isdir, matches) for path in _files_in(folder)]
-    ):
+    reached = {
+        parent for folder in set(map(os.path.dirname, paths)) for parent in PurePath(folder, "_").parents
+    }
+    folders = [path for path in matches if os.path.isdir(path) and PurePath(path) not in reached]
+    if paths and (skipped := [folder for folder in folders if any(glob.iglob(glob.escape(folder) + "/*"))]):
+        warn(
+            f"{name} also matches folders, which are left out ({listed(skipped, 3)}); '**' reaches into them"
+        )
+    if paths := _distinct(paths or [path for folder in folders for path in _files_in(folder)]):
         return str(PurePath(*takewhile(lambda part: part == glob.escape(part), PurePath(name).parts))), paths
     shown = name if name.isprintable() and 0 < len(name) < 300 else repr(name[:60])
     raise FileError(f"cannot read {shown}: no such file")

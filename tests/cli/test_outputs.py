@@ -56,6 +56,7 @@ def test_python_refuses_too(shell, tmp_path):
     for write in (
         lambda: model.save("data.csv"),
         lambda: model.save("u.jsonl", data="*.jsonl"),
+        lambda: pyaan.train("data.csv", unlabeled=["a"], checkpoint="~/data.csv"),
         lambda: write_report(model, "*.csv", "~/data.csv"),
         lambda: pyaan.split("*.gz", source="product").save("."),
     ):

@@ -24,6 +24,7 @@ def read(data):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
     for name in ("a.csv", "x/b.csv", "x/y/c.csv", "_SUCCESS", "README.md", ".cache/d.csv", "x/.b.csv.crc"):
         (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "data" / name).write_text(f"text,label\n{name},1\n")
@@ -35,6 +36,12 @@ def test_every_depth_is_read_once_in_order(folder, name):
     os.symlink(folder / "x", folder / "z")
     assert [file.relative for file in expand_paths([name])] == ["a.csv", "x/b.csv", "x/y/c.csv"]
     assert [text for text, _ in read([name])] == ["a.csv", "x/b.csv", "x/y/c.csv"]
+
+
+def test_folders_that_a_pattern_matches_beside_files_are_not_left_out_in_silence(folder):
+    with pytest.warns(PyaanWarning, match="also matches folders.*'data/x'"):
+        assert len(expand_paths(["data/[ax]*"])) == 1
+    assert len(expand_paths(["data/x/**"])) == len(expand_paths(["data/x*"])) == 2
 
 
 def test_other_files_in_a_folder_are_named(folder):

@@ -94,6 +94,18 @@ pyaan.train(*data, threads=1, buckets=2**27)
     assert "SettingsError" in done.stderr and "lower buckets" in done.stderr
 
 
+@linux_only
+def test_a_command_that_cannot_load_torch_under_ulimit_v_says_so():
+    done = run("""
+import resource, pyaan.cli
+mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (mapped + (100 << 20),) * 2)
+raise SystemExit(pyaan.cli.main(["info"]))
+""")
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "'ulimit -v' allows" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("groups", "files"),
     [

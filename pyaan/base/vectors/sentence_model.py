@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.errors import FileError, SettingsError
+from pyaan.runtime.machine import torch_thread_count
 from pyaan.runtime.messages import warn
 
 logger = logging.getLogger(__name__)
@@ -91,6 +92,9 @@ def _load(name: str) -> Any:
             f"vectors={name!r} is no .vec file, and reading it as a sentence encoder needs "
             "sentence-transformers: pip install sentence-transformers"
         ) from error
+    import torch
+
+    torch.set_num_threads(torch_thread_count(torch.get_num_threads()))
     try:
         return SentenceTransformer(name)
     except Exception as error:  # the hub client and the loaders share no error type
