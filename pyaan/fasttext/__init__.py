@@ -11,6 +11,7 @@ from pyaan.fasttext.classifier import Classifier
 from pyaan.fasttext.drop_in import BOW, EOS, EOW, FastTextModel, PathName, tokenize
 from pyaan.fasttext.exporting import write_model
 from pyaan.fasttext.FastText import load_model, train_supervised
+from pyaan.runtime.atomic import check_writable
 
 __all__ = [
     "BOW",
@@ -28,6 +29,7 @@ __all__ = [
 
 def export(model: Model, path: PathName) -> None:
     """Writes a model from `pyaan.train(..., preset="fasttext")` as a `.bin` file for fastText itself."""
+    check_writable(path, model._inputs)
     write_model(Classifier.from_model(model), path)
 
 

@@ -9,14 +9,15 @@ from pyaan.errors import SettingsError
 from pyaan.fasttext.arguments import to_header
 from pyaan.fasttext.classifier import Classifier
 from pyaan.fasttext.file_format import write_dictionary, write_matrix
-from pyaan.runtime.atomic import atomic_write
+from pyaan.runtime.atomic import Inputs, atomic_write
 from pyaan.runtime.messages import listed, warn
 from pyaan.scbow.model import SCBow
 
 
 def write_model(classifier: Classifier, path: str | os.PathLike[str]) -> None:
+    inputs = Inputs([classifier.args.input])
     if classifier.quantized_file is not None:
-        with atomic_write(path) as file:
+        with atomic_write(path, inputs) as file:
             file.write(classifier.quantized_file)
         return
     table, rows, output = matrices(classifier)
@@ -25,7 +26,7 @@ def write_model(classifier: Classifier, path: str | os.PathLike[str]) -> None:
         raise _refusal("a label is empty, holds a zero byte or is spelt like a word")
     if spaced := [label.decode() for label in labels if len(label.split()) > 1]:
         warn(f"fastText will predict {listed(spaced, 3)}, but cannot read a label with spaces from a file")
-    with atomic_write(path) as file:
+    with atomic_write(path, inputs) as file:
         write_dictionary(file, to_header(classifier.args), words, labels, classifier.stored_counts().tolist())
         write_matrix(file, table, rows)
         write_matrix(file, output, np.arange(len(labels), dtype=np.int32))

@@ -184,6 +184,12 @@ def _read_kept_buckets(cursor: _Cursor, kept: int, buckets: int) -> NDArray[np.i
         and len(np.unique(pairs[:, 0])) == len(np.unique(pairs[:, 1])) == kept,
         "its list of kept n-grams is corrupt",
     )
+    # No size in a pruned file depends on the number of buckets, but hashes spread evenly over them.
+    reach = int(pairs[:, 0].max(initial=0)) + 1
+    cursor.require(
+        2 * reach > buckets or (reach / buckets) ** kept > 1e-12,
+        f"it claims {buckets:,} buckets, but its {kept:,} n-grams all lie in the first {reach:,}",
+    )
     return pairs
 
 

@@ -139,7 +139,7 @@ def _weights_of(file: FastTextFile, name: str) -> Weights:
     features = Features(
         "whitespace", word_ngrams, char_ngrams, buckets, "mean_of_known" if pruned else "mean"
     )
-    require_memory(file.input.nbytes + 4 * buckets, name, "load it on a larger machine")
+    require_memory(file.input.nbytes + 4 * buckets, name, "unless it is damaged, load it on a larger machine")
 
     rows = file.input if buckets else file.input[:words]
     table, places = _copy_rows(rows, len(rows) if pruned else words, name)

@@ -52,11 +52,14 @@ def test_an_input_is_known_under_any_name(shell, tmp_path, line):
 def test_python_refuses_too(shell, tmp_path):
     synthetic.write(synthetic.reviews(16_000).unseen, "u.jsonl")
     (tmp_path / "u.jsonl.gz").write_bytes(gzip.compress((tmp_path / "u.jsonl").read_bytes()))
+    synthetic.write(synthetic.reviews(200).train, "data.txt")
     before, model = contents(tmp_path), pyaan.train("~/*.csv")
     for write in (
         lambda: model.save("data.csv"),
         lambda: model.save("u.jsonl", data="*.jsonl"),
         lambda: pyaan.train("data.csv", unlabeled=["a"], checkpoint="~/data.csv"),
+        lambda: pyaan.fasttext.export(pyaan.train("data.txt", preset="fasttext"), "data.txt"),
+        lambda: pyaan.fasttext.train_supervised("data.txt", verbose=0).save_model("./data.txt"),
         lambda: write_report(model, "*.csv", "~/data.csv"),
         lambda: pyaan.split("*.gz", source="product").save("."),
     ):

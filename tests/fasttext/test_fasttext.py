@@ -109,6 +109,15 @@ def test_a_corrupt_field_is_named(peer_file, tmp_path, offset, value, message):
         pyaan.load(tmp_path / "model.bin")
 
 
+@pytest.mark.parametrize("buckets", [1 << 24, 2**31 - 1])
+def test_a_damaged_bucket_count_in_a_pruned_file_is_named(peer_file, tmp_path, buckets):
+    content = bytearray(peer_file("pruned").read_bytes())
+    struct.pack_into("<i", content, 40, buckets)
+    (tmp_path / "model.ftz").write_bytes(content)
+    with pytest.raises(pyaan.ModelFileError, match=f"damaged fastText model: it claims {buckets:,} buckets"):
+        pyaan.load(tmp_path / "model.ftz")
+
+
 @pytest.mark.parametrize("trials", [100, pytest.param(5000, marks=pytest.mark.slow)])
 def test_random_damage_is_refused_or_harmless(peer_file, tmp_path, trials):
     random, wholes = Random(0), [peer_file(recipe).read_bytes() for recipe in ("ova", "pruned")]
@@ -117,7 +126,7 @@ def test_random_damage_is_refused_or_harmless(peer_file, tmp_path, trials):
         content = bytearray(random.choice(wholes))
         for _ in range(3):
             place = random.randrange(4, random.choice([100, len(content), len(content)]))
-            content[place] = random.randrange(256 if place != 43 else 2)  # a billion buckets would be legal
+            content[place] = random.randrange(256)
         (tmp_path / "model.bin").write_bytes(content)
         try:
             assert np.isfinite(pyaan.load(tmp_path / "model.bin").predict_proba(TEXTS[:5])).all()
