@@ -19,7 +19,7 @@ void AspectMentions::find(const AanLexicon& lexicon, const Document& document, i
       mentions_[sentence] = std::min(mentions_[sentence], kOtherAspects);
       return;
     }
-    if (!lexicon.negations.empty() && with_cues != sentence) {
+    if (with_cues != sentence) {
       with_cues = sentence;
       lexicon.negations.find(document.words, document.bounds[sentence], document.bounds[sentence + 1], cues_);
     }

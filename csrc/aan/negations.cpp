@@ -3,8 +3,7 @@
 namespace pyaan {
 namespace {
 
-// In tokens. A negation reaches far through a list, which restarts the count with each item.
-constexpr int64_t kReachForward = 12, kReachBack = 8, kReachBeside = 3, kLongestItem = 7;
+constexpr int64_t kReachBack = 8, kReachBeside = 3, kLongestItem = 7;  // In tokens.
 constexpr size_t kMostItems = 24;
 
 // What a clause offers to a list.
@@ -29,6 +28,7 @@ Clause describe(const std::vector<Negations::Cue>& cues, int64_t begin, int64_t 
         clause.opens = true;
         break;
       case Negations::kAfter:
+      case Negations::kBeside:
         clause.closes = true;
         break;
       case Negations::kUntil:
@@ -55,6 +55,7 @@ Clause describe(const std::vector<Negations::Cue>& cues, int64_t begin, int64_t 
 
 void Negations::find(const int32_t* words, int64_t begin, int64_t end, std::vector<Cue>& cues) const {
   cues.clear();
+  if (empty()) return;
   phrases_.for_each_match(words, begin, end, [&](const Keywords::Keyword& phrase, int64_t position) {
     const Cue cue{Kind(phrase.aspect), position, position + int64_t(phrase.words.size())};
     while (!cues.empty() && cues.back().begin == cue.begin && cues.back().end < cue.end) cues.pop_back();

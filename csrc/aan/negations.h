@@ -13,9 +13,31 @@ class Negations {
   // The groups of phrases, as pyaan/aan/reading.py lists them.
   enum Kind : int32_t { kBefore, kAfter, kBeside, kUntil, kIgnore, kLastItem, kVerb, kComma, kKinds };
 
+  // In tokens. A negation reaches far through a list, which restarts the count with each item.
+  static constexpr int64_t kReachForward = 12;
+
   struct Cue {
     Kind kind;
     int64_t begin, end;
+  };
+
+  // Walks a clause, and tells which of its words follow a negation.
+  class Scope {
+   public:
+    explicit Scope(const std::vector<Cue>& cues) : next_(cues.data()), end_(next_ + cues.size()) {}
+
+    // `position` must not decrease from call to call.
+    bool covers(int64_t position) {
+      for (; next_ != end_ && next_->end <= position; ++next_) {
+        if (next_->kind == kBefore || next_->kind == kAfter) until_ = next_->end + kReachForward;
+        if (next_->kind == kUntil) until_ = 0;
+      }
+      return position < until_;
+    }
+
+   private:
+    const Cue *next_, *end_;
+    int64_t until_ = 0;
   };
 
   Negations(const Vocabulary& vocabulary, const Phrases& by_kind) : phrases_(vocabulary, by_kind, false) {}

@@ -16,17 +16,25 @@ constexpr double kLeastSquaredLength = 10;
 
 // Calls visit(feature) for each known word and each bigram of a sentence. With `mark_keywords`, bigrams see
 // one shared word in place of the aspect's own keywords, so that "no <keyword>" carries over between aspects.
+// A word after a negation is a feature of its own: "not very good" says nothing for "good".
 template <class Visit>
 void for_each_ngram(const Document& document, int64_t sentence, const AspectMentions& mentions,
-                    bool mark_keywords, int32_t vocabulary_size, Visit visit) {
-  constexpr uint32_t kStart = 0, kKeyword = 1, kFirstWord = 3, kNegatedKeyword = ~0u;
+                    bool mark_keywords, const AanLexicon& lexicon, Visit visit) {
+  constexpr uint32_t kStart = 0, kKeyword = 1, kFirstWord = 3, kNegatedKeyword = ~0u, kNegation = ~1u;
+  const auto pair = [&](uint32_t first, uint32_t second) {
+    return lexicon.vocabulary.size() + int64_t(bigram_bucket(first, second, kAanBigramBuckets));
+  };
+  const int64_t begin = document.bounds[sentence], end = document.bounds[sentence + 1];
+  thread_local std::vector<Negations::Cue> cues;
+  lexicon.negations.find(document.words, begin, end, cues);
+  Negations::Scope scope(cues);
   uint32_t previous = kStart;
-  for (int64_t t = document.bounds[sentence]; t < document.bounds[sentence + 1]; ++t) {
+  for (int64_t t = begin; t < end; ++t) {
     const int32_t word = document.words[t];
     const int mark = mark_keywords ? mentions.marked(t) : 0;
     const uint32_t current = mark > 0 ? kKeyword : mark < 0 ? kNegatedKeyword : word + kFirstWord;
-    if (word != Vocabulary::kUnknown) visit(int64_t(word));
-    visit(vocabulary_size + int64_t(bigram_bucket(previous, current, kAanBigramBuckets)));
+    if (word != Vocabulary::kUnknown) visit(scope.covers(t) ? pair(kNegation, word) : int64_t(word));
+    visit(pair(previous, current));
     previous = current;
   }
 }
@@ -46,7 +54,7 @@ Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects
     const Document document = corpus[selection.documents[i]];
     mentions.find(lexicon, document, selection.aspects[i]);
     for (int64_t s = 0; s < document.sentences; ++s) {
-      for_each_ngram(document, s, mentions, mark_keywords, lexicon.vocabulary.size(), count);
+      for_each_ngram(document, s, mentions, mark_keywords, lexicon, count);
     }
     poll_interrupt();
   }
@@ -80,7 +88,7 @@ int64_t Ngrams::entries(const Document& document, const AspectMentions& mentions
   int64_t kept = 0;
   for (int64_t s = 0; s < document.sentences; ++s) {
     int64_t count = 0;
-    for_each_ngram(document, s, mentions, mark_keywords_, lexicon_->vocabulary.size(), [&](int64_t feature) {
+    for_each_ngram(document, s, mentions, mark_keywords_, *lexicon_, [&](int64_t feature) {
       __builtin_prefetch(&groups_[feature / 32]);
       columns[kept + count++] = int32_t(feature);
     });

@@ -24,7 +24,7 @@ class Encoded(NamedTuple):
 
 
 class FoldedNetwork:
-    """`tensors` are those of `Network.export`, and of `NgramTerm.fit` if the model has that term."""
+    """`tensors` are those of `Network.export`, and any from `NgramTerm.fit` and `fit_stances`."""
 
     def __init__(
         self,
@@ -45,6 +45,9 @@ class FoldedNetwork:
         self._output_weight = tensors["label_head.output.weight"].T
         self._output_bias = tensors["label_head.output.bias"] + tensors.get("ngram_bias", np.float32(0))
         self.classes = len(self._output_bias)
+        self._stances = (
+            (tensors["stance_factor"], tensors["stance_offset"]) if "stance_factor" in tensors else None
+        )
 
         if ngrams is None and "ngram_features" in tensors:
             ngrams = _core.Ngrams(lexicon, tensors["ngram_features"], tensors["ngram_idf"], pooling)
@@ -71,6 +74,9 @@ class FoldedNetwork:
     def logits(self, encoded: Encoded) -> Floats:
         hidden = np.maximum(encoded.pooled @ self._head_weight + self._head_bias, 0)
         logits: Floats = hidden @ self._output_weight + self._output_bias + encoded.ngram_logits
+        if self._stances is not None:
+            factor, offset = self._stances
+            logits = logits * factor[encoded.stance, None] + offset[encoded.stance]
         return logits
 
 

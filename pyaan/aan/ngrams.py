@@ -5,7 +5,8 @@ A few sparse products fit it to every text at once, where the network only sees 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from pyaan import _core
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.recipe import AANRecipe
-from pyaan.aan.sampling import Group, gather
+from pyaan.aan.sampling import Group, Selection, gather
 
 _TOKENS_PER_COUNT = 1_500_000  # a feature must occur once in so many tokens, which bounds their number
 _ITERATIONS = 10
@@ -42,14 +43,10 @@ class NgramTerm:
         sizes = np.array([len(group.documents) for group in groups])
         weights = np.repeat([group.weight for group in groups] / sizes, sizes)
         weights = (weights / weights.sum()).astype(np.float32)
-        values, columns, offsets = self.native.matrix(self._data.corpus, documents, aspects, self._threads)
-        if offsets[-1] < 2**31:  # or SciPy would widen the columns to match
-            offsets = offsets.astype(np.int32)
         classes = len(self._data.classes)
         weight, bias = np.zeros((len(self._idf), classes), np.float32), np.zeros(classes, np.float32)
         if len(self._idf):
-            matrix = csr_array((values, columns, offsets), shape=(len(documents), len(self._idf)))
-            matrix.eliminate_zeros()
+            matrix = self._matrix(documents, aspects)
             # The targets of all classes sum to zero, so the last one's solution follows from the others.
             for label in range(classes - 1):
                 weight[:, label], bias[label] = _ridge(matrix, (labels == label) - 1 / classes, weights)
@@ -60,6 +57,20 @@ class NgramTerm:
             "ngram_weight": weight * np.float32(self._strength),
             "ngram_bias": bias * np.float32(self._strength),
         }
+
+    def scores(self, arrays: Mapping[str, NDArray[Any]], selection: Selection) -> NDArray[np.float32]:
+        """Of the term alone, with the `arrays` of a fit. A text's class aims at 1 more than the others."""
+        matrix = self._matrix(selection.documents, selection.aspects)
+        logits: NDArray[np.float32] = matrix @ arrays["ngram_weight"] + arrays["ngram_bias"]
+        return logits / np.float32(self._strength)
+
+    def _matrix(self, documents: NDArray[np.int64], aspects: NDArray[np.int32]) -> csr_array:
+        values, columns, offsets = self.native.matrix(self._data.corpus, documents, aspects, self._threads)
+        if offsets[-1] < 2**31:  # or SciPy would widen the columns to match
+            offsets = offsets.astype(np.int32)
+        matrix = csr_array((values, columns, offsets), shape=(len(documents), len(self._idf)))
+        matrix.eliminate_zeros()
+        return matrix
 
 
 def _ridge(

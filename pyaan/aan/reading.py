@@ -13,9 +13,9 @@ from pyaan.runtime.messages import listed
 
 # In the order of csrc/aan/negations.h's Kind.
 _ENGLISH = {
-    "before": "no, not, without, never, neither, nor, cannot, don't, doesn't, didn't, negative for, free of,"
-    " free from, clear of, absence of, lack of, absent, denies, denied, deny, resolution of, resolved, ruled out,"
-    " there is not, there are not",
+    "before": "no, not, without, never, neither, nor, cannot, can't, couldn't, don't, doesn't, didn't, won't,"
+    " wouldn't, hardly, negative for, free of, free from, clear of, absence of, lack of, absent, denies, denied,"
+    " deny, resolution of, resolved, ruled out, there is not, there are not",
     "after": "is not, are not, was not, were not, isn't, aren't, wasn't, weren't, not seen, not identified,"
     " not present, not found, not detected, absent, negative, resolved, ruled out, no longer, : no, : none, : not",
     "beside": "normal, unremarkable",

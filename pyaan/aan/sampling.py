@@ -23,6 +23,9 @@ class Selection(NamedTuple):
     labels: NDArray[np.int64]
 
 
+Scorer = Callable[[Selection], NDArray[np.float32]]
+
+
 @dataclass(frozen=True, eq=False)
 class Group:
     """Documents with one aspect and one label, which together make up `weight` of their side."""
@@ -62,10 +65,11 @@ def target_texts(data: TrainingData) -> list[Group]:
     ]
 
 
-def candidates(data: TrainingData) -> list[Group]:
+def candidates(data: TrainingData, unmentioned_too: bool) -> list[Group]:
     """The texts that self-training may label: for each aspect, those that mention it and lack its label.
 
-    Aspects that are neither labelled nor a target take part too, since each adds evidence on what all share.
+    With `unmentioned_too`, so are the others, whose label the stances settle. Aspects that are neither labelled
+    nor a target take part too, since each adds evidence on what all share.
     """
     task, on_side = data.task, _on_target_side(data)
     if task.new_domain:
@@ -76,7 +80,7 @@ def candidates(data: TrainingData) -> list[Group]:
     for aspect, name in enumerate(task.keywords):
         if name not in (*task.targets, *helpers):
             continue
-        usable = data.mentions[:, aspect] & ~data.held_out
+        usable = (data.mentions[:, aspect] | unmentioned_too) & ~data.held_out
         if name in task.labelled:
             usable &= data.labels[task.labelled.index(name)] == UNKNOWN
         texts = np.flatnonzero(usable & on_side if (usable & on_side).any() else usable)
@@ -88,7 +92,7 @@ def candidates(data: TrainingData) -> list[Group]:
 def pseudo_label(
     data: TrainingData,
     groups: Sequence[Group],
-    logits_of: Callable[[Selection], NDArray[np.float32]],
+    logits_of: Scorer,
     class_weight: str | Mapping[Any, float] | None,
 ) -> list[Group]:
     """For each aspect, the surest of the texts that the model gives to each class.

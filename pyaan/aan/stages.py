@@ -18,9 +18,12 @@ from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.network import Network
 from pyaan.aan.ngrams import NgramTerm
 from pyaan.aan.recipe import AANRecipe
-from pyaan.aan.sampling import Group, Selection
+from pyaan.aan.sampling import Group, Scorer, Selection
 from pyaan.aan.settings import AANSettings
+from pyaan.aan.spreading import spread_labels
+from pyaan.aan.stances import fit_stances
 from pyaan.aan.step import NetworkTrainer
+from pyaan.aan.task import WHOLE_TEXT
 from pyaan.base.model_file import Tensors
 from pyaan.errors import SettingsError
 from pyaan.runtime.distributed import Ranks
@@ -36,7 +39,12 @@ class Stages:
         self._most_documents = max(1000, int(_TOKENS_AT_ONCE / data.mean_length))
 
         self._labelled = sampling.labelled_groups(data, recipe.class_balance)
-        self._targets = sampling.candidates(data) if recipe.relabels else sampling.target_texts(data)
+        self._stances = (
+            fit_stances(data, self._labelled, self._threads) if recipe.pooling.mark_keywords else {}
+        )
+        self._targets = (
+            sampling.candidates(data, bool(self._stances)) if recipe.relabels else sampling.target_texts(data)
+        )
         self._steps_per_epoch = recipe.steps_per_epoch(sum(len(group.documents) for group in self._labelled))
         self.stage_steps = recipe.stage_steps(self._steps_per_epoch)
 
@@ -59,11 +67,11 @@ class Stages:
         stage, recipe = len(self.history), self._recipe
         steps, rng = self.stage_steps[stage], np.random.default_rng([self._seed, stage])
         if recipe.relabels:
-            targets = self._relabel(rng) if stage else []
+            targets = self._relabel(rng) if stage else self._first_labels(rng)
         else:
             targets = self._targets if recipe.raw_target_side else []
         if self._ngrams is not None and (stage == 0 or recipe.self_training):
-            self._fit_ngrams(self._ngrams, targets, rng)
+            self._ngram_arrays = self._fit_ngrams(self._ngrams, self._sampled(self._labelled, rng), targets)
 
         labelled_batches = self._labelled_batches(steps, rng)
         target_batches = sampling.draw(targets, steps, recipe.batch_size, rng) if targets else [None] * steps
@@ -116,16 +124,38 @@ class Stages:
         candidates = self._sampled(self._targets, rng)
         return sampling.pseudo_label(self._data, candidates, self._scorer(), self._recipe.class_balance)
 
-    def _fit_ngrams(self, term: NgramTerm, targets: Sequence[Group], rng: np.random.Generator) -> None:
-        groups = _with_total_weight(self._sampled(self._labelled, rng), 1.0)
+    def _first_labels(self, rng: np.random.Generator) -> list[Group]:
+        """Usually none: the first stage learns from the labelled aspects what the classes mean."""
+        if self._ngrams is None or not self._recipe.self_training or self._stances:
+            return []
+        task, most = self._data.task, self._most_documents // 5
+        wanted = [
+            group for group in self._targets if group.aspect in (*map(task.number, task.targets), WHOLE_TEXT)
+        ]
+        term, labelled = self._ngrams, sampling.at_most(self._labelled, most, rng)
+
+        def fit(targets: Sequence[Group]) -> Scorer:
+            arrays = self._fit_ngrams(term, labelled, targets)
+            return lambda selection: self._agreed(term.scores(arrays, selection))
+
+        return spread_labels(
+            self._data, sampling.at_most(wanted, 2 * most, rng), fit, self._recipe.class_balance
+        )
+
+    def _fit_ngrams(self, term: NgramTerm, labelled: Sequence[Group], targets: Sequence[Group]) -> Tensors:
+        groups = _with_total_weight(labelled, 1.0)
         if self._recipe.self_training:
             groups += _with_total_weight(targets, self._recipe.self_training)
-        self._ngram_arrays = dict(term.fit(groups))
+        return dict(term.fit(groups))
+
+    def _agreed(self, logits: NDArray[np.float32]) -> NDArray[np.float32]:
+        self._ranks.broadcast([torch.from_numpy(logits)])  # rounding must not send the ranks apart
+        return logits
 
     def _arrays(self) -> Tensors:
-        return self._trainer.network.export(self._trainer.weights) | self._ngram_arrays
+        return self._trainer.network.export(self._trainer.weights) | self._ngram_arrays | self._stances
 
-    def _scorer(self) -> Callable[[Selection], NDArray[np.float32]]:
+    def _scorer(self) -> Scorer:
         """The logits of the model as it stands, by the code that will serve it."""
         ngrams = self._ngrams.native if self._ngrams else None
         folded = FoldedNetwork(self._data.lexicon, self._recipe.pooling, self._arrays(), ngrams)
@@ -135,8 +165,7 @@ class Stages:
             logits = folded.logits(
                 Encoded(*folded.encoder.encode_corpus(corpus, documents, aspects, self._threads))
             )
-            self._ranks.broadcast([torch.from_numpy(logits)])  # rounding must not send the ranks apart
-            return logits
+            return self._agreed(logits)
 
         return logits_of
 

@@ -173,7 +173,7 @@ def test_a_keyword_that_matches_nothing_is_named(train, reports):
     ("options", "error", "message"),
     [
         ({"target": "necrossis"}, SettingsError, "did you mean 'necrosis'"),
-        ({"label": None}, SettingsError, "label 'label' has no keywords"),
+        ({"label": None}, SettingsError, "label must name the aspect"),
         ({"target": []}, SettingsError, "target must be"),
         ({"keywords": None, "unlabeled": ["a"]}, SettingsError, "pass keywords"),
         (

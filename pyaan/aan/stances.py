@@ -1,0 +1,38 @@
+"""What the keywords alone say about the label: a text never mentions the aspect, negates it or affirms it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import entr
+
+from pyaan.aan.corpus import TrainingData
+from pyaan.aan.sampling import Group, gather
+from pyaan.base.model_file import Tensors
+
+_UNMENTIONED, _NEGATED, _AFFIRMED = _STANCES = range(3)  # csrc/aan/mentions.h's Stance
+_PRIOR = 3  # texts' worth of belief that a stance says nothing
+_NEGATED_PRIOR = 30  # texts' worth of belief that a negated aspect has the label of an unmentioned one
+_MOST_DOUBT = 0.5
+
+
+def fit_stances(data: TrainingData, groups: Sequence[Group], threads: int) -> Tensors:
+    """For each stance, an offset to the logits and a factor on what the wording adds to them.
+
+    The factor is the share of the labels' entropy that is left once the stance is known. There are no arrays unless
+    silence mostly settles the label, as it does for findings: in an opinion, a negation can go either way.
+    """
+    documents, aspects, labels = gather(groups)
+    counts = np.zeros((len(_STANCES), len(data.classes)))
+    np.add.at(counts, (data.corpus.stances(documents, aspects, threads), labels), 1)
+    overall = (counts.sum(0) + 1e-3) / (counts.sum(0) + 1e-3).sum()
+    counts += _PRIOR * overall
+    counts[_NEGATED] += _NEGATED_PRIOR * counts[_UNMENTIONED] / counts[_UNMENTIONED].sum()
+    shares: NDArray[np.float64] = counts / counts.sum(1, keepdims=True)
+    doubt = np.minimum(entr(shares).sum(1) / entr(overall).sum(), 1)
+    if doubt[_UNMENTIONED] > _MOST_DOUBT:
+        return {}
+    offset = np.log(shares) - doubt[:, None] * np.log(overall)
+    return {"stance_factor": doubt.astype(np.float32), "stance_offset": offset.astype(np.float32)}

@@ -1,0 +1,86 @@
+"""Transfer where the label is a finding, and where the aspects share few words."""
+
+import random
+
+import pytest
+
+import pyaan
+
+FINDINGS = {"effusion": ["effusion"], "fracture": ["fracture"], "edema": ["edema"]}
+PLAIN = ["The lungs are expanded.", "Bibasilar opacities.", "The aorta is tortuous.", "Old surgical clips."]
+
+
+def findings(size, seed=0, negated_means="no"):
+    """Effusion is common and often denied. Fractures are rare, and mostly go unmentioned."""
+    rng = random.Random(seed)
+    odds = {"effusion": (3, 6, 2), "fracture": (30, 1, 2), "edema": (5, 2, 1)}  # silent, negated, affirmed
+    table = {name: [] for name in ("text", *odds)}
+    for _ in range(size):
+        sentences = rng.sample(PLAIN, 2)
+        for name, weights in odds.items():
+            stance = rng.choices(range(3), weights)[0]
+            table[name].append(("no", negated_means, "yes")[stance])
+            sentences += [["", f"No {name}.", f"{rng.choice(['Small', 'New'])} {name}."][stance]]
+        table["text"].append(" ".join(rng.sample(sentences, len(sentences))))
+    return table
+
+
+def test_a_finding_that_a_text_never_mentions_is_not_flagged(train):
+    model = train(findings(600), label="effusion", target="fracture", keywords=FINDINGS)
+    assert model.evaluate(findings(400, seed=1)).per_label["yes"].f1 > 0.98
+    assert (
+        model.predict_proba([*PLAIN, "Small effusion.", ""])[:, list(model.classes_).index("yes")].max()
+        < 0.05
+    )
+    assert model.predict(["Fracture is present.", "No edema, effusion or fracture."]).tolist() == [
+        "yes",
+        "no",
+    ]
+
+
+def test_the_labels_overrule_a_negation_and_the_mention_itself_can_be_the_label(train):
+    model = train(findings(600, negated_means="yes"), label="effusion", target="fracture", keywords=FINDINGS)
+    assert model.predict(["No fracture.", "New fracture.", "No effusion."]).tolist() == ["yes", "yes", "no"]
+
+
+def test_a_negation_turns_an_opinion_some_words_away(train):
+    rng = random.Random(0)
+    table = {"text": [], "food": []}
+    for _ in range(600):
+        clauses = {}
+        for topic in ("staff", "food"):
+            good, negated = rng.random() < 0.5, rng.random() < 0.4
+            clauses[topic] = f"The {topic} was {'not ' * negated}really all that {'good' if good else 'bad'}."
+        table["text"].append(" ".join(clauses.values()))
+        table["food"].append(good != negated)
+    model = train(table, label="food", target="staff", keywords={"food": ["food"], "staff": ["staff"]})
+    texts = [f"The staff was {no}really all that {word}." for no in ("", "not ") for word in ("good", "bad")]
+    assert model.predict(texts).tolist() == [True, False, False, True]
+
+
+def own_words(size, topic, share_good, seed):
+    """Three opinions a text, in the topic's own words. One in ten good ones uses a word that all topics share."""
+    rng = random.Random(seed)
+    labels = rng.choices(["good", "bad"], [share_good, 1 - share_good], k=size)
+
+    def sentence(label):
+        word = "superb" if label == "good" and rng.random() < 0.1 else f"{topic}{label}{rng.randrange(4)}"
+        words = [f"filler{rng.randrange(300)}" for _ in range(6)]
+        return " ".join([topic, *words[:3], word, *words[3:]]) + "."
+
+    return {"text": [" ".join(sentence(label) for _ in range(3)) for label in labels], topic: labels}
+
+
+@pytest.mark.parametrize("share_good", [0.2, 0.5, 0.8])
+def test_labels_spread_from_the_few_texts_in_shared_words(share_good):
+    model = pyaan.train(
+        own_words(3000, "room", 0.5, seed=0),
+        label="room",
+        target="food",
+        keywords={"room": ["room"], "food": ["food"]},
+        unlabeled=own_words(3000, "food", share_good, seed=1)["text"],
+        dim=32,
+        hidden=24,
+        threads=1,
+    )
+    assert model.evaluate(own_words(500, "food", share_good, seed=2)).balanced_accuracy > 0.97
