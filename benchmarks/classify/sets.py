@@ -41,12 +41,16 @@ def raw(data: Path, name: str) -> Files:
     return Files(data / "classify" / name / "train.txt.gz", data / "classify" / name / "test.txt.gz")
 
 
+def tidy(text: str) -> str:
+    """Lower case with punctuation split off, as fastText's tutorial advises."""
+    return " ".join(_token_pattern().findall(text.lower()))
+
+
 def prepare(source: Files, folder: Path) -> Files:
-    """Lower case with punctuation split off, as fastText's tutorial advises. Every system reads these files."""
+    """Every system reads these files."""
     for part, path in (("train", source.train), ("test", source.test)):
         table = read_table(path)
-        texts = (" ".join(_token_pattern().findall(text.lower())) for text in table["text"])
-        write_fasttext(folder / part, texts, table["label"])
+        write_fasttext(folder / part, map(tidy, table["text"]), table["label"])
     return Files(folder / "train", folder / "test")
 
 

@@ -95,6 +95,7 @@ void bind_examples(py::module_& module) {
       .def_property_readonly("offsets", viewed(&Examples::offsets))
       .def_property_readonly("scale", viewed(&Examples::scale))
       .def_property_readonly("gain", viewed(&Examples::gain))
+      .def_property_readonly("barely_kept", viewed(&Examples::barely_kept))
       .def("take_row_of_key",
            [](Examples& examples) { return to_array(std::exchange(examples.row_of_key, {})); });
 
@@ -133,14 +134,15 @@ void randomize_rows(MutableFloats table, int64_t width, const Array<int32_t>& ro
 
 Array<float> estimate_held_out(const Examples& examples, MutableFloats table,
                                std::optional<MutableFloats> output, const std::vector<int64_t>& texts,
-                               const Array<float>& own_updates, float total_rate) {
+                               const Array<float>& own_updates, float total_rate, bool softmax) {
   require(own_updates.ndim() == 2 && own_updates.shape(0) == int64_t(texts.size()),
           "held_out_logits: one update per text");
   const int64_t width = own_updates.shape(1), classes = output ? output->shape(0) : width;
   require(examples.has_idf() && all_below(texts, examples.size()),
           "held_out_logits: expected texts of examples with idf weights");
   const Parameters parameters = parameters_of(examples, table, output, width, classes);
-  return to_array(held_out_logits(examples, parameters, classes, texts, own_updates.data(), total_rate));
+  return to_array(
+      held_out_logits(examples, parameters, classes, texts, own_updates.data(), total_rate, softmax));
 }
 
 void bind_trainer(py::module_& module) {

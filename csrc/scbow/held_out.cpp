@@ -12,13 +12,13 @@ namespace pyaan {
 
 std::vector<float> held_out_logits(const Examples& examples, const Parameters& parameters, int64_t classes,
                                    const std::vector<int64_t>& texts, const float* own_updates,
-                                   float total_rate) {
+                                   float total_rate, bool softmax) {
   const int64_t count = int64_t(texts.size()), width = parameters.width;
   std::vector<float> logits(count * classes);
   // Had a text been missing, the others would have made up for part of its updates: the more so in a feature
   // that many of them have, the longer the run, and the fewer labels they are spread over. The constants are
   // fitted to texts that were really held out, with true labels and with random ones.
-  const float response = 0.15f * total_rate / std::pow(float(classes), 0.6f);
+  const float response = (softmax ? 0.15f : 1.2f) * total_rate / std::pow(float(classes), 0.6f);
   PerThread<Buffer<uint8_t>> scratch(examples.shards, examples.table_rows());
   parallel_for((count + kTile - 1) / kTile, examples.shards, [&](int64_t tile, int worker) {
     uint8_t* listings = scratch[worker].data();

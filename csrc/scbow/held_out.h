@@ -10,10 +10,10 @@
 namespace pyaan {
 
 // `own_updates` is [texts, width]: the sum of the steps that each text's hidden vector was given.
-// `total_rate` is the sum of the epochs' mean rates.
+// `total_rate` is the sum of the epochs' mean rates. The loss is a `softmax` or else the squared hinge.
 // Returns [texts, classes], without the bias.
 std::vector<float> held_out_logits(const Examples& examples, const Parameters& parameters, int64_t classes,
                                    const std::vector<int64_t>& texts, const float* own_updates,
-                                   float total_rate);
+                                   float total_rate, bool softmax);
 
 }  // namespace pyaan

@@ -292,7 +292,7 @@ std::vector<int64_t> Trainer::calibration_texts() const {
 
 std::vector<float> Trainer::held_out_logits() const {
   return pyaan::held_out_logits(examples_, parameters_, targets_.classes, calibration_texts(),
-                                own_updates_.data(), total_rate_);
+                                own_updates_.data(), total_rate_, options_.loss == "softmax");
 }
 
 }  // namespace pyaan

@@ -1,7 +1,6 @@
 """What a user can set on the AAN. Whatever is left as None comes from the recipe."""
 
 import math
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -16,9 +15,6 @@ from pyaan.errors import SettingsError
 class AANSettings(CommonSettings):
     model_name: ClassVar[str] = "the AAN"
 
-    vectors: str | None = setting(
-        None, "pretrained word vectors: a .vec file or a sentence-transformers model"
-    )
     unmentioned: str | int | float | bool | None = setting(
         None, "the label of texts that never mention the aspect (default: learned)"
     )
@@ -46,10 +42,7 @@ class AANSettings(CommonSettings):
             object.__setattr__(self, "transform_penalty", math.inf)
         super().__post_init__()
         self.require_choice("preset", ["paper"])
-        for name in ("vectors", "checkpoint"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, str | os.PathLike) and os.fspath(value)):
-                raise SettingsError(f"{name} must be a name or a path, not {value!r}")
+        self.require_path("checkpoint")
         if self.unmentioned is not None:
             label = plain(self.unmentioned)
             if label is None or isinstance(self.unmentioned, list | tuple | set | dict):
@@ -60,4 +53,4 @@ class AANSettings(CommonSettings):
         values = super().as_dict()
         if self.negations is not None:
             values["negations"] = read_negations(self.negations)
-        return values | {name: values[name] and os.fspath(values[name]) for name in ("vectors", "checkpoint")}
+        return values

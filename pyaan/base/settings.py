@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import math
 import numbers
+import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -37,6 +38,9 @@ class CommonSettings:
     min_count: int | None = setting(None, "leave out words that are rarer than this", low=1, high=2**31 - 1)
     class_weight: str | Mapping[Any, float] | None = setting(None, '"balanced", or a weight for each label')
     adversary: float | None = setting(None, "strength of the adversary; 0 turns it off", low=0, high=1e6)
+    vectors: str | None = setting(
+        None, "pretrained word vectors: a .vec file or a sentence-transformers model"
+    )
     progress: bool | None = setting(None, "show a progress bar (default: only on a terminal)")
 
     @classmethod
@@ -56,6 +60,7 @@ class CommonSettings:
         object.__setattr__(self, "device", str(self.device))
         if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
             raise SettingsError(f'device must be "cpu", "cuda" or "cuda:N", not {self.device!r}')
+        self.require_path("vectors")
         if not isinstance(self.class_weight, Mapping):
             self.require_choice("class_weight", ["balanced"], "a weight for each label")
 
@@ -65,6 +70,14 @@ class CommonSettings:
             raise SettingsError(
                 f"{name} must be {' or '.join([*map(repr, choices), *others])}, not {value!r}"
             )
+
+    def require_path(self, name: str) -> None:
+        """Keeps it as a string."""
+        if (value := getattr(self, name)) is None:
+            return
+        if not (isinstance(value, str | os.PathLike) and os.fspath(value)):
+            raise SettingsError(f"{name} must be a name or a path, not {value!r}")
+        object.__setattr__(self, name, os.fspath(value))
 
     def as_dict(self) -> dict[str, Any]:
         """The settings as a model stores them: plain JSON values."""

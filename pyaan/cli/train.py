@@ -155,6 +155,7 @@ def _report(model: Model, args: argparse.Namespace, seconds: float) -> None:
             "labels": model.classes_.tolist(),
             "settings": model.settings,
             "history": model.history_,
+            "source_verdict": getattr(model, "source_verdict_", None),
         }
         options.print_json(summary)
     else:
@@ -163,3 +164,5 @@ def _report(model: Model, args: argparse.Namespace, seconds: float) -> None:
             f"and saved it to {args.output} ({size / 1e6:,.1f} MB)",
             file=sys.stderr,
         )
+        if verdict := getattr(model, "source_verdict_", None):
+            print(verdict, file=sys.stderr)

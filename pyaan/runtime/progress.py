@@ -9,13 +9,23 @@ from pyaan.runtime import distributed
 _DELAY_SECONDS = 0.5
 
 
+def _shown(enabled: bool | None) -> bool:
+    if enabled is None:
+        enabled = sys.stderr is not None and sys.stderr.isatty()
+    return enabled and distributed.is_main()
+
+
+def announce(outcome: str, enabled: bool | None) -> None:
+    """Tells whoever watches the bars how the work ended."""
+    if _shown(enabled):
+        print(outcome, file=sys.stderr)
+
+
 class Progress:
     """Shows rate and time left on stderr. `enabled=None` means only on a terminal."""
 
     def __init__(self, description: str, total: float | None, enabled: bool | None, unit: str = "it") -> None:
-        if enabled is None:
-            enabled = sys.stderr is not None and sys.stderr.isatty()
-        self._enabled = enabled and distributed.is_main()
+        self._enabled = _shown(enabled)
         self._options = {"desc": description, "total": total, "unit": unit}
         self._started = time.monotonic()
         self._bar: Any = None

@@ -42,10 +42,13 @@ class SCBow(Model):
         history: Iterable[Mapping[str, Any]] = (),
         texts_seen: int = 0,
         asked_min_count: int | None = None,
+        source_verdict: str | None = None,
     ) -> None:
         super().__init__(classes, settings, multilabel, history)
         self._weights, self._calibration, self._texts_seen = weights, calibration, texts_seen
         self._asked_min_count = asked_min_count
+        #: After training with `source=`: whether the adversary was used, and its cost and gain.
+        self.source_verdict_ = source_verdict
         self._labels = self.classes_.tolist()
 
     def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
@@ -154,7 +157,8 @@ class SCBow(Model):
     def _state(self) -> tuple[dict[str, Any], Tensors]:
         metadata, tensors = self._weights.state()
         metadata |= {"link": self._calibration._asdict(), "texts_seen": self._texts_seen}
-        return metadata | {"asked_min_count": self._asked_min_count}, tensors
+        metadata |= {"asked_min_count": self._asked_min_count, "source_verdict": self.source_verdict_}
+        return metadata, tensors
 
     @classmethod
     def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> SCBow:
@@ -163,8 +167,16 @@ class SCBow(Model):
         calibration = Calibration(bool(link["softmax"]), float(link["slope"]), float(link["shift"]))
         # Format 1 does not say who chose the count, but its rules never chose more than 3.
         used = metadata["settings"].get("min_count") or 0
-        metadata = {"asked_min_count": used if used > 3 else None} | metadata
-        names = "classes", "settings", "multilabel", "history", "texts_seen", "asked_min_count"
+        metadata = {"asked_min_count": used if used > 3 else None, "source_verdict": None} | metadata
+        names = (
+            "classes",
+            "settings",
+            "multilabel",
+            "history",
+            "texts_seen",
+            "asked_min_count",
+            "source_verdict",
+        )
         model = cls(weights, calibration, *(metadata[name] for name in names))
         if model._predictor.classes != len(model.classes_):
             raise ValueError("the weights do not fit the labels")

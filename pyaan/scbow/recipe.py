@@ -113,7 +113,19 @@ _SETTINGS = (
 
 PRESETS = {
     None: Recipe(
-        open=frozenset({"char_ngrams", "buckets", "min_count", "dim", "loss", "lr", "epochs", "adversary"}),
+        open=frozenset(
+            {
+                "char_ngrams",
+                "buckets",
+                "min_count",
+                "dim",
+                "loss",
+                "lr",
+                "epochs",
+                "adversary",
+                "counts_repeats",
+            }
+        ),
         tokenizer="unicode",
         word_ngrams=2,
         pooling="idf",
@@ -168,7 +180,10 @@ def starting_recipe(settings: SCBowSettings, earlier: Weights | None = None) -> 
     if earlier:
         counts_repeats, has_prior = earlier.features.counts_repeats, earlier.prior is not None
         preset = replace(
-            preset, open=preset.open - {"dim"}, counts_repeats=counts_repeats, has_prior=has_prior
+            preset,
+            open=preset.open - {"dim", "counts_repeats"},
+            counts_repeats=counts_repeats,
+            has_prior=has_prior,
         )
     given = {name: value for name in _SETTINGS if (value := getattr(settings, name)) is not None}
     if settings.loss:
@@ -211,7 +226,7 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
         if has_chars and shape.classes > MANY_LABELS
         else recipe.idf_power,
         calibration_texts=sample_size(shape.classes),
-    )
+    ).choosing(counts_repeats=not sources_leak)  # A source's own words are the ones that it repeats.
 
 
 def fit_to_table(recipe: Recipe, shape: Shape, rows: int, entries: int) -> Recipe:

@@ -36,6 +36,8 @@ class SCBowSettings(CommonSettings):
             )
         if self.allow_empty:
             object.__setattr__(self, "loss", "ova")
+        if self.vectors and self.preset:
+            raise SettingsError(f"preset={self.preset!r} has no pretrained vectors: leave out one of the two")
         if self.char_ngrams is not None:
             object.__setattr__(self, "char_ngrams", _checked_lengths(self.char_ngrams))
 

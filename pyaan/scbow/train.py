@@ -12,6 +12,7 @@ from pyaan.data.names import if_present
 from pyaan.errors import SettingsError
 from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import warn
+from pyaan.runtime.progress import announce
 from pyaan.scbow import backends
 from pyaan.scbow.adversary.search import oppose, second_run
 from pyaan.scbow.calibration import Calibration, calibrate
@@ -30,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 _TEXTS_TO_RECALIBRATE = 1000
 # What an earlier model's table fixes, so that continued training cannot change it.
-_FIXED = ("preset", "tokenizer", "word_ngrams", "char_ngrams", "buckets", "dim", "loss")
+_FIXED = ("preset", "tokenizer", "word_ngrams", "char_ngrams", "buckets", "dim", "loss", "vectors")
 
 
 def train_scbow(
@@ -49,6 +50,8 @@ def train_scbow(
     settings = SCBowSettings.from_options(options)
     if settings.adversary and source is None:
         raise SettingsError("adversary needs source=, the column or list that says where each text came from")
+    if settings.vectors and source is not None and settings.adversary != 0:
+        raise SettingsError("vectors would bring back the words that source= takes out: use one of the two")
     earlier = _continued(start_from)
     if earlier:
         settings = _inheriting(settings, earlier)
@@ -68,12 +71,21 @@ def train_scbow(
     problem = build_problem(corpus, recipe, threads, earlier, sharded=native, plain_sgd=plain_sgd)
     class_weights = corpus.class_weights
     del corpus
+    vectors = None
+    if settings.vectors and not earlier:
+        from pyaan.scbow.word_vectors import WordVectors  # which needs SciPy
+
+        vectors = WordVectors(settings.vectors, problem)
 
     monitor = Monitor("training", settings.progress, held_back)
     with backends.open_backend(settings, problem, sources) as backend:
+        verdict = None
         if sources is not None:
-            problem = oppose(problem, sources, backend, settings.progress)
+            problem, verdict = oppose(problem, sources, backend, settings.progress)
         held_out = fit(problem, backend, monitor, second_run(problem, backend, settings.progress))
+    weights = problem.weights
+    if vectors and held_out:
+        weights, held_out = vectors.fold_in(held_out)
 
     calibration = earlier._calibration if earlier else Calibration(softmax=problem.recipe.loss == "softmax")
     if held_out and (not earlier or len(problem.examples) >= _TEXTS_TO_RECALIBRATE):
@@ -84,7 +96,6 @@ def train_scbow(
         chosen["adversary"] = None
     resolved = dataclasses.replace(settings, **chosen).as_dict()
     texts_seen = len(problem.examples) + (earlier._texts_seen if earlier else 0)
-    weights = problem.weights
     if weights.prior:
         prior = prior_for_prediction(weights.prior, calibration, texts_seen, class_weights)
         if held_out and not earlier and not settings.allow_empty:
@@ -99,8 +110,12 @@ def train_scbow(
         monitor.history,
         texts_seen,
         settings.min_count,
+        verdict,
     )
     model.threads = settings.threads
+    if verdict:
+        logger.info("%s", verdict)
+        announce(verdict, settings.progress)
     return model
 
 

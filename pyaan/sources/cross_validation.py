@@ -13,7 +13,7 @@ from pyaan.errors import DataError, PyaanWarning
 from pyaan.runtime.messages import counted
 from pyaan.runtime.progress import Progress
 from pyaan.scbow.adversary.cells import SourceLabels, check_source_labels
-from pyaan.scbow.adversary.search import deal_sources
+from pyaan.scbow.adversary.pilots import deal_sources
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.train import train_scbow

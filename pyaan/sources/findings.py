@@ -1,6 +1,7 @@
 """What an audit found, for programs and for people."""
 
 import dataclasses
+import textwrap
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -69,14 +70,15 @@ class Audit:
     def verdict(self) -> str:
         gap, after = (100 * scores.gap.value for scores in (self.plain, self.robust))
         if self.leaks:
-            return (
-                f"The classifier learns the source: it scores {gap:.1f} points more on sources that it has "
-                f"seen. With the adversary that gap is {after:.1f}."
+            finding = f"The classifier learns the source: it scores {gap:.1f} points more on sources that it has seen."
+            if self.robust_model.settings["adversary"]:
+                finding += f" With the adversary that gap is {after:.1f}."
+        else:
+            finding = (
+                "No sign that the classifier learns the source: seeing one is worth at most "
+                f"{100 * max(self.plain.gap.high, 0):.1f} points."
             )
-        return (
-            "No sign that the classifier learns the source: seeing one is worth at most "
-            f"{100 * max(self.plain.gap.high, 0):.1f} points."
-        )
+        return f"{finding} {self.robust_model.source_verdict_ or ''}".strip()
 
     def neighbours(self, word: str, count: int = 6) -> Neighbours:
         """The words that each model treats most like `word`."""
@@ -102,7 +104,6 @@ class Audit:
             ["gain on held-out sources", "", self.held_out_gain],
         ]
         parts = [
-            self.verdict,
             f"{self.texts:,} texts from {self.sources:,} sources. The source alone predicts "
             f"{self.source_alone}% of the labels,\nand the commonest label {100 * self.baseline:.1f}%.",
             _table(accuracies, "<>>"),
@@ -122,7 +123,7 @@ class Audit:
                 for f in self.features
             ]
             parts.append(_table([[*head, "with the adversary"], *rows], "<<>><>>"))
-        return "\n\n".join(parts)
+        return "\n\n".join([*parts, textwrap.fill(self.verdict, 100)])
 
 
 def _table(rows: list[list[Any]], alignment: str) -> str:

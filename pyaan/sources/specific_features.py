@@ -44,6 +44,8 @@ class FeatureStudy:
         threads = thread_count(settings.threads)
         dataset = open_dataset({"text": found.texts}, columns={"label": found.labels})
         recipe = starting_recipe(settings)
+        # With each feature listed once in a text, its count is that of its texts.
+        recipe = dataclasses.replace(recipe, counts_repeats=False, open=recipe.open - {"counts_repeats"})
         corpus = read_corpus(dataset, "label", recipe, dataclasses.replace(settings, progress=False))
         problem = build_problem(corpus, recipe, threads)
         self._found, self._examples, self._weights = found, problem.examples, problem.weights

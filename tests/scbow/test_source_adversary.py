@@ -3,6 +3,8 @@ import functools
 import logging
 import math
 import os
+import random
+import re
 import signal
 import threading
 
@@ -12,7 +14,7 @@ import pytest
 import pyaan
 from pyaan import _core
 from pyaan.data import open_dataset, synthetic
-from pyaan.scbow.adversary import search
+from pyaan.scbow.adversary import pilots
 from pyaan.scbow.adversary.cells import SourceLabels, find_source_labels
 from pyaan.scbow.backends.native import native_backend
 from pyaan.scbow.corpus import read_corpus
@@ -265,14 +267,50 @@ def test_divergence_names_the_strength():
 
 
 def test_pilots_on_large_data_use_a_sample_of_the_sources(monkeypatch):
-    monkeypatch.setattr(search, "ENOUGH_TEXTS", 500)
+    monkeypatch.setattr(pilots, "ENOUGH_TEXTS", 500)
     reviews = synthetic.reviews(4000, products=160)
     problem, source_labels = problem_and_sources(reviews.train)
-    pilots = search.Pilots(
+    trials = pilots.Pilots(
         problem,
         source_labels,
         native_backend,
         False,
     )
-    assert [len(half.cells) for half in pilots._halves] == [40, 40]
+    assert [len(half.cells) for half in trials._halves] == [40, 40]
     assert accuracy(fit(reviews.train, source="product"), reviews.reversed) > 0.82
+
+
+def separate_languages(sources, share_of_rare, seed):
+    """No word occurs in two sources, and the odd sources have more of the rare label."""
+    rng, table = random.Random(seed), {"text": [], "label": [], "source": []}
+    for _ in range(3000):
+        source = rng.randrange(sources)
+        label = int(rng.random() < share_of_rare[source % 2])
+        words = [rng.randrange(60) + (60 * label + 60) * (rng.random() < 0.05) for _ in range(15)]
+        table["text"].append(" ".join(chr(0x4E00 + 200 * source + word) for word in words))
+        table["label"].append(label)
+        table["source"].append(source)
+    return table
+
+
+@pytest.mark.parametrize("sources", [3, 20])
+@pytest.mark.parametrize("share_of_rare", [(0.03, 0.25), (0.3, 0.7), (0.05, 0.95)], ids=str)
+def test_sources_that_share_no_words_are_left_alone(sources, share_of_rare):
+    train, test = (separate_languages(sources, share_of_rare, seed) for seed in (0, 1))
+    plain, robust = (fit(train, source=source) for source in (None, "source"))
+    assert robust.evaluate(test).auc > plain.evaluate(test).auc - 0.015
+    assert "was not used" in robust.source_verdict_
+
+
+def test_the_verdict_gives_the_cost_and_the_gain_and_is_saved(tmp_path, capsys):
+    plain, robust = fit(TRAIN), fit(TRAIN, source="product", progress=True)
+    assert robust.source_verdict_ in capsys.readouterr().err
+    robust.save(tmp_path / "m")
+    verdict = pyaan.load(tmp_path / "m").source_verdict_
+    cost, gain = map(float, re.search(r"was used.*costs (\S+) .*gains (\S+) ", verdict).groups())
+    assert cost == pytest.approx(
+        100 * (accuracy(plain, REVIEWS.seen) - accuracy(robust, REVIEWS.seen)), abs=4
+    )
+    real_gain = 100 * (accuracy(robust, REVIEWS.reversed) - max(accuracy(plain, REVIEWS.reversed), 0.5))
+    assert gain == pytest.approx(real_gain, abs=10)
+    assert plain.source_verdict_ is None

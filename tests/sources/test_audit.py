@@ -48,7 +48,7 @@ def test_a_name_leaves_the_opinion_words_with_the_adversary(leaky):
     assert name.lower() not in dict(before)
     assert before[0][1] >= before[-1][1] > 0.9
     assert not NAMES & dict(leaky.neighbours("excellent", 5).robust).keys()
-    assert NAMES & dict(leaky.neighbours("excellent", 15).plain).keys()
+    assert NAMES & dict(leaky.neighbours("excellent", 10).plain).keys()
     for unknown in ("zzzz", "two words", None):
         with pytest.raises(pyaan.DataError, match="not a single word"):
             leaky.neighbours(unknown)

@@ -1,38 +1,20 @@
-"""Chooses the adversary's strength and when to stop, from the training data alone.
+"""Chooses whether to use the adversary, at what strength and for how long, and says why."""
 
-The sources are dealt into two halves, and a pilot model is trained on each. Every text is then new to one
-pilot, source and all. A few probe texts are kept from both, so that they are also scored by a pilot that
-knows their source but not them: what they gain by that is the leak. A plan's score is its accuracy on the
-new sources with the leak turned against it, which is what sources with their labels reversed would get.
-"""
-
-import logging
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from pyaan import _core
 from pyaan.data import Column
-from pyaan.scbow.adversary.cells import NO_CELL, Cells, SourceLabels, find_source_labels
-from pyaan.scbow.calibration import HeldOut
+from pyaan.runtime.messages import counted
+from pyaan.scbow.adversary.cells import SourceLabels, find_source_labels
+from pyaan.scbow.adversary.pilots import Pilots, Plan, Trial, with_pressure
 from pyaan.scbow.fit import Backend, fit_copy
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
-from pyaan.scbow.recipe import affordable_epochs, sample_size, with_adversary
+from pyaan.scbow.recipe import affordable_epochs, with_adversary
 from pyaan.scbow.weights import Weights
 
-logger = logging.getLogger(__name__)
-
 USUAL_EPOCHS = 4
-# Large data is dealt into more hands than two, while each keeps this many texts, and sources per label.
-ENOUGH_TEXTS, ENOUGH_SOURCES = 25_000, 20
-PROBE_SHARE = 0.15
-FEWEST_PROBES = 30
-SOFTNESS = 0.25  # of the margins' spread. Counting near misses in part makes scores much less noisy.
 STRONGER, WEAKER = (3.0, 10.0, 30.0, 100.0), (0.3, 0.1, 0.03)
 LONGER = (8, 16, 32)
 LEAST_AGREEMENT = 0.01
@@ -43,32 +25,24 @@ GAIN_TO_LEAVE = 0.005  # for a weaker or longer plan, times the agreement
 
 
 _OTHER_SEED = 1 << 62
+_AS_ASKED = "That was fixed by the settings, so its cost and gain were not measured."
 
 
-class Plan(NamedTuple):
-    strength: float
-    epochs: int  # in all
-
-
-class Trial(NamedTuple):
-    plan: Plan
-    score: float  # -inf for a run that diverged
-    on_new_sources: float
-
-
-def oppose(problem: Problem, sources: Column, backend: Backend, progress: bool | None) -> Problem:
-    """The problem with an adversary, at the strength and length that suit its sources."""
+def oppose(problem: Problem, sources: Column, backend: Backend, progress: bool | None) -> tuple[Problem, str]:
+    """The problem with an adversary at the strength and length that suit its sources, and the verdict."""
     recipe = problem.recipe
     source_labels = find_source_labels(sources, problem.labels, problem.text_weights, recipe.seed)
     cells = source_labels.cells()
-    if recipe.optimizer == "sgd":
-        plan = choose_plan(problem, source_labels, backend, progress)
-        return replace(problem, recipe=with_adversary(recipe, *plan), cells=_with_pressure(cells, problem))
     if not cells:
-        return problem
-    return replace(
-        problem, recipe=with_adversary(recipe, recipe.adversary or 0.0, recipe.epochs), cells=cells
-    )
+        plan, reason = Plan(0.0, recipe.epochs), "No label has several sources for it to tell apart."
+        if recipe.optimizer == "adam":
+            return problem, _verdict(plan, reason)
+    elif recipe.optimizer == "adam":
+        plan, reason = Plan(recipe.adversary or 0.0, recipe.epochs), _AS_ASKED
+    else:
+        plan, reason = choose_plan(problem, source_labels, backend, progress)
+    cells = with_pressure(cells, problem) if recipe.optimizer == "sgd" else cells
+    return replace(problem, recipe=with_adversary(recipe, *plan), cells=cells), _verdict(plan, reason)
 
 
 def second_run(problem: Problem, backend: Backend, progress: bool | None) -> Weights | None:
@@ -80,114 +54,33 @@ def second_run(problem: Problem, backend: Backend, progress: bool | None) -> Wei
     return fit_copy(replace(problem, recipe=recipe), backend, Monitor("training, first run", progress))
 
 
-def _with_pressure(cells: Cells, problem: Problem) -> Cells:
-    """The more a feature keeps to a few sources, the harder the adversary may push it."""
-    clustering = _core.source_clustering(problem.examples, cells, len(problem.labels.classes))
-    clusters = clustering > 1e-6
-    pressure = 1 + problem.recipe.clustering_weight * np.log1p(clustering * clusters)
-    return replace(cells, pressure=np.where(clusters, pressure, 0).astype(np.float32))
-
-
-class Pilots:
-    def __init__(
-        self, problem: Problem, source_labels: SourceLabels, backend: Backend, progress: bool | None
-    ) -> None:
-        self._backend, self._progress = backend, progress
-        random = np.random.default_rng([problem.recipe.seed, 1])
-        count = len(source_labels.sources)
-        weights = np.ones(count, np.float32) if problem.text_weights is None else problem.text_weights
-        # A text without a source may come from a held-out one, and would make that look new when it is not.
-        weights = weights * (source_labels.sources >= 0)
-        cells = source_labels.cells()
-        sources = len(np.unique(source_labels.sources[cells.of_text != NO_CELL])) // len(
-            problem.labels.classes
-        )
-        hands = min(int(np.count_nonzero(weights)) // ENOUGH_TEXTS, sources // ENOUGH_SOURCES)
-        side = deal_sources(source_labels, random, max(hands, 2))
-        weights = weights * (side < 2)
-        probe = (cells.of_text != NO_CELL) & (side < 2) & (random.random(count) < PROBE_SHARE)
-        most = 2 * sample_size(len(problem.labels.classes))
-        probe[random.permutation(np.flatnonzero(probe))[most:]] = False
-        self._halves = []
-        for half in (0, 1):
-            trains = (side == half) & ~probe
-            cells = _with_pressure(source_labels.cells(trains), problem)
-            self._halves.append(replace(problem, text_weights=weights * trains, cells=cells))
-        others = random.permutation(np.flatnonzero((weights > 0) & ~probe))[:most]
-        self._scored = np.union1d(np.flatnonzero(probe), others)
-        self._side, self._probe = side[self._scored], probe[self._scored]
-        self._weights = weights[self._scored]
-
-    @property
-    def can_judge(self) -> bool:
-        return int(self._probe.sum()) >= FEWEST_PROBES and all(half.cells for half in self._halves)
-
-    @np.errstate(all="ignore")
-    def run(self, plan: Plan) -> Trial:
-        margins = np.stack([self._margins(half, plan) for half in self._halves])
-        for half in (0, 1):
-            margins[half] /= margins[half, self._side != half].std() + 1e-30
-        everyone = np.arange(len(self._scored))
-        new, known = margins[1 - self._side, everyone], margins[self._side, everyone]
-        leak = np.average((known - new)[self._probe], weights=self._weights[self._probe])
-        # A negative leak is a model that learns the sources backwards, which is no better.
-        on_new, on_known, score = (self._soft_accuracy(new + shift) for shift in (0, leak, -abs(leak)))
-        logger.info(
-            "strength %.2g, %d epochs: about %.1f%% on new sources, %.1f%% on known ones, %.1f%% at worst",
-            *plan,
-            *(100 * value for value in (on_new, on_known, score)),
-        )
-        return Trial(plan, score if math.isfinite(score) else -math.inf, on_new)
-
-    def _margins(self, half: Problem, plan: Plan) -> NDArray[np.float64]:
-        """For each scored text, the best true label's logit less the best false one's."""
-        problem = replace(half, recipe=with_adversary(half.recipe, *plan))
-        monitor = Monitor(f"trying strength {plan.strength:.2g}", self._progress)
-        weights = fit_copy(problem, self._backend, monitor)
-        if weights is None:
-            return np.full(len(self._scored), np.nan)
-        hidden = _core.hidden_vectors(problem.examples, weights.table, self._scored, problem.threads)
-        logits = hidden[:, : weights.width]
-        logits = logits if weights.output is None else logits @ weights.output.T
-        logits = logits + weights.prior.bias if weights.prior else logits
-        truth, least = HeldOut(self._scored, logits).truth(problem.labels), logits.min(1, keepdims=True)
-        best_true, best_false = np.where(truth, logits, least).max(1), np.where(truth, least, logits).max(1)
-        margins: NDArray[np.float64] = best_true.astype(np.float64) - best_false
-        return margins
-
-    def _soft_accuracy(self, margins: NDArray[np.float64]) -> float:
-        return float(np.average(0.5 + 0.5 * np.tanh(0.85 * margins / SOFTNESS), weights=self._weights))
-
-
-def deal_sources(source_labels: SourceLabels, random: np.random.Generator, hands: int) -> NDArray[np.intp]:
-    """Each text's hand. Sources stay whole, and the hands get like shares of each label."""
-    _, sources, sizes = np.unique(source_labels.sources, return_inverse=True, return_counts=True)
-    # The label of one random text stands for the source's mix.
-    label, order = np.zeros(len(sizes), np.int32), random.permutation(len(sources))
-    label[sources[order]] = source_labels.labels[order]
-    hand = np.empty(len(sizes), np.intp)
-    hand[np.lexsort((random.random(len(sizes)), sizes, label))] = np.arange(len(sizes)) % hands
-    return hand[sources]
-
-
 def choose_plan(
     problem: Problem, source_labels: SourceLabels, backend: Backend, progress: bool | None
-) -> Plan:
-    """Searches only for what the user left open."""
+) -> tuple[Plan, str]:
+    """Searches only for what the user left open. Returns the reason too."""
     recipe, plain = problem.recipe, Plan(0.0, problem.recipe.epochs)
     fixed_strength, fixed_epochs = "adversary" not in recipe.open, "epochs" not in recipe.open
     start = Plan(recipe.adversary or 1.0, plain.epochs if fixed_epochs else USUAL_EPOCHS)
-    affordable = plain.epochs if fixed_epochs else affordable_epochs(len(problem.examples.rows))
+    most_epochs = (
+        plain.epochs if fixed_epochs else max(start.epochs, affordable_epochs(len(problem.examples.rows)))
+    )
     agreement = source_labels.agreement()
-    if not len(source_labels.cells()) or (not fixed_strength and agreement < LEAST_AGREEMENT):
-        logger.info("the source says next to nothing of the label, so the adversary stays off")
-        return plain
+    if not fixed_strength and agreement < LEAST_AGREEMENT:
+        return plain, "The source says next to nothing of the label, so there is no leak to remove."
     if fixed_epochs and fixed_strength:
-        return start
+        return start, _AS_ASKED
     pilots = Pilots(problem, source_labels, backend, progress)
-    if not pilots.can_judge:
-        logger.info("too few sources or texts to hold some out, so the strength is %g", start.strength)
-        return Plan(start.strength, max(start.epochs, affordable))
+    if not pilots.can_oppose:
+        if not fixed_strength and pilots.can_train:
+            without = pilots.run(plain)
+            # At best, the adversary makes every source score as a new one does.
+            ideal = Trial(start, *[without.on_new_sources] * 3)
+            cost, gain = _cost_and_gain(ideal, without, pilots.chance)
+            if not _pays(cost, gain, agreement):
+                return plain, f"By a trial without it, at best it {_effects(cost, gain)}."
+        return Plan(
+            start.strength, most_epochs
+        ), "There are too few sources or texts to measure its cost and gain."
 
     def climb(best: Trial, plans: Iterable[Plan], least: float) -> Trial:
         for plan in plans:
@@ -202,16 +95,49 @@ def choose_plan(
         return best
 
     best = first = pilots.run(start)
-    gain = GAIN_TO_LEAVE * max(agreement, 0)
+    to_leave = GAIN_TO_LEAVE * max(agreement, 0)
     if not fixed_strength:
         if math.isfinite(first.score):
             best = climb(first, [Plan(strength, start.epochs) for strength in STRONGER], GAIN_TO_STRENGTHEN)
         if best is first:
-            best = climb(first, [Plan(strength, start.epochs) for strength in WEAKER], gain)
+            best = climb(first, [Plan(strength, start.epochs) for strength in WEAKER], to_leave)
     if not fixed_epochs:
-        longer = [epochs for epochs in LONGER if epochs <= 2 * max(start.epochs, affordable)]
-        best = climb(best, [Plan(best.plan.strength, epochs) for epochs in longer], gain)
-    if not fixed_strength:
-        best = climb(best, [plain], 2 * gain)
-    logger.info("chose strength %.2g and %d epochs", *best.plan)
-    return best.plan
+        longer = [Plan(best.plan.strength, epochs) for epochs in LONGER if epochs <= 2 * most_epochs]
+        best = climb(best, longer, to_leave)
+    without = pilots.run(plain)
+    if not math.isfinite(best.score + without.score):
+        return (best.plan if fixed_strength else plain), "Its trials diverged."
+    cost, gain = _cost_and_gain(best, without, pilots.chance)
+    used = fixed_strength or _pays(cost, gain, agreement)
+    return best.plan if used else plain, f"In trials on half of the data it {_effects(cost, gain)}."
+
+
+def _cost_and_gain(opposed: Trial, plain: Trial, chance: float) -> tuple[float, float]:
+    """Rising from below chance to chance is no gain: a model that knows nothing gets as far."""
+    return plain.on_known_sources - opposed.on_known_sources, max(opposed.score, chance) - max(
+        plain.score, chance
+    )
+
+
+def _pays(cost: float, gain: float, agreement: float) -> bool:
+    """Where a source has several labels, part of what seems a leak is its own way of saying each, which a
+    change of label would not turn against the model."""
+    return gain * math.sqrt(agreement) > max(cost, GAIN_TO_STRENGTHEN)
+
+
+def _effects(cost: float, gain: float) -> str:
+    on_known = f"{_change(-cost)} points of balanced accuracy on known sources"
+    return f"{on_known}, and {_change(gain)} when a source's label changes"
+
+
+def _change(difference: float) -> str:
+    return f"{'costs' if difference < 0 else 'gains'} {100 * abs(difference):.1f}"
+
+
+def _verdict(plan: Plan, reason: str) -> str:
+    use = (
+        f"used, at strength {plan.strength:g} for {counted(plan.epochs, 'epoch')}"
+        if plan.strength
+        else "not used"
+    )
+    return f"The source adversary was {use}. {reason}"

@@ -93,7 +93,13 @@ class TorchSgd:
         self._ranks.add_up([own_updates])
         examples, weights = self._classifier.problem.examples, self._classifier.problem.weights
         logits = _core.held_out_logits(
-            examples, weights.table, weights.output, texts, own_updates.cpu().numpy(), self._total_rate
+            examples,
+            weights.table,
+            weights.output,
+            texts,
+            own_updates.cpu().numpy(),
+            self._total_rate,
+            self._classifier.problem.recipe.loss == "softmax",
         )
         return HeldOut(texts, logits.reshape(len(texts), -1))
 

@@ -1,0 +1,152 @@
+"""Estimates what a plan would score on known, new and reversed sources, from the training data alone.
+
+The sources are dealt into two halves, and a pilot model is trained on each. Every text is then new to one
+pilot, source and all. A few probe texts are kept from both, so that they are also scored by a pilot that
+knows their source but not them: what they gain by that is the leak. Turned against the new sources, it gives
+what sources with their labels reversed would get. Each label counts the same, or a model that had forgotten
+everything but the commonest would look sound.
+"""
+
+import logging
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan import _core
+from pyaan.scbow.adversary.cells import NO_CELL, Cells, SourceLabels
+from pyaan.scbow.calibration import HeldOut
+from pyaan.scbow.fit import Backend, fit_copy
+from pyaan.scbow.monitor import Monitor
+from pyaan.scbow.problem import Problem
+from pyaan.scbow.recipe import sample_size, with_adversary
+
+logger = logging.getLogger(__name__)
+
+# Large data is dealt into more hands than two, while each keeps this many texts, and sources per label.
+ENOUGH_TEXTS, ENOUGH_SOURCES = 25_000, 20
+PROBE_SHARE = 0.15
+FEWEST_PROBES = 30
+SOFTNESS = 0.25  # of the margins' spread. Counting near misses in part makes scores much less noisy.
+
+
+class Plan(NamedTuple):
+    strength: float
+    epochs: int  # in all
+
+
+class Trial(NamedTuple):
+    """Balanced accuracies."""
+
+    plan: Plan
+    score: float  # on reversed sources; -inf for a run that diverged
+    on_new_sources: float
+    on_known_sources: float
+
+
+def with_pressure(cells: Cells, problem: Problem) -> Cells:
+    """The more a feature keeps to a few sources, the harder the adversary may push it."""
+    clustering = _core.source_clustering(problem.examples, cells, len(problem.labels.classes))
+    clusters = clustering > 1e-6
+    pressure = 1 + problem.recipe.clustering_weight * np.log1p(clustering * clusters)
+    return replace(cells, pressure=np.where(clusters, pressure, 0).astype(np.float32))
+
+
+class Pilots:
+    def __init__(
+        self, problem: Problem, source_labels: SourceLabels, backend: Backend, progress: bool | None
+    ) -> None:
+        self._backend, self._progress = backend, progress
+        random = np.random.default_rng([problem.recipe.seed, 1])
+        count = len(source_labels.sources)
+        weights = np.ones(count, np.float32) if problem.text_weights is None else problem.text_weights
+        # A text without a source may come from a held-out one, and would make that look new when it is not.
+        weights = weights * (source_labels.sources >= 0)
+        cells = source_labels.cells()
+        sources = len(np.unique(source_labels.sources[cells.of_text != NO_CELL])) // len(
+            problem.labels.classes
+        )
+        hands = min(int(np.count_nonzero(weights)) // ENOUGH_TEXTS, sources // ENOUGH_SOURCES)
+        side = deal_sources(source_labels, random, max(hands, 2))
+        weights = weights * (side < 2)
+        probe = (cells.of_text != NO_CELL) & (side < 2) & (random.random(count) < PROBE_SHARE)
+        most = 2 * sample_size(len(problem.labels.classes))
+        probe[random.permutation(np.flatnonzero(probe))[most:]] = False
+        self._halves = []
+        for half in (0, 1):
+            trains = (side == half) & ~probe
+            cells = with_pressure(source_labels.cells(trains), problem)
+            self._halves.append(replace(problem, text_weights=weights * trains, cells=cells))
+        others = random.permutation(np.flatnonzero((weights > 0) & ~probe))[:most]
+        self._scored = np.union1d(np.flatnonzero(probe), others)
+        self._side, self._probe = side[self._scored], probe[self._scored]
+        self._labels, self._weights = source_labels.labels[self._scored], weights[self._scored]
+        self.chance = 1 / max(len(np.unique(self._labels)), 1)
+
+    @property
+    def can_train(self) -> bool:
+        """Whether plain training can be judged."""
+        labels_of_halves = (np.unique(self._labels[self._side == half]) for half in (0, 1))
+        return int(self._probe.sum()) >= FEWEST_PROBES and all(len(own) > 1 for own in labels_of_halves)
+
+    @property
+    def can_oppose(self) -> bool:
+        return self.can_train and all(half.cells for half in self._halves)
+
+    @np.errstate(all="ignore")
+    def run(self, plan: Plan) -> Trial:
+        margins = np.stack([self._margins(half, plan) for half in (0, 1)])
+        for half in (0, 1):
+            margins[half] /= margins[half, self._side != half].std() + 1e-30
+        everyone = np.arange(len(self._scored))
+        new, known = margins[1 - self._side, everyone], margins[self._side, everyone]
+        leak = np.average(known - new, weights=self._balanced(self._probe))
+        # A negative leak is a model that learns the sources backwards, which is no better.
+        on_new, score = (self._soft_accuracy(new + shift, True) for shift in (0, -abs(leak)))
+        on_known = self._soft_accuracy(known, self._probe)
+        logger.info(
+            "strength %.2g, %d epochs: about %.1f%% on new sources, %.1f%% on known ones, %.1f%% at worst",
+            *plan,
+            *(100 * value for value in (on_new, on_known, score)),
+        )
+        return Trial(plan, score if math.isfinite(score) else -math.inf, on_new, on_known)
+
+    def _margins(self, half: int, plan: Plan) -> NDArray[np.float64]:
+        """For each scored text, the best true label's logit less the best false one's."""
+        problem = replace(self._halves[half], recipe=with_adversary(self._halves[half].recipe, *plan))
+        monitor = Monitor(f"trying strength {plan.strength:.2g}", self._progress)
+        weights = fit_copy(problem, self._backend, monitor)
+        if weights is None:
+            return np.full(len(self._scored), np.nan)
+        hidden = _core.hidden_vectors(problem.examples, weights.table, self._scored, problem.threads)
+        logits = hidden[:, : weights.width]
+        logits = logits if weights.output is None else logits @ weights.output.T
+        # This takes out the labels' shares, whether the bias holds them or the common words.
+        logits = logits - (self._balanced(self._side != half) @ logits).astype(np.float32)
+        truth, least = HeldOut(self._scored, logits).truth(problem.labels), logits.min(1, keepdims=True)
+        best_true, best_false = np.where(truth, logits, least).max(1), np.where(truth, least, logits).max(1)
+        margins: NDArray[np.float64] = best_true.astype(np.float64) - best_false
+        return margins
+
+    def _soft_accuracy(self, margins: NDArray[np.float64], among: NDArray[np.bool_] | bool) -> float:
+        return float(self._balanced(among) @ (0.5 + 0.5 * np.tanh(0.85 * margins / SOFTNESS)))
+
+    def _balanced(self, among: NDArray[np.bool_] | bool) -> NDArray[np.float64]:
+        """Weights for those of the scored texts, which add up to 1 and are the same for each label."""
+        weights = self._weights.astype(np.float64) * among
+        weights = weights / np.maximum(np.bincount(self._labels, weights), 1e-30)[self._labels]
+        shares: NDArray[np.float64] = weights / weights.sum()
+        return shares
+
+
+def deal_sources(source_labels: SourceLabels, random: np.random.Generator, hands: int) -> NDArray[np.intp]:
+    """Each text's hand. Sources stay whole, and the hands get like shares of each label."""
+    _, sources, sizes = np.unique(source_labels.sources, return_inverse=True, return_counts=True)
+    # The label of one random text stands for the source's mix.
+    label, order = np.zeros(len(sizes), np.int32), random.permutation(len(sources))
+    label[sources[order]] = source_labels.labels[order]
+    hand = np.empty(len(sizes), np.intp)
+    hand[np.lexsort((random.random(len(sizes)), sizes, label))] = np.arange(len(sizes)) % hands
+    return hand[sources]

@@ -1,0 +1,86 @@
+"""SCBow with pretrained vectors."""
+
+import random
+
+import numpy as np
+import pytest
+
+import pyaan
+
+
+def word(topic, index):
+    """Its spelling says nothing of its topic."""
+    return "".join(random.Random(f"{topic} {index}").choices("abcdefghijklmnopqrstuvwxyz", k=7))
+
+
+def texts_of(count, indices, seed, topics=4):
+    rng, labels = random.Random(seed), [i % topics for i in range(count)]
+    return [" ".join(word(y, rng.choice(indices)) for _ in range(5)) for y in labels], labels
+
+
+def write_vectors(path, telling, topics=80):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(topics, 40)) * telling
+    with open(path, "w") as file:
+        for topic in range(topics):
+            for index in range(40):
+                print(word(topic, index), *(centres[topic] + rng.normal(size=40)).round(3), file=file)
+    return path
+
+
+@pytest.fixture(scope="module")
+def vectors(tmp_path_factory):
+    return write_vectors(tmp_path_factory.mktemp("vectors") / "words.vec", telling=1)
+
+
+SEEN, UNSEEN = range(20), range(20, 40)
+
+
+@pytest.mark.parametrize(
+    ("topics", "settings"),
+    [(4, {}), (4, {"loss": "ova"}), (4, {"dim": 3}), (4, {"validation": 0.2}), (4, {"threads": 2}), (80, {})],
+    ids=str,
+)
+def test_words_that_training_never_saw_are_understood(vectors, topics, settings):
+    train, test = texts_of(10 * topics, SEEN, 0, topics), texts_of(400, UNSEEN, 1, topics)
+    assert pyaan.train(*train, **settings).evaluate(*test).accuracy < 0.6
+    assert pyaan.train(*train, vectors=vectors, **settings).evaluate(*test).accuracy > 0.9
+
+
+def test_the_saved_model_stands_alone_and_trains_further(tmp_path):
+    path, test = write_vectors(tmp_path / "words.vec", telling=1), texts_of(200, UNSEEN, 1)
+    model = pyaan.train(*texts_of(40, SEEN, 0), vectors=path)
+    model.save(tmp_path / "m")
+    path.unlink()
+    loaded = pyaan.load(tmp_path / "m")
+    np.testing.assert_array_equal(loaded.predict_proba(test[0]), model.predict_proba(test[0]))
+    assert loaded.explain(word(2, 30)).label == 2
+    assert pyaan.train(*texts_of(40, SEEN, 2), start_from=loaded).evaluate(*test).accuracy > 0.9
+
+
+def test_useless_vectors_do_no_harm(tmp_path):
+    path, test = write_vectors(tmp_path / "noise.vec", telling=0), texts_of(400, SEEN, 1)
+    assert pyaan.train(*texts_of(400, SEEN, 0), vectors=path).evaluate(*test).accuracy > 0.99
+
+
+def test_words_under_min_count_stay_out_of_the_file(tmp_path):
+    (tmp_path / "words.vec").write_text(f"{word(0, 0)} 1 0\n{word(1, 0)} 0 1\nsecret1 1 1\n")
+    texts, labels = texts_of(200, SEEN, 0)
+    pyaan.train([*texts, "secret1"], [*labels, 0], vectors=tmp_path / "words.vec", min_count=2).save(
+        tmp_path / "m"
+    )
+    assert b"secret1" not in (tmp_path / "m").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"vectors": 3}, "a name or a path"),
+        ({"vectors": "missing.vec"}, "no such file"),
+        ({"preset": "fasttext"}, "has no pretrained vectors"),
+        ({"source": [0, 1, 2] * 20}, "use one of the two"),
+    ],
+)
+def test_bad_settings_are_named(vectors, settings, message):
+    with pytest.raises(pyaan.PyaanError, match=message):
+        pyaan.train(*texts_of(60, SEEN, 0), **{"vectors": vectors} | settings)
