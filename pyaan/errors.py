@@ -9,6 +9,10 @@ class DataError(PyaanError, ValueError):
     """The texts, labels, sources or keywords cannot be used."""
 
 
+class MissingColumnError(DataError):
+    """The data lacks a column, or any value in it. Where a column is optional, this is caught."""
+
+
 class SettingsError(PyaanError, ValueError):
     """A setting is unknown, out of range, or does not go with another."""
 

@@ -10,6 +10,7 @@ from sklearn.metrics import balanced_accuracy_score
 from benchmarks import harness
 
 DOMAIN_TARGET = "overall"
+POSITIVE = "pos"
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import zipfile
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
 
 from pyaan.aan.corpus import TrainingData
 from pyaan.errors import FileError, ModelFileError, SettingsError
@@ -27,7 +28,8 @@ class Checkpoint:
         task = data.task
         described = [task.keywords, task.labelled, task.targets, data.words, data.classes, data.own_texts]
         digest = hashlib.sha256(json.dumps(described).encode())
-        for array in (data.corpus.words(), data.corpus.word_offsets(), data.labels, data.held_out):
+        labels: list[NDArray[Any]] = [data.labels, data.held_out, *data.held_out_labels.values()]
+        for array in (data.corpus.words(), data.corpus.word_offsets(), *labels):
             digest.update(array.reshape(-1).data)
         self._digest = digest.hexdigest()
 

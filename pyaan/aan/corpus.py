@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ from pyaan.base.holding_out import validation_share
 from pyaan.base.vectors.pretrained import pretrained_vectors
 from pyaan.data import Column, open_dataset
 from pyaan.data.names import if_present
-from pyaan.errors import DataError
+from pyaan.errors import DataError, MissingColumnError
 from pyaan.runtime.machine import require_memory, spill, thread_count
 from pyaan.runtime.progress import Progress
 
@@ -53,6 +54,7 @@ class TrainingData:
     own_texts: int  # those of `data`
     unlabeled_texts: int
     held_out: NDArray[np.bool_]  # [documents]
+    held_out_labels: dict[str, NDArray[np.int32]]  # by aspect, labelled or target: one for each held-out text
     mentions: NDArray[np.bool_]  # [documents, aspects]
     keyword_matches: dict[str, dict[str, int]]
 
@@ -88,13 +90,15 @@ def read_training_data(inputs: Inputs, task: Task, recipe: AANRecipe, settings: 
         read(inputs.unlabeled, {})
     unlabeled_texts = len(corpus) - own_texts
     labels = np.pad(labels, [(0, 0), (0, unlabeled_texts)], constant_values=UNKNOWN)
+    held_out_labels = {}
     if inputs.validation is not None and share is None:
-        is_pair = isinstance(inputs.validation, tuple) and len(inputs.validation) == 2
-        data, given = inputs.validation if is_pair else (inputs.validation, None)
-        labels = np.hstack([labels, known_labels(classes, *read(data, label_columns(task, given)))])
+        data, columns = _validation_columns(inputs, task)
+        held_out_labels = dict(zip(columns, known_labels(classes, *read(data, columns)), strict=True))
+        labels = np.pad(labels, [(0, 0), (0, len(corpus) - labels.shape[1])], constant_values=UNKNOWN)
     held_out = np.arange(len(corpus)) >= own_texts + unlabeled_texts
     if share is not None:
         held_out = hold_out(labels, share, settings.seed)
+        held_out_labels = dict(zip(task.labelled, labels[:, held_out], strict=True))
 
     counts = _vocabulary(corpus, [*task.keywords.values(), *rules.phrases()], recipe.min_count)
     words, pretrained = list(counts), None
@@ -123,9 +127,31 @@ def read_training_data(inputs: Inputs, task: Task, recipe: AANRecipe, settings: 
         own_texts=own_texts,
         unlabeled_texts=unlabeled_texts,
         held_out=held_out,
+        held_out_labels=held_out_labels,
         mentions=mentions,
         keyword_matches=keyword_matches,
     )
+
+
+def _validation_columns(inputs: Inputs, task: Task) -> tuple[Any, dict[str, Any]]:
+    """The data, and where it has labels for each labelled or target aspect. Some aspect must have them."""
+    is_pair = isinstance(inputs.validation, tuple) and len(inputs.validation) == 2
+    data, given = inputs.validation if is_pair else (inputs.validation, None)
+
+    def has_column(aspect: str) -> bool:
+        text = if_present(inputs.text)
+        dataset = open_dataset(data, text=text, columns={aspect: aspect}, encoding=inputs.encoding)
+        try:
+            return sum(map(len, dataset.chunks())) > 0 if dataset.repeatable else aspect in task.labelled
+        except MissingColumnError:
+            return False
+
+    columns, aspects = {}, dict.fromkeys([*task.labelled, *task.targets])
+    if given is None and task.targets:
+        columns = {aspect: aspect for aspect in aspects if has_column(aspect)}
+    elif given is not None and (isinstance(given, Mapping) or hasattr(given, "columns")):
+        columns = {aspect: given[aspect] for aspect in aspects if aspect in given}
+    return data, columns or label_columns(task, given)
 
 
 def _vocabulary(corpus: _core.DocumentCorpus, phrases: list[list[str]], min_count: int) -> dict[str, int]:

@@ -126,6 +126,9 @@ class AAN(Model):
         parts = []
         for part in self._encode(texts, aspect):
             logits, mention = self._folded.logits(part), part.mention
+            if "calibration" in self._tensors:
+                slope, *shifts = self._tensors["calibration"][self._task.number(aspect)]
+                logits = slope * logits + np.array(shifts)
             odds = np.exp(logits - logits.max(1, keepdims=True))
             probabilities = odds / odds.sum(1, keepdims=True)
             if self._unmentioned is not None:
@@ -134,6 +137,11 @@ class AAN(Model):
                 probabilities[:, self._unmentioned] += 1 - mention
             parts.append(probabilities)
         return np.concatenate(parts)
+
+    def _deciding_words(self, text: str, aspect: str | None) -> str:
+        sentences = self._folded.encoder.sentences(text, self._task.number(aspect))
+        most = max((weight for _, _, weight, _ in sentences), default=0)
+        return " ".join(text[start:end] for start, end, weight, _ in sentences if weight >= most / 2)
 
     def _check_aspect(self, aspect: str | None) -> None:
         self._task.number(aspect)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from pyaan.aan import sampling
+from pyaan.aan.calibration import calibrate
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.folded import Encoded, FoldedNetwork
 from pyaan.aan.labels import UNKNOWN
@@ -89,8 +90,16 @@ class Stages:
         self._record({name: torch.as_tensor(total / count) for name, (total, count) in losses.items()})
 
     def result(self) -> Tensors:
-        """The last stage's model, or the best one if validation has labels for a target."""
-        return self._best or self._arrays()
+        """The last stage's model. If validation has labels for a target, the best one, calibrated on them."""
+        if not self._best:
+            return self._arrays()
+        task = self._data.task
+        calibration = np.zeros((len(task.keywords), 1 + len(self._data.classes)), np.float32)
+        calibration[:, 0] = 1
+        for name, logits, labels in self._held_out(self._scorer(self._best)):
+            if name in task.targets:
+                calibration[task.number(name)] = calibrate(logits, labels)
+        return self._best | {"calibration": calibration}
 
     def state(self) -> dict[str, Any]:
         def as_tensors(arrays: Tensors) -> dict[str, torch.Tensor]:
@@ -155,10 +164,10 @@ class Stages:
     def _arrays(self) -> Tensors:
         return self._trainer.network.export(self._trainer.weights) | self._ngram_arrays | self._stances
 
-    def _scorer(self) -> Scorer:
+    def _scorer(self, arrays: Tensors | None = None) -> Scorer:
         """The logits of the model as it stands, by the code that will serve it."""
         ngrams = self._ngrams.native if self._ngrams else None
-        folded = FoldedNetwork(self._data.lexicon, self._recipe.pooling, self._arrays(), ngrams)
+        folded = FoldedNetwork(self._data.lexicon, self._recipe.pooling, arrays or self._arrays(), ngrams)
 
         def logits_of(selection: Selection) -> NDArray[np.float32]:
             corpus, (documents, aspects, _) = self._data.corpus, selection
@@ -194,19 +203,20 @@ class Stages:
 
     def _validate(self) -> tuple[float, bool]:
         """Mean recall on the held-out texts, of the targets if they have labels there, and whether they do."""
-        data, logits_of = self._data, self._scorer()
-        recalls: dict[str, list[float]] = {}
-        for name, labels in zip(data.task.labelled, data.labels, strict=True):
-            texts = np.flatnonzero(data.held_out & (labels != UNKNOWN))
-            if len(texts):
-                predicted = logits_of(
-                    sampling.gather([Group(texts, data.task.number(name), UNKNOWN, 1)])
-                ).argmax(1)
-                recalls[name] = [
-                    np.mean(predicted[labels[texts] == c] == c) for c in np.unique(labels[texts])
-                ]
-        targets = [name for name in recalls if name in data.task.targets]
-        return float(np.mean([np.mean(recalls[name]) for name in targets or recalls])), bool(targets)
+        recalls = {
+            name: np.mean([np.mean(logits[labels == c].argmax(1) == c) for c in np.unique(labels)])
+            for name, logits, labels in self._held_out(self._scorer())
+        }
+        targets = [name for name in recalls if name in self._data.task.targets]
+        return float(np.mean([recalls[name] for name in targets or recalls])), bool(targets)
+
+    def _held_out(self, logits_of: Scorer) -> Iterator[tuple[str, NDArray[np.float32], NDArray[np.int32]]]:
+        """Each aspect that has held-out labels, with its logits for those texts, and the labels."""
+        data = self._data
+        for name, labels in data.held_out_labels.items():
+            if (known := labels != UNKNOWN).any():
+                texts = Group(np.flatnonzero(data.held_out)[known], data.task.number(name), UNKNOWN, 1)
+                yield name, logits_of(sampling.gather([texts])), labels[known]
 
 
 def _with_total_weight(groups: Sequence[Group], total: float) -> list[Group]:

@@ -17,7 +17,8 @@ from pyaan.base.decisions import decided_lists, split_by, top_k
 from pyaan.base.evaluation import Evaluation, Meter
 from pyaan.base.explanation import Explanation
 from pyaan.base.model_file import Tensors, write_model_file
-from pyaan.base.settings import CommonSettings
+from pyaan.base.settings import CommonSettings, whole_number
+from pyaan.base.suggestions import CANDIDATES_PER_PICK, doubts, varied
 from pyaan.base.threshold import ThresholdFinder
 from pyaan.data import Dataset, open_dataset
 from pyaan.data.labels import LabelMatcher
@@ -193,6 +194,23 @@ class Model(ABC):
             scores = dataclasses.replace(scores, threshold=found, answered=answered)
         return scores
 
+    def suggest_texts(self, texts: Any, count: int = 30, *, aspect: str | None = None) -> NDArray[np.int64]:
+        """The positions of the texts most worth labelling, best first: doubtful ones, unlike each other."""
+        count = whole_number("count", count, 1)
+        most, start = CANDIDATES_PER_PICK * count, 0
+        kept: dict[str, tuple[float, int]] = {}  # by wording, so that copies don't crowd the others out
+        for batch in self._batches(texts, aspect):
+            doubt = doubts(self._top(batch, min(5, len(self.classes_)), aspect)[1], self.multilabel)
+            fresh: dict[str, tuple[float, int]] = {}
+            for row in np.argsort(-doubt, kind="stable").tolist():
+                fresh.setdefault(self._deciding_words(batch[row], aspect), (doubt[row], start + row))
+                if len(fresh) == most:
+                    break
+            kept = dict(sorted((fresh | kept).items(), key=lambda item: (-item[1][0], item[1][1]))[:most])
+            start += len(batch)
+        positions = np.array([position for _, position in kept.values()], np.int64)
+        return positions[varied(list(kept), np.array([doubt for doubt, _ in kept.values()]), count)]
+
     @abstractmethod
     def explain(self, text: str) -> Explanation:
         """What in the text led to its label."""
@@ -250,6 +268,9 @@ class Model(ABC):
         parts = self._parts(texts, len(self.classes_))
         tops = [top_k(self._probabilities(part, aspect), k) for _, part in parts]
         return _join([top[0] for top in tops]), _join([top[1] for top in tops])
+
+    def _deciding_words(self, text: str, aspect: str | None) -> str:
+        return text
 
     def _label_column(self, aspect: str | None) -> str:
         return "label"

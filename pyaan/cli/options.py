@@ -76,8 +76,8 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=int, metavar="N", help="CPU threads (default and 0: all)")
 
 
-def load_model(args: argparse.Namespace) -> Model:
-    model = pyaan.load(args.model)
+def load_model(args: argparse.Namespace, path: str | None = None) -> Model:
+    model = pyaan.load(args.model if path is None else path)
     model.threads = args.threads
     return model
 

@@ -14,7 +14,7 @@ from pyaan import _core
 from pyaan.data.headers import HEADER_SEARCH_ROWS
 from pyaan.data.records import read_records
 from pyaan.data.request import RawChunk, Request, rows_per_chunk, to_texts
-from pyaan.errors import DataError
+from pyaan.errors import DataError, MissingColumnError
 from pyaan.runtime.messages import quoted
 
 _SAMPLE_ROWS = 64
@@ -178,7 +178,7 @@ def _read_iterable(data: Any, request: Request) -> Iterator[RawChunk]:
         yield from read_records(named, request)
     else:
         if others := [name for name in request.columns if name not in request.texts]:
-            raise DataError(
+            raise MissingColumnError(
                 f"{request.where} is a sequence of texts, which has no column {others[0]!r}; "
                 "pass those values beside the texts, or pass a table"
             )

@@ -9,7 +9,7 @@ from pyaan import _core
 from pyaan.data.columns import FIELD_ADVICE, SEVERAL, Column, is_missing
 from pyaan.data.headers import Rows, advice_on_numbers, header_score, looks_like_header, names_numbers
 from pyaan.data.names import ABSENT, Name, Place, field_names, fields_of, places_of
-from pyaan.errors import DataError
+from pyaan.errors import DataError, MissingColumnError
 from pyaan.runtime.messages import listed, quoted, warn
 
 CHUNK_BYTES = 8 << 20
@@ -114,7 +114,7 @@ class Request:
 
     def missing(self, header: Iterable[object], name: Name, advice: str = "") -> DataError:
         present = [cell for cell in header if cell not in (None, "")]
-        return DataError(
+        return MissingColumnError(
             f"{self.where} has no column {name!r}; its columns are {listed(present, 30)}{advice}"
         )
 

@@ -1,6 +1,7 @@
 """One self-contained HTML page on what a model learned and where it errs."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import jinja2
@@ -8,7 +9,9 @@ import jinja2
 from pyaan import __version__
 from pyaan.base.model import Model
 from pyaan.data.names import TEXT, Names
+from pyaan.errors import MissingColumnError, SettingsError
 from pyaan.report.chart import learning_curves
+from pyaan.report.sample import read_sample
 from pyaan.report.study import Study
 from pyaan.runtime.atomic import Inputs, atomic_write, check_writable
 from pyaan.runtime.messages import printable
@@ -28,20 +31,31 @@ def write_report(
     aspect: str | None = None,
     encoding: str | None = None,
     quotes: bool = True,
+    compare: Sequence[Model] = (),
 ) -> None:
-    """Examines `model` on labelled `data`, which should be data that it was not trained on.
+    """Examines `model` on `data`, which it should not have been trained on. Only an AAN does without labels.
 
-    `source` adds an audit of the data's sources. With `quotes=False` the page holds no word of any text
-    and no source's name.
+    `source` adds an audit of the data's sources, and `compare` the agreement with other models, such as those of
+    other seeds. With `quotes=False` the page holds no word of any text and no source's name.
     """
     model._check_aspect(aspect)
+    if not isinstance(compare, Sequence) or not all(isinstance(other, Model) for other in compare):
+        raise SettingsError("compare must be a list of models, from pyaan.train or pyaan.load")
     columns = {"label": model._truth(labels, label, aspect)}
     if source is not None:
         columns["source"] = source
     dataset = model._open(data, text=text, columns=columns, encoding=encoding)
     inputs = Inputs(dataset.paths)
     check_writable(path, inputs)
-    study, charts = Study(model, dataset, aspect, source is not None), list(learning_curves(model.history_))
+    try:
+        sample = read_sample(dataset, model._allows_empty)
+    except MissingColumnError:
+        wants_labels = any(given is not None for given in (labels, label, source))
+        if wants_labels or not model.takes_aspect or not dataset.repeatable:
+            raise
+        sample = read_sample(model._open(data, text=text, encoding=encoding))
+    study = Study(model, sample, aspect, source is not None, compare)
+    charts = list(learning_curves(model.history_))
     page = _template().render(study=study, charts=charts, quotes=quotes, version=__version__)
     with atomic_write(path, inputs) as file:
         file.write(page.encode())

@@ -1,5 +1,6 @@
-"""A model run over a sample of labelled texts: the facts that the page shows."""
+"""A model run over a sample of texts: the facts that the page shows."""
 
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,10 +10,9 @@ from pyaan.aan.model import AAN
 from pyaan.base.decisions import THRESHOLD
 from pyaan.base.explanation import Explanation
 from pyaan.base.model import Model
-from pyaan.data import Dataset
 from pyaan.data.labels import LabelMatcher
 from pyaan.report.phrases import Ranking, strongest_features, typical_wording
-from pyaan.report.sample import SampledText, read_sample
+from pyaan.report.sample import SampledText
 from pyaan.sources.audit import audit
 
 _EXPLAINED_PER_LABEL, _EXPLAINED_IN_ALL = 300, 6000
@@ -24,16 +24,25 @@ class Study:
     MATRIX_LABELS = 12
     LISTED = 10  # features, keywords or mistakes
 
-    def __init__(self, model: Model, dataset: Dataset, aspect: str | None, audits: bool) -> None:
-        self.model, self.aspect = model, aspect
+    def __init__(
+        self,
+        model: Model,
+        sample: tuple[list[SampledText], int],
+        aspect: str | None,
+        audits: bool,
+        others: Sequence[Model],
+    ) -> None:
+        self.model, self.aspect, self._others = model, aspect, others
         has_target = isinstance(model, AAN) and (aspect or model.targets_)
         self.target = model._label_column(aspect) if has_target else None
-        self.examples, self.labelled_texts = read_sample(dataset, model._allows_empty)
+        self.examples, self.all_texts = sample
         self.texts = [example.text for example in self.examples]
         labels = [example.labels for example in self.examples]
-        self.scores = model.evaluate(self.texts, labels, aspect=aspect, progress=False)
-        per_label = self.scores.per_label
-        self.commonest_labels = sorted(per_label, key=lambda label: -per_label[label].support)
+        self.scores, self.commonest_labels = None, model.classes_.tolist()
+        if any(labels) or model._allows_empty:
+            self.scores = model.evaluate(self.texts, labels, aspect=aspect, progress=False)
+            per_label = self.scores.per_label
+            self.commonest_labels = sorted(per_label, key=lambda label: -per_label[label].support)
         self.audit = None
         if audits:
             sources = [example.source for example in self.examples]
@@ -54,8 +63,42 @@ class Study:
             ]
         )
 
+    def shares(self) -> list[tuple[Any, int, float]]:
+        """For each label, how many texts get it, and their mean probability."""
+        given = {label: self._confidence[self._predicted == label] for label in self.commonest_labels}
+        return [(label, len(found), found.mean() if len(found) else 0) for label, found in given.items()]
+
+    def agreements(self) -> list[tuple[Model, float, float | None]]:
+        """For each other model, the share of texts that get the same label, and Cohen's kappa if it is defined."""
+        match, found = LabelMatcher(self.model.classes_), []
+        ours = match(self._predicted)
+        for other in self._others:
+            theirs = match(other.predict_top(self.texts, aspect=self.aspect or self.target).labels[:, 0])
+            same, chance = (
+                np.mean(ours == theirs),
+                np.bincount(theirs + 1, minlength=ours.max() + 2)[ours + 1].mean() / len(ours),
+            )
+            found.append((other, same, (same - chance) / (1 - chance) if chance < 1 else None))
+        return found
+
+    def typical_texts(self) -> list[tuple[SampledText, Explanation]]:
+        """For each label, texts at even ranks of its probabilities, without the extremes."""
+        rows, labels = [], self.commonest_labels[: self.LISTED]
+        for label in labels:
+            given = np.flatnonzero(self._predicted == label)
+            ranked = given[np.argsort(-self._confidence[given], kind="stable")]
+            if len(ranked):
+                places = np.linspace(0, len(ranked), self.LISTED // len(labels) + 2)[1:-1]
+                rows += ranked[np.unique(places.astype(int))].tolist()
+        return [(self.examples[row], self._explain(row)) for row in rows]
+
+    def doubtful_texts(self) -> list[tuple[SampledText, Explanation]]:
+        rows = self.model.suggest_texts(self.texts, self.LISTED, aspect=self.aspect)
+        return [(self.examples[row], self._explain(row)) for row in rows.tolist()]
+
     def confusions(self) -> tuple[list[Any], list[list[int]], list[tuple[Any, Any, int]]]:
         """The labels of the matrix, its counts [true, predicted], and the commonest confusions of all."""
+        assert self.scores is not None
         confusion, labels = np.asarray(self.scores.confusion), list(self.scores.per_label)
         counts = np.pad(confusion, [(0, 0), (0, len(labels) - confusion.shape[1])])  # unseen labels' columns
         errors = (counts - np.diag(counts.diagonal())).ravel()

@@ -96,6 +96,7 @@ def test_validation_on_the_target_keeps_the_best_stage(train, reports):
     model = train(label=["carcinoma", "necrosis"], validation=validation, ngrams=0, epochs=2)
     scores = [entry["validation_balanced_accuracy"] for entry in model.history_]
     assert max(scores) > scores[-1]
+    del model._tensors["calibration"]
     assert model.evaluate(validation).balanced_accuracy == pytest.approx(max(scores))
 
 

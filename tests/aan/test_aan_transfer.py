@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 
 import pyaan
@@ -84,3 +85,40 @@ def test_labels_spread_from_the_few_texts_in_shared_words(share_good):
         threads=1,
     )
     assert model.evaluate(own_words(500, "food", share_good, seed=2)).balanced_accuracy > 0.97
+
+
+def hedged(size, seed):
+    """Findings, but for fractures "Small" is a hedge, which the labelled aspect cannot teach."""
+    table = findings(size, seed)
+    rows = zip(table["text"], table["fracture"], strict=True)
+    return table | {"fracture": ["no" if "Small fracture" in text else label for text, label in rows]}
+
+
+@pytest.mark.parametrize("form", ["table", "target alone", "pair"])
+def test_target_labels_in_validation_calibrate_the_target_and_no_other_aspect(train, form):
+    held, test = hedged(1500, seed=1), hedged(3000, seed=2)
+    validation = {
+        "table": held,
+        "target alone": {name: held[name] for name in ("text", "fracture")},
+        "pair": (held["text"], {"fracture": held["fracture"]}),
+    }[form]
+    model = train(
+        findings(600), label="effusion", target="fracture", keywords=FINDINGS, validation=validation
+    )
+    yes = list(model.classes_).index("yes")
+    affirmed = [text for text in test["text"] if "Small fracture" in text or "New fracture" in text]
+    assert 0.3 < model.predict_proba(affirmed)[:, yes].mean() < 0.7
+    assert model.predict_proba("Small effusion.", aspect="effusion")[yes] > 0.9
+
+
+def test_suggested_texts_are_doubtful_and_unlike_each_other(model, reports):
+    texts = reports.test["text"]
+    picks = model.suggest_texts(texts, 10)
+    confidence = model.predict_proba(texts).max(1)
+    assert len(set(picks)) == 10 and picks[0] == confidence.argmin()
+    assert confidence[picks].mean() < np.quantile(confidence, 0.2)
+    flooded = [texts[picks[0]]] * 500 + texts
+    assert len({flooded[pick] for pick in model.suggest_texts(iter(flooded), 10)}) == 10
+    assert model.suggest_texts([]).tolist() == []
+    with pytest.raises(pyaan.SettingsError, match="count"):
+        model.suggest_texts(texts, 0)

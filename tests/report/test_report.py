@@ -3,6 +3,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from sklearn.metrics import cohen_kappa_score
 
 import pyaan
 from pyaan.cli import main
@@ -111,6 +112,39 @@ def test_a_transfer_model_shows_its_keywords_unless_quotes_are_off(path):
     )
     write_report(model, reports.test, path, aspect="necrosis", quotes=False)
     assert not re.search("debris|breast|identified", Page(path).markup)
+
+
+def test_a_transfer_model_needs_no_labels(tmp_path, path):
+    reports = synthetic.reports(300)
+    task = {
+        "label": "carcinoma",
+        "target": "necrosis",
+        "keywords": reports.keywords,
+        "epochs": 1,
+        "threads": 1,
+    }
+    first, second = (pyaan.train(reports.train, **task, seed=seed) for seed in (0, 1))
+    texts = reports.test["text"]
+    write_report(first, texts, path, compare=[second, first])
+    page, predicted = Page(path), first.predict(texts)
+    assert f"{np.mean(predicted == 'present'):.1%}" in page.section("Predicted shares")
+    agreement = page.section("Agreement between seeds")
+    assert agreement[-6] == f"{np.mean(predicted == second.predict(texts)):.1%}"
+    assert float(agreement[-5]) == pytest.approx(
+        cohen_kappa_score(predicted, second.predict(texts)), abs=0.006
+    )
+    assert f"row {first.suggest_texts(texts, 10)[0] + 1}" in page.section("Doubtful texts")
+    assert {"present", "absent"} <= set(page.section("Typical texts"))
+    assert "Keyword coverage" in page.texts and "Accuracy" not in page.texts
+
+    first.save(tmp_path / "model")
+    for name, more in (("a.csv", {}), ("b.jsonl", {}), ("c.csv", {"necrosis": [""] * len(texts)})):
+        data = synthetic.write({"text": texts} | more, tmp_path / name)
+        command = ["report", str(tmp_path / "model"), str(data), "-o", str(path)]
+        assert main([*command, "--compare", command[1], "--no-quotes"]) == 0
+        assert "100.0%" in Page(path).section("Agreement between seeds")
+        assert not re.search("debris|breast|identified", Page(path).markup)
+        assert main([*command, "--label", "misspelt"]) != 0
 
 
 def test_large_data_is_sampled_from_end_to_end(monkeypatch):

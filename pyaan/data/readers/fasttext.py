@@ -9,7 +9,7 @@ from pyaan.data.decoding import Block
 from pyaan.data.names import header_key
 from pyaan.data.readers.layout import advice_if_table
 from pyaan.data.request import Cells, RawChunk, Request
-from pyaan.errors import DataError
+from pyaan.errors import DataError, MissingColumnError
 from pyaan.runtime.messages import quoted, warn
 
 
@@ -43,7 +43,7 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
 def _check_columns(request: Request, head: bytes) -> None:
     for name in request.columns:
         if header_key(name) not in (header_key(request.texts[0]), "label"):
-            raise DataError(
+            raise MissingColumnError(
                 f"{request.where} has no column {name!r}: it was read as one text a line, which gives "
                 "only 'text' and 'label'. If it is a table, give its format" + advice_if_table(head, request)
             )
