@@ -48,7 +48,10 @@ def test_a_name_leaves_the_opinion_words_with_the_adversary(leaky):
     assert name.lower() not in dict(before)
     assert before[0][1] >= before[-1][1] > 0.9
     assert not NAMES & dict(leaky.neighbours("excellent", 5).robust).keys()
-    assert NAMES & dict(leaky.neighbours("excellent", 10).plain).keys()
+    nearest_name = [
+        max(near for word, near in words if word in NAMES) for words in leaky.neighbours("excellent", 200)
+    ]
+    assert nearest_name[0] > 0.8 > 0.5 > nearest_name[1]
     for unknown in ("zzzz", "two words", None):
         with pytest.raises(pyaan.DataError, match="not a single word"):
             leaky.neighbours(unknown)
