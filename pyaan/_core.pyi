@@ -152,6 +152,14 @@ def uninitialised_bytearray(size: int, /) -> bytearray: ...
 def scan_lines(
     data: bytearray, label_prefix: str, /
 ) -> tuple[_Int64s, _Int64s, _Int64s, _Int32s, list[str]]: ...
+def split_lines(data: bytes, /) -> tuple[_Int64s, list[int]]:
+    """Where each line starts and the last one ends, and which lines are not UTF-8."""
+
+def json_texts(lines: Texts, name: str, /) -> tuple[Texts, list[int]]:
+    """Each line's string of that name, and which lines have none."""
+
+def json_places(lines: Texts, name: str, /) -> _Int64s:
+    """[lines, 4]: the members of JsonField in csrc/text/json_lines.h."""
 
 # SCBow
 

@@ -11,6 +11,7 @@ void bind_aan(py::module_& module);
 void bind_adversary(py::module_& module);
 void bind_fasttext_answers(py::module_& module);
 void bind_fasttext_output(py::module_& module);
+void bind_records(py::module_& module);
 void bind_scbow(py::module_& module);
 void bind_texts(py::module_& module);
 void bind_reading(py::module_& module);
@@ -68,4 +69,5 @@ PYBIND11_MODULE(_core, module) {
   bind_fasttext_output(module);
   bind_fasttext_answers(module);
   bind_reading(module);
+  bind_records(module);
 }

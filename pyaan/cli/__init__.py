@@ -20,6 +20,7 @@ COMMANDS = [
     "demo",
     "train",
     "predict",
+    "filter",
     "evaluate",
     "explain",
     "report",

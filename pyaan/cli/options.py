@@ -33,7 +33,7 @@ def add_label_option(parser: argparse.ArgumentParser, meaning: str, default: str
     parser.add_argument("--label", action=Columns, default=default, metavar="COLUMN", help=meaning)
 
 
-def add_data_options(parser: argparse.ArgumentParser) -> None:
+def add_data_options(parser: argparse.ArgumentParser, *, texts_only: bool = False) -> None:
     group = parser.add_argument_group("reading the data")
     group.add_argument(
         "--text",
@@ -46,16 +46,23 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--format", choices=FORMATS, metavar="NAME", help=f"{', '.join(FORMATS)} (default: detected)"
     )
-    group.add_argument("--encoding", metavar="NAME", help="such as cp1251 (default: detected)")
+    usual = "Unicode" if texts_only else "detected"
+    group.add_argument("--encoding", metavar="NAME", help=f"such as cp1251 (default: {usual})")
     group.add_argument("--delimiter", metavar="CHAR", help="between a table's cells (default: detected)")
-    group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the first with the columns)")
+    if not texts_only:
+        group.add_argument(
+            "--sheet", metavar="NAME", help="of a workbook (default: the first with the columns)"
+        )
     group.add_argument(
         "--label-prefix",
         default="__label__",
         metavar="TEXT",
         help="in fastText's format (default: __label__)",
     )
-    group.add_argument("--label-separator", metavar="TEXT", help="between several labels in one cell")
+    if texts_only:
+        parser.set_defaults(sheet=None, label_separator=None)
+    else:
+        group.add_argument("--label-separator", metavar="TEXT", help="between several labels in one cell")
 
 
 def data_files(args: argparse.Namespace, paths: str | Iterable[str]) -> Files:

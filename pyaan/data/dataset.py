@@ -49,8 +49,8 @@ class Dataset:
         #: The files that it reads.
         self.paths: list[str] = data.paths if is_file else []
         named = {role: column for role, column in columns.items() if isinstance(column, Named)}
-        texts, usual_texts = _alternatives(text, "text")
-        labels, usual_labels = _alternatives(named.pop("label", Named(())), "label")
+        texts, usual_texts = alternatives(text, "text")
+        labels, usual_labels = alternatives(named.pop("label", Named(())), "label")
         others = (*(column.names[0] for column in named.values()), *keep)
         self._request = Request(self.name, texts, labels, others, usual_texts, usual_labels)
         #: Bytes on disk, as stored; None for pipes and data in memory.
@@ -137,7 +137,7 @@ def _resolved(column: Any, role: str) -> Named | list[Any]:
     return rows_of_matrix(column, repr(role)) if is_matrix else as_list(column, repr(role))
 
 
-def _alternatives(column: Named, default: str) -> tuple[tuple[Name, ...], tuple[Name, ...]]:
+def alternatives(column: Named, default: str) -> tuple[tuple[Name, ...], tuple[Name, ...]]:
     """The names to read, and those to prefer where the data has them."""
     return (
         ((default,), column.names) if column.optional and column.names != (default,) else (column.names, ())

@@ -33,7 +33,7 @@ class Block:
 
 def read_blocks(stream: ByteStream, encoding: str | None) -> Iterator[Block]:
     """Without `encoding`, the first line that is more than ASCII decides it."""
-    encoding = _evident_encoding(stream) if encoding is None else _named_encoding(encoding, stream.head)
+    encoding = encoding_at_start(stream, encoding)
     recoded = encoding not in (None, "utf-8")
     line, replaced, first_replaced_line = 1, 0, 0
     try:
@@ -72,6 +72,11 @@ def read_undecoded(stream: ByteStream) -> Iterator[bytearray]:
     if stream.head.startswith(_WIDE_MARKS) or stream.head.count(0) > len(stream.head) // 20:
         return (block.data for block in read_blocks(stream, None))
     return _whole_lines(stream, None)
+
+
+def encoding_at_start(stream: ByteStream, named: str | None) -> str | None:
+    """The one that is named, or else that the first bytes show."""
+    return _evident_encoding(stream) if named is None else _named_encoding(named, stream.head)
 
 
 def _named_encoding(encoding: str, head: bytes) -> str:

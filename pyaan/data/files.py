@@ -154,13 +154,13 @@ def _read_file(
         if (first := next(blocks, None)) is None:
             return
         content = chain([first], blocks)
-        format = named_format or _text_format(bytes(first.data[: 1 << 16]).lstrip(), format, request)
+        format = named_format or text_format(bytes(first.data[: 1 << 16]).lstrip(), format, request)
     logger.info("reading %s as %s", stream.name, format)
     yield from importlib.import_module(f"pyaan.data.readers.{FORMATS[format].reader}").read(content, request)
     request.check_fields()
 
 
-def _text_format(head: bytes, by_name: str | None, request: Request) -> str:
+def text_format(head: bytes, by_name: str | None, request: Request) -> str:
     is_marked = head.startswith(request.label_prefix.encode()) and isinstance(request.texts[0], str)
     if not is_marked:
         if by_name or looks_like_json(head):

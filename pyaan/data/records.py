@@ -16,7 +16,7 @@ def read_records(batches: Iterable[list[Any]], request: Request) -> Iterator[Raw
     textless, is_first = 0, True
     for records in filter(None, batches):
         if is_first:
-            request, is_first = _chosen(records, request), False
+            request, is_first = chosen_for(records, request), False
         if set(map(type, records)) != {dict}:
             records = [_as_mapping(record, request) for record in records]
         columns = [request.fields(records, name, name) for name in request.names]
@@ -31,7 +31,7 @@ def read_records(batches: Iterable[list[Any]], request: Request) -> Iterator[Raw
         )
 
 
-def _chosen(records: list[Any], request: Request) -> Request:
+def chosen_for(records: list[Any], request: Request) -> Request:
     if isinstance(records[0], str | None):
         request = replace(request, usual_texts=())
     names = (

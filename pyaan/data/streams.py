@@ -14,10 +14,14 @@ from pyaan.errors import DataError, FileError
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
 # Known here because importing xopen takes a good part of the time of a small training.
 _COMPRESSED = re.compile(
-    rb"(?P<gz>\x1f\x8b)|(?P<zst>\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18)|(?P<bz2>BZh.1AY&SY)|(?P<xz>\xfd7zXZ\0)"
+    rb"(?P<gz>\x1f\x8b)|(?P<zst>\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18)|(?P<bz2>BZh.(?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ\0)"
 )
 _HEAD_BYTES = 4096
 _PIPE_PATIENCE_SECONDS = 0.005
+
+
+class ArchiveError(DataError):
+    pass
 
 
 class ByteStream(io.RawIOBase):
@@ -64,7 +68,7 @@ class ByteStream(io.RawIOBase):
             raise
         except Exception as error:  # Each decompressor has an error class of its own.
             if self._unpacked:
-                raise DataError(f"{self.name} is a truncated or damaged archive: {error}") from error
+                raise ArchiveError(f"{self.name} is a truncated or damaged archive: {error}") from error
             raise FileError(f"cannot read {self.name}: {error}") from error
 
 
@@ -77,7 +81,7 @@ def open_stream(path: str) -> Iterator[ByteStream]:
             file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         except (OSError, ValueError) as error:
             raise FileError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
-        yield stack.enter_context(_unpacking(ByteStream(file, display_name(path))))
+        yield stack.enter_context(unpacking(ByteStream(file, display_name(path))))
 
 
 def zip_members(file: Any, name: str) -> list[AbstractContextManager[ByteStream]]:
@@ -90,7 +94,7 @@ def zip_members(file: Any, name: str) -> list[AbstractContextManager[ByteStream]
             packed = archive.open(member)
         except (zipfile.BadZipFile, RuntimeError, OSError) as error:  # such as for a password
             raise DataError(f"cannot unpack {member} from {name}: {error}") from error
-        with packed, _unpacking(ByteStream(packed, f"{name}/{member}", unpacked=True)) as stream:
+        with packed, unpacking(ByteStream(packed, f"{name}/{member}", unpacked=True)) as stream:
             yield stream
 
     try:
@@ -104,15 +108,21 @@ def zip_members(file: Any, name: str) -> list[AbstractContextManager[ByteStream]
 
 
 @contextmanager
-def _unpacking(stream: ByteStream) -> Iterator[ByteStream]:
-    if not (compression := _COMPRESSED.match(stream.head)):
+def unpacking(stream: ByteStream) -> Iterator[ByteStream]:
+    if not (compression := compression_of(stream)):
         yield stream
         return
-    with _decompressor(io.BufferedReader(stream), compression.lastgroup) as unpacked:
+    with _decompressor(io.BufferedReader(stream), compression) as unpacked:
         yield ByteStream(unpacked, stream.name, unpacked=True)
 
 
-def _decompressor(file: Any, format: str | None) -> Any:
+def compression_of(stream: ByteStream) -> str | None:
+    """By xopen's name for it."""
+    match = _COMPRESSED.match(stream.head)
+    return match.lastgroup if match else None
+
+
+def _decompressor(file: Any, format: str) -> Any:
     if format != "zst":
         from xopen import xopen
 

@@ -77,6 +77,15 @@ def check_writable(path: PathName, inputs: Inputs | None = None) -> None:
             os.remove(temporary)
 
 
+def remove_leftovers(paths: Iterable[PathName]) -> None:
+    """Removes the temporary files of earlier writes to these paths, which were killed."""
+    stems = {_temporary_name(os.path.realpath(path)).rsplit(".", 2)[0] for path in paths}
+    for folder in filter(os.path.isdir, set(map(os.path.dirname, stems))):
+        for entry in os.scandir(folder):
+            if entry.name.endswith(".tmp") and entry.path.rsplit(".", 2)[0] in stems:
+                os.remove(entry)
+
+
 def _resolved(path: PathName) -> str:
     if "\0" in os.fspath(path):
         return ""

@@ -37,6 +37,11 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
+    def clear(self) -> None:
+        """Makes room for a message, until the next update."""
+        if self._bar is not None:
+            self._bar.clear()
+
     def update(self, done: float, **figures: float) -> None:
         """Reports how much is done in all, with figures such as `loss=` to show beside the bar."""
         if self._bar is None:

@@ -24,7 +24,7 @@ PYTHON_LAYERS = [
     "aan scbow",
     "fasttext sources",
     "api",
-    "report sklearn",
+    "filtering report sklearn",
     "cli",
     "__main__",
 ]

@@ -29,16 +29,14 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
     first = next(blocks, None)
     if first is None:
         return
-    # The limit is 128 kB a cell, and global: to put it back would break a reader in another thread.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    if _rows_end_in_cr(first.data):
+    if rows_end_in_cr(first.data):
         first, blocks = _with_lf(first), map(_with_lf, blocks)
     header, request = lay_out(first.data, request)
-    for rows in _Table(chain([first], blocks), header, request.where).batches(first.first_line):
+    for rows in Table(chain([first], blocks), header, request.where).batches(first.first_line):
         yield request.chunk([row[i] for row in rows] for i, _ in request.places)
 
 
-def _rows_end_in_cr(data: bytearray) -> bool:
+def rows_end_in_cr(data: bytearray) -> bool:
     """Whether every LF at the top lies within quotes, as in Excel's "CSV (Macintosh)"."""
     if b"\r" not in data[: data.find(b"\n")].rstrip(b"\r"):
         return False
@@ -50,10 +48,12 @@ def _with_lf(block: Block) -> Block:
     return Block(block.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), block.first_line)
 
 
-class _Table:
+class Table:
     """Parses the rows below a header, each to the header's width."""
 
     def __init__(self, blocks: Iterator[Block], header: Header, where: str) -> None:
+        # The limit is 128 kB a cell, and global: to put it back would break a reader in another thread.
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
         self._blocks, self._header, self._where = blocks, header, where
         self._width = len(header.cells)
         self._dialect: dict[str, Any] = {
@@ -67,8 +67,11 @@ class _Table:
         self._short_rows = self._first_short_line = 0
         self._has_bare_quotes = self._has_stand_ins = False
 
-    def batches(self, first_line: int) -> Iterator[list[list[str]]]:
-        """The rows that start in each block, so that a pipe gets its answers at once."""
+    def batches(self, first_line: int, spans: list[range] | None = None) -> Iterator[list[list[str]]]:
+        """The rows that start in each block, so that a pipe gets its answers at once.
+
+        `spans` then holds the numbers of each row's lines.
+        """
         waiting, taken, width, final_name = self._waiting, self._taken, self._width, self._header.cells[-1]
         self._read_block()
         for _ in range(min(self._header.end, len(waiting))):
@@ -76,6 +79,8 @@ class _Table:
         line, reader = first_line + self._header.end, csv.reader(self._lines(), **self._dialect)
         while waiting or self._read_block():
             rows, end = [], line + len(waiting)
+            if spans:
+                spans.clear()
             while line < end:
                 try:
                     row = next(reader)
@@ -90,6 +95,8 @@ class _Table:
                     rows.append(row)
                 elif fitted := self._fit(row, line):
                     rows.append(fitted)
+                if spans is not None and len(spans) < len(rows):
+                    spans.append(range(line, line + len(taken)))
                 line += len(taken)
                 taken.clear()
             if self._has_stand_ins:

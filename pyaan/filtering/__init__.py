@@ -1,0 +1,1 @@
+"""`pyaan filter`: keeps the records of a corpus that score within bounds."""

@@ -1,0 +1,63 @@
+"""Parquet files, with their schema and each column's compression."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pyaan.data.readers.arrow import read_arrays, reporting_damage
+from pyaan.data.request import Request
+from pyaan.filtering.sieve import Sieve
+
+_BATCH_BYTES, _ROW_GROUP_BYTES = 4 << 20, 64 << 20
+_CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}  # where the writer's name is another
+
+
+def sift(file: Any, output: Any, request: Request, sieve: Sieve) -> None:
+    with reporting_damage(request.where, "Parquet"):
+        source = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+    schema, add = source.schema_arrow, sieve.rule.add
+    request = request.fitted(schema.names)
+    if add:
+        place, field = schema.get_field_index(add), pa.field(add, pa.float64())
+        schema = schema.append(field) if place < 0 else schema.set(place, field)
+    with pq.ParquetWriter(output, schema, compression=_compression(source.metadata, add)) as writer:
+        group: list[Any] = []
+        for batch in _kept_batches(source, schema, request, sieve):
+            group.append(batch)
+            if sum(batch.nbytes for batch in group) > _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group.clear()
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
+    request.check_fields()
+
+
+def _kept_batches(source: Any, schema: Any, request: Request, sieve: Sieve) -> Any:
+    about = source.metadata
+    size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+    # The size is of the encoded values, and repeated ones take little room there.
+    rows = min(max(_BATCH_BYTES * about.num_rows // max(size, 1), 1), 8192)
+    with reporting_damage(request.where, "Parquet"):
+        for batch in source.iter_batches(rows, use_threads=False):
+            start = 0
+            for chunk in read_arrays([batch.column(place.column) for place in request.places], request):
+                kept, scores = sieve.keep(chunk.texts)
+                columns = batch.take(kept + start).columns
+                start += len(chunk.texts)
+                if sieve.rule.add:
+                    place = schema.get_field_index(sieve.rule.add)
+                    columns[place : place + 1] = [pa.array(scores)]
+                if len(kept):
+                    yield pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _compression(about: Any, added: str | None) -> dict[str, str] | str:
+    if not about.num_row_groups:
+        return "snappy"
+    columns = map(about.row_group(0).column, range(about.num_columns))
+    codecs = {
+        column.path_in_schema: _CODECS.get(column.compression, column.compression) for column in columns
+    }
+    first = next(iter(codecs.values()))
+    return first if len(set(codecs.values())) == 1 else {added or "": first} | codecs
