@@ -28,8 +28,13 @@ class Checkpoint:
         task = data.task
         described = [task.keywords, task.labelled, task.targets, data.words, data.classes, data.own_texts]
         digest = hashlib.sha256(json.dumps(described).encode())
-        labels: list[NDArray[Any]] = [data.labels, data.held_out, *data.held_out_labels.values()]
-        for array in (data.corpus.words(), data.corpus.word_offsets(), *labels):
+        arrays: list[NDArray[Any]] = [
+            data.corpus.words(),
+            data.corpus.word_offsets(),
+            data.labels,
+            data.held_out,
+        ]
+        for array in (*arrays, *data.held_out_labels.values()):
             digest.update(array.reshape(-1).data)
         self._digest = digest.hexdigest()
 

@@ -167,6 +167,7 @@ _DEFAULT = AANRecipe(
 _DEFAULT_FOR_DOMAINS = dataclasses.replace(
     _DEFAULT,
     fine_tune=True,
+    word_dropout=(0.1, 0.3),
     pooling=SentencePooling(
         base=(1, 0.5, 0.5), gain=(0, 0.01, 0.15), sigmoid=True, eps=0.01, mark_keywords=False
     ),
