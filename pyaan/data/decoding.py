@@ -41,19 +41,19 @@ def read_blocks(stream: ByteStream, encoding: str | None) -> Iterator[Block]:
             if not recoded and not data.isascii():
                 bad = _first_bad_line(data)
                 if encoding is None and bad is not None and data[:bad].isascii():
-                    place = f"{stream.name}, line {line + _count_lines(data[:bad]):,}"
+                    place = f"{stream.name}, line {line + count_lines(data[:bad]):,}"
                     encoding = _detect(bytes(data[bad : bad + 4096]), ["cp1252"], place)
                 encoding = encoding or "utf-8"
                 if encoding != "utf-8":
                     data = bytearray(data.decode(encoding), "utf-8")
                 elif bad is not None:
                     replaced += len(data) - len(data.decode(errors="ignore").encode())
-                    first_replaced_line = first_replaced_line or line + _count_lines(data[:bad])
+                    first_replaced_line = first_replaced_line or line + count_lines(data[:bad])
                     data = bytearray(data.decode(errors="replace"), "utf-8")
             while line == 1 and data.startswith(codecs.BOM_UTF8):
                 del data[: len(codecs.BOM_UTF8)]
             yield Block(data, line)
-            line += _count_lines(data)
+            line += count_lines(data)
     except UnicodeDecodeError as error:
         line += error.object.count(b"\n", 0, error.start)
         raise DataError(
@@ -152,6 +152,6 @@ def _first_bad_line(data: bytearray) -> int | None:
     return None
 
 
-def _count_lines(data: bytearray) -> int:
+def count_lines(data: bytearray) -> int:
     """Several times faster than `data.count`."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))

@@ -13,6 +13,7 @@ from pyaan.errors import DataError, MissingColumnError
 from pyaan.runtime.messages import listed, quoted, warn
 
 CHUNK_BYTES = 8 << 20
+LARGE_BYTES = 6 << 20  # From this size, Arrow's parsers make up for the time of their import.
 Cells = Sequence[Any] | Column
 
 

@@ -114,4 +114,5 @@ def _cells(array: Any) -> Sequence[Any] | Column:
         return _as_list(array)
     coded = array.dictionary_encode(null_encoding="encode")
     offsets = np.arange(len(array) + 1, dtype=np.int64)
-    return Column(offsets, coded.indices.to_numpy(), coded.dictionary.to_pylist())
+    codes = np.frombuffer(coded.indices.buffers()[1], np.int32, len(array))  # `to_numpy` imports pandas.
+    return Column(offsets, codes, coded.dictionary.to_pylist())

@@ -7,13 +7,14 @@ import re
 import sys
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, dropwhile
 from typing import Any
 
 from pyaan.data.decoding import MAX_LINE_BYTES, Block
 from pyaan.data.names import header_key
 from pyaan.data.readers.layout import Header, lay_out
-from pyaan.data.request import RawChunk, Request
+from pyaan.data.request import LARGE_BYTES, RawChunk, Request
 from pyaan.errors import DataError
 from pyaan.runtime.messages import counted, warn
 
@@ -32,8 +33,27 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
     if rows_end_in_cr(first.data):
         first, blocks = _with_lf(first), map(_with_lf, blocks)
     header, request = lay_out(first.data, request)
+    if (
+        len(first.data) >= LARGE_BYTES
+        and len(header.cells) > 1
+        and header.delimiter.isascii()
+        and not header.padded
+    ):
+        from pyaan.data.readers.ordinary import read_csv
+
+        blocks = yield from read_csv(chain([_below(header, first)], blocks), header, request)
+        if (first := next(blocks, None)) is None:
+            return
+        header = replace(header, end=0)
     for rows in Table(chain([first], blocks), header, request.where).batches(first.first_line):
         yield request.chunk([row[i] for row in rows] for i, _ in request.places)
+
+
+def _below(header: Header, first: Block) -> Block:
+    start = 0
+    for _ in range(header.end):
+        start = first.data.find(b"\n", start) + 1 or len(first.data)
+    return Block(first.data[start:], first.first_line + header.end)
 
 
 def rows_end_in_cr(data: bytearray) -> bool:

@@ -10,12 +10,13 @@ from typing import Any
 from pyaan.data.decoding import Block
 from pyaan.data.headers import HEADER_SEARCH_ROWS
 from pyaan.data.names import ABSENT, fields_of, matching_columns, places_of
-from pyaan.data.records import read_records
-from pyaan.data.request import RawChunk, Request, rows_per_chunk
+from pyaan.data.records import chosen_for, read_records
+from pyaan.data.request import LARGE_BYTES, RawChunk, Request, rows_per_chunk
 from pyaan.errors import DataError
 
 # Unlike Arrow's, this parser leaves each value its own type and spelling.
 _DECODER = json.JSONDecoder(strict=False)
+_SAMPLE_BYTES = 1 << 14
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 
 
@@ -27,7 +28,7 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
         return iter(())
     blocks, where = chain([first], blocks), request.where
     if _is_record_line(first.data, request):
-        return read_records((_parse_lines(block, where) for block in blocks), request)
+        return _read_lines(first, blocks, request)
     text = b"".join(block.data for block in blocks).decode()
     values = parse_json(text, where, first.first_line)
     if len(values) > 1 and all(isinstance(row, list) and dict not in map(type, row) for row in values):
@@ -36,6 +37,19 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
     step = rows_per_chunk([str(record) for record in records[:: len(records) // 32 + 1]])
     batches = (records[start : start + step] for start in range(0, len(records), step))
     return read_records(batches, request)
+
+
+def _read_lines(first: Block, blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
+    """`blocks` start with `first`."""
+    if len(first.data) >= LARGE_BYTES:
+        from pyaan.data.readers.ordinary import read_json_lines
+
+        head = first.data[: first.data.find(b"\n", _SAMPLE_BYTES) + 1]
+        sample = _parse_lines(Block(head, first.first_line), request.where)
+        if set(map(type, sample)) == {dict}:
+            request = chosen_for(sample, request)
+            blocks = yield from read_json_lines(blocks, sample, request)
+    yield from read_records((_parse_lines(block, request.where) for block in blocks), request)
 
 
 def looks_like_json(head: bytes) -> bool:
