@@ -56,6 +56,7 @@ class Adversary(Penalty):
         guess_start: float,
         guess_rate: float,
         seed: int,
+        pattern: Any = None,
     ) -> None: ...
     @property
     def loss(self) -> float: ...
@@ -121,7 +122,7 @@ class Answerer(_Bound):
         self,
         predictor: Predictor,
         labels: tuple[str, ...],
-        calibration: tuple[bool, float, float] | None,
+        calibration: _Calibration | None,
         tree: LabelTree | None,
         forks: _Floats | None,
         /,
@@ -243,7 +244,43 @@ class Trainer(_Bound):
     def calibration_texts(self) -> _Int64s: ...
     def held_out_logits(self) -> _Floats: ...
 
-_Calibration = tuple[bool, float, float]  # softmax, slope, shift
+class SparseTrainer(_Bound):
+    def __init__(
+        self,
+        examples: Examples,
+        targets: Targets,
+        pattern: Any,
+        table: _Floats,
+        bias: _Floats,
+        softmax: bool,
+        margin: float,
+        skip_below: float,
+        highest_rate: float,
+        seed: int,
+    ) -> None: ...
+    def run_epoch(
+        self, first_rate: float, last_rate: float, report: Callable[[int], None], penalty: Penalty | None, /
+    ) -> float: ...
+
+def find_pattern(
+    examples: Examples, targets: Targets, most_ties: int, full_from: int, most_full: int, /
+) -> tuple[NDArray[np.uint32], _Int32s]: ...
+
+BIN_MIDDLES: list[float]
+
+def shortlists(
+    examples: Examples,
+    targets: Targets,
+    pattern: Any,
+    table: _Floats,
+    bias: _Floats,
+    texts: _Int64s,
+    k: int,
+    slopes: list[float],
+    /,
+) -> tuple[_Int32s, _Floats, _Floats]: ...
+
+_Calibration = tuple[bool, float, float, float, float]  # pyaan.scbow.calibration.Calibration
 
 class Predictor(_Bound):
     @property
@@ -258,6 +295,7 @@ class Predictor(_Bound):
         table: _Floats,
         width: int,
         output: _Floats | None,
+        pattern: Any,
         prior: Any,
         threads: int,
         /,
@@ -266,6 +304,19 @@ class Predictor(_Bound):
     def top(
         self, texts: Texts, calibration: _Calibration | None, k: int, threads: int, /
     ) -> tuple[_Int32s, _Floats]: ...
+    def likeliest(
+        self,
+        texts: Texts,
+        calibration: _Calibration,
+        least: int,
+        most: int,
+        threshold: float,
+        threads: int,
+        /,
+    ) -> tuple[_Int64s, _Int32s, _Floats]: ...
+    def places(
+        self, texts: Texts, calibration: _Calibration, targets: Targets, threshold: float, threads: int, /
+    ) -> tuple[_Int32s, _Floats, _Int32s]: ...
     def best(self, text: str, /) -> int: ...
     def features(self, text: str, /) -> tuple[list[tuple[int, int, str, int]], _Int32s, float]: ...
 

@@ -43,15 +43,21 @@ py::array hidden_vectors(const Examples& examples, const Array<float>& table, co
 std::unique_ptr<Adversary> make_adversary(const Examples& examples, const PyTargets& targets,
                                           MutableFloats table, int64_t width, const py::object& cells,
                                           const Array<float>& pressure, float strength, float gate_start,
-                                          float gate_rate, float guess_start, float guess_rate,
-                                          uint64_t seed) {
-  check_table(table, examples.table_rows(), width);
+                                          float gate_rate, float guess_start, float guess_rate, uint64_t seed,
+                                          const py::object& pattern) {
   require(targets.view.classes > 1 && pressure.size() == examples.table_rows(),
           "Adversary: expected several classes, and a pressure for each row");
-  return std::make_unique<Adversary>(
-      examples, targets.of(examples), cells_of(cells, examples, targets.view.classes), pressure.data(),
-      table.mutable_data(), width,
-      AdversaryOptions{strength, gate_start, gate_rate, guess_start, guess_rate, seed});
+  Cells own = cells_of(cells, examples, targets.view.classes);
+  const AdversaryOptions options{strength, gate_start, gate_rate, guess_start, guess_rate, seed};
+  float* weights = table.mutable_data();
+  if (!pattern.is_none()) {
+    const SparseTable sparse = sparse_table_of(pattern, table, examples.table_rows(), targets.view.classes);
+    return std::make_unique<Adversary>(examples, targets.of(examples), std::move(own), pressure.data(),
+                                       sparse, options);
+  }
+  check_table(table, examples.table_rows(), width);
+  return std::make_unique<Adversary>(examples, targets.of(examples), std::move(own), pressure.data(), weights,
+                                     width, options);
 }
 
 std::unique_ptr<PosterTrainer> make_poster_trainer(const Examples& examples, const PyTargets& targets,
@@ -82,7 +88,8 @@ void bind_adversary(py::module_& module) {
   py::class_<Adversary, Penalty>(module, "Adversary")
       .def(py::init(&make_adversary), "examples"_a, "targets"_a, "table"_a.noconvert(), "width"_a, "cells"_a,
            "pressure"_a, "strength"_a, "gate_start"_a, "gate_rate"_a, "guess_start"_a, "guess_rate"_a,
-           "seed"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
+           "seed"_a, "pattern"_a = py::none(), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
+           py::keep_alive<1, 4>(), py::keep_alive<1, 14>())
       .def_property_readonly("loss", &Adversary::loss);
   py::class_<PosterTrainer>(module, "PosterTrainer")
       .def(py::init(&make_poster_trainer), "examples"_a, "targets"_a, "table"_a.noconvert(),

@@ -10,18 +10,14 @@ class Answerer {
  public:
   // With a calibration the predictor gives probabilities. Without, they are a tree's or the stepped
   // sigmoid's.
-  Answerer(const PyPredictor& predictor, py::tuple labels,
-           const std::optional<std::tuple<bool, float, float>>& calibration, const LabelTree* tree,
-           std::optional<Array<float>> forks)
+  Answerer(const PyPredictor& predictor, py::tuple labels, const CalibrationTuple& calibration,
+           const LabelTree* tree, std::optional<Array<float>> forks)
       : predictor_(predictor.predictor), labels_(std::move(labels)), tree_(tree), forks_(std::move(forks)) {
     const auto count = int64_t(labels_.size()), width = predictor_.classes();
     require((forks_ ? tree && forks_->size() == count * width : count == width) &&
                 (!tree || (tree->labels() == count && !calibration)),
             "Answerer: the labels do not fit the model");
-    if (calibration) {
-      const auto [softmax, slope, shift] = *calibration;
-      calibration_ = Calibration{softmax, slope, shift};
-    }
+    calibration_ = calibration_of(calibration);
   }
 
   py::tuple answer(py::handle text, int64_t k, float threshold, bool ended) const {
@@ -63,8 +59,8 @@ class Answerer {
 
 void bind_fasttext_answers(py::module_& module) {
   py::class_<Answerer>(module, "Answerer")
-      .def(py::init<const PyPredictor&, py::tuple, const std::optional<std::tuple<bool, float, float>>&,
-                    const LabelTree*, std::optional<Array<float>>>(),
+      .def(py::init<const PyPredictor&, py::tuple, const CalibrationTuple&, const LabelTree*,
+                    std::optional<Array<float>>>(),
            py::keep_alive<1, 2>(), py::keep_alive<1, 5>())
       .def("answer", &Answerer::answer);
 }

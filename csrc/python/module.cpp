@@ -13,6 +13,7 @@ void bind_fasttext_answers(py::module_& module);
 void bind_fasttext_output(py::module_& module);
 void bind_records(py::module_& module);
 void bind_scbow(py::module_& module);
+void bind_sparse(py::module_& module);
 void bind_texts(py::module_& module);
 void bind_reading(py::module_& module);
 
@@ -64,6 +65,7 @@ PYBIND11_MODULE(_core, module) {
   bind_instruction_sets(module);
   bind_texts(module);
   bind_scbow(module);
+  bind_sparse(module);
   bind_adversary(module);
   bind_aan(module);
   bind_fasttext_output(module);

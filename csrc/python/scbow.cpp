@@ -196,10 +196,11 @@ Prior prior_of(const py::object& given, int64_t classes) {
 PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& words,
                            const Array<int64_t>& word_offsets, const Array<int32_t>& row_of_key,
                            const Array<float>& gain, const Array<float>& table, int64_t width,
-                           const std::optional<Array<float>>& output, const py::object& prior, int threads) {
+                           const std::optional<Array<float>>& output, const py::object& pattern,
+                           const py::object& prior, int threads) {
   const FeatureSpec spec = spec_of(features);
-  const int64_t rows = table.shape(0);
-  check_table(table, rows, width);
+  const int64_t rows = pattern.is_none() ? table.shape(0) : gain.size();
+  if (pattern.is_none()) check_table(table, rows, width);
   require(!output || (output->ndim() == 2 && output->shape(0) > 0 && output->shape(1) == width),
           "the output matrix does not fit the table");
   require(!spec.idf || gain.size() == rows, "the gains do not fit the table");
@@ -213,18 +214,15 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
                                  ? RowPooling::mean
                                  : RowPooling::mean_of_known;
   const int64_t classes = output ? output->shape(0) : width;
-  return {Predictor(spec, std::move(lexicon),
-                    RowMap(row_of_key.data(), row_of_key.size(), gain.data(), rows, pooling, threads),
-                    table.data(), width, output ? output->data() : nullptr, classes, prior_of(prior, classes),
-                    threads),
+  RowMap map(row_of_key.data(), row_of_key.size(), gain.data(), rows, pooling, threads);
+  if (!pattern.is_none()) {
+    return {Predictor(spec, std::move(lexicon), std::move(map),
+                      sparse_table_of(pattern, table, rows, classes), prior_of(prior, classes)),
+            py::make_tuple(gain, table, pattern)};
+  }
+  return {Predictor(spec, std::move(lexicon), std::move(map), table.data(), width,
+                    output ? output->data() : nullptr, classes, prior_of(prior, classes), threads),
           py::make_tuple(gain, table)};
-}
-
-using CalibrationTuple = std::optional<std::tuple<bool, float, float>>;
-
-std::optional<Calibration> calibration_of(const CalibrationTuple& calibration) {
-  if (!calibration) return {};
-  return Calibration{std::get<0>(*calibration), std::get<1>(*calibration), std::get<2>(*calibration)};
 }
 
 Array<float> scores(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& given,
@@ -245,6 +243,41 @@ py::tuple top(const PyPredictor& self, const PyTexts& texts, const CalibrationTu
     self.predictor.top(texts.views, calibration ? &*calibration : nullptr, k, out.labels, out.probabilities,
                        threads);
   });
+}
+
+py::tuple likeliest(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& calibration,
+                    int64_t least, int64_t most, float threshold, int threads) {
+  require(calibration && 0 <= least && least <= most && 1 <= most && most <= self.predictor.classes(),
+          "likeliest: expected a calibration, and counts within the labels");
+  std::vector<int64_t> counts;
+  std::vector<int32_t> labels;
+  std::vector<float> probabilities;
+  without_gil([&] {
+    for (const auto& list : self.predictor.likeliest(texts.views, *calibration_of(calibration), least, most,
+                                                     threshold, threads)) {
+      counts.push_back(int64_t(list.size()));
+      for (const auto& [label, probability] : list)
+        labels.push_back(label), probabilities.push_back(probability);
+    }
+  });
+  return py::make_tuple(to_array(std::move(counts)), to_array(std::move(labels)),
+                        to_array(std::move(probabilities)));
+}
+
+py::tuple places(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& calibration,
+                 const PyTargets& targets, float threshold, int threads) {
+  const Targets& truth = targets.view;
+  require(
+      calibration && targets.size == int64_t(texts.views.size()) && truth.classes == self.predictor.classes(),
+      "places: expected a calibration, and targets that fit the texts and the labels");
+  Array<int32_t> before(truth.offsets[targets.size]), reaching(targets.size);
+  Array<float> probabilities(before.size());
+  without_gil([&] {
+    self.predictor.places(texts.views, *calibration_of(calibration), truth.offsets, truth.labels, threshold,
+                          before.mutable_data(), probabilities.mutable_data(), reaching.mutable_data(),
+                          threads);
+  });
+  return py::make_tuple(before, probabilities, reaching);
 }
 
 int32_t best(const PyPredictor& self, const py::str& text) {
@@ -280,6 +313,8 @@ void bind_scbow(py::module_& module) {
       .def_property_readonly("classes", [](const PyPredictor& self) { return self.predictor.classes(); })
       .def("scores", &scores)
       .def("top", &top)
+      .def("likeliest", &likeliest)
+      .def("places", &places)
       .def("best", &best)
       .def("features", &features_of);
 }

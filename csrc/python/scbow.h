@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/rows.h"
+#include "cpu/sparse_rows.h"
 #include "python/common.h"
 #include "scbow/examples.h"
 #include "scbow/fasttext_output.h"
@@ -39,6 +40,18 @@ inline Parameters parameters_of(const Examples& examples, MutableFloats table,
   check_table(table, examples.table_rows(), width);
   require(!output || output->size() == classes * width, "the output matrix does not fit the table");
   return {table.mutable_data(), output ? output->mutable_data() : nullptr, width};
+}
+
+// `pattern` is a pyaan.scbow.pattern.Pattern. Its arrays are not converted, so keeping it alive is enough.
+SparseTable sparse_table_of(const py::object& pattern, const py::array& table, int64_t rows, int64_t classes);
+
+// From pyaan.scbow.calibration.Calibration, or None.
+using CalibrationTuple = std::optional<std::tuple<bool, float, float, float, float>>;
+
+inline std::optional<Calibration> calibration_of(const CalibrationTuple& given) {
+  if (!given) return {};
+  const auto [softmax, slope, shift, bend, knee] = *given;
+  return Calibration{softmax, slope, shift, bend, knee};
 }
 
 // Allocates the results of a search for the k best labels, and runs it without the GIL.

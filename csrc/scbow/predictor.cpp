@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "base/parallel.h"
-#include "cpu/losses.h"
 #include "cpu/matrix_product.h"
 #include "cpu/rows.h"
 
@@ -24,6 +23,7 @@ struct Predictor::Worker {
   std::vector<float> hidden, logits;
   bool ends_texts = true;
   int64_t rows_found = 0;  // In the last text.
+  Scores scores;
 };
 
 Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
@@ -42,6 +42,16 @@ Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const
     for (int64_t d = 0; d < width; ++d) output_columns_[d * padded(classes) + c] = output[c * width + d];
   }
   if (row_stride(classes) < row_stride(width)) fold(threads);
+}
+
+Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const SparseTable& table,
+                     Prior prior)
+    : Predictor(spec, std::move(lexicon), std::move(map), nullptr, table.classes, nullptr, table.classes,
+                std::move(prior), 1) {
+  const auto base = [&](const std::vector<float>& logits) {
+    return BaseScores(logits.empty() ? nullptr : logits.data(), classes_);
+  };
+  sparse_ = Sparse{table, base(prior_.bias), base(prior_.blank)};
 }
 
 // The model is linear, so with few labels a narrower table of logits gives the same answers.
@@ -73,13 +83,33 @@ bool Predictor::is_blank(const WordReader& reader, int64_t words, int64_t keys, 
   return double(rows - end) <= std::min(by_chance + 3 * std::sqrt(by_chance), double(ngrams) / 3);
 }
 
+// Leaves them in the worker's keys. A blank text gives none.
+std::optional<RowMap::Found> Predictor::find_rows(std::string_view text, Worker& worker) const {
+  WordReader& reader = spec_.mode == TokenMode::unicode ? worker.unicode_reader : worker.whitespace_reader;
+  const int64_t words = reader.read(text, lexicon_.words());
+  const int64_t keys = worker.maker.from_reader(reader, words - !worker.ends_texts, lexicon_);
+  const RowMap::Found found = map_.find(worker.maker.keys(), keys, worker.scratch);
+  worker.rows_found = found.count;
+  return is_blank(reader, words, keys, found.count) ? std::nullopt : std::optional(found);
+}
+
+void Predictor::run_sparse(const Texts& texts, int64_t begin, int64_t end, const Calibration* calibration,
+                           Worker& worker, const Consumer& consume) const {
+  for (int64_t text = begin; text < end; ++text) {
+    const std::optional<RowMap::Found> found = find_rows(texts[text], worker);
+    worker.scores.compute(sparse_->table, found ? sparse_->bias : sparse_->blank, worker.maker.keys(),
+                          found ? found->count : 0, found ? found->scale : 0);
+    Answer answer(worker.scores, calibration);
+    consume(text, answer);
+  }
+}
+
 void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibration* calibration,
                     Worker& worker, const Consumer& consume) const {
-  const auto probabilities = loss_kernels().probabilities;
+  worker.maker.use(spec_);
+  if (sparse_) return run_sparse(texts, begin, end, calibration, worker, consume);
   const int64_t stride = row_stride(width_), hidden_stride = padded(width_), logit_stride = padded(classes_);
   const bool has_output = output_columns_.size() > 0;
-  WordReader& reader = spec_.mode == TokenMode::unicode ? worker.unicode_reader : worker.whitespace_reader;
-  worker.maker.use(spec_);
   worker.hidden.resize(kTextsAtOnce * hidden_stride);
   worker.logits.resize(has_output ? kTextsAtOnce * logit_stride : 0);
   float* logits = has_output ? worker.logits.data() : worker.hidden.data();
@@ -87,11 +117,9 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
     const int64_t count = std::min(kTextsAtOnce, end - first);
     bool blank[kTextsAtOnce];
     for (int64_t t = 0; t < count; ++t) {
-      const int64_t words = reader.read(texts[first + t], lexicon_.words());
-      const int64_t keys = worker.maker.from_reader(reader, words - !worker.ends_texts, lexicon_);
-      const RowMap::Found found = map_.find(worker.maker.keys(), keys, worker.scratch);
-      worker.rows_found = found.count;
-      blank[t] = is_blank(reader, words, keys, found.count);
+      const std::optional<RowMap::Found> rows = find_rows(texts[first + t], worker);
+      const RowMap::Found found = rows.value_or(RowMap::Found{});
+      blank[t] = !rows;
       float* hidden = &worker.hidden[t * hidden_stride];
       row_kernels().f32.sum(table_, stride, worker.maker.keys(), found.count, nullptr, hidden);
       for (int64_t d = 0; d < width_; ++d) hidden[d] *= found.scale;
@@ -105,16 +133,20 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
       float* own = logits + t * logit_stride;
       for (size_t c = 0; c < prior_.bias.size(); ++c) own[c] += prior_.bias[c];
       if (blank[t]) std::copy(prior_.blank.begin(), prior_.blank.end(), own);
-      if (calibration)
-        probabilities(calibration->softmax, own, classes_, calibration->slope, calibration->shift);
-      consume(first + t, own);
+      if (calibration) calibration->apply(own, classes_);
+      worker.scores.view(own, classes_);
+      Answer answer(worker.scores, nullptr);
+      consume(first + t, answer);
     }
   }
 }
 
-void Predictor::for_each_text(const Texts& texts, const Calibration* calibration, int threads,
+// `wanted` is the most labels that a text is asked for.
+void Predictor::for_each_text(const Texts& texts, const Calibration* calibration, int64_t wanted, int threads,
                               const Consumer& consume) const {
-  const std::vector<int64_t> bounds = blocks_of(texts, kBlockBytes);
+  // Ctrl-C is noticed between blocks, so they shrink as the labels' share of a text's work grows.
+  const int64_t work = wanted + (sparse_ ? 0 : classes_ / 16);
+  const std::vector<int64_t> bounds = blocks_of(texts, kBlockBytes / (1 + work / 4096));
   const auto blocks = int64_t(bounds.size()) - 1;
   if (blocks == 1 && texts.back().size() <= kBlockBytes) {
     // Setting up scratch space would take far longer than a short call, so each calling thread keeps some.
@@ -127,10 +159,16 @@ void Predictor::for_each_text(const Texts& texts, const Calibration* calibration
   });
 }
 
+// Under sigmoids the score that reaches a threshold is the same for every text.
+std::optional<float> Predictor::shared_bar(const Calibration& calibration, float threshold) const {
+  if (!sparse_ || calibration.softmax) return {};
+  Scores none;
+  return Answer(none, &calibration).bar_for(threshold);
+}
+
 void Predictor::scores(const Texts& texts, const Calibration* calibration, float* out, int threads) const {
-  for_each_text(texts, calibration, threads, [&](int64_t text, const float* scores) {
-    std::copy_n(scores, classes_, out + text * classes_);
-  });
+  for_each_text(texts, calibration, classes_, threads,
+                [&](int64_t text, Answer& answer) { answer.copy_all(out + text * classes_, classes_); });
 }
 
 bool Predictor::scores(std::string_view text, bool ended, const Calibration* calibration, float* out) const {
@@ -142,26 +180,41 @@ bool Predictor::scores(std::string_view text, bool ended, const Calibration* cal
   std::optional<Worker> large;
   Worker& worker = text.size() <= kBlockBytes ? kept : large.emplace();
   worker.ends_texts = false;
-  run({text}, 0, 1, calibration, worker,
-      [&](int64_t, const float* scores) { std::copy_n(scores, classes_, out); });
+  run({text}, 0, 1, calibration, worker, [&](int64_t, Answer& answer) { answer.copy_all(out, classes_); });
   return worker.rows_found > 0;
 }
 
 void Predictor::top(const Texts& texts, const Calibration* calibration, int64_t k, int32_t* labels,
                     float* out, int threads) const {
-  for_each_text(texts, calibration, threads, [&](int64_t text, const float* scores) {
-    // Insertion into a short sorted list: nearly every label fails the first comparison.
-    int32_t* best = labels + text * k;
-    int64_t held = 0;
-    float worst = 0;
-    for (int32_t c = 0; c < classes_; ++c) {
-      if (held == k && !(scores[c] > worst)) continue;
-      int64_t place = held < k ? held++ : k - 1;
-      for (; place > 0 && scores[best[place - 1]] < scores[c]; --place) best[place] = best[place - 1];
-      best[place] = c;
-      worst = scores[best[held - 1]];
+  for_each_text(texts, calibration, k, threads, [&](int64_t text, Answer& answer) {
+    int64_t at = text * k;
+    for (const auto& [label, score] : answer.best(k, k, -HUGE_VALF)) labels[at] = label, out[at++] = score;
+  });
+}
+
+std::vector<std::vector<Scored>> Predictor::likeliest(const Texts& texts, const Calibration& calibration,
+                                                      int64_t least, int64_t most, float threshold,
+                                                      int threads) const {
+  std::vector<std::vector<Scored>> lists(texts.size());
+  const std::optional<float> bar = shared_bar(calibration, threshold);
+  for_each_text(texts, &calibration, most, threads, [&](int64_t text, Answer& answer) {
+    lists[text] = answer.best(least, most, bar ? *bar : answer.bar_for(threshold));
+  });
+  return lists;
+}
+
+void Predictor::places(const Texts& texts, const Calibration& calibration, const int64_t* offsets,
+                       const int32_t* labels, float threshold, int32_t* before, float* probabilities,
+                       int32_t* reaching, int threads) const {
+  const std::optional<float> bar = shared_bar(calibration, threshold);
+  for_each_text(texts, &calibration, 1, threads, [&](int64_t text, Answer& answer) {
+    Scores& scores = answer.scores;
+    for (int64_t at = offsets[text]; at < offsets[text + 1]; ++at) {
+      const float score = scores.of(labels[at]);
+      before[at] = int32_t(scores.count_before({labels[at], score}));
+      probabilities[at] = answer.calibrated(score);
     }
-    for (int64_t i = 0; i < k; ++i) out[text * k + i] = scores[best[i]];
+    reaching[text] = int32_t(scores.count_before({INT32_MAX, bar ? *bar : answer.bar_for(threshold)}));
   });
 }
 

@@ -3,20 +3,16 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/buffer.h"
+#include "scbow/answer.h"
 #include "scbow/features.h"
 #include "scbow/row_map.h"
 
 namespace pyaan {
-
-// How logits become probabilities: the softmax or the sigmoid of slope * logit + shift.
-struct Calibration {
-  bool softmax = true;
-  float slope = 1, shift = 0;
-};
 
 // What a model knows of the labels before it reads a text. Each part is [classes], or empty.
 struct Prior {
@@ -30,6 +26,7 @@ class Predictor {
   // null.
   Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
             const float* output, int64_t classes, Prior prior, int threads);
+  Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const SparseTable& table, Prior prior);
 
   int64_t classes() const { return classes_; }
 
@@ -41,6 +38,15 @@ class Predictor {
   // The k best labels, best first and the earlier one on a tie.
   void top(const Texts& texts, const Calibration* calibration, int64_t k, int32_t* labels, float* out,
            int threads) const;
+
+  // The same, but after the `least` best labels only those that reach `threshold`.
+  std::vector<std::vector<Scored>> likeliest(const Texts& texts, const Calibration& calibration,
+                                             int64_t least, int64_t most, float threshold, int threads) const;
+  // For each of a text's `labels`, how many rank before it and its probability; and for each text, how many
+  // reach `threshold`.
+  void places(const Texts& texts, const Calibration& calibration, const int64_t* offsets,
+              const int32_t* labels, float threshold, int32_t* before, float* probabilities,
+              int32_t* reaching, int threads) const;
 
   // One occurrence of a feature that has a row. Character n-grams take the span of their word.
   struct Feature {
@@ -58,14 +64,18 @@ class Predictor {
 
  private:
   struct Worker;
-  using Consumer = std::function<void(int64_t text, const float* scores)>;
+  using Consumer = std::function<void(int64_t text, Answer& answer)>;
 
   void fold(int threads);
+  std::optional<float> shared_bar(const Calibration& calibration, float threshold) const;
+  std::optional<RowMap::Found> find_rows(std::string_view text, Worker& worker) const;
   bool is_blank(const WordReader& reader, int64_t words, int64_t keys, int64_t rows) const;
-  void for_each_text(const Texts& texts, const Calibration* calibration, int threads,
+  void for_each_text(const Texts& texts, const Calibration* calibration, int64_t wanted, int threads,
                      const Consumer& consume) const;
   void run(const Texts& texts, int64_t begin, int64_t end, const Calibration* calibration, Worker& worker,
            const Consumer& consume) const;
+  void run_sparse(const Texts& texts, int64_t begin, int64_t end, const Calibration* calibration,
+                  Worker& worker, const Consumer& consume) const;
 
   FeatureSpec spec_;
   Lexicon lexicon_;
@@ -75,6 +85,12 @@ class Predictor {
   Prior prior_;
   Buffer<float> folded_table_;
   Buffer<float> output_columns_;  // [width, padded(classes)]; empty when the table gives the logits.
+
+  struct Sparse {
+    SparseTable table;
+    BaseScores bias, blank;
+  };
+  std::optional<Sparse> sparse_;
 };
 
 }  // namespace pyaan

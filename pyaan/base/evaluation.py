@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.base.decisions import decide, top_k
+from pyaan.base.decisions import Lists, Places
 from pyaan.data import Column
 from pyaan.data.labels import TruthCoder
 from pyaan.errors import DataError
@@ -98,12 +98,9 @@ class Evaluation:
 class Meter:
     """Counts what an `Evaluation` needs. Codes from `classes` upwards are unseen labels."""
 
-    def __init__(
-        self, known: list[Any], k: int, threshold: float, multilabel: bool, allow_empty: bool
-    ) -> None:
+    def __init__(self, known: list[Any], k: int, multilabel: bool) -> None:
         self._classes = classes = len(known)
-        self._k, self._threshold, self._multilabel = k, threshold, multilabel
-        self._allow_empty = allow_empty
+        self._k, self._multilabel = k, multilabel
         self._coder = TruthCoder(known)
         self.rows = 0
         self._examples = self._correct = self._top_hits = self._top_offered = 0
@@ -119,27 +116,30 @@ class Meter:
         self.rows += len(labels)
         return self._coder.recode(labels)
 
-    def add(self, column: Column, texts: NDArray[np.intp], probabilities: NDArray[np.float32]) -> None:
-        """`texts` is a run of the chunk's labelled texts."""
-        if not len(texts):
-            return
-        counts = column.offsets[texts + 1] - column.offsets[texts]
-        truth = column.codes[column.offsets[texts[0]] : column.offsets[texts[-1] + 1]]
-        decided = decide(probabilities, self._multilabel, self._allow_empty)
-        top, scores = top_k(probabilities, self._k)
-        top[scores < self._threshold] = -1
-        rows = np.repeat(np.arange(len(counts)), counts)
-        known = truth < self._classes
-        rows, labels = rows[known], truth[known]
-        is_hit = decided[rows, labels]
-        hit_rows, hit_labels = rows[is_hit], labels[is_hit]
-        decided_rows, decided_labels = np.divmod(np.flatnonzero(decided), self._classes)
-        hits = np.bincount(hit_rows, minlength=len(counts))
-        right = hits == np.bincount(decided_rows, minlength=len(counts))
+    @property
+    def is_detailed(self) -> bool:
+        """Whether it wants every label's probability."""
+        return self._ranking is not None
+
+    def known(self, truth: Column) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+        """The offsets and codes of the true labels that the model has."""
+        known = truth.codes < self._classes
+        return np.append(0, np.cumsum(known))[truth.offsets], truth.codes[known]
+
+    def add(
+        self, column: Column, decided: Lists, places: Places, probabilities: NDArray[np.float32] | None
+    ) -> None:
+        """`column` has some texts' true labels, and `places` are those of the `known` ones."""
+        counts, truth, everyone = np.diff(column.offsets), column.codes, np.arange(len(column))
+        offsets, labels = self.known(column)
+        rows, decided_labels = np.repeat(everyone, np.diff(offsets)), decided.codes
+        is_hit = np.isin(rows << 32 | labels, np.repeat(everyone, decided.counts) << 32 | decided_labels)
+        hit_labels, hits = labels[is_hit], np.bincount(rows[is_hit], minlength=len(counts))
+        right, offered = hits == decided.counts, np.minimum(places.reaching, self._k)
         self._examples += len(counts)
         self._correct += int(np.count_nonzero(right & (hits == counts) if self._multilabel else right))
-        self._top_hits += int(np.count_nonzero(top[rows] == labels[:, None]))
-        self._top_offered += int(np.count_nonzero(top >= 0))
+        self._top_hits += int(np.count_nonzero(places.before < offered[rows]))
+        self._top_offered += int(offered.sum())
         self._hits += np.bincount(hit_labels, minlength=self._classes)
         self._predicted += np.bincount(decided_labels, minlength=self._classes)
         self._support = _grown(self._support, int(truth.max(initial=0)) + 1)
@@ -149,7 +149,7 @@ class Meter:
         if self._confusion is not None:
             self._confusion = _grown(self._confusion, len(self._support))
             np.add.at(self._confusion, (truth, decided_labels), 1)
-        if self._ranking is not None:
+        if self._ranking is not None and probabilities is not None:
             self._ranking.add(probabilities, rows * self._classes + labels)
 
     def result(self, name: str) -> Evaluation:

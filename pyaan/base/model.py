@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import numbers
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.base.decisions import decided_lists, split_by, top_k
-from pyaan.base.evaluation import Evaluation, Meter
+from pyaan.base.decisions import Lists, Places, cut_off, needed, places, rule, split_by, top_k
+from pyaan.base.evaluation import MAX_DETAILED_LABELS, Evaluation, Meter
 from pyaan.base.explanation import Explanation
 from pyaan.base.model_file import Tensors, write_model_file
 from pyaan.base.settings import CommonSettings, whole_number
 from pyaan.base.suggestions import CANDIDATES_PER_PICK, doubts, varied
 from pyaan.base.threshold import ThresholdFinder
-from pyaan.data import Dataset, open_dataset
+from pyaan.data import Column, Dataset, open_dataset
 from pyaan.data.labels import LabelMatcher
 from pyaan.data.memory import as_texts
 from pyaan.data.names import TEXT, Name, Names, if_present, named
@@ -30,6 +32,7 @@ from pyaan.runtime.messages import listed
 from pyaan.runtime.progress import Progress
 
 _SCORES_AT_ONCE = 1 << 20  # bounds the [texts, labels] arrays that are only a means to an end
+_MOST_WEIGHED = 1000  # of a text's labels, in the search for a threshold
 
 
 class TopLabels(NamedTuple):
@@ -81,7 +84,8 @@ class Model(ABC):
         """An array with each text's label; for a multi-label model, a list of labels per text."""
         batches = self._batches(texts, aspect)
         if self.multilabel:
-            found: Any = [row for batch in batches for row in self._label_lists(batch, aspect)[0]]
+            lists = (self._likeliest(batch, *self._rule, aspect) for batch in batches)
+            found: Any = [row for part in lists for row in self._label_lists(part)]
         else:
             found = self.classes_[_join([self._top(batch, 1, aspect)[0][:, 0] for batch in batches])]
         if not isinstance(texts, str):
@@ -106,11 +110,8 @@ class Model(ABC):
     ) -> TopLabels:
         """The `k` likeliest labels (all for -1) and their probabilities, each as [texts, k]."""
         k = self._checked_k(k, threshold)
-        tops = [self._top(batch, k, aspect) for batch in self._batches(texts, aspect)]
-        codes, probabilities = _join([top[0] for top in tops]), _join([top[1] for top in tops])
-        labels = self.classes_.astype(object, copy=False)[codes]
-        below = probabilities < threshold
-        labels[below], probabilities[below] = None, 0
+        tops = [self._top_labels(batch, k, threshold, aspect) for batch in self._batches(texts, aspect)]
+        labels, probabilities = _join([top[0] for top in tops]), _join([top[1] for top in tops])
         return (
             TopLabels(labels[0], probabilities[0])
             if isinstance(texts, str)
@@ -145,10 +146,11 @@ class Model(ABC):
         if scored == -1:
             raise SettingsError(f"the model has no label {score!r}; it has {listed(self.classes_.tolist())}")
 
+        longest = min(k or 1, math.ceil(1 / max(threshold or 0, 1e-9)))  # Few lists are longer.
+
         def batches() -> Iterator[dict[Any, Any]]:
             for chunk in dataset.chunks():
-                narrow = scored is None and not self.multilabel
-                for rows, part in self._parts(chunk.texts, (k or 1) if narrow else len(self.classes_)):
+                for rows, part in self._parts(chunk.texts, longest):
                     kept = {name: cells[rows] for name, cells in chunk.kept.items()}
                     yield kept | self._prediction_columns(part, k, threshold or 0.0, scored, aspect)
 
@@ -178,15 +180,18 @@ class Model(ABC):
         k = self._checked_k(k, threshold)
         column = self._truth(labels, label, aspect)
         dataset = self._open(data, text=text, columns={"label": column}, encoding=encoding)
-        meter = Meter(self.classes_.tolist(), k, threshold, self.multilabel, self._allows_empty)
+        meter = Meter(self.classes_.tolist(), k, self.multilabel)
+        weighed = min(k, _MOST_WEIGHED) if finder else 1
+        width = len(self.classes_) if meter.is_detailed else weighed
         with Progress("evaluating", None, progress, " texts") as bar:
             for chunk in dataset.chunks():
                 truth = meter.recode(chunk.columns["label"])
                 labelled = np.flatnonzero(np.diff(truth.offsets) + self._allows_empty)
-                for rows, part in self._parts(chunk.texts.take(labelled), len(self.classes_)):
-                    meter.add(truth, labelled[rows], self._probabilities(part, aspect))
+                for rows, part in self._parts(chunk.texts.take(labelled), width):
+                    if len(part):
+                        self._measure(part, _run_of(truth, labelled[rows]), meter, threshold, aspect)
                     if finder:
-                        finder.add(truth, labelled[rows], *self._top(part, k, aspect))
+                        finder.add(truth, labelled[rows], *self._top(part, weighed, aspect))
                 bar.update(meter.rows)
         scores = meter.result(dataset.name)
         if finder:
@@ -272,6 +277,32 @@ class Model(ABC):
     def _deciding_words(self, text: str, aspect: str | None) -> str:
         return text
 
+    def _likeliest(
+        self, texts: _core.Texts, least: int, most: int, threshold: float, aspect: str | None
+    ) -> Lists:
+        """Each text's `least` best labels, and up to `most` if they reach the threshold."""
+        found = []
+        for _, part in self._parts(texts, len(self.classes_)):
+            # Counting is much cheaper than sorting a long list.
+            k = needed(self._probabilities(part, aspect), most, threshold) if threshold and most > 8 else most
+            found.append(cut_off(*self._top(part, k, aspect), least, threshold))
+        return Lists(*map(_join, zip(*found, strict=True)))
+
+    def _places(
+        self,
+        texts: _core.Texts,
+        offsets: NDArray[np.int64],
+        codes: NDArray[np.int32],
+        threshold: float,
+        aspect: str | None,
+    ) -> Places:
+        """Of each text's `codes`."""
+        found = []
+        for rows, part in self._parts(texts, len(self.classes_)):
+            own = offsets[rows.start : rows.stop + 1]
+            found.append(places(self._probabilities(part, aspect), own, codes[own[0] : own[-1]], threshold))
+        return Places(*map(_join, zip(*found, strict=True)))
+
     def _label_column(self, aspect: str | None) -> str:
         return "label"
 
@@ -345,38 +376,62 @@ class Model(ABC):
             end = min(start + step, len(texts))
             yield slice(start, end), texts.take(np.arange(start, end))
 
-    def _label_lists(
-        self, texts: _core.Texts, aspect: str | None
-    ) -> tuple[list[list[Any]], list[list[float]]]:
-        labels: list[list[Any]] = []
-        scores: list[list[float]] = []
-        for _, part in self._parts(texts, len(self.classes_)):
-            counts, codes, probabilities = decided_lists(
-                self._probabilities(part, aspect), self._allows_empty
-            )
-            labels += split_by(self.classes_[codes], counts)
-            scores += split_by(probabilities, counts)
-        return labels, scores
+    @cached_property
+    def _label_objects(self) -> NDArray[np.object_]:
+        return self.classes_.astype(object, copy=False)
+
+    @property
+    def _rule(self) -> tuple[int, int, float]:
+        return rule(len(self.classes_), self.multilabel, self._allows_empty)
+
+    def _top_labels(self, texts: _core.Texts, k: int, threshold: float, aspect: str | None) -> TopLabels:
+        """In parts, between which Ctrl-C is noticed."""
+        labels, probabilities = np.empty((len(texts), k), object), np.zeros((len(texts), k), np.float32)
+        for rows, part in self._parts(texts, k):
+            if threshold:
+                counts, codes, found = self._likeliest(part, 0, k, threshold, aspect)
+                shown = np.arange(k) < counts[:, None]
+                labels[rows][shown], probabilities[rows][shown] = self._label_objects[codes], found
+            else:
+                codes, probabilities[rows] = self._top(part, k, aspect)
+                labels[rows] = self._label_objects[codes]
+        return TopLabels(labels, probabilities)
+
+    def _probability_of(self, texts: _core.Texts, code: int, aspect: str | None) -> NDArray[np.float32]:
+        if len(self.classes_) <= MAX_DETAILED_LABELS:
+            parts = self._parts(texts, len(self.classes_))
+            return np.concatenate([self._probabilities(part, aspect)[:, code] for _, part in parts])
+        codes = np.full(len(texts), code, np.int32)
+        return self._places(texts, np.arange(len(texts) + 1), codes, 0.0, aspect).probabilities
+
+    def _measure(
+        self, texts: _core.Texts, truth: Column, meter: Meter, threshold: float, aspect: str | None
+    ) -> None:
+        known, (least, most, bar) = meter.known(truth), self._rule
+        if meter.is_detailed:
+            probabilities = self._probabilities(texts, aspect)
+            decided = cut_off(*top_k(probabilities, needed(probabilities, most, bar)), least, bar)
+            meter.add(truth, decided, places(probabilities, *known, threshold), probabilities)
+        else:
+            decided = self._likeliest(texts, least, most, bar, aspect)
+            meter.add(truth, decided, self._places(texts, *known, threshold, aspect), None)
+
+    def _label_lists(self, found: Lists) -> list[list[Any]]:
+        return split_by(self.classes_[found.codes], found.counts)
 
     def _prediction_columns(
         self, texts: _core.Texts, k: int | None, threshold: float, scored: int | None, aspect: str | None
     ) -> dict[str, Any]:
         columns: dict[str, Any] = {}
-        all_scores = None if scored is None else self._probabilities(texts, aspect)
-        if k is None and self.multilabel:
-            columns["prediction"], columns["probability"] = self._label_lists(texts, aspect)
+        if k is None and not self.multilabel:
+            codes, scores = self._top(texts, 1, aspect)
+            columns["prediction"], columns["probability"] = self.classes_[codes[:, 0]], scores[:, 0]
         else:
-            codes, scores = (
-                self._top(texts, k or 1, aspect) if all_scores is None else top_k(all_scores, k or 1)
-            )
-            if k is None:
-                columns["prediction"], columns["probability"] = self.classes_[codes[:, 0]], scores[:, 0]
-            else:
-                shown = scores >= threshold
-                columns["prediction"] = split_by(self.classes_[codes[shown]], shown.sum(1))
-                columns["probability"] = split_by(scores[shown], shown.sum(1))
-        if all_scores is not None:
-            columns["score"] = all_scores[:, scored].copy()
+            found = self._likeliest(texts, *(self._rule if k is None else (0, k, threshold)), aspect)
+            columns["prediction"] = self._label_lists(found)
+            columns["probability"] = split_by(found.probabilities, found.counts)
+        if scored is not None:
+            columns["score"] = self._probability_of(texts, scored, aspect)
         return columns
 
 
@@ -391,5 +446,11 @@ def _label_array(classes: Iterable[Any]) -> NDArray[Any]:
     return np.array(labels, dtype=object)
 
 
-def _join(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+def _run_of(column: Column, rows: NDArray[np.intp]) -> Column:
+    """The rows between these must be empty."""
+    offsets = column.offsets[np.append(rows, rows[-1] + 1)]
+    return Column(offsets - offsets[0], column.codes[offsets[0] : offsets[-1]], column.values)
+
+
+def _join(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

@@ -81,11 +81,15 @@ class ImportedModel(SCBow):
         predictor, forks = self._tree_inputs
         return self._tree.top(predictor.scores(texts, None, threads), forks, k, threads)
 
-    def _score_of(self, logits: NDArray[np.float32], code: int) -> NDArray[np.float32]:
+    @property
+    def _ranks_natively(self) -> bool:
+        return self._calibration.softmax
+
+    def _direction(self, code: int) -> NDArray[np.float32]:
         """In a tree, a label's score is the sum of the logits of the turns that lead to it."""
         if self.settings["loss"] != "hs":
-            return super()._score_of(logits, code)
-        return logits @ np.array(self._tree.turns(code), np.float32)
+            return super()._direction(code)
+        return np.array(self._tree.turns(code), np.float32)
 
     def _state(self) -> tuple[dict[str, Any], Tensors]:
         metadata, tensors = super()._state()

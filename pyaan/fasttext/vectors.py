@@ -37,7 +37,7 @@ def subwords(classifier: Classifier, word: bytes) -> tuple[list[bytes], list[int
 def input_vector(classifier: Classifier, index: int) -> NDArray[np.float32]:
     weights, words = classifier.bag._weights, len(classifier.words)
     pruned = weights.features.pooling == "mean_of_known"
-    if not 0 <= index < len(weights.table if pruned else weights.row_of_key):
+    if not 0 <= index < (weights.rows if pruned else len(weights.row_of_key)):
         raise ValueError(f"the input matrix has no row {index}")
     row = (
         index
@@ -46,13 +46,13 @@ def input_vector(classifier: Classifier, index: int) -> NDArray[np.float32]:
         if index < words
         else weights.row_of_key[index - words]
     )
-    return np.zeros(weights.width, np.float32) if row == NO_ROW else weights.vectors[row].copy()
+    return np.zeros(weights.width, np.float32) if row == NO_ROW else weights.vectors_of([row]).reshape(-1)
 
 
 def word_vector(classifier: Classifier, word: str) -> NDArray[np.float32]:
     """The word's own row plus those of its character n-grams, at length 1 as in fasttext-community."""
     model = classifier.bag
     rows = [row for _, _, name, row in model._predictor.features(word)[0] if name == word]
-    vector: NDArray[np.float32] = model._weights.vectors[rows].sum(axis=0)
+    vector: NDArray[np.float32] = model._weights.vectors_of(rows).sum(axis=0)
     vector /= np.linalg.norm(vector) or 1
     return vector

@@ -7,7 +7,6 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from pyaan import _core
 from pyaan.errors import SettingsError
 from pyaan.runtime.machine import require_memory
 from pyaan.scbow.adversary.cells import CHANCE
@@ -65,9 +64,8 @@ def fit(
             may_keep = last or (monitor.validates and index >= recipe.first_to_keep)
             held_out = trainer.held_out() if may_keep else None
             if held_out and problem.text_weights is not None:
-                counts = problem.text_weights[held_out.texts] > 0
-                held_out = HeldOut(held_out.texts[counts], held_out.logits[counts]) if counts.any() else None
-            if held_out and problem.weights.prior:
+                held_out = held_out.among(problem.text_weights[held_out.texts] > 0)
+            if held_out and problem.weights.prior and held_out.candidates is None:
                 np.add(held_out.logits, problem.weights.prior.bias, out=held_out.logits)
             if last and partner:
                 table += partner.table
@@ -77,7 +75,7 @@ def fit(
                 kept = held_out
             if last:
                 break
-    problem.weights.unmerge(problem.examples.first_merged_row)
+    problem.weights.finish(problem.examples.first_merged_row)
     return kept
 
 
@@ -85,9 +83,7 @@ def fit_copy(problem: Problem, backend: Backend, monitor: Monitor) -> Weights | 
     """Trains a copy of the problem's weights and returns it, or None if the run diverged."""
     start = problem.weights
     require_memory(2 * start.table.nbytes, "a second table for the source adversary", "lower dim or buckets")
-    table = _core.new_table(len(start.table), start.width)
-    table[:] = start.table
-    weights = replace(start, table=table, output=None if start.output is None else start.output.copy())
+    weights = start.copy()
     recipe = replace(problem.recipe, calibration_texts=0)
     try:
         fit(replace(problem, recipe=recipe, weights=weights), backend, monitor)

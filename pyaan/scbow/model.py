@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.decisions import Lists, Places
 from pyaan.base.explanation import Explanation, Span
 from pyaan.base.model import Model
 from pyaan.base.model_file import Tensors, file_size
 from pyaan.data.dataset import as_files
-from pyaan.data.labels import match_labels
+from pyaan.data.labels import LabelMatcher
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.atomic import Inputs
 from pyaan.runtime.machine import thread_count
@@ -64,14 +65,14 @@ class SCBow(Model):
         """
         if not isinstance(text, str):
             raise DataError(f"explain takes one text, not a {type(text).__name__}")
-        probabilities = self.predict_proba(text)
-        code = int(probabilities.argmax() if label is None else match_labels([label], self._labels)[0])
+        one = _core.Texts([text])
+        code = int(self._top(one, 1, None)[0][0, 0] if label is None else self._matcher([label])[0])
         if code < 0:
             raise SettingsError(f"the model has no label {label!r}")
         features, listed, scale = self._predictor.features(text)
         rows = [row for *_, row in features]
-        logits = self._weights.logits_of(rows) * (scale * self._calibration.slope)
-        shares = self._score_of(logits, code)
+        direction = self._direction(code)
+        shares = self._weights.scores_of(rows, direction) * scale
         # A repeated feature may count fewer times than it occurs, and its occurrences then share its weight.
         counted, occurs = Counter(listed.tolist()), Counter(rows)
         shares = shares * np.array([counted[row] / occurs[row] for row in rows])
@@ -80,10 +81,15 @@ class SCBow(Model):
         for (start, end, name, _), share in zip(features, shares.tolist(), strict=True):
             totals[start, end, name] = totals.get((start, end, name), 0.0) + share
         if prior := self._weights.prior:
-            logits = (prior.bias if features else prior.blank_logits) * self._calibration.slope
-            totals[len(text), len(text), "<prior>"] = float(self._score_of(logits[None], code)[0])
-        spans = [Span(*place, weight) for place, weight in sorted(totals.items())]
-        return Explanation(text, self._labels[code], float(probabilities[code]), "contribution", spans)
+            logits = prior.bias if features else prior.blank_logits
+            totals[len(text), len(text), "<prior>"] = float(logits @ direction)
+        # A calibration that bends has its own slope from 0 to each logit.
+        logit = sum(totals.values())
+        slope = float(self._calibration.rise(logit) / logit) if logit else self._calibration.slope
+        spans = [Span(*place, slope * weight) for place, weight in sorted(totals.items())]
+        return Explanation(
+            text, self._labels[code], float(self._probability_of(one, code, None)[0]), "contribution", spans
+        )
 
     def save(
         self,
@@ -108,7 +114,7 @@ class SCBow(Model):
         accuracies = [] if data is None else [model.evaluate(data).accuracy for model in (saved, self)]
         state = saved._full_state()
         self._write(path, state)
-        return Saved(file_size(*state), len(saved._weights.table), len(self._weights.table), *accuracies)
+        return Saved(file_size(*state), saved._weights.rows, self._weights.rows, *accuracies)
 
     def _with(self, weights: Weights) -> SCBow:
         other = object.__new__(type(self))
@@ -121,8 +127,15 @@ class SCBow(Model):
     def _file_size(self) -> int:
         return file_size(*self._full_state())
 
-    def _score_of(self, logits: NDArray[np.float32], code: int) -> NDArray[np.float32]:
-        return logits[:, code] - logits.mean(1) if self._calibration.softmax else logits[:, code]
+    def _direction(self, code: int) -> NDArray[np.float32]:
+        """A label's score is the product of the logits with this."""
+        direction = np.full(len(self._labels), -self._calibration.softmax / len(self._labels), np.float32)
+        direction[code] += 1
+        return direction
+
+    @cached_property
+    def _matcher(self) -> LabelMatcher:
+        return LabelMatcher(self.classes_)
 
     @cached_property
     def _predictor(self) -> _core.Predictor:
@@ -145,14 +158,49 @@ class SCBow(Model):
         return self._predictor.scores(texts, self._calibration, self._threads_for(texts))
 
     def _scores(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
-        softmax, slope, shift = self._calibration
-        scores = self._logits(texts) * np.float32(slope)
-        return scores - scores.mean(1, keepdims=True) if softmax else scores + np.float32(shift)
+        calibration = self._calibration
+        scores: NDArray[np.float32] = calibration.rise(self._logits(texts))
+        return (
+            scores - scores.mean(1, keepdims=True)
+            if calibration.softmax
+            else scores + np.float32(calibration.shift)
+        )
 
     def _top(
         self, texts: _core.Texts, k: int, aspect: str | None
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         return self._predictor.top(texts, self._calibration, k, self._threads_for(texts))
+
+    def _likeliest(
+        self, texts: _core.Texts, least: int, most: int, threshold: float, aspect: str | None
+    ) -> Lists:
+        if not self._ranks_natively:
+            return super()._likeliest(texts, least, most, threshold, aspect)
+        return Lists(
+            *self._predictor.likeliest(
+                texts, self._calibration, least, most, threshold, self._threads_for(texts)
+            )
+        )
+
+    def _places(
+        self,
+        texts: _core.Texts,
+        offsets: NDArray[np.int64],
+        codes: NDArray[np.int32],
+        threshold: float,
+        aspect: str | None,
+    ) -> Places:
+        if not self._ranks_natively:
+            return super()._places(texts, offsets, codes, threshold, aspect)
+        asked = _core.Targets(offsets, codes, None, len(self._labels))
+        return Places(
+            *self._predictor.places(texts, self._calibration, asked, threshold, self._threads_for(texts))
+        )
+
+    @property
+    def _ranks_natively(self) -> bool:
+        """Whether the predictor's probabilities are the model's."""
+        return True
 
     def _state(self) -> tuple[dict[str, Any], Tensors]:
         metadata, tensors = self._weights.state()
@@ -164,7 +212,13 @@ class SCBow(Model):
     def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> SCBow:
         weights = Weights.from_state(metadata, tensors)
         link = metadata["link"]
-        calibration = Calibration(bool(link["softmax"]), float(link["slope"]), float(link["shift"]))
+        calibration = Calibration(
+            bool(link["softmax"]),
+            float(link["slope"]),
+            float(link["shift"]),
+            float(link.get("bend", 0)),
+            float(link.get("knee", 1)),
+        )
         # Format 1 does not say who chose the count, but its rules never chose more than 3.
         used = metadata["settings"].get("min_count") or 0
         metadata = {"asked_min_count": used if used > 3 else None, "source_verdict": None} | metadata

@@ -34,5 +34,12 @@ def prior_for_prediction(
         blank = np.log(counts)
     else:
         blank = np.log(counts / np.maximum(texts - counts, 0.5)) - calibration.shift
-    bias, blank = prior.bias + shift / calibration.slope, (blank + shift) / calibration.slope
-    return Prior(prior.label_counts, bias.astype(np.float32), blank.astype(np.float32))
+    blank_logits = calibration.logits_for(blank + shift).astype(np.float32)
+    if calibration.bend and class_weights is not None:
+        # The odds are a power of the logit, so a factor on that does the same. It is exact near even odds.
+        even = max(calibration.logits_for(-calibration.shift), calibration.knee)
+        power = calibration.slope * even + calibration.bend * even / (even + calibration.knee)
+        return Prior(prior.label_counts, prior.bias, blank_logits, np.exp(shift / power).astype(np.float32))
+    return Prior(
+        prior.label_counts, (prior.bias + shift / calibration.slope).astype(np.float32), blank_logits
+    )

@@ -1,6 +1,7 @@
 """What SCBow's trainers are given: the encoded texts, their targets, and the weights to fill in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +14,12 @@ from pyaan.runtime.machine import require_memory
 from pyaan.scbow.adversary.cells import Cells, leaks_strongly
 from pyaan.scbow.corpus import LabelledCorpus
 from pyaan.scbow.model import SCBow
+from pyaan.scbow.pattern import Pattern
 from pyaan.scbow.prior import count_labels, prior_for_training
-from pyaan.scbow.recipe import Recipe, Shape, fit_to_corpus, fit_to_table, shard_count
+from pyaan.scbow.recipe import MOST_TIES, Recipe, Shape, fit_to_corpus, fit_to_table, full_rows, shard_count
 from pyaan.scbow.weights import NO_ROW, Prior, Weights
+
+_Entries = tuple[NDArray[np.integer], NDArray[np.integer], NDArray[np.float32]]  # rows, labels and weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,19 @@ class Problem:
         return _core.Targets(
             self.labels.offsets, self.labels.codes, self.text_weights, len(self.labels.classes)
         )
+
+    def weighted(self, factors: NDArray[Any]) -> "Problem":
+        """With each text's weight multiplied by its factor."""
+        weights = factors if self.text_weights is None else self.text_weights * factors
+        return replace(self, text_weights=weights.astype(np.float32))
+
+    def calibration_texts(self) -> NDArray[np.bool_]:
+        """Those of a sparse table."""
+        held = np.zeros(len(self.examples), bool)
+        texts = np.arange(len(held)) if self.text_weights is None else np.flatnonzero(self.text_weights)
+        count = min(self.recipe.calibration_texts, len(texts) // 10)
+        held[np.random.default_rng([self.recipe.seed, 2]).choice(texts, count, replace=False)] = True
+        return held
 
 
 def build_problem(
@@ -77,15 +94,17 @@ def build_problem(
 
     recipe = fit_to_table(recipe, shape, len(examples.gain), len(examples.rows))
     row_of_key = examples.take_row_of_key()
+    earlier_entries = _entries_of(earlier, labels, row_of_key) if earlier and recipe.sparse else None
     table, output = _first_matrices(recipe, row_of_key, len(examples.gain), shape.classes, threads)
-    if earlier:
+    if earlier and not recipe.sparse:
         _carry_over(earlier, labels, row_of_key, table, output)
     used_words, row_of_key = _without_rowless_words(row_of_key, recipe.features.buckets)
     words, width = corpus.texts.words(used_words), recipe.dim or shape.classes
     prior = _prior(corpus, recipe, earlier)
     gain = examples.gain.copy()
     weights = Weights(recipe.features, *words, row_of_key, table, width, output, gain, prior=prior)
-    return Problem(recipe, threads, examples, labels, corpus.text_weights, weights)
+    problem = Problem(recipe, threads, examples, labels, corpus.text_weights, weights)
+    return _with_sparse_table(problem, earlier_entries) if recipe.sparse else problem
 
 
 def _shape(corpus: LabelledCorpus) -> Shape:
@@ -101,12 +120,15 @@ def _prior(corpus: LabelledCorpus, recipe: Recipe, earlier: SCBow | None) -> Pri
     if earlier and earlier._weights.prior:
         known = match_labels(earlier.classes_.tolist(), corpus.labels.classes)
         counts[known] += earlier._weights.prior.label_counts
-    return prior_for_training(counts, recipe.loss == "softmax")
+    # Common words have their places in a sparse table for the common labels, which serves better than a bias.
+    return prior_for_training(counts, recipe.loss == "softmax" and not recipe.sparse)
 
 
 def _first_matrices(
     recipe: Recipe, row_of_key: NDArray[np.int32], rows: int, classes: int, threads: int
 ) -> tuple[NDArray[np.float32], NDArray[np.float32] | None]:
+    if recipe.sparse:
+        return np.zeros(0, np.float32), None
     width = recipe.dim or classes
     require_memory(
         4 * (rows + classes) * width,
@@ -141,6 +163,35 @@ def _carry_over(
         table[rows[:, None], new_class_of] = vectors
     else:
         table[rows, : old.width], output[new_class_of] = vectors, old.output
+
+
+def _entries_of(earlier: SCBow, labels: Labels, row_of_key: NDArray[np.int32]) -> _Entries:
+    old, new_class_of = earlier._weights, match_labels(earlier.classes_.tolist(), labels.classes)
+    assert old.pattern
+    keys = np.flatnonzero(old.row_of_key != NO_ROW)
+    owners, entries = old.pattern.entries_of(old.row_of_key[keys])
+    old_labels, emphasis = old.pattern.labels[entries], old.prior.emphasis if old.prior else None
+    learned = old.table[entries] if emphasis is None else old.table[entries] / emphasis[old_labels]
+    return row_of_key[keys][owners], new_class_of[old_labels], learned
+
+
+def _with_sparse_table(problem: Problem, earlier: _Entries | None) -> Problem:
+    examples, classes = problem.examples, len(problem.labels.classes)
+    rows, labels_per_text = len(examples.gain), len(problem.labels.codes) / len(examples)
+    # Most features are rare, and fill only a few of their places.
+    entries = min(rows * MOST_TIES // 4, int(len(examples.rows) * labels_per_text))
+    require_memory(
+        16 * entries + 36 * rows, f"a table of {rows:,} features", "lower buckets or raise min_count"
+    )
+    # A calibration text gets only the places that no other wants, or the pattern would give its labels away.
+    targets = problem.weighted(np.where(problem.calibration_texts(), 1e-6, 1)).targets()
+    pattern = Pattern(*_core.find_pattern(examples, targets, MOST_TIES, *full_rows(classes)))
+    table = np.zeros(len(pattern.labels), np.float32)
+    if earlier:
+        pattern, places = pattern.including(*earlier[:2])
+        table = np.zeros(len(pattern.labels), np.float32)
+        table[places] = earlier[2]
+    return replace(problem, weights=replace(problem.weights, table=table, pattern=pattern))
 
 
 def _without_rowless_words(

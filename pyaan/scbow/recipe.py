@@ -19,6 +19,9 @@ WIDE_ROW = 256
 FEWEST_BUCKETS, MOST_BUCKETS = 1 << 18, 1 << 21
 LARGEST_FULL_TABLE = 32 << 20  # floats
 EMBEDDED_WIDTH = 64
+MOST_DENSE_LABELS, LARGEST_QUICK_TABLE = 128, 4 << 20  # floats
+MOST_TIES = 32  # the labels for which a row of a sparse table has weights, unless it is full
+MOST_FULL_ENTRIES = 16 << 20
 FEATURE_VISITS = 4_000_000
 USUAL_EPOCHS, MOST_EPOCHS = 3, 25
 # A training thread needs about this many floats of table per text to earn the cost of meeting the others.
@@ -59,6 +62,7 @@ class Recipe:
     stops_early: bool = True  # when validation no longer improves
     first_to_keep: int = 0  # the first epoch, from 0, that validation may choose
     seed: int = 0
+    sparse: bool = False  # A row has weights only for the labels that its feature occurs with most.
 
     char_ngrams: tuple[int, int] = NO_CHARS
     buckets: int = 2_000_000
@@ -74,6 +78,7 @@ class Recipe:
     longest_output: float = math.inf  # the length to which the output matrix's rows are cut back
     draws_one_label: bool = False  # of a text's several, at each visit; torch takes the mean over them
     calibration_texts: int = 0  # With none, the probabilities are the loss's own.
+    has_pilot: bool = False  # A sparse table is trained twice, so that it need not do without those texts.
 
     adversary: float | None = None  # its strength; None for a run that has no sources to look at
     pretraining: int = 0  # epochs before it joins
@@ -113,19 +118,8 @@ _SETTINGS = (
 
 PRESETS = {
     None: Recipe(
-        open=frozenset(
-            {
-                "char_ngrams",
-                "buckets",
-                "min_count",
-                "dim",
-                "loss",
-                "lr",
-                "epochs",
-                "adversary",
-                "counts_repeats",
-            }
-        ),
+        open=frozenset({"char_ngrams", "buckets", "min_count", "counts_repeats", "dim", "sparse"})
+        | {"loss", "lr", "epochs", "adversary"},
         tokenizer="unicode",
         word_ngrams=2,
         pooling="idf",
@@ -174,9 +168,13 @@ PRESETS = {
 }
 
 
-def starting_recipe(settings: SCBowSettings, earlier: Weights | None = None) -> Recipe:
+def starting_recipe(
+    settings: SCBowSettings, earlier: Weights | None = None, *, native: bool = True
+) -> Recipe:
     """The preset under the user's settings. An `earlier` model keeps its width, and its format's rules."""
     preset = PRESETS[settings.preset]
+    if earlier or settings.dim or settings.vectors or not native:
+        preset = replace(preset, open=preset.open - {"sparse"}, sparse=bool(earlier and earlier.pattern))
     if earlier:
         counts_repeats, has_prior = earlier.features.counts_repeats, earlier.prior is not None
         preset = replace(
@@ -231,6 +229,10 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
 
 def fit_to_table(recipe: Recipe, shape: Shape, rows: int, entries: int) -> Recipe:
     """Chooses the width and the length, given the table's rows and how many of them an epoch visits."""
+    is_large = shape.classes > EMBEDDED_WIDTH and rows * shape.classes > LARGEST_QUICK_TABLE
+    recipe = recipe.choosing(sparse=is_large or shape.classes > MOST_DENSE_LABELS)
+    if recipe.sparse:
+        return _for_sparse_table(recipe, shape, entries)
     recipe = recipe.choosing(dim=_dim(shape, recipe.char_ngrams != NO_CHARS, rows))
     recipe = recipe.choosing(epochs=_epochs(recipe, shape, entries))
     if recipe.dim and recipe.margin:
@@ -241,10 +243,12 @@ def fit_to_table(recipe: Recipe, shape: Shape, rows: int, entries: int) -> Recip
 
 def with_adversary(recipe: Recipe, strength: float, epochs: int) -> Recipe:
     """At strength 0 the run is plain training, step for step."""
+    if recipe.sparse and recipe.margin:
+        recipe = recipe.choosing(lr=recipe.lr * (recipe.epochs / epochs))
     recipe = replace(recipe, adversary=strength, epochs=epochs)
     if recipe.optimizer == "adam":
         return replace(recipe, pretraining=epochs // 2, first_to_keep=epochs // 2)
-    if strength and recipe.margin:
+    if strength and recipe.margin and not recipe.sparse:
         # Smaller steps towards a wider margin keep the label's gradient alive, so that it moves the weight
         # that the adversary takes away onto other features.
         recipe = replace(recipe, margin=6.0).choosing(lr=1.25)
@@ -269,6 +273,12 @@ def affordable_epochs(entries: int) -> int:
 def sample_size(classes: int) -> int:
     """Texts enough to know the accuracy within a point, at a cost that stays small beside training."""
     return min(max(400_000 // classes, 2048), 4096, max(20_000_000 // classes, 1))
+
+
+def full_rows(classes: int) -> tuple[int, int]:
+    """The number of ties from which a sparse row gets all labels, and the most rows that may. A full row is
+    summed with vector instructions, so it costs no more than an eighth as many scattered weights."""
+    return math.ceil(classes / 8), MOST_FULL_ENTRIES // classes
 
 
 def shard_count(recipe: Recipe, shape: Shape, threads: int) -> int:
@@ -308,7 +318,23 @@ def _min_count(shape: Shape) -> int:
     return 3 if WIDE_ROW < shape.classes < shape.texts / 10 else 2
 
 
+def _for_sparse_table(recipe: Recipe, shape: Shape, entries: int) -> Recipe:
+    """Its epochs are dear, so it makes up for fewer of them with a higher rate."""
+    recipe = replace(
+        recipe,
+        dim=None,
+        calibration_texts=min(max(shape.texts // 25, 1024), 4096),
+        has_pilot=shape.texts < min(100 * shape.classes, 25_000),
+    )
+    if recipe.loss != "softmax":
+        return replace(recipe, skip_below=0.1).choosing(epochs=_epochs(recipe, shape, entries))
+    least = USUAL_EPOCHS if entries < 2 * FEATURE_VISITS else 2
+    recipe = replace(recipe, margin=6.0).choosing(epochs=min(max(affordable_epochs(2 * entries), least), 5))
+    return recipe.choosing(lr=max(2.5 * shape.surprise, 20.0) / recipe.epochs)
+
+
 def _dim(shape: Shape, has_chars: bool, rows: int) -> int | None:
+    """A table comes here large only where it cannot be sparse: under torch, or with pretrained vectors."""
     fits = rows * shape.classes <= LARGEST_FULL_TABLE
     if shape.classes > WIDE_ROW:
         return None if fits else 2 * EMBEDDED_WIDTH

@@ -1,4 +1,4 @@
-"""Small model files: 8-bit weights, and only as many rows as fit."""
+"""Small model files: 8-bit weights, and only as many of them as fit."""
 
 import bisect
 import dataclasses
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pyaan.data.columns import offsets_of
 from pyaan.errors import SettingsError
+from pyaan.scbow.pattern import Pattern, idf_of_entries
 from pyaan.scbow.weights import NO_ROW, Weights
 
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
@@ -48,29 +49,53 @@ def shrink(weights: Weights, max_size: int | None, size_of: Callable[[Weights], 
     """The weights as they will be after loading, so that what is measured is what was saved."""
     weights = dataclasses.replace(weights, eight_bit=True)
     if max_size is not None and size_of(weights) > max_size:
-        # The squared length of each row's logits, without forming them: there can be thousands of labels.
-        vectors, output = weights.vectors, weights.output
-        strength = np.einsum(
-            "rd,rd->r", vectors if output is None else vectors @ (output.T @ output), vectors
-        )
-        if weights.features.pooling == "idf":
-            strength /= weights.gain
-        order = np.argsort(-strength, kind="stable")
-        counts = range(
-            1, min(len(order), max_size // weights.width) + 1, max(1, max_size // weights.width // 5000)
-        )
+        strength = _strength_of_entries(weights) if weights.pattern else _strength_of_rows(weights)
+        keeping, least_bytes = (_with_entries, 2) if weights.pattern else (_with_rows, weights.width)
+        order, most = np.argsort(-strength, kind="stable"), max_size // least_bytes
+        counts = range(1, min(len(order), most) + 1, max(1, most // 5000))
         fitting = bisect.bisect_right(
-            counts, max_size, key=lambda count: size_of(_with_rows(weights, order[:count]))
+            counts, max_size, key=lambda count: size_of(keeping(weights, order[:count]))
         )
         if not fitting:
-            least = size_of(_with_rows(weights, order[:1]))
+            least = size_of(keeping(weights, order[:1]))
             raise SettingsError(f"max_size is {max_size:,} bytes, but this model needs at least {least:,}")
-        weights = _with_rows(weights, np.sort(order[: counts[fitting - 1]]))
+        weights = keeping(weights, np.sort(order[: counts[fitting - 1]]))
     return Weights.from_state(*weights.state())
 
 
+def _strength_of_rows(weights: Weights) -> NDArray[np.float32]:
+    """The squared length of each row's logits, without forming them: there can be thousands of labels."""
+    vectors, output = weights.vectors, weights.output
+    strength: NDArray[np.float32] = np.einsum(
+        "rd,rd->r", vectors if output is None else vectors @ (output.T @ output), vectors
+    )
+    return strength / weights.gain if weights.features.pooling == "idf" else strength
+
+
+def _strength_of_entries(weights: Weights) -> NDArray[np.floating]:
+    assert weights.pattern
+    return np.abs(weights.table) / idf_of_entries(weights.pattern, weights.gain)
+
+
+def _with_entries(weights: Weights, entries: NDArray[np.int64]) -> Weights:
+    """A row that is left with none goes too."""
+    assert weights.pattern
+    kept = np.zeros(len(weights.table), bool)
+    kept[entries] = True
+    entries = np.flatnonzero(kept)
+    sizes = np.diff(np.searchsorted(entries, weights.pattern.starts))
+    rows = np.flatnonzero(sizes)
+    pattern = Pattern.of_sizes(sizes[rows], weights.pattern.labels[entries])
+    return dataclasses.replace(_with_keys(weights, rows), table=weights.table[entries], pattern=pattern)
+
+
 def _with_rows(weights: Weights, rows: NDArray[np.int64]) -> Weights:
-    renumbered = np.full(len(weights.table) + 1, NO_ROW, np.int32)  # NO_ROW, as an index, finds the last.
+    return dataclasses.replace(_with_keys(weights, rows), table=weights.table[rows])
+
+
+def _with_keys(weights: Weights, rows: NDArray[np.int64]) -> Weights:
+    """Renumbers the rows everywhere but in the table."""
+    renumbered = np.full(weights.rows + 1, NO_ROW, np.int32)  # NO_ROW, as an index, finds the last.
     renumbered[rows] = np.arange(len(rows))
     row_of_ngram, row_of_word = np.split(renumbered[weights.row_of_key], [weights.features.buckets])
     used, sizes = row_of_word != NO_ROW, np.diff(weights.word_offsets)
@@ -79,6 +104,5 @@ def _with_rows(weights: Weights, rows: NDArray[np.int64]) -> Weights:
         word_bytes=weights.word_bytes[np.repeat(used, sizes)],
         word_offsets=offsets_of(sizes[used]),
         row_of_key=np.concatenate([row_of_ngram, row_of_word[used]]),
-        table=weights.table[rows],
         gain=weights.gain[rows] if len(weights.gain) else weights.gain,
     )

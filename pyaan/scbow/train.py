@@ -24,6 +24,7 @@ from pyaan.scbow.prior import prior_for_prediction
 from pyaan.scbow.problem import build_problem
 from pyaan.scbow.recipe import starting_recipe
 from pyaan.scbow.settings import SCBowSettings
+from pyaan.scbow.sparse_calibration import calibrate_sparse
 from pyaan.scbow.usefulness import warn_if_useless
 from pyaan.scbow.validation import Validation
 
@@ -55,8 +56,8 @@ def train_scbow(
     earlier = _continued(start_from)
     if earlier:
         settings = _inheriting(settings, earlier)
-    recipe = starting_recipe(settings, earlier._weights if earlier else None)
     native, threads = not backends.needs_torch(settings), thread_count(settings.threads)
+    recipe = starting_recipe(settings, earlier._weights if earlier else None, native=native)
 
     roles = {"label": label if labels is None else labels, "source": source, "sample_weight": sample_weight}
     columns = {role: column for role, column in roles.items() if column is not None}
@@ -89,7 +90,8 @@ def train_scbow(
 
     calibration = earlier._calibration if earlier else Calibration(softmax=problem.recipe.loss == "softmax")
     if held_out and (not earlier or len(problem.examples) >= _TEXTS_TO_RECALIBRATE):
-        calibration = calibrate(calibration.softmax, held_out, problem.labels)
+        fitting = calibrate_sparse if problem.weights.pattern else calibrate
+        calibration = fitting(calibration.softmax, held_out, problem.labels)
     chosen = problem.recipe.as_settings()
     chosen.update(epochs=len(monitor.history), threads=threads, multilabel=multilabel)
     if recipe.optimizer == "adam" and not problem.cells:
@@ -100,7 +102,7 @@ def train_scbow(
         prior = prior_for_prediction(weights.prior, calibration, texts_seen, class_weights)
         if held_out and not earlier and not settings.allow_empty:
             warn_if_useless(held_out, problem.labels, prior.bias - weights.prior.bias, class_weights)
-        weights = dataclasses.replace(weights, prior=prior)
+        weights = weights.with_prior(prior)
     model = SCBow(
         weights,
         calibration,

@@ -26,8 +26,9 @@ def warn_if_useless(
     if np.count_nonzero(weights) < _FEWEST_TEXTS:
         return
     truth, commonest = held_out.truth(labels), int(np.argmax(labels.counts * of_class))
-    right = weights * truth[np.arange(len(truth)), (held_out.logits + shift).argmax(1)]
-    constant = weights * truth[:, commonest]
+    logits = held_out.logits + (shift if held_out.candidates is None else shift[held_out.candidates])
+    right = weights * truth[np.arange(len(truth)), logits.argmax(1)]
+    constant = weights * held_out.has(labels, np.array([commonest]))[:, 0]
     noise = _STANDARD_ERRORS * math.sqrt(np.square(right - constant).sum())
     if (right - constant).sum() > noise + _OPTIMISM * (weights - constant).sum():
         return

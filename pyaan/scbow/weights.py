@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyaan import _core
 from pyaan.base.model_file import Tensors
 from pyaan.runtime.machine import require_memory
+from pyaan.scbow.pattern import Pattern, as_halves, pack, unpack
 
 NO_ROW = -1
 
@@ -33,6 +34,7 @@ class Prior(NamedTuple):
     label_counts: NDArray[np.float32]  # in all the texts that it was trained on, by their weights
     bias: NDArray[np.float32]  # added to every text's logits
     blank_logits: NDArray[np.float32]  # of a text with no known feature
+    emphasis: NDArray[np.float32] | None = None  # by which class weights have multiplied a sparse table
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,11 @@ class Weights:
     gain: NDArray[np.float32]  # [rows]: each row's squared idf weight; only idf pooling reads it
     eight_bit: bool = False  # how the table is saved
     prior: Prior | None = None
+    pattern: Pattern | None = None  # With one, the table is sparse: [entries], and `width` is the classes.
+
+    @property
+    def rows(self) -> int:
+        return len(self.pattern.starts) - 1 if self.pattern else len(self.table)
 
     @property
     def bias(self) -> NDArray[np.float32] | None:
@@ -59,6 +66,8 @@ class Weights:
     @property
     def matrices(self) -> list[NDArray[np.float32]]:
         """What training changes."""
+        if self.pattern:
+            return [self.table]
         return [self.vectors] if self.output is None else [self.vectors, self.output]
 
     @property
@@ -71,24 +80,74 @@ class Weights:
 
     def gain_of_key(self) -> NDArray[np.float32]:
         """0 for a key without a row."""
-        gain = self.gain if self.features.pooling == "idf" else np.ones(len(self.table), np.float32)
+        gain = self.gain if self.features.pooling == "idf" else np.ones(self.rows, np.float32)
         return np.append(gain, np.float32(0))[self.row_of_key]
 
-    def unmerge(self, first_merged_row: int) -> None:
-        """In training a merged row holds the sum of its features' equal vectors. Now it stands for each."""
-        self.table[first_merged_row:] /= self.gain[first_merged_row:, None]
+    def copy(self) -> "Weights":
+        """With its own copy of what training changes."""
+        table = np.empty_like(self.table) if self.pattern else _core.new_table(self.rows, self.width)
+        table[:] = self.table
+        return dataclasses.replace(
+            self, table=table, output=None if self.output is None else self.output.copy()
+        )
+
+    def finish(self, first_merged_row: int) -> None:
+        """Gives a trained table the form in which it predicts and is saved."""
+        if self.pattern:
+            self.table[:] = as_halves(self.table)
+        else:  # In training a merged row holds the sum of its features' equal vectors. Now it stands for each.
+            self.table[first_merged_row:] /= self.gain[first_merged_row:, None]
+
+    def with_prior(self, prior: Prior) -> "Weights":
+        table = self.table
+        if self.pattern and prior.emphasis is not None:
+            table = as_halves(table * prior.emphasis[self.pattern.labels]).astype(np.float32)
+        return dataclasses.replace(self, table=table, prior=prior)
+
+    def vectors_of(self, rows: Any) -> NDArray[np.float32]:
+        """[rows, width]"""
+        if self.pattern:
+            logits, (owners, entries) = (
+                np.zeros((len(rows), self.width), np.float32),
+                self.pattern.entries_of(rows),
+            )
+            logits[owners, self.pattern.labels[entries]] = self.table[entries]
+            return logits
+        vectors: NDArray[np.float32] = self.vectors[rows]
+        return vectors
 
     def logits_of(self, rows: Any) -> NDArray[np.float32]:
         """What the chosen rows add to each class's logit, before the text's scale."""
-        vectors: NDArray[np.float32] = self.vectors[rows]
+        vectors = self.vectors_of(rows)
         return vectors if self.output is None else vectors @ self.output.T
+
+    def scores_of(self, rows: Any, direction: NDArray[np.float32]) -> NDArray[Any]:
+        """`logits_of(rows) @ direction`, without forming the logits."""
+        if self.pattern:
+            owners, entries = self.pattern.entries_of(rows)
+            return np.bincount(
+                owners, self.table[entries] * direction[self.pattern.labels[entries]], len(rows)
+            )
+        scores: NDArray[np.float32] = self.vectors[rows] @ (
+            direction if self.output is None else direction @ self.output
+        )
+        return scores
 
     def predictor(self, threads: int, *, hidden: bool = False) -> _core.Predictor:
         """With `hidden`, its scores are the texts' vectors instead of their logits."""
         output, prior = (None, None) if hidden else (self.output, self.prior)
         words = self.word_bytes, self.word_offsets
         return _core.Predictor(
-            self.features, *words, self.row_of_key, self.gain, self.table, self.width, output, prior, threads
+            self.features,
+            *words,
+            self.row_of_key,
+            self.gain,
+            self.table,
+            self.width,
+            output,
+            self.pattern,
+            prior,
+            threads,
         )
 
     def state(self) -> tuple[dict[str, Any], Tensors]:
@@ -99,13 +158,15 @@ class Weights:
             "word_bytes": self.word_bytes,
             "word_sizes": np.diff(self.word_offsets).astype(np.uint32),
         }
-        if self.eight_bit:
+        if self.pattern:
+            tensors |= pack(self.pattern, self.table, self.gain, self.eight_bit)
+        elif self.eight_bit:
             steps = np.abs(self.vectors).max(1, keepdims=True) / np.float32(127)
             levels = np.rint(self.vectors / np.where(steps > 0, steps, 1))
             tensors["levels"], tensors["steps"] = levels.astype(np.int8), steps
         else:
             tensors["table"] = self.table
-        key_of_row = np.full(len(self.table), NO_ROW, np.int32)
+        key_of_row = np.full(self.rows, NO_ROW, np.int32)
         key_of_row[rows] = keys
         tensors["key_of_row"] = key_of_row
         if (shared := key_of_row[rows] != keys).any():
@@ -115,7 +176,7 @@ class Weights:
         if self.features.pooling == "idf":
             tensors["gain"] = self.gain
         if self.prior:
-            tensors |= self.prior._asdict()
+            tensors |= {name: part for name, part in self.prior._asdict().items() if part is not None}
         return {"features": dataclasses.asdict(self.features), "width": self.width}, tensors
 
     @staticmethod
@@ -126,23 +187,33 @@ class Weights:
         )
         if features.pooling not in ("idf", "mean", "mean_of_known") or not 0 <= features.buckets <= 2**30:
             raise ValueError("unknown features")
-        if eight_bit := "levels" in tensors:
+        pattern, eight_bit = None, "levels" in tensors or "entry_levels" in tensors
+        if "row_sizes" in tensors:
+            pattern, table = unpack(tensors)
+        elif eight_bit:
             rows, width = tensors["levels"].shape
             table = _core.new_table(rows, width)
             table[:, :width] = tensors["levels"] * tensors["steps"]
         else:
             table = tensors["table"]
-        if table.dtype != np.float32 or len(tensors["key_of_row"]) != len(table):
+        rows = len(pattern.starts) - 1 if pattern else len(table)
+        if table.dtype != np.float32 or len(tensors["key_of_row"]) != rows:
             raise ValueError("the table does not fit its keys")
         offsets = np.concatenate([[0], np.cumsum(tensors["word_sizes"], dtype=np.int64)])
         require_memory(4 * features.buckets, "the model's hash buckets", "load it on a larger machine")
         # The spare last entry takes the rows that have no key.
         row_of_key = np.full(features.buckets + len(offsets), NO_ROW, np.int32)
-        row_of_key[tensors["key_of_row"]] = np.arange(len(table), dtype=np.int32)
+        row_of_key[tensors["key_of_row"]] = np.arange(rows, dtype=np.int32)
         if "further_keys" in tensors:
             row_of_key[tensors["further_keys"]] = tensors["further_rows"]
         gain = tensors["gain"] if features.pooling == "idf" else np.zeros(0, np.float32)
         width, output = metadata["width"], tensors.get("output")
-        prior = Prior(*(tensors[name] for name in Prior._fields)) if "bias" in tensors else None
+        prior = (
+            Prior(**{name: tensors[name] for name in Prior._fields if name in tensors})
+            if "bias" in tensors
+            else None
+        )
         words = tensors["word_bytes"], offsets
-        return Weights(features, *words, row_of_key[:-1], table, width, output, gain, eight_bit, prior)
+        return Weights(
+            features, *words, row_of_key[:-1], table, width, output, gain, eight_bit, prior, pattern
+        )

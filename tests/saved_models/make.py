@@ -45,6 +45,16 @@ def models():
     yield "scbow-8-bit", plain, {"max_size": "6KB"}
     yield "scbow-multilabel", pyaan.train(texts, list(zip(labels, products, strict=True)), buckets=100), {}
     yield "scbow-adversary", pyaan.train(texts, labels, source=products, buckets=200), {}
+    short, codes = [text[:30] for text in texts * 3], [index % 130 for index in range(3 * len(texts))]
+    sparse = pyaan.train(short, codes, char_ngrams=(0, 0), buckets=50)
+    yield "scbow-sparse", sparse, {}
+    yield "scbow-sparse-8-bit", sparse, {"max_size": "8KB"}
+    tags = [[code, 130 + (label == "negative")] for code, label in zip(codes, labels * 3, strict=True)]
+    yield (
+        "scbow-sparse-multilabel",
+        pyaan.train(short, tags, word_ngrams=1, char_ngrams=(0, 0), class_weight={130: 2}),
+        {},
+    )
     yield "scbow-fasttext", like_fasttext, {}
     with tempfile.TemporaryDirectory() as folder:
         fasttext.export(like_fasttext, Path(folder, "model.bin"))

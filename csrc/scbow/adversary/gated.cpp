@@ -46,6 +46,12 @@ Adversary::Adversary(const Examples& examples, const Targets& targets, Cells cel
   for (int64_t i = 0; i < guesser_.size(); ++i) guesser_[i] = random.within(options.guess_start);
 }
 
+Adversary::Adversary(const Examples& examples, const Targets& targets, Cells cells, const float* pressure,
+                     const SparseTable& table, const AdversaryOptions& options)
+    : Adversary(examples, targets, std::move(cells), pressure, table.weights, 0, options) {
+  sparse_ = table;
+}
+
 void Adversary::prepare(int64_t largest_batch, const float* output, int64_t output_stride) {
   ++epoch_;
   output_ = output;
@@ -78,6 +84,23 @@ void Adversary::find_directions() {
   }
 }
 
+// Keeps the rows that have a weight for the label, as its entries, and returns their number.
+int64_t Adversary::read_entries(int32_t label, int32_t* rows, int32_t* slots, int64_t count,
+                                float* votes) const {
+  int64_t kept = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const int32_t *first = sparse_->labels + sparse_->starts[rows[i]],
+                  *end = sparse_->labels + sparse_->starts[rows[i] + 1];
+    const int32_t* place = std::lower_bound(first, end, label);
+    if (place == end || *place != label) continue;
+    rows[kept] = int32_t(place - sparse_->labels);
+    slots[kept] = slots[i];
+    votes[kept] = table_[rows[kept]];
+    ++kept;
+  }
+  return kept;
+}
+
 void Adversary::read(const Batch& batch, int index) {
   const GateKernels& kernels = gate_kernels();
   Shard& shard = shards_[index];
@@ -100,7 +123,11 @@ void Adversary::read(const Batch& batch, int index) {
       count += slot >= 0;
     }
     float* votes = shard.votes.data() + end;
-    kernels.project(table_, stride_, rows, count, direction(cell), votes);
+    if (sparse_) {
+      count = read_entries(cells_.label[cell], rows, slots, count, votes);
+    } else {
+      kernels.project(table_, stride_, rows, count, direction(cell), votes);
+    }
     kernels.view(gates_.data(), {slots, votes, count}, shard.views[i].values);
     end += count;
   }
@@ -146,7 +173,12 @@ void Adversary::update(const Batch& batch, int index) {
                   shard.scratch.data());
     const float rate = -batch.rate * options_.strength * targets_.weight(text) * examples_.scale[text];
     for (int64_t f = 0; f < count; ++f) steps[f] *= rate * pushes_[slots[f]];
-    row_kernels().f32.add(table_, stride_, shard.rows.data() + start, count, steps, direction(cell));
+    const int32_t* rows = shard.rows.data() + start;
+    if (sparse_) {
+      for (int64_t f = 0; f < count; ++f) table_[rows[f]] += steps[f];
+    } else {
+      row_kernels().f32.add(table_, stride_, rows, count, steps, direction(cell));
+    }
     train_guesser(verdict, index);
   }
 }

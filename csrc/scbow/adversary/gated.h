@@ -7,10 +7,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/buffer.h"
 #include "cpu/gates.h"
+#include "cpu/sparse_rows.h"
 #include "scbow/adversary/lineup.h"
 #include "scbow/examples.h"
 #include "scbow/penalty.h"
@@ -31,6 +33,9 @@ class Adversary final : public Penalty {
   // `pressure` scales the penalty for each row of `table`. A row with none gets no gates.
   Adversary(const Examples& examples, const Targets& targets, Cells cells, const float* pressure,
             float* table, int64_t width, const AdversaryOptions& options);
+  // In a sparse table a row's vote is its weight for the label, if it has one.
+  Adversary(const Examples& examples, const Targets& targets, Cells cells, const float* pressure,
+            const SparseTable& table, const AdversaryOptions& options);
 
   void prepare(int64_t largest_batch, const float* output, int64_t output_stride) override;
   void read(const Batch& batch, int shard) override;
@@ -50,7 +55,7 @@ class Adversary final : public Penalty {
   };
   // What one thread found of the batch in its own rows.
   struct alignas(64) Shard {
-    std::vector<int32_t> rows, slots;
+    std::vector<int32_t> rows, slots;  // For a sparse table, `rows` are its entries.
     std::vector<float> votes, steps, scratch;
     std::vector<int64_t> starts;
     std::vector<View> views;
@@ -60,6 +65,7 @@ class Adversary final : public Penalty {
 
   const float* direction(int32_t cell) const { return &directions_[cells_.label[cell] * stride_]; }
   void find_directions();
+  int64_t read_entries(int32_t label, int32_t* rows, int32_t* slots, int64_t count, float* votes) const;
   void train_guesser(const Verdict& verdict, int shard);
 
   const Examples& examples_;
@@ -69,6 +75,7 @@ class Adversary final : public Penalty {
   const AdversaryOptions options_;
   float* const table_;
   const int64_t width_, stride_;
+  std::optional<SparseTable> sparse_;
   const float* output_ = nullptr;
   int64_t output_stride_ = 0, epoch_ = 0;
 

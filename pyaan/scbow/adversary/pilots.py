@@ -21,7 +21,9 @@ from pyaan.scbow.calibration import HeldOut
 from pyaan.scbow.fit import Backend, fit_copy
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
-from pyaan.scbow.recipe import sample_size, with_adversary
+from pyaan.scbow.recipe import MOST_TIES, sample_size, with_adversary
+from pyaan.scbow.sparse_calibration import shortlisted
+from pyaan.scbow.weights import Weights
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +74,7 @@ class Pilots:
         side = deal_sources(source_labels, random, max(hands, 2))
         weights = weights * (side < 2)
         probe = (cells.of_text != NO_CELL) & (side < 2) & (random.random(count) < PROBE_SHARE)
-        most = 2 * sample_size(len(problem.labels.classes))
+        most = 2 * sample_size(MOST_TIES if problem.recipe.sparse else len(problem.labels.classes))
         probe[random.permutation(np.flatnonzero(probe))[most:]] = False
         self._halves = []
         for half in (0, 1):
@@ -120,15 +122,24 @@ class Pilots:
         weights = fit_copy(problem, self._backend, monitor)
         if weights is None:
             return np.full(len(self._scored), np.nan)
+        scored = (
+            shortlisted(problem, weights, self._scored) if weights.pattern else self._centred(half, weights)
+        )
+        logits, truth = scored.logits, scored.truth(problem.labels)
+        least = logits.min(1, keepdims=True)
+        best_true, best_false = np.where(truth, logits, least).max(1), np.where(truth, least, logits).max(1)
+        margins: NDArray[np.float64] = best_true.astype(np.float64) - best_false
+        return margins
+
+    def _centred(self, half: int, weights: Weights) -> HeldOut:
+        problem = self._halves[half]
         hidden = _core.hidden_vectors(problem.examples, weights.table, self._scored, problem.threads)
         logits = hidden[:, : weights.width]
         logits = logits if weights.output is None else logits @ weights.output.T
         # This takes out the labels' shares, whether the bias holds them or the common words.
-        logits = logits - (self._balanced(self._side != half) @ logits).astype(np.float32)
-        truth, least = HeldOut(self._scored, logits).truth(problem.labels), logits.min(1, keepdims=True)
-        best_true, best_false = np.where(truth, logits, least).max(1), np.where(truth, least, logits).max(1)
-        margins: NDArray[np.float64] = best_true.astype(np.float64) - best_false
-        return margins
+        return HeldOut(
+            self._scored, logits - (self._balanced(self._side != half) @ logits).astype(np.float32)
+        )
 
     def _soft_accuracy(self, margins: NDArray[np.float64], among: NDArray[np.bool_] | bool) -> float:
         return float(self._balanced(among) @ (0.5 + 0.5 * np.tanh(0.85 * margins / SOFTNESS)))

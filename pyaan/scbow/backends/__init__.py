@@ -4,9 +4,11 @@ from contextlib import AbstractContextManager, nullcontext
 
 from pyaan.data import Column
 from pyaan.runtime import devices, distributed
+from pyaan.runtime.messages import warn
 from pyaan.scbow.backends.native import native_backend
 from pyaan.scbow.fit import Backend
 from pyaan.scbow.problem import Problem
+from pyaan.scbow.recipe import WIDE_ROW
 from pyaan.scbow.settings import SCBowSettings
 
 
@@ -24,6 +26,16 @@ def open_backend(
     """It serves any problem with the same texts as this one."""
     if not needs_torch(settings):
         return nullcontext(native_backend)
+    if problem.weights.pattern:
+        warn(
+            "start_from has a sparse table, which only the CPU trains, so each process trains all of it there"
+        )
+        return nullcontext(native_backend)
+    if len(problem.labels.classes) > WIDE_ROW and "dim" in problem.recipe.open:
+        warn(
+            f"with {len(problem.labels.classes):,} labels, a single process on the CPU trains a sparse table, "
+            "which is much smaller and usually more accurate"
+        )
     from pyaan.scbow.backends.torch.backend import torch_backend
 
     return torch_backend(settings, problem, sources)

@@ -2,17 +2,19 @@
 
 from functools import cached_property
 
-import numpy as np
-
 from pyaan import _core
 from pyaan.runtime.machine import require_memory
 from pyaan.scbow.adversary.cells import CHANCE, Cells
+from pyaan.scbow.backends.gated import gated_adversary
+from pyaan.scbow.backends.sparse import sparse_trainer
 from pyaan.scbow.calibration import HeldOut
 from pyaan.scbow.fit import Epoch, Report, Trainer
 from pyaan.scbow.problem import Problem
 
 
 def native_backend(problem: Problem) -> Trainer:
+    if problem.weights.pattern:
+        return sparse_trainer(problem)
     return NativeAdam(problem) if problem.recipe.optimizer == "adam" else NativeSgd(problem)
 
 
@@ -48,26 +50,7 @@ class NativeSgd:
 
     @cached_property
     def _adversary(self) -> _core.Adversary:
-        problem, recipe, cells = self._problem, self._problem.recipe, self._problem.cells
-        assert cells and cells.pressure is not None and recipe.adversary
-        gated = int(np.count_nonzero(cells.pressure))
-        require_memory(
-            4 * _core.GATES * gated, f"gating {gated:,} features", "lower buckets or raise min_count"
-        )
-        return _core.Adversary(
-            problem.examples,
-            problem.targets(),
-            problem.weights.table,
-            problem.weights.width,
-            cells,
-            cells.pressure,
-            strength=recipe.penalty * recipe.adversary,
-            gate_start=recipe.gate_start,
-            gate_rate=recipe.gate_rate,
-            guess_start=recipe.guess_start,
-            guess_rate=recipe.guess_rate,
-            seed=recipe.seed,
-        )
+        return gated_adversary(self._problem)
 
 
 class NativeAdam:

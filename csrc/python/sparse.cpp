@@ -1,0 +1,97 @@
+#include <cmath>
+
+#include "python/scbow.h"
+#include "scbow/sparse/pattern.h"
+#include "scbow/sparse/shortlists.h"
+#include "scbow/sparse/trainer.h"
+
+namespace pyaan {
+namespace {
+
+using namespace py::literals;
+
+template <class T>
+using Exactly = py::array_t<T, py::array::c_style>;
+
+py::tuple pattern_of(const Examples& examples, const PyTargets& given, int32_t most_ties, int32_t full_from,
+                     int64_t most_full) {
+  const Targets& targets = given.of(examples);
+  require(most_ties > 0 && full_from > 0, "find_pattern: a row needs room for a label");
+  Pattern pattern =
+      without_gil([&] { return find_pattern(examples, targets, {most_ties, full_from, most_full}); });
+  return py::make_tuple(to_array(std::move(pattern.starts)), to_array(std::move(pattern.labels)));
+}
+
+std::unique_ptr<SparseTrainer> make_trainer(const Examples& examples, const PyTargets& targets,
+                                            const py::object& pattern, MutableFloats table,
+                                            const Array<float>& bias, bool softmax, float margin,
+                                            float skip_below, float highest_rate, uint64_t seed) {
+  const int64_t classes = targets.view.classes;
+  require(
+      examples.has_idf() && table.writeable() && bias.size() == classes && skip_below > 0,
+      "SparseTrainer: expected idf weights, a table to write to, a bias for each label and a least error");
+  return std::make_unique<SparseTrainer>(
+      examples, targets.of(examples), sparse_table_of(pattern, table, examples.table_rows(), classes),
+      bias.data(), SparseOptions{softmax, margin, skip_below, highest_rate, seed});
+}
+
+py::tuple shortlists_of(const Examples& examples, const PyTargets& truth, const py::object& pattern,
+                        const py::array& table, const Array<float>& bias, const Array<int64_t>& given,
+                        int64_t k, const std::vector<float>& slopes) {
+  const Targets& targets = truth.of(examples);
+  require(
+      examples.has_idf() && all_below(given, examples.size()) && bias.size() == targets.classes && 1 <= k &&
+          k <= targets.classes,
+      "shortlists: expected texts of examples with idf weights, a bias for each label and a k within them");
+  const SparseTable sparse = sparse_table_of(pattern, table, examples.table_rows(), targets.classes);
+  const std::vector<int64_t> texts = to_vector(given);
+  Shortlists lists =
+      without_gil([&] { return shortlists(examples, targets, sparse, bias.data(), texts, k, slopes); });
+  return py::make_tuple(to_array(std::move(lists.labels)), to_array(std::move(lists.logits)),
+                        to_array(std::move(lists.summary)));
+}
+
+}  // namespace
+
+SparseTable sparse_table_of(const py::object& pattern, const py::array& table, int64_t rows,
+                            int64_t classes) {
+  const py::object given_starts = pattern.attr("starts"), given_labels = pattern.attr("labels");
+  require(py::isinstance<Exactly<uint32_t>>(given_starts) && py::isinstance<Exactly<int32_t>>(given_labels) &&
+              py::isinstance<Exactly<float>>(table),
+          "the sparse table has the wrong types");
+  const auto starts = given_starts.cast<Exactly<uint32_t>>();
+  const auto labels = given_labels.cast<Exactly<int32_t>>();
+  const uint32_t* at = starts.data();
+  require(classes > 0 && starts.size() == rows + 1 && at[0] == 0 && std::is_sorted(at, at + rows + 1) &&
+              at[rows] == labels.size() && table.size() == labels.size(),
+          "the sparse table's rows do not fit its entries");
+  const int32_t* label = labels.data();
+  bool in_order = true;
+  for (int64_t row = 0; row < rows; ++row) {
+    int32_t last = -1;
+    for (uint32_t i = at[row]; i < at[row + 1]; last = label[i++]) in_order &= label[i] > last;
+    in_order &= last < classes;
+  }
+  require(in_order, "the sparse table's labels are out of order or out of range");
+  return {at, label, static_cast<float*>(const_cast<void*>(table.data())), classes};
+}
+
+void bind_sparse(py::module_& module) {
+  module.def("find_pattern", &pattern_of);
+  std::vector<float> middles{0};
+  for (int bin = 1; bin < kBins; ++bin)
+    middles.push_back(std::exp2(kLowestOctave + (float(bin) - 0.5f) / kBinsPerOctave));
+  module.attr("BIN_MIDDLES") = middles;
+  module.def("shortlists", &shortlists_of);
+  py::class_<SparseTrainer>(module, "SparseTrainer")
+      .def(py::init(&make_trainer), "examples"_a, "targets"_a, "pattern"_a, "table"_a.noconvert(), "bias"_a,
+           "softmax"_a, "margin"_a, "skip_below"_a, "highest_rate"_a, "seed"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+      .def("run_epoch", [](SparseTrainer& trainer, float first_rate, float last_rate,
+                           const py::function& report, Penalty* penalty) {
+        return without_gil(
+            [&] { return trainer.run_epoch(first_rate, last_rate, reporter(report), penalty); });
+      });
+}
+
+}  // namespace pyaan
