@@ -6,17 +6,18 @@ A few sparse products fit it to every text at once, where the network only sees 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator, lsqr
 
 from pyaan import _core
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.recipe import AANRecipe
 from pyaan.aan.sampling import Group, Selection, gather
+
+if TYPE_CHECKING:  # training without this term needs no SciPy
+    from scipy.sparse import csr_array
 
 _TOKENS_PER_COUNT = 1_500_000  # a feature must occur once in so many tokens, which bounds their number
 _ITERATIONS = 10
@@ -65,6 +66,8 @@ class NgramTerm:
         return logits / np.float32(self._strength)
 
     def _matrix(self, documents: NDArray[np.int64], aspects: NDArray[np.int32]) -> csr_array:
+        from scipy.sparse import csr_array
+
         values, columns, offsets = self.native.matrix(self._data.corpus, documents, aspects, self._threads)
         if offsets[-1] < 2**31:  # or SciPy would widen the columns to match
             offsets = offsets.astype(np.int32)
@@ -77,6 +80,8 @@ def _ridge(
     matrix: csr_array, targets: NDArray[np.float64], weights: NDArray[np.float32]
 ) -> tuple[NDArray[np.float32], float]:
     """Weighted least squares with a free intercept. The penalty is 1 / the effective number of texts."""
+    from scipy.sparse.linalg import LinearOperator, lsqr
+
     root, centre, mean = np.sqrt(weights), matrix.T @ weights, float(weights @ targets)
     centred = LinearOperator(
         matrix.shape,

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import entr
 
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.sampling import Group, gather
@@ -31,7 +30,7 @@ def fit_stances(data: TrainingData, groups: Sequence[Group], threads: int) -> Te
     counts += _PRIOR * overall
     counts[_NEGATED] += _NEGATED_PRIOR * counts[_UNMENTIONED] / counts[_UNMENTIONED].sum()
     shares: NDArray[np.float64] = counts / counts.sum(1, keepdims=True)
-    doubt = np.minimum(entr(shares).sum(1) / entr(overall).sum(), 1)
+    doubt = np.minimum((shares * np.log(shares)).sum(1) / (overall @ np.log(overall)), 1)
     if doubt[_UNMENTIONED] > _MOST_DOUBT:
         return {}
     offset = np.log(shares) - doubt[:, None] * np.log(overall)

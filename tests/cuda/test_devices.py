@@ -65,10 +65,34 @@ def machine(monkeypatch):
 @pytest.mark.parametrize(
     "model", [{}, {"keywords": {"label": ["a"], "b": ["b"]}, "target": "b"}], ids=["scbow", "aan"]
 )
-def test_training_names_the_missing_part_before_it_reads_the_data(machine, state, message, model):
+def test_training_names_the_missing_part_before_it_reads_the_data(
+    machine, train, tmp_path, state, message, model
+):
     machine(**state)
+    (unusable := tmp_path / "empty.csv").touch()
     with pytest.raises(pyaan.SettingsError, match=f'device="cuda:1".*{message}'):
-        pyaan.train("no such file.csv", device="cuda:1", **model)
+        train(unusable, device="cuda:1", **model)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"device": "cuda"}, "200 texts of this size"),
+        ({"device": "cuda", "preset": "fasttext"}, "at most 32 texts a step"),
+        ({"device": "cuda", "epochs": 10**5}, None),
+        ({"device": "cpu"}, None),
+    ],
+)
+def test_scbow_warns_where_the_cpu_is_known_to_be_quicker(monkeypatch, recwarn, in_torch, options, reason):
+    def stop(*_):
+        raise InterruptedError
+
+    monkeypatch.setattr(devices, "resolve", lambda name: torch.device("cpu"))
+    monkeypatch.setattr("pyaan.scbow.train.fit", stop)
+    with pytest.raises(InterruptedError):
+        in_torch(synthetic.reviews(200).train, **options)
+    found = [str(warning.message) for warning in recwarn if "would be quicker" in str(warning.message)]
+    assert [reason in message for message in found] == ([True] if reason else [])
 
 
 def test_under_torchrun_each_rank_takes_its_own_gpu(machine, monkeypatch):
@@ -121,7 +145,9 @@ def test_an_allocation_that_fails_inside_an_op_is_named():
 @pytest.mark.parametrize("model", ["aan", "scbow"])
 def test_the_callers_default_dtype_and_device_change_nothing(in_torch, model):
     reports = synthetic.reports(200)
-    transfer = {"target": "necrosis", "keywords": reports.keywords, "dim": 8} if model == "aan" else {}
+    transfer = (
+        {"target": "necrosis", "keywords": reports.keywords, "dim": 8, "ngrams": 0} if model == "aan" else {}
+    )
 
     def probabilities():
         trained = in_torch(reports.train, label="carcinoma", epochs=1, **transfer)

@@ -14,7 +14,8 @@ from pyaan.scbow.backends.torch.classifier import Classifier
 
 REVIEWS = synthetic.reviews(1500, products=20)
 REPORTS = synthetic.reports(600)
-TRANSFER = {"label": "carcinoma", "target": "necrosis", "keywords": REPORTS.keywords}
+# The n-gram term would hide the network, and needs SciPy.
+TRANSFER = {"label": "carcinoma", "target": "necrosis", "keywords": REPORTS.keywords, "ngrams": 0}
 
 
 def topics(seed, labels_per_text=1):
@@ -165,9 +166,9 @@ def test_a_few_steps_on_the_host_runner_give_the_cpus_model(host, in_torch, data
     ],
     ids=["scbow", "scbow-adversary", "aan"],
 )
-def test_a_model_trained_on_a_gpu_repeats_loads_and_is_as_accurate(gpu, tmp_path, data, test, options):
-    first, second = (pyaan.train(data, device="cuda", **options) for _ in range(2))
+def test_a_model_trained_on_a_gpu_repeats_loads_and_is_as_accurate(gpu, train, tmp_path, data, test, options):
+    first, second = (train(data, device="cuda", **options) for _ in range(2))
     first.save(tmp_path / "model.pyaan")
     loaded = pyaan.load(tmp_path / "model.pyaan")
     assert np.array_equal(loaded.predict_proba(test["text"]), second.predict_proba(test["text"]))
-    assert loaded.evaluate(test).accuracy > pyaan.train(data, **options).evaluate(test).accuracy - 0.03
+    assert loaded.evaluate(test).accuracy > train(data, **options).evaluate(test).accuracy - 0.03

@@ -15,7 +15,7 @@ from pyaan.scbow.calibration import HeldOut
 from pyaan.scbow.fit import Epoch, Report
 from pyaan.scbow.problem import Problem
 
-_NATIVE_BATCH, _LARGEST_BATCH = 32, 4096
+NATIVE_BATCH, _LARGEST_BATCH = 32, 4096
 _FEWEST_STEPS = 64  # in an epoch, where the corpus allows
 
 
@@ -27,10 +27,10 @@ def choose_batch_size(problem: Problem, rate: float) -> int:
     """
     recipe, likeness = problem.recipe, problem.examples.likeness()
     if recipe.pooling != "idf":
-        return int(min(max(_core.STABLE_STEP / (rate * likeness), 1), _NATIVE_BATCH))
+        return int(min(max(_core.STABLE_STEP / (rate * likeness), 1), NATIVE_BATCH))
     bearable = 8 if recipe.loss == "softmax" else 1
     size = min(bearable / (recipe.lr * likeness), len(problem.examples) / _FEWEST_STEPS)
-    return int(min(max(size, _NATIVE_BATCH), _LARGEST_BATCH))
+    return int(min(max(size, NATIVE_BATCH), _LARGEST_BATCH))
 
 
 class TorchSgd:
