@@ -50,7 +50,9 @@ def batches_of(model, texts, aspect):
     corpus.add(_core.Texts(texts), 1)
     corpus.finish(model._lexicon)
     for documents in np.arange(len(texts)).reshape(-1, BATCH):
-        arrays = corpus.batch(documents, np.full(BATCH, aspect, np.int32), True, 0.0, 0)
+        arrays = corpus.batch(
+            documents, np.full(BATCH, aspect, np.int32), True, np.zeros(BATCH, np.float32), 0
+        )
         rows, marked, tokens, sentence_offsets, document_offsets, _, mentions, _ = map(
             torch.from_numpy, arrays
         )

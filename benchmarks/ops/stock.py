@@ -76,9 +76,7 @@ def embedding_bag(table, tokens, offsets, *, gates=None, buckets, sparse):
 
 
 def _ops(conv, pool):
-    return SimpleNamespace(
-        sentence_conv=conv, relevance_pool=pool, reverse_gradient=reference.reverse_gradient
-    )
+    return SimpleNamespace(sentence_conv=conv, relevance_pool=pool)
 
 
 def padded(longest=64):
@@ -88,13 +86,6 @@ def padded(longest=64):
 
 def ragged():
     return _ops(with_torchs_dropout(reference.sentence_conv), reference.relevance_pool)
-
-
-def without_norm(module):
-    def conv(*arguments, norm=None, **options):
-        return module.sentence_conv(*arguments, **options)
-
-    return _ops(conv, module.relevance_pool)
 
 
 def compiled():

@@ -1,9 +1,11 @@
 """Whole trainings of both models on a device, against the CPU on all its cores. The texts are generated."""
 
+import os
 import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -50,6 +52,9 @@ def aan(args):
     for name, options in {"defaults": {}, "the paper's": {"preset": "paper", "epochs": 4}}.items():
         train = partial(train_aan, reports.train | {"text": texts}, **task, **options)
         compare(f"AAN, {name}, {len(texts):,} texts of {words:.0f} words", train, reports.test, args)
+        if args.device != "cpu":
+            with mock.patch.dict(os.environ, PYAAN_CUDA_GRAPHS="1"):
+                compare("the same, replaying graphs", train, reports.test, args)
 
 
 def main() -> None:

@@ -7,12 +7,11 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
 from benchmarks import harness
 from benchmarks.harness import Call
 from pyaan.aan import sampling
-from pyaan.aan.network import RaggedBatch
+from pyaan.aan.batches import RaggedBatch
 from pyaan.aan.train import prepare
 from pyaan.runtime import devices
 
@@ -61,7 +60,7 @@ class Workload:
         """Both sides of the first step."""
         data, _, batches = self.hotels
         documents, aspects, _ = map(np.concatenate, zip(*batches[0], strict=True))
-        arrays = data.corpus.batch(documents, aspects, False, 0, 0)
+        arrays = data.corpus.batch(documents, aspects, False, np.zeros(len(documents), np.float32), 0)
         return RaggedBatch._make(torch.from_numpy(array).to(self.device) for array in arrays)
 
     def parameter(self, *shape: int) -> torch.Tensor:
@@ -74,11 +73,10 @@ class Workload:
         if self.device.type == "cuda":
             large = torch.ones(8192, 8192, device=self.device)
             return 2 * 8192**3 / _best_seconds(lambda: large @ large)
-        square = np.ones((1536, 1536), np.float32)
-        tensor = torch.from_numpy(square)
-        with threadpool_limits(self.args.threads, "blas"):
-            seconds = min(_best_seconds(lambda: tensor @ tensor), _best_seconds(lambda: square @ square))
-        return 2 * 1536**3 / seconds
+        square = torch.ones(1536, 1536)
+        threads = {f"{blas}_NUM_THREADS": str(self.args.threads) for blas in ("OPENBLAS", "MKL")}
+        seconds = harness.in_fresh_process(_numpy_product_seconds, 1536, environment=threads)
+        return 2 * 1536**3 / min(seconds, _best_seconds(lambda: square @ square))
 
     @cached_property
     def memory_speed(self) -> float:
@@ -104,6 +102,8 @@ def _one_turn(call: Call) -> tuple[int, float]:
         while time.perf_counter() < end:
             call()
             calls += 1
+            if calls.bit_count() == 1:  # or the host could queue minutes of work for a GPU
+                _wait_for_gpu()
         _wait_for_gpu()
         return calls
 
@@ -120,6 +120,11 @@ def _wait_for_gpu() -> None:
 def _best_seconds(call: Call) -> float:
     call()
     return min(_one_turn(call)[1] for _ in range(3))
+
+
+def _numpy_product_seconds(size: int) -> float:
+    square = np.ones((size, size), np.float32)
+    return _best_seconds(lambda: square @ square)
 
 
 def _peak_bytes(call: Call) -> float:

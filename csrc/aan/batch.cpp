@@ -59,7 +59,7 @@ AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& sel
                   batch.hits.data() + batch.document_offsets.back() * aspects);
     for (int64_t s = 0; s < document.sentences; ++s) {
       for (int64_t t = document.bounds[s]; t < document.bounds[s + 1]; ++t) {
-        const uint32_t row = random.uniform() < settings.word_dropout ? 0 : document.words[t] + 1;
+        const uint32_t row = random.uniform() < settings.word_dropout[i] ? 0 : document.words[t] + 1;
         const int marked = settings.mark_keywords ? mentions.marked(t) : 0;
         const auto next = int64_t(batch.rows.size());
         batch.tokens.push_back(distinct.number(3 * row + marked + 1, next));

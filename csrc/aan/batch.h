@@ -1,4 +1,4 @@
-// One side of an AAN training step, in the ragged form that the ops take.
+// The documents of an AAN training step, in the ragged form that the ops take.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,8 @@ struct AanBatch {
 
 struct BatchSettings {
   bool mark_keywords;
-  float word_dropout;  // The share of tokens that become unknown. They keep their marks and hits.
+  // By document, the share of tokens that become unknown. They keep their marks and hits.
+  const float* word_dropout;
   uint64_t seed;
 };
 

@@ -62,9 +62,12 @@ py::array ngram_counts(const DocumentCorpus& corpus, const Documents& documents,
 }
 
 py::tuple batch(const DocumentCorpus& corpus, const Documents& documents, const Aspects& aspects, bool mark,
-                float word_dropout, uint64_t seed) {
+                const Array<float>& word_dropout, uint64_t seed) {
   const DocumentAspects selection = selection_of(documents, aspects);
-  AanBatch b = without_gil([&] { return assemble_batch(corpus, selection, {mark, word_dropout, seed}); });
+  if (word_dropout.size() != selection.count)
+    throw std::invalid_argument("each document needs a dropout rate");
+  AanBatch b =
+      without_gil([&] { return assemble_batch(corpus, selection, {mark, word_dropout.data(), seed}); });
   const std::array<int64_t, 2> by_sentence{int64_t(b.aspects.size()), corpus.lexicon().keywords.aspects()};
   const auto give = [](auto& values) { return to_array(std::move(values)); };
   return py::make_tuple(give(b.rows), give(b.marked), give(b.tokens), give(b.sentence_offsets),

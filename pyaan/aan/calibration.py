@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 _PULL = 0.25  # towards leaving the logits as they are, which decides when the labels are few
 
 
 def calibrate(logits: NDArray[np.float32], labels: NDArray[np.int32]) -> NDArray[np.float32]:
     """A slope for the logits, then a shift for each class, by Platt's method."""
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
     classes = logits.shape[1]
     # As in Laplace's rule, so that a sample without a mistake does not claim certainty.
     doubt = classes / (np.bincount(labels, minlength=classes)[labels, None] + classes)

@@ -1,42 +1,24 @@
-"""The network, on `pyaan.ops`. Equation numbers are those of Zhang, Barzilay and Jaakkola (2017)."""
+"""The network's weights and its convolution, on `pyaan.ops`.
+
+Equation numbers are those of Zhang, Barzilay and Jaakkola (2017).
+"""
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn import functional
 
-from pyaan import ops as native_ops
+from pyaan.aan.batches import Words
 from pyaan.aan.recipe import AANRecipe
-from pyaan.aan.task import WHOLE_TEXT
+from pyaan.ops import BatchNorm, Reconstruction
+from pyaan.ops.sentence_conv import Pullback, sentence_conv_with_pullback
 
 _WINDOW = 3
 _NORM_EPS = 1e-6
-_RECONSTRUCT_EVERY = 8  # tokens, unless the recipe is exact
-
-
-class RaggedBatch(NamedTuple):
-    """T tokens, U distinct ones, S sentences, B documents and A aspects: see csrc/aan/batch.h."""
-
-    rows: Tensor
-    marked: Tensor
-    tokens: Tensor
-    sentence_offsets: Tensor
-    document_offsets: Tensor
-    aspects: Tensor
-    mentions: Tensor
-    hits: Tensor
-
-
-class EncodedBatch(NamedTuple):
-    documents: Tensor  # [B, H], after the transformation
-    relevance: Tensor  # [S, A]
-    reconstruction_loss: Tensor
 
 
 class Dense(nn.Module):
@@ -47,9 +29,6 @@ class Dense(nn.Module):
         self.weight = _uniform((outputs, inputs), recipe.initial_bound(inputs, outputs), generator)
         self.bias = nn.Parameter(torch.full((outputs,), 0.01))
 
-    def forward(self, values: Tensor) -> Tensor:
-        return functional.linear(values, self.weight, self.bias)
-
 
 class Head(nn.Module):
     """One hidden ReLU layer: the shape of the relevance scorer and of both classifiers."""
@@ -59,16 +38,10 @@ class Head(nn.Module):
         self.hidden = Dense(recipe.hidden, recipe.hidden, recipe, generator)
         self.output = Dense(recipe.hidden, outputs, recipe, generator)
 
-    def forward(self, values: Tensor, dropout: float = 0.0, noise: torch.Generator | None = None) -> Tensor:
-        logits: Tensor = self.output(_dropout(self.hidden(values).relu(), dropout, noise))
-        return logits
-
 
 class Network(nn.Module):
     initial_vectors: Tensor
     reconstruction_target: Tensor
-    base: Tensor
-    gain: Tensor
     running_mean: Tensor
     running_var: Tensor
 
@@ -79,10 +52,10 @@ class Network(nn.Module):
         aspects: int,
         classes: int,
         seed: int,
-        ops: ModuleType = native_ops,
+        convolution: Callable[..., tuple[Tensor, Tensor, Pullback]] = sentence_conv_with_pullback,
     ) -> None:
         super().__init__()
-        self.recipe, self.ops = recipe, ops
+        self.recipe, self._convolution = recipe, convolution
         generator = torch.Generator().manual_seed(seed)
         width, hidden = vectors.shape[1], recipe.hidden
 
@@ -102,67 +75,46 @@ class Network(nn.Module):
         self.scorer = Head(recipe, aspects, generator)
         if not recipe.pooling.sigmoid:  # a ReLU output that starts below zero would never learn
             nn.init.constant_(self.scorer.output.bias, 0.5)
-        self.register_buffer("base", torch.tensor(recipe.pooling.base, dtype=torch.float32), persistent=False)
-        self.register_buffer("gain", torch.tensor(recipe.pooling.gain, dtype=torch.float32), persistent=False)
 
         self.deviation = nn.Parameter(torch.zeros(hidden, hidden))  # the transformation minus the identity
         self.label_head = Head(recipe, classes, generator)
         self.domain_head = Head(recipe, 2, generator)
 
-    def encode(self, batch: RaggedBatch, noise: torch.Generator, seed: int) -> EncodedBatch:
-        """One side of a training step, up to the heads. Batch norm sees this side alone."""
-        recipe = self.recipe
-        sentences, reconstruction_loss = self._encode_sentences(batch, seed)
-        sentences = _dropout(sentences, recipe.dropout, noise)
+    def convolve(self, words: Words) -> tuple[Tensor, Tensor, Callable[[Tensor], dict[str, Tensor]]]:
+        """The sentences, the reconstruction loss of equations 1 and 2, and the way back from the sentences' gradient.
 
-        scores = self.scorer(sentences)
-        relevance = scores.sigmoid() if recipe.pooling.sigmoid else scores.relu()
-        weights = sentences.new_ones(len(sentences))
-        if relevance.shape[1]:
-            own = relevance.gather(1, batch.aspects.clamp(min=0)[:, None])[:, 0]
-            by_aspect = self.base[batch.mentions] + self.gain[batch.mentions] * own
-            weights = torch.where(batch.aspects == WHOLE_TEXT, weights, by_aspect)
-
-        # Equation 4, then the transformation.
-        documents = self.ops.relevance_pool(
-            sentences, weights, batch.document_offsets, eps=recipe.pooling.eps
-        )
-        if recipe.transforms:
-            documents = documents + functional.linear(documents, self.deviation)
-        return EncodedBatch(documents, relevance, reconstruction_loss)
-
-    def _encode_sentences(self, batch: RaggedBatch, seed: int) -> tuple[Tensor, Tensor]:
-        """The convolution, and equations 1 and 2. The table holds only this batch's words."""
-        recipe = self.recipe
-        vectors = self.initial_vectors if self.tuned_vectors is None else self.tuned_vectors
-        table = functional.embedding(batch.rows, vectors, sparse=True)
+        That gives gradients by their parameters' names. The tuned vectors' is only of the batch's rows.
+        """
+        recipe, tuned = self.recipe, self.tuned_vectors
+        table = (self.initial_vectors if tuned is None else tuned).index_select(0, words.rows)
         if recipe.pooling.mark_keywords:
-            table = torch.addr(table, batch.marked, self.marker)
-
+            table.addr_(words.marked, self.marker)
         norm = reconstruction = None
+        names = ["filters", "filter_bias"]
         if recipe.batch_norm:
-            norm = native_ops.BatchNorm(self.scale, self.running_mean, self.running_var, eps=_NORM_EPS)
+            norm = BatchNorm(self.scale, self.running_mean, self.running_var, eps=_NORM_EPS)
+            names += ["scale"]
         if recipe.reconstruction:
-            sample = None
-            if not recipe.exact:
-                count = len(batch.tokens)
-                first = min(seed % _RECONSTRUCT_EVERY, count)
-                sample = torch.arange(first, count, _RECONSTRUCT_EVERY, device=table.device)
-            target = self.reconstruction_target.index_select(0, batch.rows)
-            reconstruction = native_ops.Reconstruction(target, self.decoder.weight, self.decoder.bias, sample)
-        encoded: tuple[Tensor, Tensor] = self.ops.sentence_conv(
-            table,
-            batch.tokens,
-            batch.sentence_offsets,
-            self.filters,
-            self.filter_bias,
+            target, decoder = self.reconstruction_target.index_select(0, words.rows), self.decoder
+            reconstruction = Reconstruction(target, decoder.weight, decoder.bias, words.sample)
+            names += ["decoder.weight", "decoder.bias"]
+        sentences, loss, pullback = self._convolution(
+            *(table, words.tokens, words.offsets, self.filters, self.filter_bias),
             norm=norm,
             reconstruction=reconstruction,
             dropout=recipe.dropout,
             dropout_per_word=not recipe.exact,
-            seed=seed,
+            seed=words.seed,
         )
-        return encoded
+
+        def backward(of_sentences: Tensor) -> dict[str, Tensor]:
+            of_table, *others = pullback(of_sentences, words.reconstruction_weight)
+            gradients = dict(zip(names, others, strict=True))
+            if recipe.pooling.mark_keywords:
+                gradients["marker"] = torch.mv(of_table.T, words.marked)
+            return gradients if tuned is None else gradients | {"tuned_vectors": of_table}
+
+        return sentences, loss, backward
 
     @torch.no_grad()
     def export(self, state: dict[str, Tensor]) -> dict[str, NDArray[np.float32]]:
@@ -185,9 +137,3 @@ class Network(nn.Module):
 
 def _uniform(shape: tuple[int, ...], bound: float, generator: torch.Generator) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=generator))
-
-
-def _dropout(values: Tensor, rate: float, noise: torch.Generator | None) -> Tensor:
-    if not rate:
-        return values
-    return values * torch.empty_like(values).uniform_(generator=noise).ge_(rate).div_(1 - rate)

@@ -76,18 +76,12 @@ class Stages:
 
         labelled_batches = self._labelled_batches(steps, rng)
         target_batches = sampling.draw(targets, steps, recipe.batch_size, rng) if targets else [None] * steps
-        losses: dict[str, tuple[torch.Tensor | float, int]] = {}
         total_steps = sum(self.stage_steps)
         for labelled, target in zip(labelled_batches, target_batches, strict=True):
-            terms = self._trainer.step(
-                labelled, target, self.steps_done / total_steps, int(rng.integers(2**62))
-            )
-            for name, term in terms.items():
-                total, count = losses.get(name, (0.0, 0))
-                losses[name] = total + term, count + 1
+            self._trainer.step(labelled, target, self.steps_done / total_steps, int(rng.integers(2**62)))
             after_step()
         self._trainer.agree_on_statistics()
-        self._record({name: torch.as_tensor(total / count) for name, (total, count) in losses.items()})
+        self._record(self._trainer.take_losses())
 
     def result(self) -> Tensors:
         """The last stage's model. If validation has labels for a target, the best one, calibrated on them."""

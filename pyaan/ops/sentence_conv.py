@@ -1,5 +1,6 @@
 """The AAN's sentence encoder as one op."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -7,6 +8,10 @@ from torch import Tensor
 
 from pyaan.ops.arguments import BatchNorm, Reconstruction
 from pyaan.ops.library import as_int64, backward_op, differentiable, table_gradient, widened
+
+#: From the gradients of the sentences and the loss to those of the table, the weight and the bias, and then of the
+#: scale and the decoder's weight and bias if there are any.
+Pullback = Callable[[Tensor, Tensor], list[Tensor]]
 
 
 def sentence_conv(
@@ -68,6 +73,35 @@ def sentence_conv(
     if norm is not None and norm.training:
         _update_running_statistics(norm, mean, variance, tokens.shape[0])
     return sentences.to(weight.dtype), loss
+
+
+def sentence_conv_with_pullback(
+    table: Tensor,
+    tokens: Tensor,
+    offsets: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    *,
+    norm: BatchNorm | None,
+    reconstruction: Reconstruction | None,
+    dropout: float,
+    dropout_per_word: bool,
+    seed: Tensor,
+) -> tuple[Tensor, Tensor, Pullback]:
+    """`sentence_conv` for a training loop that does without autograd, and whose tensors need no conversion."""
+    scale, eps = (None, 0.0) if norm is None else (norm.scale, norm.eps)
+    target, decoder, decoder_bias, sample = reconstruction or (None, None, None, None)
+    inputs, settings = (table, tokens, offsets, weight, bias, scale), (dropout, dropout_per_word, eps, False)
+    sentences, loss, *saved = _forward_op(*inputs, target, decoder, decoder_bias, sample, seed, *settings)
+    if norm is not None:
+        _update_running_statistics(norm, saved[0], saved[1], tokens.shape[0])
+
+    def pullback(of_sentences: Tensor, of_loss: Tensor) -> list[Tensor]:
+        upstream = of_sentences, None if decoder is None else of_loss
+        _, *found = _backward_op(*upstream, *inputs, decoder, sample, seed, *saved, *settings, True, True)
+        return [*found[:3], *found[3:4] * (norm is not None), *found[4:] * (decoder is not None)]
+
+    return sentences, loss, pullback
 
 
 def _fold(norm: BatchNorm, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:

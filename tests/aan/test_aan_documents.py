@@ -29,7 +29,8 @@ def corpus_of(
 
 
 def batch_of(corpus, aspect=-1, word_dropout=0.0):
-    return corpus.batch(np.arange(len(corpus)), np.full(len(corpus), aspect, np.int32), True, word_dropout, 0)
+    aspects, dropout = np.full(len(corpus), aspect, np.int32), np.full(len(corpus), word_dropout, np.float32)
+    return corpus.batch(np.arange(len(corpus)), aspects, True, dropout, 0)
 
 
 def stance(text, keyword, **rules):
@@ -180,4 +181,4 @@ def test_the_corpus_is_the_same_on_disk_and_with_more_threads(tmp_path):
 def test_a_batch_refuses_what_the_corpus_lacks(document, aspect):
     corpus, _ = corpus_of(["a"], [["a"]])
     with pytest.raises(DataError, match="there is no"):
-        corpus.batch(np.array([document]), np.array([aspect], np.int32), True, 0.0, 0)
+        corpus.batch(np.array([document]), np.array([aspect], np.int32), True, np.zeros(1, np.float32), 0)

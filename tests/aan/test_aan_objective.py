@@ -1,0 +1,154 @@
+"""The step's written-out gradient against autograd's of the paper's equations, and its update against torch's."""
+
+import copy
+import math
+
+import numpy as np
+import pytest
+import torch
+from plain_network import apply, batch_of, encode, set_up
+from torch.nn import functional
+
+from pyaan import ops
+from pyaan.aan import sampling
+from pyaan.aan.labels import UNKNOWN
+from pyaan.aan.objective import Objective
+from pyaan.aan.optimiser import Optimiser, Rates
+from pyaan.aan.recipe import DOUBTFUL_NEGATIVE
+from pyaan.aan.step import NetworkTrainer
+from pyaan.runtime import feed
+from pyaan.runtime.distributed import Ranks
+
+SIZE, PROGRESS = 16, 0.1
+ELSEWHERE = ["No atypia here.", "The margins are clear. Necrosis is seen."] * 20
+RECIPES = {
+    "default": {},
+    "domains": {"unlabeled": ELSEWHERE},
+    "bare": {"adversary": 0, "reconstruction": 0, "transform_penalty": math.inf},
+    "paper": {"preset": "paper"},
+    "paper-dropout": {"preset": "paper", "dropout": 0.2},
+    "paper-domains": {"preset": "paper", "unlabeled": ELSEWHERE},
+}
+
+
+def draw_sides(data, labelled):
+    """`labelled` says of each side whether it has labels. The odd texts are on the target's."""
+    rng = np.random.default_rng(0)
+    groups = sampling.labelled_groups(data, None), sampling.target_texts(data)
+    sides = [sampling.draw(own, 1, SIZE, rng)[0] for own in groups]
+    sides[1].documents[:4] = range(4)
+    return [
+        side._replace(labels=rng.integers(2, size=SIZE) if has_labels else np.full(SIZE, UNKNOWN))
+        for side, has_labels in zip(sides, labelled, strict=False)
+    ]
+
+
+def take_step(monkeypatch, data, network, sides):
+    """The loss's terms, the gradients by name, and the dropout masks. No weight changes."""
+    gradients, masks, draw = {}, [], Objective._dropout_mask
+
+    def note_gradients(_, dense, of_vectors, rates):
+        gradients.update(dense)
+        if of_vectors:
+            gradients["tuned_vectors"] = torch.zeros_like(network.tuned_vectors).index_add_(0, *of_vectors)
+
+    def note_mask(*arguments):
+        masks.append(draw(*arguments))
+        return masks[-1]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Optimiser, "update", note_gradients)
+        patch.setattr(Objective, "_dropout_mask", note_mask)
+        trainer = NetworkTrainer(data, network, Ranks(0, 1, torch.device("cpu")))
+        trainer.step(*[*sides, None][:2], PROGRESS, seed=0)
+    return trainer.take_losses(), gradients, [mask.clone() for mask in masks if mask is not None]
+
+
+def equation_8(data, network, sides, masks):
+    recipe, terms = network.recipe, {}
+    batches = [batch_of(data, network, side.documents, side.aspects) for side in sides]
+    of_sentences = masks[0].split([len(batch.aspects) for batch in batches]) if masks else (1, 1)
+    of_labels, of_domains = (masks[i].split(SIZE) if len(masks) > 1 else (1, 1) for i in (1, -1))
+
+    def add(name, term):
+        terms[name] = terms.get(name, 0) + term
+
+    for number, (side, batch) in enumerate(zip(sides, batches, strict=True)):
+        documents, relevance, reconstruction = encode(network, batch, number, of_sentences[number])
+        if recipe.reconstruction:
+            share = len(batch.tokens) / np.mean([len(own.tokens) for own in batches])
+            add("reconstruction", reconstruction * (1 if recipe.batch_norm else share))
+        errors, has_keyword = (relevance - batch.hits) ** 2, batch.hits.any(1)
+        if data.task.keywords and recipe.relevance_loss == "keywords only":
+            add("relevance", errors[has_keyword][:, [0, 3]].sum() / SIZE)
+        elif data.task.keywords:
+            weights = torch.where(has_keyword, 1.0, DOUBTFUL_NEGATIVE)
+            add("relevance", errors.sum(1) @ weights / (weights.sum() + 1))
+        if side.labels[0] != UNKNOWN and (number == 0 or recipe.self_training):
+            logits = apply(network.label_head, documents, of_labels[number])
+            add(
+                ["label", "self_training"][number],
+                functional.cross_entropy(logits, torch.tensor(side.labels)),
+            )
+        if recipe.adversary and len(sides) == 2:
+            opposed = ops.reverse_gradient(documents, recipe.schedule(PROGRESS)[0])
+            add(
+                "adversary",
+                -apply(network.domain_head, opposed, of_domains[number]).log_softmax(1)[:, number].mean(),
+            )
+    if recipe.transforms:
+        add("transformation", (network.deviation**2).sum())
+    sum(recipe.loss_weights[name] * term for name, term in terms.items()).backward()
+    return terms, {name: p.grad for name, p in network.named_parameters() if p.grad is not None}
+
+
+@pytest.mark.parametrize("options", RECIPES.values(), ids=RECIPES)
+@pytest.mark.parametrize("labelled", [(True, True), (True, False), (False, False), (True,)], ids=str)
+def test_the_gradient_is_that_of_equation_8(reports, monkeypatch, options, labelled):
+    _, data, network = set_up(reports, hidden=12, exact=True, **options)
+    sides = draw_sides(data, labelled)
+    *found, masks = take_step(monkeypatch, data, network, sides)
+    torch.testing.assert_close(found, equation_8(data, network, sides, masks), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("recipe", ["default", "domains"])
+def test_the_sentences_that_fill_a_batch_up_weigh_nothing(reports, monkeypatch, recipe):
+    _, data, network = set_up(reports, hidden=12, reconstruction=0, **RECIPES[recipe])
+    sides = draw_sides(data, (True, True))
+    expected = take_step(monkeypatch, data, network, sides)
+    monkeypatch.setattr(feed, "wants_graphs", lambda ranks: True)
+    torch.testing.assert_close(take_step(monkeypatch, data, network, sides), expected, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("recipe", ["domains", "paper"])
+def test_the_update_is_torchs_and_reads_its_state(reports, recipe):
+    network = set_up(reports, hidden=12, **RECIPES[recipe])[2]
+    theirs, recipe = copy.deepcopy(network), network.recipe
+    rest = [p for name, p in theirs.named_parameters() if not name.startswith(("domain_head", "tuned_"))]
+    groups = [{"params": rest}, {"params": theirs.domain_head.parameters()}]
+    dense = getattr(torch.optim, recipe.optimiser)(groups, recipe.lr, weight_decay=recipe.weight_decay)
+    sparse, ours = ops.SparseAdam([theirs.tuned_vectors]), Optimiser(network)
+    average, random = copy.deepcopy(theirs.state_dict()), torch.Generator().manual_seed(0)
+
+    for step in range(1, 5):
+        rows, values = torch.tensor([3, step, 3]), torch.randn(3, 20, generator=random)
+        theirs.tuned_vectors.grad = torch.zeros_like(theirs.tuned_vectors).index_add_(0, rows, values)
+        gradients = {}
+        for name, parameter in theirs.named_parameters():
+            if name != "tuned_vectors" and (step % 2 == 0 or not name.startswith("label_head")):
+                gradients[name] = parameter.grad = torch.randn(parameter.shape, generator=random)
+        rates = Rates(**{name: torch.tensor(rate) for name, rate in ours.rates(step, step / 5).items()})
+        ours.update(gradients, (rows, values), rates)
+        for optimiser in (dense, sparse):
+            optimiser.param_groups[0]["lr"] = recipe.schedule(step / 5)[1]
+            optimiser.step()
+            optimiser.zero_grad()
+        for name, value in theirs.state_dict().items():
+            average[name].lerp_(value, max(1 - recipe.averaging, 1 / step))
+        if step == 2:  # as from a checkpoint that torch's optimisers wrote
+            for moments in ours._moments.values():
+                torch._foreach_zero_(moments)
+            ours.restore([dense.state_dict(), sparse.state_dict()])
+
+    torch.testing.assert_close(network.state_dict(), theirs.state_dict())
+    torch.testing.assert_close(ours.weights, average)
