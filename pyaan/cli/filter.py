@@ -12,6 +12,7 @@ import argparse
 import os
 from pathlib import Path
 
+import pyaan
 from pyaan.base.model import Model
 from pyaan.cli import options
 from pyaan.data.dataset import alternatives
@@ -20,6 +21,8 @@ from pyaan.data.names import named
 from pyaan.data.paths import expand_paths
 from pyaan.data.request import Request
 from pyaan.errors import SettingsError
+from pyaan.fasttext.file_format import is_fasttext_file
+from pyaan.fasttext.importing import load_for_scoring
 from pyaan.filtering import ledger
 from pyaan.filtering.corpus import Outcome, check_paths, filter_corpus, without_own_outputs
 from pyaan.filtering.shard import Reading
@@ -42,7 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_bounds(args)
-    model = options.load_model(args)
+    path = os.path.expanduser(args.model)
+    model = load_for_scoring(path) if is_fasttext_file(path) else pyaan.load(path)
+    model.threads = args.threads
     model._check_aspect(args.aspect)
     rule = Rule(model, _code(model, args.score), args.aspect, args.above, args.below, args.add, args.skip_bad)
     texts, usual_texts = alternatives(named(model._text_names(args.text)), "text")
@@ -58,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     inputs = Inputs([args.model, *(file.path for file in files)])
     check_paths(files, folder, inputs)
     settings = {
-        "MODEL": ledger.checksum(os.path.expanduser(args.model)),
+        "MODEL": ledger.checksum(path),
         "--score": str(model.classes_[rule.code]),
         "--text": listed(usual_texts or texts),
         **{f"--{name}": getattr(args, name) for name in ("above", "below", "add", "aspect")},

@@ -4,9 +4,7 @@ import sys
 from typing import Any
 
 from pyaan.fasttext.arguments import TRAINING_NAMES, Args, given_arguments, loss_name, model_name
-from pyaan.fasttext.autotune import autotune
 from pyaan.fasttext.drop_in import BOW, EOS, EOW, FastTextModel, PathName, load, tokenize
-from pyaan.fasttext.training import train
 
 __all__ = [
     "BOW",
@@ -40,6 +38,9 @@ def load_model(path: PathName) -> _FastText:
 
 def train_supervised(input: PathName, *positional: Any, **named: Any) -> _FastText:
     """Trains fastText's model, with fastText's arguments and defaults."""
+    from pyaan.fasttext.autotune import autotune
+    from pyaan.fasttext.training import train
+
     given = given_arguments((input, *positional), named)
     args, model = Args(**given), _FastText()
     model._hold(autotune(args, set(given)) if args.autotuneValidationFile else train(args))

@@ -23,7 +23,6 @@ from pyaan.fasttext.exporting import matrices, write_model
 from pyaan.fasttext.file_format import FastTextFile, is_fasttext_file, read_file
 from pyaan.fasttext.lines import CannotOpenError, read_labelled
 from pyaan.fasttext.meter import Meter
-from pyaan.fasttext.quantizing import quantize
 
 EOS, BOW, EOW = "</s>", "<", ">"
 
@@ -125,6 +124,8 @@ class FastTextModel:
         qnorm: bool = False,
     ) -> None:
         """Makes the model what `save_model` writes as an `.ftz`. `retrain` acts only with a `cutoff`."""
+        from pyaan.fasttext.quantizing import quantize
+
         if retrain and not input:
             raise SettingsError("retrain needs the training file, as input")
         old = self._classifier.args

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -108,6 +109,21 @@ class ImportedModel(SCBow):
 
 def load_fasttext(path: str | os.PathLike[str]) -> ImportedModel:
     return import_file(read_file(path), os.fspath(path))
+
+
+def load_for_scoring(path: str | os.PathLike[str]) -> ImportedModel:
+    """The same scores, without the vectors: with few labels, a row of logits is a small part of a row."""
+    file = read_file(path)
+    labels, dim = file.output.shape
+    if labels < dim:
+        name, logits, step = os.fspath(path), np.empty((len(file.input), labels), np.float32), 2**16 // dim + 1
+        columns = _checked_copy(file.output, name).T.copy()
+        with np.errstate(all="ignore"):  # What is not finite is refused below.
+            for start in range(0, len(logits), step):
+                np.matmul(file.input[start : start + step].copy(), columns, out=logits[start : start + step])
+        header, output = file.header._replace(dim=labels), np.eye(labels, dtype=np.float32)
+        file = replace(file, header=header, input=logits, output=output)
+    return import_file(file, os.fspath(path))
 
 
 def import_file(file: FastTextFile, name: str) -> ImportedModel:
