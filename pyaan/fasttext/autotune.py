@@ -1,7 +1,8 @@
 """Chooses the arguments that the user left open, by their score on a validation file.
 
 fastText draws random settings, of which most are slow or poor. This climbs from a good start instead, one
-change at a time, and keeps the best model rather than training it again.
+change at a time, and keeps the best model rather than training it again. It also tries pyaan's own recipe,
+which weights features by their rarity, wherever fastText's format can hold the result.
 """
 
 import logging
@@ -13,6 +14,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pyaan.errors import PyaanWarning, SettingsError
 from pyaan.fasttext.arguments import Args
 from pyaan.fasttext.classifier import Classifier
@@ -22,6 +25,7 @@ from pyaan.fasttext.meter import Meter
 from pyaan.fasttext.quantizing import quantize
 from pyaan.fasttext.training import train
 from pyaan.runtime.progress import Progress
+from pyaan.scbow.calibration import _solve
 from pyaan.scbow.fit import DivergedError
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.shrinking import parse_size
@@ -45,6 +49,13 @@ _CHANGES: list[Callable[[Args], dict[str, Any]]] = [
     lambda args: {"wordNgrams": args.wordNgrams - 1},
     lambda args: {"dim": args.dim // 2},
 ]
+
+# That recipe would hash word and character n-grams apart, as fastText cannot, so each of these has one kind.
+_BY_RARITY: list[dict[str, Any]] = [
+    {"dim": 128, "wordNgrams": words, "minn": shortest, "maxn": longest}
+    for words, shortest, longest in [(2, 0, 0), (1, 3, 5), (1, 2, 4), (1, 0, 0), (3, 0, 0)]
+]
+_CALIBRATION_TEXTS = 2048
 
 
 class _Abandoned(Exception):
@@ -76,33 +87,55 @@ class _Search:
         self._size = parse_size(args.autotuneModelSize) if args.autotuneModelSize else None
         self._validation = list(read_labelled(args.autotuneValidationFile, args.label))
         self._tried: set[tuple[Any, ...]] = set()
-        self.args, self.score = args, -math.inf
+        self.args, self.score = args, -math.inf  # the best of fastText's own training
         self.best: Classifier | None = None
+        self.best_score = -math.inf
 
-    def attempt(self, changes: dict[str, Any]) -> bool:
+    def attempt(self, changes: dict[str, Any], by_rarity: bool = False) -> bool:
         """Whether the best arguments so far do better with these changes, which are then kept."""
         changes = {name: value for name, value in changes.items() if name not in self._fixed}
         for name in changes.keys() & _LIMITS:
             changes[name] = min(max(changes[name], _LIMITS[name][0]), _LIMITS[name][1])
         args = replace(self.args, **changes)
-        key = tuple(getattr(args, name) for name in _TUNED)
+        key = (*(getattr(args, name) for name in _TUNED), by_rarity)
+        if by_rarity and args.wordNgrams > 1 and args.maxn:
+            return False
         if key in self._tried or (self.best and time.monotonic() > self.deadline):
             return False
         self._tried.add(key)
         try:
-            classifier = train(args, _Deadline(self.deadline if self.best else math.inf))
-            classifier = _within(classifier, self._size) if self._size else classifier
+            classifier = train(args, _Deadline(self.deadline if self.best else math.inf), by_rarity=by_rarity)
+            if by_rarity:
+                classifier = self._calibrated(classifier)
+            classifier = _within(classifier, self._size, not by_rarity) if self._size else classifier
         except (_Abandoned, DivergedError):
             return False
         meter = Meter(classifier, self._validation, args.autotunePredictions, 0.0, keeps_scores=True)
         if not meter.examples:
             raise SettingsError(f"{args.autotuneValidationFile} has none of the training file's labels")
         score = self._measure(meter)
-        logger.info("%s scores %.4f", dict(zip(_TUNED, key, strict=True)), score)
-        if self.best and not score > self.score:
+        score = 0.0 if math.isnan(score) else score
+        logger.info("%s scores %.4f", dict(zip((*_TUNED, "by rarity"), key, strict=True)), score)
+        if score > self.best_score:
+            self.best, self.best_score = classifier, score
+        if by_rarity or score <= self.score:
             return False
-        self.args, self.score, self.best = args, 0.0 if math.isnan(score) else score, classifier
+        self.args, self.score = args, score
         return True
+
+    def _calibrated(self, classifier: Classifier) -> Classifier:
+        """Scaled so that its mean confidence is its precision at 1."""
+        model, weights, texts = classifier.bag, classifier.bag._weights, self._validation[0].texts
+        meter = Meter(classifier, self._validation[:1], 1, 0.0)
+        precision = (np.nan_to_num(meter.measures()["precision"]) * meter.examples + 1) / (meter.examples + 2)
+        logits = model._logits(texts.take(np.arange(0, len(texts), len(texts) // _CALIBRATION_TEXTS + 1)))
+        logits -= logits.max(1, keepdims=True)
+
+        def confidence(log_slope: float) -> float:
+            return float(np.mean(1 / np.exp(np.maximum(logits * math.exp(log_slope), -30)).sum(1)))
+
+        weights.table[:] *= math.exp(_solve(confidence, precision, -3.0, 9.0))
+        return replace(classifier, model=model._with(weights))
 
 
 def autotune(args: Args, given: set[str]) -> Classifier:
@@ -113,15 +146,18 @@ def autotune(args: Args, given: set[str]) -> Classifier:
     shown = None if args.verbose > 1 else False
     with Progress("autotuning", args.autotuneDuration, shown, " s") as bar, warnings.catch_warnings():
         warnings.simplefilter("ignore", PyaanWarning)  # The first trial has given them.
+        if args.loss == "softmax" and not args.pretrainedVectors and not given & {"lr", "epoch", "dim"}:
+            for changes in _BY_RARITY:
+                search.attempt(changes, by_rarity=True)
         before = -math.inf
         while search.score > before:
             before = search.score
             for change in _CHANGES:
                 while search.attempt(change(search.args)):
                     pass
-                bar.update(time.monotonic() - search.deadline + args.autotuneDuration, best=search.score)
+                bar.update(time.monotonic() - search.deadline + args.autotuneDuration, best=search.best_score)
     assert search.best
-    return search.best
+    return replace(search.best, args=replace(search.best.args, lr=search.args.lr, epoch=search.args.epoch))
 
 
 def _measure(metric: str) -> Callable[[Meter], float]:
@@ -138,9 +174,9 @@ def _measure(metric: str) -> Callable[[Meter], float]:
     )
 
 
-def _within(classifier: Classifier, size: int) -> Classifier:
+def _within(classifier: Classifier, size: int, retrain: bool) -> Classifier:
     """Quantized, with about as many rows as fit."""
-    args = replace(classifier.args, qnorm=True, retrain=True, verbose=0)
+    args = replace(classifier.args, qnorm=True, retrain=retrain, verbose=0)
     labels, centroids = len(classifier.labels), 4 * CENTROIDS * (args.dim + 1)
     output = min(4 * labels * args.dim, centroids + labels * (args.dim // 2 + 2))
     args.qout = output < 4 * labels * args.dim

@@ -116,7 +116,11 @@ def load_for_scoring(path: str | os.PathLike[str]) -> ImportedModel:
     file = read_file(path)
     labels, dim = file.output.shape
     if labels < dim:
-        name, logits, step = os.fspath(path), np.empty((len(file.input), labels), np.float32), 2**16 // dim + 1
+        name, logits, step = (
+            os.fspath(path),
+            np.empty((len(file.input), labels), np.float32),
+            2**16 // dim + 1,
+        )
         columns = _checked_copy(file.output, name).T.copy()
         with np.errstate(all="ignore"):  # What is not finite is refused below.
             for start in range(0, len(logits), step):

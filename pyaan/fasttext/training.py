@@ -35,7 +35,7 @@ _TOKENS_TO_SHARE = 60  # in a text: with fewer, their trainer's one thread at th
 _NO_NEW_ROWS = 2**31 - 1  # as a min_count
 
 
-def train(args: Args, monitor: Monitor | None = None) -> Classifier:
+def train(args: Args, monitor: Monitor | None = None, *, by_rarity: bool = False) -> Classifier:
     """Words and labels come out in fastText's order, from the most frequent down."""
     settings = _settings(args)
     start = _pretrained(args, settings) if args.pretrainedVectors else None
@@ -52,12 +52,16 @@ def train(args: Args, monitor: Monitor | None = None) -> Classifier:
     word_counts = word_counts[word_counts > 0]
     if start:
         start = replace(start, output=np.zeros((len(kept), args.dim), np.float32))
-    model = _fit(args, corpus, settings, start, monitor)
+    model = (
+        _fit_by_rarity(corpus, settings, monitor)
+        if by_rarity
+        else _fit(args, corpus, settings, start, monitor)
+    )
     order = np.argsort(-word_counts, kind="stable")
     model = model._with(with_words(model._weights, order))
 
     features = model._weights.features
-    args = replace(args, bucket=features.buckets, thread=model.settings["threads"])
+    args = replace(args, dim=model._weights.width, bucket=features.buckets, thread=model.settings["threads"])
     counts = np.concatenate([word_counts[order], label_counts[kept]])
     return Classifier(model, args, [labels[code] for code in kept], counts)
 
@@ -186,6 +190,35 @@ def _fit(
     )
     if isinstance(model, ImportedModel):
         model._label_prefix, model._label_counts = args.label, labels.counts.tolist()
+    model.threads = settings.threads or None
+    return model
+
+
+def _fit_by_rarity(corpus: LabelledCorpus, settings: SCBowSettings, monitor: Monitor | None) -> SCBow:
+    """pyaan's default recipe, as a plain mean.
+
+    Its rows already hold their weights for rarity. A mean only scales a text's logits otherwise, which keeps
+    their order. The result has no calibration.
+    """
+    features = starting_recipe(settings).features
+    chosen = replace(
+        settings,
+        preset=None,
+        loss=None,
+        lr=None,
+        epochs=None,
+        tokenizer=features.tokenizer,
+        char_ngrams=features.char_ngrams,
+    )
+    recipe, threads = replace(starting_recipe(chosen), has_prior=False), thread_count(settings.threads)
+    problem, monitor = (
+        build_problem(corpus, recipe, threads),
+        monitor or Monitor("training", settings.progress),
+    )
+    fit(problem, native_backend, monitor)
+    weights = replace(problem.weights, features=features, gain=np.zeros(0, np.float32))
+    resolved = replace(settings, dim=weights.width).as_dict() | {"threads": threads, "multilabel": False}
+    model = SCBow(weights, Calibration(softmax=True), corpus.labels.classes, resolved)
     model.threads = settings.threads or None
     return model
 

@@ -205,10 +205,11 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
         recipe = replace(recipe, highest_rate=max(recipe.lr, 2.0))
         if recipe.optimizer == "adam":
             return recipe
-        if recipe.loss == "softmax":
-            return replace(recipe, draws_one_label=True)
-        # Against many labels at once, the table and the output matrix would feed each other's growth.
-        return replace(recipe, longest_output=8.0)
+        # At a high rate, the table and the output matrix would feed each other's growth. Beyond the rates
+        # that fastText's autotuning tries, a limit would only hide a run that learns nothing.
+        is_softmax = recipe.loss == "softmax"
+        longest = math.inf if recipe.lr > 5 else 16.0 if is_softmax else 8.0
+        return replace(recipe, longest_output=longest, draws_one_label=is_softmax)
     if recipe.loss != "softmax":
         # Beyond a rate of 1, a step of the squared hinge overshoots its own text's margin.
         recipe = replace(recipe, loss="squared_hinge", margin=0.0, skip_below=0.0, highest_rate=1.0)

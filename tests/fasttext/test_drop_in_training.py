@@ -2,6 +2,7 @@
 
 import codecs
 import warnings
+from random import Random
 
 import fasttext
 import numpy as np
@@ -119,6 +120,25 @@ def test_autotuning_beats_the_defaults_and_keeps_what_was_set(folder):
     assert model.test(path)[1] > drop_in.train_supervised(path).test(path)[1] + 0.3
 
 
+def test_autotuning_finds_rare_words_among_common_ones_and_fasttext_agrees(tmp_path):
+    random = Random(0)
+    for name in ("train", "valid"):
+        labels = [random.randrange(30) for _ in range(600)]
+        noise = (" ".join(f"n{int(300 * random.random() ** 3)}" for _ in range(60)) for _ in labels)
+        cues = (label if random.random() < 0.8 else random.randrange(30) for label in labels)
+        (tmp_path / name).write_text("".join(map("__label__{} c{} {}\n".format, labels, cues, noise)))
+    valid = str(tmp_path / "valid")
+    model = drop_in.train_supervised(
+        tmp_path / "train", autotuneValidationFile=valid, autotuneDuration=3, bucket=5000
+    )
+    loaded, (_, precision, _) = in_fasttext(model, tmp_path), model.test(valid)
+    assert loaded.test(valid)[1] == precision > 0.7
+    confidences = loaded.predict((tmp_path / "valid").read_text().splitlines())[1]
+    assert np.mean(confidences) == pytest.approx(precision, abs=0.03)
+    model.quantize(input=tmp_path / "train", cutoff=300, retrain=True)
+    assert in_fasttext(model, tmp_path).test(valid)[1] > precision - 0.1
+
+
 def test_autotuning_meets_a_size(folder, tmp_path):
     path = str(folder / "few.txt")
     tuning = {"autotuneValidationFile": path, "autotuneDuration": 1, "autotuneMetric": "f1:__label__1"}
@@ -143,6 +163,13 @@ def test_what_is_unsupported_or_wrong_is_named(folder):
     for name, value in [("loss", "hinge"), ("neg", -1), ("minCountLabel", 10**6), ("label", "#")]:
         with pytest.raises(ValueError, match=name):
             drop_in.train_supervised(folder / "few.txt", **{name: value})
+
+
+def test_a_softmax_does_not_diverge_on_noisy_labels_at_a_high_rate(tmp_path):
+    random = Random(0)
+    lines = (f"__label__{i % 4 if i % 5 else random.randrange(4)} w{i % 4} n{i % 7}\n" for i in range(5000))
+    (tmp_path / "train").write_text("".join(lines))
+    assert drop_in.train_supervised(tmp_path / "train", lr=5.0).test(tmp_path / "train")[1] > 0.8
 
 
 def test_one_against_all_does_not_diverge_on_many_labels_at_a_high_rate(folder):
