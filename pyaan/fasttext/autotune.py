@@ -25,7 +25,7 @@ from pyaan.fasttext.meter import Meter
 from pyaan.fasttext.quantizing import quantize
 from pyaan.fasttext.training import train
 from pyaan.runtime.progress import Progress
-from pyaan.scbow.calibration import _solve
+from pyaan.scbow.calibration import solve
 from pyaan.scbow.fit import DivergedError
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.shrinking import parse_size
@@ -110,6 +110,10 @@ class _Search:
             classifier = _within(classifier, self._size, not by_rarity) if self._size else classifier
         except (_Abandoned, DivergedError):
             return False
+        except SettingsError:
+            if not self.best:
+                raise
+            return False  # The user's settings have served once, so this trial only lacks the memory.
         meter = Meter(classifier, self._validation, args.autotunePredictions, 0.0, keeps_scores=True)
         if not meter.examples:
             raise SettingsError(f"{args.autotuneValidationFile} has none of the training file's labels")
@@ -134,7 +138,7 @@ class _Search:
         def confidence(log_slope: float) -> float:
             return float(np.mean(1 / np.exp(np.maximum(logits * math.exp(log_slope), -30)).sum(1)))
 
-        weights.table[:] *= math.exp(_solve(confidence, precision, -3.0, 9.0))
+        weights.table[:] *= math.exp(solve(confidence, precision, -3.0, 9.0))
         return replace(classifier, model=model._with(weights))
 
 

@@ -94,7 +94,7 @@ def calibrate(softmax: bool, held_out: HeldOut, labels: Labels) -> Calibration:
         trust = 1 / (1 + (_FEW_TEXTS * len(labels.classes) / (len(labels.offsets) - 1)) ** 2)
         return Calibration(
             True,
-            float(np.exp(trust * _solve(confidence, accuracy, -3.0, 3.0)) * _USUAL_SLOPE ** (1 - trust)),
+            float(np.exp(trust * solve(confidence, accuracy, -3.0, 3.0)) * _USUAL_SLOPE ** (1 - trust)),
         )
     if logits.shape[1] > _CANDIDATES:
         likely = logits >= np.partition(logits, -_CANDIDATES, axis=1)[:, -_CANDIDATES, None]
@@ -109,14 +109,14 @@ def shifted_to(fitted: Calibration, top: NDArray[np.float32], accuracy: float) -
         return float(sigmoid(fitted.rise(top) + shift).mean())
 
     goal = float(np.clip(top_probability(fitted.shift), accuracy - 0.005, accuracy + 0.005))
-    return fitted._replace(shift=_solve(top_probability, goal, fitted.shift - 4, fitted.shift + 4))
+    return fitted._replace(shift=solve(top_probability, goal, fitted.shift - 4, fitted.shift + 4))
 
 
 def sigmoid(x: NDArray[np.floating]) -> NDArray[np.floating]:
     return 0.5 + 0.5 * np.tanh(0.5 * x)
 
 
-def _solve(rising: Callable[[float], float], goal: float, low: float, high: float) -> float:
+def solve(rising: Callable[[float], float], goal: float, low: float, high: float) -> float:
     """Where a rising function meets the goal, or the bound that comes nearest."""
     for _ in range(16):
         middle = (low + high) / 2
