@@ -152,3 +152,16 @@ def test_the_update_is_torchs_and_reads_its_state(reports, recipe):
 
     torch.testing.assert_close(network.state_dict(), theirs.state_dict())
     torch.testing.assert_close(ours.weights, average)
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper-dropout"])
+@pytest.mark.parametrize(("texts", "fills"), [(0, False), (2, False), (2, True)])
+def test_a_step_on_empty_texts_or_none_keeps_the_weights_finite(reports, monkeypatch, recipe, texts, fills):
+    """A rank's share of a small batch can have no text."""
+    _, data, network = set_up(reports, hidden=12, **RECIPES[recipe])
+    monkeypatch.setattr(feed, "wants_graphs", lambda ranks: fills)
+    monkeypatch.setattr(Ranks, "shard", lambda self, items: items[:texts])
+    empty = sampling.Selection(np.zeros(2, np.int64), np.zeros(2, np.int32), np.zeros(2, np.int64))
+    trainer = NetworkTrainer(data, network, Ranks(0, 1, torch.device("cpu")))
+    trainer.step(empty, empty, PROGRESS, seed=0)
+    assert all(values.isfinite().all() for values in (trainer.weights | trainer.take_losses()).values())
