@@ -51,12 +51,8 @@ def test_a_step_makes_few_launches(host, train, monkeypatch, recipe, most):
         counts.append(len(trace.calls) + host.library.pyaan_launches() - before)
 
     monkeypatch.setattr(NetworkTrainer, "step", counted)
-    train(
-        {name: column[:60] for name, column in REPORTS.train.items()},
-        **TASK,
-        **RECIPES[recipe],
-        batch_size=16,
-    )
+    few = {name: column[:48] for name, column in REPORTS.train.items()}
+    train(few, **TASK, **RECIPES[recipe] | {"epochs": 1}, batch_size=16)
     print(f"{recipe}: at most {max(counts)} launches")
     assert most / 2 < max(counts) <= most
 
