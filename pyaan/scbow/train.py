@@ -101,7 +101,8 @@ def train_scbow(
     if weights.prior:
         prior = prior_for_prediction(weights.prior, calibration, texts_seen, class_weights)
         if held_out and not earlier and not settings.allow_empty:
-            warn_if_useless(held_out, problem.labels, prior.bias - weights.prior.bias, class_weights)
+            shift = prior.bias - weights.prior.bias
+            warn_if_useless(held_out, problem.labels, problem.text_weights, shift, class_weights)
         weights = weights.with_prior(prior)
     model = SCBow(
         weights,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pyaan.data import Labels
 from pyaan.runtime.messages import quoted, warn
 from pyaan.scbow.calibration import HeldOut
+from pyaan.scbow.prior import count_labels
 
 _FEWEST_TEXTS = 30
 _STANDARD_ERRORS = 2
@@ -16,16 +17,22 @@ _RARE = 0.2  # the share of all labels but the commonest
 
 
 def warn_if_useless(
-    held_out: HeldOut, labels: Labels, shift: NDArray[np.float32], class_weights: NDArray[np.float32] | None
+    held_out: HeldOut,
+    labels: Labels,
+    text_weights: NDArray[np.float32] | None,
+    shift: NDArray[np.float32],
+    class_weights: NDArray[np.float32] | None,
 ) -> None:
     """`shift` is what class weights add to the logits. With them, each text counts by its label's weight."""
     of_class = np.ones(len(labels.classes)) if class_weights is None else class_weights
     first = labels.codes[labels.offsets[held_out.texts]]
     # Leaving out a label's only text says nothing of a model that has seen it.
     weights = of_class[first] * (labels.counts[first] > 1)
+    if text_weights is not None:
+        weights *= text_weights[held_out.texts]
     if np.count_nonzero(weights) < _FEWEST_TEXTS:
         return
-    truth, commonest = held_out.truth(labels), int(np.argmax(labels.counts * of_class))
+    truth, commonest = held_out.truth(labels), int(np.argmax(count_labels(labels, text_weights) * of_class))
     logits = held_out.logits + (shift if held_out.candidates is None else shift[held_out.candidates])
     right = weights * truth[np.arange(len(truth)), logits.argmax(1)]
     constant = weights * held_out.has(labels, np.array([commonest]))[:, 0]

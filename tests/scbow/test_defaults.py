@@ -140,3 +140,8 @@ def test_a_chosen_min_count_lasts_through_saving_and_more_training(tmp_path, min
     model = pyaan.train([*texts, "secretname"], [*labels, labels[0]], start_from=pyaan.load(tmp_path / "m"))
     model.save(tmp_path / "m")
     assert b"secretname" not in (tmp_path / "m").read_bytes()
+
+
+def test_the_warning_counts_texts_by_their_weights():
+    with pytest.warns(pyaan.PyaanWarning, match=r"always answering 'b'.* 81.1% .* against 81.1%"):
+        pyaan.train(["same words"] * 100, ["a"] * 70 + ["b"] * 30, sample_weight=[0.1] * 70 + [1] * 30)
