@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import harness
-from benchmarks.aspects.baselines import keyword_clauses, msda, svm
+from benchmarks.aspects.baselines import keyword_clauses, msda, negation_rule, svm
 from benchmarks.aspects.runs import SAMPLE, Runs
-from benchmarks.aspects.sets import DOMAIN_TARGET
+from benchmarks.aspects.sets import DOMAIN_TARGET, FINDINGS
 
 CEBAB, CHEST, HOTELS = "cebab", "chest_xray", "hotels_to_restaurants"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -69,15 +69,18 @@ def paper_score(runs, name, pairs, seeds, **options):
     return float(np.mean(scores))
 
 
-def defaults(runs, args):
-    harness.print_head("defaults", "vectors", "mean", "by seed", "worst pair", "worst run")
+def defaults(runs, args, **settings):
+    harness.print_head(settings.get("vectors", "defaults"), "mean", "by seed", "worst pair", "worst run")
     for name in args.sets:
         pairs = pairs_of(runs, name)
-        for vectors, settings in (("learned", {}), ("MiniLM", {"vectors": MINILM})):
-            scores = default_scores(runs, name, pairs, args.seeds, **settings)
-            by_seed = ", ".join(f"{mean:.1f}" for mean in scores.mean(1))
-            worst = f"{scores.mean(0).min():.1f} ({' > '.join(pairs[scores.mean(0).argmin()])})"
-            harness.print_row(name, vectors, scores.mean(), by_seed, worst, scores.min())
+        scores = default_scores(runs, name, pairs, args.seeds, **settings)
+        by_seed = ", ".join(f"{mean:.1f}" for mean in scores.mean(1))
+        worst = f"{scores.mean(0).min():.1f} ({' > '.join(pairs[scores.mean(0).argmin()])})"
+        harness.print_row(name, scores.mean(), by_seed, worst, scores.min())
+
+
+def pretrained(runs, args):
+    defaults(runs, args, vectors=MINILM)
 
 
 def seconds(runs, args):
@@ -92,6 +95,29 @@ def baselines(runs, args):
     for system, fit in BASELINES.items():
         scores = ([runs.baseline(n, fit)[s][t] for s, t in pairs_of(runs, n)] for n in args.sets)
         harness.print_row(system, *map(np.mean, scores))
+    rule = {
+        n: [runs.baseline(n, negation_rule)[s][t] for s, t in pairs_of(runs, n)]
+        for n in args.sets
+        if n in (CHEST, FINDINGS)
+    }
+    harness.print_row("negation rule", *(np.mean(rule[n]) if n in rule else "" for n in args.sets))
+
+
+def findings(runs, args):
+    """Each target's F1, as a mean over the other findings as the labelled one."""
+    pairs, targets = pairs_of(runs, FINDINGS), runs.load(FINDINGS).sources
+    harness.print_head("F1", *targets, "mean")
+
+    def print_row(system, scores):
+        means = [np.mean([x for x, pair in zip(scores, pairs, strict=True) if pair[1] == t]) for t in targets]
+        harness.print_row(system, *means, np.mean(means))
+
+    print_row("negation rule", [runs.baseline(FINDINGS, negation_rule)[s][t] for s, t in pairs])
+    print_row("pyaan", default_scores(runs, FINDINGS, pairs, args.seeds).mean(0))
+    for system, capitals in (("wrapped at 45 columns", False), ("and in capitals", True)):
+        print_row(
+            system, default_scores(runs, FINDINGS, pairs, args.ablation_seeds, wrap=(45, capitals)).mean(0)
+        )
 
 
 def parts(runs, args):
@@ -169,8 +195,8 @@ def encodings(runs, args):
 def main() -> None:
     parser = harness.parser(
         __doc__,
-        sections=(seconds, defaults, baselines, parts, systems, ablations, encodings),
-        sets=(CEBAB, CHEST, HOTELS),
+        sections=(seconds, defaults, pretrained, baselines, findings, parts, systems, ablations, encodings),
+        sets=(CEBAB, CHEST, FINDINGS, HOTELS),
         data="required",
         threads=1,
         seeds=3,  # for the section `defaults`

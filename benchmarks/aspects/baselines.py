@@ -1,4 +1,4 @@
-"""The systems that are not pyaan. Each returns {labelled aspect: {target: balanced accuracy}}."""
+"""The systems that are not pyaan. Each returns {labelled aspect: {target: score}}."""
 
 import re
 
@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from benchmarks.aspects.sets import labelled_rows
+from benchmarks.aspects.sets import NEGATIVE, POSITIVE, labelled_rows
 
 MSDA_WORDS, MSDA_LAYERS, MSDA_NOISE, MSDA_TEXTS = 1000, 3, 0.7, 5000
 
@@ -56,6 +56,19 @@ def keyword_clauses(data):
             for target in data.targets(source)
         }
     return scores
+
+
+def negation_rule(data):
+    """Positive if some sentence has a keyword with no negating word before it. It needs no labels."""
+    negation = re.compile(r"\b(no|not|without|negative|free|clear|absent)\b")
+
+    def label(text, aspect):
+        keyword = re.compile(rf"\b({'|'.join(map(re.escape, data.keywords[aspect]))})\b")
+        found = filter(None, map(keyword.search, text.lower().split(".")))
+        return POSITIVE if any(not negation.search(m.string, 0, m.start()) for m in found) else NEGATIVE
+
+    scores = {t: data.score(t, lambda texts, t=t: [label(text, t) for text in texts]) for t in data.sources}
+    return dict.fromkeys(data.sources, scores)
 
 
 def _focused(texts, keywords):

@@ -31,7 +31,7 @@ class Runs:
         return self._cached([name, system.__name__], lambda: system(self.load(name)))
 
     def train(self, name, source, **options):
-        """{"scores": {target: balanced accuracy}, "seconds": ...}; the options are `_train`'s."""
+        """{"scores": {target: score}, "seconds": ...}; the options are `_train`'s."""
         return self._cached([name, source, options], lambda: self._train(self.load(name), source, **options))
 
     def seconds(self, name):
@@ -49,12 +49,23 @@ class Runs:
         return json.loads(path.read_text())["result"]
 
     def _train(
-        self, data, source, *, mode="transfer", targets=None, most_labels=None, keywords=None, **settings
+        self,
+        data,
+        source,
+        *,
+        mode="transfer",
+        targets=None,
+        most_labels=None,
+        keywords=None,
+        wrap=None,
+        **settings,
     ):
         """`mode` is "transfer", "no relevance", or "supervised", which knows nothing of any target.
 
-        `keywords` keeps only so many of each aspect's, and `most_labels` only so many labels.
+        `keywords` keeps only so many of each aspect's, and `most_labels` only so many labels. `wrap` holds the
+        arguments of `AspectData.wrapped`.
         """
+        data = data.wrapped(*wrap) if wrap else data
         table = data.new_domain if source == DOMAIN_TARGET else data.train
         rows = set(np.flatnonzero([bool(label) for label in table[source]])[:most_labels].tolist())
         labels = [label if row in rows else None for row, label in enumerate(table[source])]

@@ -1,16 +1,18 @@
 """The data sets under DATA/aspect, and their pairs of a labelled and a target aspect."""
 
 import json
-from dataclasses import dataclass
+import textwrap
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, f1_score
 
 from benchmarks import harness
 
 DOMAIN_TARGET = "overall"
-POSITIVE = "pos"
+POSITIVE, NEGATIVE = "pos", "neg"
+FINDINGS = "chest_findings"
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class AspectData:
     train: dict  # columns by name
     new_domain: dict | None  # the target domain's training rows, if it is another domain
     test: dict
+    by_f1: bool = False  # balanced accuracy hides poor precision on rare findings
 
     @property
     def sources(self):
@@ -28,9 +31,20 @@ class AspectData:
         return [DOMAIN_TARGET] if self.new_domain else [aspect for aspect in self.sources if aspect != source]
 
     def score(self, target, predict):
-        """Balanced accuracy, in percent, of `predict(texts)` on the test rows that have the target's label."""
+        """In percent, of `predict(texts)` on the test rows that have the target's label."""
         texts, truth = labelled_rows(self.test, target)
+        if self.by_f1:
+            return 100 * f1_score(truth, list(predict(texts)), pos_label=POSITIVE)
         return 100 * balanced_accuracy_score(truth, list(predict(texts)))
+
+    def wrapped(self, width, capitals):
+        """As older record systems store their reports."""
+
+        def wrap(table):
+            texts = (textwrap.fill(text, width) for text in table["text"])
+            return table | {"text": [text.upper() if capitals else text for text in texts]}
+
+        return replace(self, train=wrap(self.train), test=wrap(self.test))
 
 
 def labelled_rows(table, column):
@@ -46,4 +60,4 @@ def load(folder: Path) -> AspectData:
     keywords = json.loads((folder / "keywords.json").read_text())
     if (folder / "hotels.jsonl.gz").exists():
         return AspectData(keywords, table("hotels"), table("restaurants_train"), table("restaurants_test"))
-    return AspectData(keywords, table("train"), None, table("test"))
+    return AspectData(keywords, table("train"), None, table("test"), folder.name == FINDINGS)

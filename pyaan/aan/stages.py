@@ -18,7 +18,7 @@ from pyaan.aan.folded import Encoded, FoldedNetwork
 from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.network import Network
 from pyaan.aan.ngrams import NgramTerm
-from pyaan.aan.recipe import AANRecipe
+from pyaan.aan.recipe import STEPS_TO_ADAPT, AANRecipe
 from pyaan.aan.sampling import Group, Scorer, Selection
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.spreading import spread_labels
@@ -29,6 +29,7 @@ from pyaan.base.model_file import Tensors
 from pyaan.errors import SettingsError
 from pyaan.runtime.distributed import Ranks
 from pyaan.runtime.machine import thread_count
+from pyaan.runtime.messages import warn
 
 _TOKENS_AT_ONCE = 5_000_000  # per side, for relabelling and the n-gram term: it bounds a stage's memory
 
@@ -48,6 +49,12 @@ class Stages:
         )
         self._steps_per_epoch = recipe.steps_per_epoch(sum(len(group.documents) for group in self._labelled))
         self.stage_steps = recipe.stage_steps(self._steps_per_epoch)
+        steps = sum(self.stage_steps)
+        if self._targets and recipe.adversary and not recipe.relabels and steps < STEPS_TO_ADAPT:
+            warn(
+                f"the paper's preset gets {steps:,} steps here, and its adversary needs about {STEPS_TO_ADAPT:,} to "
+                f"adapt: set epochs={math.ceil(STEPS_TO_ADAPT / self._steps_per_epoch)} or more, or drop the preset"
+            )
 
         network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), self._seed)
         self._trainer = NetworkTrainer(data, network, ranks)

@@ -75,7 +75,8 @@ def test_a_few_target_labels_teach_what_the_labelled_aspect_cannot(train):
 
 def test_the_papers_preset_learns(train, reports):
     quicker = {"batch_size": 32, "lr": 0.01, "reconstruction": 0.1, "adversary": 0.1, "exact": False}
-    model = train(preset="paper", epochs=3, class_weight="balanced", seed=1, **quicker)
+    with pytest.warns(PyaanWarning, match="gets 228 steps.*set epochs=66 or more"):
+        model = train(preset="paper", epochs=3, class_weight="balanced", seed=1, **quicker)
     assert model.evaluate(reports.test, aspect="carcinoma").auc > 0.9
     assert [entry["epoch"] for entry in model.history_] == [1, 2, 3]
     assert model.settings["transform_penalty"] == 0.1
