@@ -18,7 +18,7 @@ LEAST_SHARE = 0.02  # of the candidates, for a class that is hardly predicted
 # Where the relevance loss takes all sentences, how much one with no keyword counts as irrelevant. Without it, the
 # scorer would share such sentences out among the aspects, and a lone aspect would have no negatives at all.
 DOUBTFUL_NEGATIVE = 0.1
-STEPS_TO_ADAPT = 5000  # about the least in which an adversary alone aligns the authors' own tasks
+STEPS_TO_ADAPT = 5000  # with fewer, an adversary alone has not settled on the authors' own tasks
 _WARM_UP_SHARE = 0.5
 _ROUNDS = 4  # of self-training; with more, the model drifts from the label towards the topic
 _LEAST_STEPS, _MOST_STEPS = 260, 10_000

@@ -52,7 +52,7 @@ class Stages:
         steps = sum(self.stage_steps)
         if self._targets and recipe.adversary and not recipe.relabels and steps < STEPS_TO_ADAPT:
             warn(
-                f"the paper's preset gets {steps:,} steps here, and its adversary needs about {STEPS_TO_ADAPT:,} to "
+                f"the paper's preset gets {steps:,} steps here, and its adversary needs over {STEPS_TO_ADAPT:,} to "
                 f"adapt: set epochs={math.ceil(STEPS_TO_ADAPT / self._steps_per_epoch)} or more, or drop the preset"
             )
 
