@@ -38,8 +38,10 @@ class Pyaan:
     def row_bytes(self, texts: list[str]) -> float:
         """The bytes of table that training reads for an average one of these texts, over all epochs."""
         rows = [[feature[3] for feature in self.model._predictor.features(text)[0]] for text in texts]
-        visits = statistics.mean(len(set(of_text)) for of_text in rows)
-        return visits * self.model.settings["epochs"] * self.model._weights.table.strides[0]
+        weights = self.model._weights
+        sizes = 8 * weights.pattern.sizes if weights.pattern else [weights.table.strides[0]] * weights.rows
+        read = statistics.mean(sum(int(sizes[row]) for row in set(of_text)) for of_text in rows)
+        return read * self.model.settings["epochs"]
 
 
 class FastText:

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kTiles = 2;
 constexpr int64_t kBatch = kTiles * kTile;
-constexpr float kDivergedLogit = 1e7f;
+constexpr float kDivergedLogit = 1e7f, kMostShortfall = 4;
 
 // A batch's rows should still be in the cores' own caches when they are updated. But a tile costs the same
 // however few texts it holds, so batches stay full where the output layer is the larger part of the work.
@@ -213,6 +213,8 @@ void Trainer::find_errors(Tile& tile, float rate) {
   verdict.classes = targets_.classes;
   verdict.true_labels = tile.true_labels.data();
   verdict.true_count = int64_t(tile.true_labels.size());
+  // Through an output matrix thousands of false labels can be above 0 at once, and would drown the true one.
+  verdict.most_shortfall = parameters_.output ? kMostShortfall : HUGE_VALF;
   verdict.skip_below = options_.skip_below;
   loss_(verdict);
   tile.loss = std::accumulate(verdict.losses, verdict.losses + tile.size, tile.loss);

@@ -16,11 +16,15 @@ def count_labels(labels: Labels, text_weights: NDArray[np.float32] | None) -> ND
     return np.bincount(labels.codes, weights, len(labels.classes)).astype(np.float64)
 
 
-def prior_for_training(counts: NDArray[np.float64], softmax: bool) -> Prior:
+def prior_for_training(counts: NDArray[np.float64], softmax: bool, otherwise: float) -> Prior:
     """Without a bias the common words would have to learn the shares, and a rare label's texts would then be
-    ranked by how few common words they have. A hinge needs none: a logit of 0 already means no."""
+    ranked by how few common words they have. A hinge takes the bias `otherwise`: 0 already means no."""
     counts = np.maximum(counts, _UNSEEN)
-    bias = _LOGIT_SCALE * (np.log(counts) - np.log(counts).mean()) if softmax else np.zeros(len(counts))
+    bias = (
+        _LOGIT_SCALE * (np.log(counts) - np.log(counts).mean())
+        if softmax
+        else np.full(len(counts), otherwise)
+    )
     return Prior(counts.astype(np.float32), bias.astype(np.float32), bias.astype(np.float32))
 
 

@@ -110,7 +110,15 @@ def build_problem(
 def _shape(corpus: LabelledCorpus) -> Shape:
     texts, labels = corpus.texts, corpus.labels
     surprise = float(np.log(len(texts) / np.maximum(labels.counts, 1)).mean())
-    return Shape(len(texts), texts.tokens, len(labels.classes), labels.multilabel, surprise, *texts.profile())
+    return Shape(
+        len(texts),
+        texts.tokens,
+        len(labels.classes),
+        len(labels.codes),
+        labels.multilabel,
+        surprise,
+        *texts.profile(),
+    )
 
 
 def _prior(corpus: LabelledCorpus, recipe: Recipe, earlier: SCBow | None) -> Prior | None:
@@ -121,7 +129,7 @@ def _prior(corpus: LabelledCorpus, recipe: Recipe, earlier: SCBow | None) -> Pri
         known = match_labels(earlier.classes_.tolist(), corpus.labels.classes)
         counts[known] += earlier._weights.prior.label_counts
     # Common words have their places in a sparse table for the common labels, which serves better than a bias.
-    return prior_for_training(counts, recipe.loss == "softmax" and not recipe.sparse)
+    return prior_for_training(counts, recipe.loss == "softmax" and not recipe.sparse, recipe.hinge_bias)
 
 
 def _first_matrices(

@@ -19,7 +19,9 @@ WIDE_ROW = 256
 FEWEST_BUCKETS, MOST_BUCKETS = 1 << 18, 1 << 21
 LARGEST_FULL_TABLE = 32 << 20  # floats
 EMBEDDED_WIDTH = 64
-MOST_DENSE_LABELS, LARGEST_QUICK_TABLE = 128, 4 << 20  # floats
+MOST_DENSE_LABELS = 128
+MOST_DENSE_WORK = 16_000_000  # tokens times labels, from 65 labels on
+BRIEF_TEXT = 10
 MOST_TIES = 32  # the labels for which a row of a sparse table has weights, unless it is full
 MOST_FULL_ENTRIES = 16 << 20
 FEATURE_VISITS = 4_000_000
@@ -37,12 +39,20 @@ class Shape:
     texts: int
     tokens: int
     classes: int
+    labels_given: int  # over all texts
     multilabel: bool
     surprise: float  # the mean over the labels of -log(share)
     # csrc/scbow/profile.h defines these.
     usual_length: int
     distinct_share: float
     new_share: float
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether a column for each label would cost more than it gives."""
+        return self.classes > (
+            EMBEDDED_WIDTH if self.tokens * self.classes > MOST_DENSE_WORK else MOST_DENSE_LABELS
+        )
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,7 @@ class Recipe:
     counts_repeats: bool = False  # under idf pooling
     has_prior: bool = False  # The labels' shares are a fixed bias, and class weights shift it after training.
 
+    hinge_bias: float = 0.0  # the same for every label
     margin: float = 0.0  # taken off the true labels' logits
     skip_below: float = 0.0  # errors too small to be worth an update
     output_rate: float = 1.0  # the output matrix's learning rate, as a share of lr
@@ -199,6 +210,7 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
         min_count=_min_count(shape),
         loss="logistic" if shape.multilabel else "softmax",
         dim=_dim(shape, has_chars, rows=0),
+        sparse=shape.is_wide,
     )
     if recipe.pooling != "idf":
         # This binds only weighted texts, of which a single heavy one could make the run diverge.
@@ -222,7 +234,7 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
         idf_power=2.0
         if sources_leak
         else 1.0
-        if has_chars and shape.classes > MANY_LABELS
+        if has_chars and shape.classes > MANY_LABELS and not recipe.sparse
         else recipe.idf_power,
         calibration_texts=sample_size(shape.classes),
     ).choosing(counts_repeats=not sources_leak)  # A source's own words are the ones that it repeats.
@@ -230,8 +242,6 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
 
 def fit_to_table(recipe: Recipe, shape: Shape, rows: int, entries: int) -> Recipe:
     """Chooses the width and the length, given the table's rows and how many of them an epoch visits."""
-    is_large = shape.classes > EMBEDDED_WIDTH and rows * shape.classes > LARGEST_QUICK_TABLE
-    recipe = recipe.choosing(sparse=is_large or shape.classes > MOST_DENSE_LABELS)
     if recipe.sparse:
         return _for_sparse_table(recipe, shape, entries)
     recipe = recipe.choosing(dim=_dim(shape, recipe.char_ngrams != NO_CHARS, rows))
@@ -239,6 +249,9 @@ def fit_to_table(recipe: Recipe, shape: Shape, rows: int, entries: int) -> Recip
     if recipe.dim and recipe.margin:
         # Beyond this, one heavily weighted text can throw an output matrix off for all the others.
         recipe = replace(recipe, highest_rate=16.0)
+    if recipe.dim and recipe.loss == "squared_hinge" and shape.classes > EMBEDDED_WIDTH:
+        # The output matrix starts at random, which without a bias would put half of all labels above 0.
+        recipe = replace(recipe, hinge_bias=-1.0, output_rate=0.05)
     return recipe
 
 
@@ -286,12 +299,16 @@ def shard_count(recipe: Recipe, shape: Shape, threads: int) -> int:
     """The number of training threads: as many as have enough to do between two meetings."""
     shortest, longest = recipe.char_ngrams
     features = shape.tokens * (recipe.word_ngrams + (4 * (longest - shortest + 1) if longest else 0))
-    floats_per_text = features / shape.texts * max(recipe.dim or shape.classes, 4)
+    floats_per_text = (
+        features / shape.texts * max(MOST_TIES if recipe.sparse else recipe.dim or shape.classes, 4)
+    )
     return max(1, min(threads, MOST_SHARDS, int(floats_per_text / FLOATS_PER_SHARD), features // 20_000))
 
 
 def _char_ngrams(shape: Shape) -> tuple[int, int]:
     """Parts of words help where a text has few words to go on: it is short, or they are new."""
+    if shape.is_wide and shape.usual_length < BRIEF_TEXT:
+        return (2, 4)
     if shape.classes > MANY_LABELS:
         return (3, 4) if shape.usual_length < SHORT_TEXT or shape.new_share > MOSTLY_NEW_WORDS else NO_CHARS
     bearable = SOME_NEW_WORDS if shape.usual_length < LONG_TEXT else MOSTLY_NEW_WORDS
@@ -312,7 +329,7 @@ def _min_count(shape: Shape) -> int:
     """Features of a single text are most of the table and add nothing, unless there is little else."""
     if (
         shape.usual_length * shape.texts * shape.distinct_share < FEW_TOKENS
-        or shape.texts < 4 * shape.classes
+        or shape.labels_given < 4 * shape.classes
     ):
         return 1
     # Wide rows are dear enough to ask for one more text.
@@ -330,7 +347,7 @@ def _for_sparse_table(recipe: Recipe, shape: Shape, entries: int) -> Recipe:
     if recipe.loss != "softmax":
         return replace(recipe, skip_below=0.1).choosing(epochs=_epochs(recipe, shape, entries))
     least = USUAL_EPOCHS if entries < 2 * FEATURE_VISITS else 2
-    recipe = replace(recipe, margin=6.0).choosing(epochs=min(max(affordable_epochs(2 * entries), least), 5))
+    recipe = replace(recipe, margin=6.0).choosing(epochs=min(max(affordable_epochs(entries), least), 5))
     return recipe.choosing(lr=max(2.5 * shape.surprise, 20.0) / recipe.epochs)
 
 

@@ -54,8 +54,10 @@ class FeatureStudy:
     def source_features(self, plain: SCBow, robust: SCBow, count: int) -> list[SourceFeature]:
         keys = np.flatnonzero(self._weights.row_of_key != NO_ROW)
         keys = keys[self._source_specific()[self._weights.row_of_key[keys]]]
-        rows, logits = self._weights.row_of_key[keys], _centred_logits(plain, plain._weights.row_of_key[keys])
-        influence = self._counts[rows] * logits.max(1)
+        rows, plain_rows = self._weights.row_of_key[keys], plain._weights.row_of_key[keys]
+        influence = self._counts[rows] * np.concatenate(
+            [_centred_logits(plain, part).max(1) for part in _in_parts(plain, plain_rows)]
+        )
         # Several rows can be parts of one word, so look at more than are wanted.
         best = np.argsort(-influence, kind="stable")[: 8 * count]
         wanted = np.zeros(len(self._counts), bool)
@@ -75,7 +77,7 @@ class FeatureStudy:
                 name for text in sample for *_, name, row in namer.features(text)[0] if row == rows[index]
             ]
             name = max(names, key=names.count)
-            label = plain.classes_.tolist()[logits[index].argmax()]
+            label = plain.classes_.tolist()[_centred_logits(plain, plain_rows[[index]]).argmax()]
             sources, sizes = np.unique(self._found.sources[texts], return_counts=True)
             main_source = self._found.source_names[sources[sizes.argmax()]]
             weights = (_mean_contribution(model, sample, name, label) for model in (plain, robust))
@@ -109,10 +111,17 @@ class FeatureStudy:
         counts = self._counts[self._weights.row_of_word]
         others = np.flatnonzero(counts >= min(_COMMON, np.median(counts) * 4, counts.max()))
         others = others[others != own]
-        rows = weights.row_of_word[np.append(others, own)]
-        vectors = _centred_logits(model, rows) if weights.output is None else weights.vectors[rows]
-        squares = np.square(vectors).sum(1)
-        similarity = 2 * (vectors[:-1] @ vectors[-1]) / np.maximum(squares[:-1] + squares[-1], 1e-30)
+
+        def vectors_of(rows: NDArray[np.int32]) -> NDArray[np.float32]:
+            return _centred_logits(model, rows) if weights.output is None else weights.vectors[rows]
+
+        (vector,) = vectors_of(weights.row_of_word[[own]])
+        similarity = np.concatenate(
+            [
+                2 * (part @ vector) / np.maximum(np.square(part).sum(1) + vector @ vector, 1e-30)
+                for part in map(vectors_of, _in_parts(model, weights.row_of_word[others]))
+            ]
+        )
         nearest = np.argsort(-similarity, kind="stable")[:count]
         return [(words[others[i]].decode(errors="replace"), float(similarity[i])) for i in nearest.tolist()]
 
@@ -121,6 +130,11 @@ def _centred_logits(model: SCBow, rows: NDArray[np.int32]) -> NDArray[np.float32
     logits = model._weights.logits_of(rows)
     centred: NDArray[np.float32] = logits - logits.mean(1, keepdims=True)
     return centred
+
+
+def _in_parts(model: SCBow, rows: NDArray[np.int32]) -> list[NDArray[np.int32]]:
+    """Each small enough to hold its logits."""
+    return np.array_split(rows, 1 + (len(rows) * len(model.classes_) >> 22))
 
 
 def _mean_contribution(model: SCBow, texts: list[str], feature: str, label: Any) -> float:

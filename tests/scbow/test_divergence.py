@@ -36,6 +36,12 @@ def test_the_preset_bears_fasttexts_high_rates_on_short_noisy_texts(train, loss)
     assert train(texts, labels, preset="fasttext", lr=1.0, loss=loss).evaluate(texts, labels).accuracy > 0.8
 
 
+@pytest.mark.parametrize("dim", [16, 64])
+def test_an_output_matrix_learns_several_of_many_labels(train, dim):
+    model = train(*topics(4000, classes=800, labels_per_text=2), dim=dim, char_ngrams=(0, 0), epochs=5)
+    assert model.evaluate(*topics(500, classes=800, labels_per_text=2, seed=1)).precision_at_k > 0.3
+
+
 def test_a_very_high_rate_cannot_blow_up_an_output_matrix(train):
     model = train(*topics(2000, classes=70), lr=500.0, epochs=2)
     assert np.linalg.norm(model._weights.output, axis=1).max() == pytest.approx(3, abs=1e-3)

@@ -16,6 +16,7 @@ from pyaan.scbow.backends.torch.batches import DeviceBatch, DeviceCorpus, to_dev
 from pyaan.scbow.problem import Problem
 
 _HINGE_GOAL, _MOST_LOGISTIC_ERROR = 2.0, 8.0  # as in csrc/cpu/losses.cpp
+_MOST_SHORTFALL = 4.0  # as in csrc/scbow/trainer.cpp
 _DIVERGED_LOSS = 1e6
 
 
@@ -80,9 +81,13 @@ class Classifier:
         else:
             shortfalls = torch.where(truth > 0, _HINGE_GOAL - logits, logits).relu()
             no_shortfall = torch.zeros_like(shortfalls)
-            losses = functional.huber_loss(shortfalls, no_shortfall, reduction="none", delta=_HINGE_GOAL).sum(
-                1
-            )
+            each = functional.huber_loss(shortfalls, no_shortfall, reduction="none", delta=_HINGE_GOAL)
+            if self.output is not None:
+                total = logits.detach().clamp(0, _HINGE_GOAL).sum(1, keepdim=True)
+                each = torch.lerp(
+                    each.detach(), each, torch.maximum((_MOST_SHORTFALL / total).clamp(max=1), truth)
+                )
+            losses = each.sum(1)
         self._loss += losses.detach().sum()
         return losses
 
