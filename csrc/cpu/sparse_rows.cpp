@@ -15,12 +15,17 @@ constexpr int64_t kRowsAhead = 8;
 template <class Visit>
 PYAAN_INLINE void for_each_row(const SparseTable& table, const int32_t* rows, int64_t count, Visit visit) {
   const auto [starts, labels, weights, classes] = table;
+  for (int64_t i = 0; i < count; ++i) __builtin_prefetch(starts + rows[i]);
   for (int64_t i = -kRowsAhead; i < count; ++i) {
     if (i + kRowsAhead < count) {
       const uint32_t first = starts[rows[i + kRowsAhead]], end = starts[rows[i + kRowsAhead] + 1];
-      for (uint32_t line = 0; line < 3; ++line) {
-        __builtin_prefetch(labels + min(first + 16 * line, end));
-        __builtin_prefetch(weights + min(first + 16 * line, end));
+      if (end - first == classes) {
+        prefetch_row(weights + first, classes);
+      } else {
+        for (uint32_t line = 0; line < 3; ++line) {
+          __builtin_prefetch(labels + min(first + 16 * line, end));
+          __builtin_prefetch(weights + min(first + 16 * line, end));
+        }
       }
     }
     if (i < 0) continue;
@@ -63,12 +68,17 @@ int64_t drain(const SparseTable& table, const int32_t* rows, int64_t count, floa
 }
 
 void add(const SparseTable& table, const int32_t* rows, int64_t count, const float* gain,
-         const float* of_label) {
+         const float* of_label, const int32_t* moved, int64_t moved_count) {
   for (int64_t i = 0; i < count; ++i) __builtin_prefetch(gain + rows[i]);
   for_each_row(table, rows, count, [&](int32_t row, const int32_t* labels, float* weights, int64_t size) {
     const float factor = gain[row];
-    if (size == table.classes) return add_scaled(weights, of_label, size, factor);
-    for (int64_t i = 0; i < size; ++i) weights[i] += factor * of_label[labels[i]];
+    if (size < table.classes) {
+      for (int64_t i = 0; i < size; ++i) weights[i] += factor * of_label[labels[i]];
+    } else if (moved_count * kWidth < size) {
+      for (int64_t i = 0; i < moved_count; ++i) weights[moved[i]] += factor * of_label[moved[i]];
+    } else {
+      add_scaled(weights, of_label, size, factor);
+    }
   });
 }
 

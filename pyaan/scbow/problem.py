@@ -16,7 +16,7 @@ from pyaan.scbow.corpus import LabelledCorpus
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.pattern import Pattern
 from pyaan.scbow.prior import count_labels, prior_for_training
-from pyaan.scbow.recipe import MOST_TIES, Recipe, Shape, fit_to_corpus, fit_to_table, full_rows, shard_count
+from pyaan.scbow.recipe import Recipe, Shape, fit_to_corpus, fit_to_table, full_rows, shard_count
 from pyaan.scbow.weights import NO_ROW, Prior, Weights
 
 _Entries = tuple[NDArray[np.integer], NDArray[np.integer], NDArray[np.float32]]  # rows, labels and weights
@@ -187,13 +187,13 @@ def _with_sparse_table(problem: Problem, earlier: _Entries | None) -> Problem:
     examples, classes = problem.examples, len(problem.labels.classes)
     rows, labels_per_text = len(examples.gain), len(problem.labels.codes) / len(examples)
     # Most features are rare, and fill only a few of their places.
-    entries = min(rows * MOST_TIES // 4, int(len(examples.rows) * labels_per_text))
+    entries = min(rows * problem.recipe.ties // 4, int(len(examples.rows) * labels_per_text))
     require_memory(
         16 * entries + 36 * rows, f"a table of {rows:,} features", "lower buckets or raise min_count"
     )
     # A calibration text gets only the places that no other wants, or the pattern would give its labels away.
     targets = problem.weighted(np.where(problem.calibration_texts(), 1e-6, 1)).targets()
-    pattern = Pattern(*_core.find_pattern(examples, targets, MOST_TIES, *full_rows(classes)))
+    pattern = Pattern(*_core.find_pattern(examples, targets, problem.recipe.ties, *full_rows(classes)))
     table = np.zeros(len(pattern.labels), np.float32)
     if earlier:
         pattern, places = pattern.including(*earlier[:2])

@@ -21,8 +21,8 @@ LARGEST_FULL_TABLE = 32 << 20  # floats
 EMBEDDED_WIDTH = 64
 MOST_DENSE_LABELS = 128
 MOST_DENSE_WORK = 16_000_000  # tokens times labels, from 65 labels on
-BRIEF_TEXT = 10
-MOST_TIES = 32  # the labels for which a row of a sparse table has weights, unless it is full
+BRIEF_TEXT, AMPLE_TEXT = 10, 20  # tokens
+MOST_TIES = 32
 MOST_FULL_ENTRIES = 16 << 20
 FEATURE_VISITS = 4_000_000
 USUAL_EPOCHS, MOST_EPOCHS = 3, 25
@@ -73,6 +73,7 @@ class Recipe:
     first_to_keep: int = 0  # the first epoch, from 0, that validation may choose
     seed: int = 0
     sparse: bool = False  # A row has weights only for the labels that its feature occurs with most.
+    ties: int = MOST_TIES  # how many those are, unless the row is full
 
     char_ngrams: tuple[int, int] = NO_CHARS
     buckets: int = 2_000_000
@@ -234,7 +235,7 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
         idf_power=2.0
         if sources_leak
         else 1.0
-        if has_chars and shape.classes > MANY_LABELS and not recipe.sparse
+        if has_chars and shape.classes > MANY_LABELS and (shape.tokens < FEW_TOKENS or not recipe.sparse)
         else recipe.idf_power,
         calibration_texts=sample_size(shape.classes),
     ).choosing(counts_repeats=not sources_leak)  # A source's own words are the ones that it repeats.
@@ -333,7 +334,7 @@ def _min_count(shape: Shape) -> int:
     ):
         return 1
     # Wide rows are dear enough to ask for one more text.
-    return 3 if WIDE_ROW < shape.classes < shape.texts / 10 else 2
+    return 3 if MOST_DENSE_LABELS < shape.classes < shape.texts / 10 else 2
 
 
 def _for_sparse_table(recipe: Recipe, shape: Shape, entries: int) -> Recipe:
@@ -341,13 +342,15 @@ def _for_sparse_table(recipe: Recipe, shape: Shape, entries: int) -> Recipe:
     recipe = replace(
         recipe,
         dim=None,
+        ties=MOST_TIES if shape.usual_length < AMPLE_TEXT else MOST_TIES // 2,
         calibration_texts=min(max(shape.texts // 25, 1024), 4096),
         has_pilot=shape.texts < min(100 * shape.classes, 25_000),
     )
     if recipe.loss != "softmax":
         return replace(recipe, skip_below=0.1).choosing(epochs=_epochs(recipe, shape, entries))
-    least = USUAL_EPOCHS if entries < 2 * FEATURE_VISITS else 2
-    recipe = replace(recipe, margin=6.0).choosing(epochs=min(max(affordable_epochs(entries), least), 5))
+    least = USUAL_EPOCHS if shape.usual_length < BRIEF_TEXT else 2
+    affordable = affordable_epochs(entries // 2 + 1 if shape.tokens < FEW_TOKENS else entries)
+    recipe = replace(recipe, margin=6.0).choosing(epochs=min(max(affordable, least), 8))
     return recipe.choosing(lr=max(2.5 * shape.surprise, 20.0) / recipe.epochs)
 
 

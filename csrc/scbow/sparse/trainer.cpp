@@ -143,14 +143,16 @@ void SparseTrainer::find_steps(int64_t text, float rate, Worker& worker, Verdict
 
 void SparseTrainer::update(const Batch& batch, int shard) {
   float* step_of_label = workers_[shard].step_of_label.data();
+  std::vector<int32_t>& moved = workers_[shard].moved;
   // Backwards, so that the rows read last, which are still in the cache, are written first.
   for (int64_t i = batch.size - 1; i >= 0; --i) {
     const std::vector<Scored>& steps = verdicts_[i].steps;
     if (steps.empty()) continue;
-    for (const auto& [label, step] : steps) step_of_label[label] = step;
+    moved.clear();
+    for (const auto& [label, step] : steps) step_of_label[label] = step, moved.push_back(label);
     const Range own = examples_.of(batch.texts[i], shard);
     sparse_kernels().add(table_, examples_.rows.data() + own.begin, own.size(), examples_.gain.data(),
-                         step_of_label);
+                         step_of_label, moved.data(), int64_t(moved.size()));
     for (const Scored& step : steps) step_of_label[step.label] = 0;
   }
 }

@@ -39,6 +39,7 @@ class SparseTrainer {
   struct alignas(64) Worker {
     Scores scores;
     std::vector<float> step_of_label;
+    std::vector<int32_t> moved;
   };
 
   void run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty);
