@@ -1,0 +1,85 @@
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "base/random.h"
+#include "check.h"
+#include "scbow/predictor.h"
+#include "scbow/sparse/pattern.h"
+#include "scbow/sparse/shortlists.h"
+#include "scbow/sparse/trainer.h"
+
+using namespace pyaan;
+
+// With few labels all are swept, and with many only those of the rows are listed.
+TEST(scores_answer_as_a_plain_list_would) {
+  Random random(5);
+  Scores scores;
+  for (const int32_t classes : {700, 17, 33, 5000, 48}) {
+    const std::vector<uint32_t> starts{0, 3, 3, 7};
+    const std::vector<int32_t> labels{0, 5, classes - 1, 2, 5, 9, 16}, rows{2, 0, 1, 2};
+    std::vector<float> weights(7), plain(classes);
+    for (auto* values : {&weights, &plain}) {
+      for (float& value : *values) value = random.within(1);
+    }
+    const BaseScores base(plain.data(), classes);
+    scores.compute({starts.data(), labels.data(), weights.data(), classes}, base, rows.data(), 4, 2);
+    for (const int32_t row : rows) {
+      for (uint32_t at = starts[row]; at < starts[row + 1]; ++at) plain[labels[at]] += 2 * weights[at];
+    }
+    std::vector<Scored> ranking, best, above;
+    double total = 0;
+    for (int32_t label = 0; label < classes; ++label) {
+      CHECK(std::abs(scores.of(label) - plain[label]) < 1e-5f);
+      ranking.push_back({label, scores.of(label)});
+      total += std::exp(3.0 * plain[label]);
+    }
+    std::sort(ranking.begin(), ranking.end());
+    CHECK(std::abs(scores.log_sum_exp(3) - std::log(total)) < 1e-3);
+    scores.top(5, -HUGE_VALF, best);
+    for (int place = 0; place < 5; ++place) CHECK(best[place].label == ranking[place].label);
+    for (int place = 0; place < classes; ++place) CHECK(scores.count_before(ranking[place]) == place);
+    scores.above(ranking[10].score, above);
+    CHECK(above.size() == 10);
+    CHECK(scores.all()[ranking[3].label] == ranking[3].score);
+  }
+}
+
+TEST(a_sparse_table_learns_on_any_number_of_shards_from_memory_or_disk) {
+  constexpr int64_t kTexts = 900, kClasses = 300;
+  std::vector<std::string> strings;
+  std::vector<int64_t> offsets{0};
+  std::vector<int32_t> labels;
+  for (int i = 0; i < kTexts; ++i) {
+    labels.push_back(i % kClasses);
+    offsets.push_back(i + 1);
+    strings.push_back("topic" + std::to_string(i % kClasses) + " " + std::to_string(i * 7919 % 97));
+  }
+  const Texts texts(strings.begin(), strings.end());
+  const Targets targets{offsets.data(), labels.data(), nullptr, kClasses};
+  for (const int shards : {1, 2, 5}) {
+    for (const bool softmax : {true, false}) {
+      const FeatureSpec spec{TokenMode::unicode, 2, 0, 0, 5000, true, true};
+      Corpus corpus(spec.mode, {shards == 2 ? 256 : 1 << 20, "/tmp"});
+      corpus.add(texts, shards);
+      ExampleOptions options;
+      options.shards = shards;
+      const Examples examples(corpus, spec, options, shards);
+      const Pattern pattern = find_pattern(examples, targets, {12, 12, shards - 1});
+      std::vector<float> weights(pattern.labels.size());
+      const SparseTable table{pattern.starts.data(), pattern.labels.data(), weights.data(), kClasses};
+      SparseTrainer trainer(examples, targets, table, nullptr, {softmax, 2, 0.01f, softmax ? 4 : 0.5f, 0});
+      for (int epoch = 0; epoch < 5; ++epoch) CHECK(std::isfinite(trainer.run_epoch(4, 4, [](int64_t) {})));
+      const std::vector<float> slopes(softmax, 1.f);
+      CHECK(shortlists(examples, targets, table, nullptr, {7, 899}, 3, slopes).labels[3] == 299);
+
+      RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.gain.data(),
+                 examples.table_rows(), RowPooling::tf_idf, shards);
+      const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table, {});
+      const Calibration calibration{softmax, 1, -3, softmax ? 0.f : 2.f, 0.1f};
+      const auto lists = predictor.likeliest(texts, calibration, 1, kClasses, 0.01f, shards);
+      for (int i = 0; i < kTexts; ++i) CHECK(lists[i][0].label == labels[i]);
+    }
+  }
+}
