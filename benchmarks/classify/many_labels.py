@@ -65,6 +65,8 @@ class Omikuji:
     def train(self, path, threads, seed):
         table = harness.read_table(path)
         features, labels = self.words.fit_transform(table["text"]), self.coder.fit_transform(table["label"])
+        kept = np.flatnonzero(np.diff(features.indptr))  # Omikuji cannot read a text without features.
+        features, labels = features[kept], labels[kept]
         with open(path.with_name("svmlight"), "wb") as file:
             file.write(b"%d %d %d\n" % (*features.shape, labels.shape[1]))
             self.write(features, labels, file, multilabel=True)
@@ -180,7 +182,7 @@ def drop_in(args):
 
 
 def main() -> None:
-    parser = harness.parser(__doc__, sections=(real, growth, drop_in), sets=SETS, seeds=3, texts=600_000)
+    parser = harness.parser(__doc__, sections=(real, growth, drop_in), sets=SETS, seeds=3, texts=300_000)
     parser.add_argument(
         "--peers", nargs="*", choices=["fasttext", "omikuji"], default=["fasttext", "omikuji"]
     )
