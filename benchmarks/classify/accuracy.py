@@ -61,12 +61,11 @@ def fasttext_score(name, train, test, settings, threads, seed=0):
         model = fasttext.train_supervised(
             f"{folder}/train", thread=threads, seed=seed + 1, verbose=0, **settings
         )
-    scores = np.zeros((len(test[0]), len(classes)))
+    scores = np.full((len(test[0]), len(classes)), -100.0)
     for row, labels, probabilities in zip(
         scores, *model.predict([*map(sets.tidy, test[0])], k=2), strict=True
     ):
         row[[int(label.removeprefix(harness.LABEL)) for label in labels]] = np.log(probabilities)
-        row[row == 0] = -np.inf
     return score(name, classes, scores, test[1])
 
 
