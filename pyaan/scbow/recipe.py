@@ -48,10 +48,15 @@ class Shape:
     new_share: float
 
     @property
+    def usual_tokens(self) -> float:
+        """The tokens, but for those that a few huge texts add."""
+        return min(self.tokens, 1.5 * self.usual_length * self.texts)
+
+    @property
     def is_wide(self) -> bool:
         """Whether a column for each label would cost more than it gives."""
         return self.classes > (
-            EMBEDDED_WIDTH if self.tokens * self.classes > MOST_DENSE_WORK else MOST_DENSE_LABELS
+            EMBEDDED_WIDTH if self.usual_tokens * self.classes > MOST_DENSE_WORK else MOST_DENSE_LABELS
         )
 
 
@@ -235,7 +240,9 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
         idf_power=2.0
         if sources_leak
         else 1.0
-        if has_chars and shape.classes > MANY_LABELS and (shape.tokens < FEW_TOKENS or not recipe.sparse)
+        if has_chars
+        and shape.classes > MANY_LABELS
+        and (shape.usual_tokens < FEW_TOKENS or not recipe.sparse)
         else recipe.idf_power,
         calibration_texts=sample_size(shape.classes),
     ).choosing(counts_repeats=not sources_leak)  # A source's own words are the ones that it repeats.
@@ -349,7 +356,7 @@ def _for_sparse_table(recipe: Recipe, shape: Shape, entries: int) -> Recipe:
     if recipe.loss != "softmax":
         return replace(recipe, skip_below=0.1).choosing(epochs=_epochs(recipe, shape, entries))
     least = USUAL_EPOCHS if shape.usual_length < BRIEF_TEXT else 2
-    affordable = affordable_epochs(entries // 2 + 1 if shape.tokens < FEW_TOKENS else entries)
+    affordable = affordable_epochs(entries // 2 + 1 if shape.usual_tokens < FEW_TOKENS else entries)
     recipe = replace(recipe, margin=6.0).choosing(epochs=min(max(affordable, least), 8))
     return recipe.choosing(lr=max(2.5 * shape.surprise, 20.0) / recipe.epochs)
 

@@ -145,3 +145,11 @@ def test_a_chosen_min_count_lasts_through_saving_and_more_training(tmp_path, min
 def test_the_warning_counts_texts_by_their_weights():
     with pytest.warns(pyaan.PyaanWarning, match=r"always answering 'b'.* 81.1% .* against 81.1%"):
         pyaan.train(["same words"] * 100, ["a"] * 70 + ["b"] * 30, sample_weight=[0.1] * 70 + [1] * 30)
+
+
+def test_one_long_text_does_not_change_the_kind_of_table():
+    texts, labels = topics(2000, classes=80)
+    usual, padded = (
+        pyaan.train([*texts, "padding " * count], [*labels, labels[0]]) for count in (1, 300_000)
+    )
+    assert (padded.settings["dim"], padded.settings["lr"]) == (usual.settings["dim"], usual.settings["lr"])
