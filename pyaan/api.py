@@ -1,5 +1,6 @@
 """`pyaan.train` and `pyaan.load`: each picks the model that its arguments ask for."""
 
+import copy
 import importlib
 import os
 from typing import Any
@@ -63,6 +64,7 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
         # How NumPy's BLAS splits a sum changes its rounding, and so what a seed gives.
         with threadpool_limits(thread_count(CommonSettings(threads=options.get("threads")).threads), "blas"):
             model = train_aan(data, labels, **options)
+        model = copy.copy(model)  # folded anew without that limit, as it will be when loaded
     else:
         from pyaan.scbow.train import train_scbow
 
