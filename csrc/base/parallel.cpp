@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <exception>
+#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -16,6 +18,27 @@ struct Abandoned {};  // Unwinds the members of a team in which another one thre
 void (*interrupt_check)() = nullptr;
 thread_local bool is_worker = false;
 thread_local Clock::time_point last_check;
+thread_local Rehearsal* rehearsal = nullptr;
+
+double thread_seconds() {
+  timespec time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return double(time.tv_sec) + 1e-9 * double(time.tv_nsec);
+}
+
+// Up to the next meeting. Each index goes to the thread that would come free first.
+void rehearse_round(int64_t count, int threads, const std::function<void(int64_t, int)>& body) {
+  std::vector<double> busy(threads);
+  for (int64_t index = 0; index < count; ++index) {
+    const auto worker = int(std::min_element(busy.begin(), busy.end()) - busy.begin());
+    const double start = thread_seconds();
+    body(index, worker);
+    busy[worker] += thread_seconds() - start;
+  }
+  rehearsal->work += std::accumulate(busy.begin(), busy.end(), 0.0);
+  rehearsal->critical_path += *std::max_element(busy.begin(), busy.end());
+  ++rehearsal->meetings;
+}
 
 void relax() {
 #if defined(__x86_64__)
@@ -44,6 +67,10 @@ void Team::poll() {
 
 void run_team(int threads, const std::function<void(Team&, int)>& body) {
   Team team(std::max(threads, 1));
+  if (rehearsal) {
+    rehearsal->thread_starts += team.size() - 1;
+    return rehearse_round(team.size(), team.size(), [&](int64_t rank, int) { body(team, int(rank)); });
+  }
   std::exception_ptr error;
   const auto guarded = [&](const auto& work) {
     try {
@@ -68,6 +95,12 @@ void run_team(int threads, const std::function<void(Team&, int)>& body) {
 }
 
 void run_phases(int64_t phases, int parts, const std::function<void(int64_t, int)>& body) {
+  if (rehearsal) {
+    rehearsal->thread_starts += parts - 1;
+    for (int64_t phase = 0; phase < phases; ++phase)
+      rehearse_round(parts, parts, [&](int64_t part, int) { body(phase, int(part)); });
+    return;
+  }
   constexpr int kSpinsToHelp = 64, kSpinsToYield = 4000;
   struct alignas(64) Claims : std::atomic<int64_t> {
     Claims() : atomic(0) {}
@@ -101,8 +134,21 @@ void run_phases(int64_t phases, int parts, const std::function<void(int64_t, int
   });
 }
 
+Rehearsal rehearse(const std::function<void()>& work) {
+  struct Current : Rehearsal {
+    Current() { rehearsal = this; }
+    ~Current() { rehearsal = nullptr; }
+  } current;
+  work();
+  return current;
+}
+
 void parallel_for(int64_t count, int threads, const std::function<void(int64_t, int)>& body) {
   if (count == 1) return body(0, 0);
+  if (rehearsal && count) {
+    rehearsal->thread_starts += std::min<int64_t>(threads, count) - 1;
+    return rehearse_round(count, threads, body);
+  }
   std::atomic<int64_t> next{0};
   run_team(int(std::min<int64_t>(threads, count)), [&](Team& team, int worker) {
     for (int64_t index = next++; index < count; index = next++) {

@@ -60,6 +60,15 @@ void parallel_ranges(int64_t count, int64_t length, int threads, const Body& bod
 // over any part whose thread is not running. So unlike a barrier, this does not crawl on a busy machine.
 void run_phases(int64_t phases, int parts, const std::function<void(int64_t phase, int part)>& body);
 
+// While a rehearsal lasts, this thread does the parts of all threads in turn and times them. That shows how
+// well the work would spread over more cores than the machine has.
+struct Rehearsal {
+  double work = 0;           // Seconds in all parts.
+  double critical_path = 0;  // Seconds of the busiest thread, summed over the meetings.
+  int64_t meetings = 0, thread_starts = 0;
+};
+Rehearsal rehearse(const std::function<void()>& work);
+
 // One T for each worker, on cache lines of its own.
 template <class T>
 class PerThread {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <stdexcept>
 #include <unordered_map>
@@ -18,6 +19,7 @@ constexpr float kCharWeight = 0.5f;
 constexpr float kCharsTogether = 12;  // The n-grams of one word rise and fall together.
 constexpr int64_t kBlockTokens = 4096;
 constexpr int64_t kBlocksPerThread = 64;
+constexpr int kFewShards = 4;    // Up to here, a pass over a text for each is quicker than a counting sort.
 constexpr int32_t kSingle = -2;  // In row_of_key, until the key's text is reached.
 
 struct Counted {
@@ -47,7 +49,7 @@ class Builder {
  private:
   struct alignas(64) Block {
     std::vector<int32_t> rows, singles;
-    std::vector<int64_t> shard_sizes, single_ends;
+    std::vector<int64_t> shard_sizes, single_ends, next_place;
     std::vector<float> scales;
     const int32_t* data() const { return rows.data(); }
     size_t size() const { return rows.size(); }
@@ -160,6 +162,16 @@ class Builder {
     const size_t start = block.rows.size();
     block.rows.resize(start + count + 1);
     int32_t* out = block.rows.data() + start;
+    if (out_.shards > kFewShards) {
+      const auto shard_of = [&](int32_t row) { return uint32_t(row) / uint32_t(rows_per_shard_); };
+      block.shard_sizes.resize(block.shard_sizes.size() + out_.shards);
+      int64_t* sizes = &block.shard_sizes.back() + 1 - out_.shards;
+      for (int64_t i = 0; i < count; ++i) ++sizes[shard_of(rows[i])];
+      block.next_place.resize(out_.shards);
+      std::exclusive_scan(sizes, sizes + out_.shards, block.next_place.begin(), int64_t(0));
+      for (int64_t i = 0; i < count; ++i) out[block.next_place[shard_of(rows[i])]++] = rows[i];
+      return block.rows.pop_back();
+    }
     for (int shard = 0; shard < out_.shards; ++shard) {
       const int32_t first = shard * rows_per_shard_, width = rows_per_shard_;
       const int32_t* const begin = out;

@@ -14,8 +14,10 @@
 namespace pyaan {
 namespace {
 
-constexpr int kTiles = 2;
-constexpr int64_t kBatch = kTiles * kTile;
+constexpr int kTiles = 2;  // Of a small batch.
+constexpr int64_t kLargestBatch = 4096, kFewestBatches = 128, kLargestUncentred = 256;
+constexpr int kWholeTexts = -1;  // In place of a shard.
+constexpr float kCentring = 0.9f;
 constexpr float kDivergedLogit = 1e7f, kMostShortfall = 4;
 
 // A batch's rows should still be in the cores' own caches when they are updated. But a tile costs the same
@@ -33,6 +35,20 @@ int64_t choose_batch_size(const Examples& examples, const Parameters& parameters
   return stable < double(quickest) ? std::max<int64_t>(int64_t(stable), 1) : quickest;
 }
 
+// Threads meet twice in a batch, so it grows with their number until each has a cacheful of rows. Only unit
+// length texts bear that: under a plain mean, or through an output matrix, the summed steps would overshoot.
+int64_t choose_tiles(const Examples& examples, const Parameters& parameters) {
+  constexpr double kCachedFloats = 128 << 10;
+  if (examples.shards == 1 || !examples.has_idf() || parameters.output) return kTiles;
+  const double per_text =
+      double(examples.rows.size()) / double(examples.size()) * double(padded(parameters.width));
+  const auto filling = int64_t(examples.shards * kCachedFloats / per_text);
+  const int64_t tiles = std::min({std::max(filling, examples.shards * kTile), kLargestBatch,
+                                  examples.size() / kFewestBatches}) /
+                        kTile;
+  return std::max<int64_t>(tiles > examples.shards ? tiles - tiles % examples.shards : tiles, kTiles);
+}
+
 }  // namespace
 
 Trainer::Trainer(const Examples& examples, const Targets& targets, const Parameters& parameters,
@@ -48,12 +64,13 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
                             ? (examples.size() + options.calibration_count - 1) / options.calibration_count
                             : 0),
       likeness_(examples.has_idf() ? 0 : examples.likeness()),
+      largest_batch_(choose_tiles(examples, parameters) * kTile),
       output_(parameters.output ? targets.classes * padded_width_ : 0),
-      partial_sums_(examples.shards * kBatch * padded_width_),
-      hidden_(kBatch * padded_width_),
-      steps_(kBatch * padded_width_),
+      partial_sums_(std::max(examples.shards * kTiles * kTile, largest_batch_) * padded_width_),
+      hidden_(largest_batch_ * padded_width_),
+      steps_(largest_batch_ * padded_width_),
       own_updates_(options.calibration_count * parameters.width),
-      tiles_(kTiles) {
+      tiles_(largest_batch_ / kTile) {
   if (!loss_) throw std::invalid_argument("Trainer: there is no loss called " + options.loss);
   if (!parameters.output && parameters.width != targets.classes) {
     throw std::invalid_argument("Trainer: without an output matrix the width must be the number of classes");
@@ -61,6 +78,7 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
   for (Tile& tile : tiles_) {
     tile.columns = Buffer<float>(parameters.width * kTile);
     tile.errors = Buffer<float>(targets.classes * kTile);
+    tile.step_sum = Buffer<float>(padded_width_);
   }
   for (int64_t c = 0; parameters.output && c < targets.classes; ++c) {
     std::copy_n(parameters.output + c * parameters.width, parameters.width, &output_[c * padded_width_]);
@@ -98,8 +116,11 @@ double Trainer::run_epoch(float first_rate, float last_rate, const std::function
 void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate,
                          Penalty* penalty) {
   const auto size = int64_t(order.size());
+  // A penalty's own steps are tuned to small batches.
+  used_tiles_ = penalty ? kTiles : int(tiles_.size());
   const int64_t batch_size =
-      choose_batch_size(examples_, parameters_, targets_.classes, likeness_, first_rate);
+      is_large() ? used_tiles_ * kTile
+                 : choose_batch_size(examples_, parameters_, targets_.classes, likeness_, first_rate);
 
   const int64_t batches = (size + batch_size - 1) / batch_size;
   const auto batch_at = [&](int64_t index) {
@@ -112,7 +133,13 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
     const int64_t index = phase / 2;
     if (phase % 2) {
       const Batch batch = batch_at(index);
-      for (int tile = shard; tile < kTiles; tile += examples_.shards) find_steps(batch, tile);
+      const Range own = share(used_tiles_, examples_.shards - 1 - shard, examples_.shards);
+      if (is_large()) {
+        const Range texts{share(batch.size, own.begin, used_tiles_).begin,
+                          share(batch.size, own.end, used_tiles_).begin};
+        sum_rows(batch, texts, kWholeTexts);
+      }
+      for (int64_t tile = own.begin; tile < own.end; ++tile) find_steps(batch, int(tile));
       if (penalty) penalty->decide(batch, shard);
       return;
     }
@@ -122,39 +149,46 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
       if (parameters_.output && options_.longest_output < HUGE_VALF) limit_output(shard);
       if (penalty) penalty->update(batch_at(index - 1), shard);
     }
-    if (index == batches) return;
+    if (index == batches || is_large()) return;
     for (int64_t i = (index + 1) * batch_size; i < std::min((index + 2) * batch_size, size); ++i) {
       __builtin_prefetch(&examples_.offsets[order[i] * examples_.shards + shard]);
       __builtin_prefetch(&examples_.scale[order[i]]);
       __builtin_prefetch(&targets_.offsets[order[i]]);
     }
-    sum_rows(batch_at(index), shard);
+    sum_rows(batch_at(index), {0, batch_at(index).size}, shard);
     if (penalty) penalty->read(batch_at(index), shard);
   });
 }
 
-void Trainer::sum_rows(const Batch& batch, int shard) {
+bool Trainer::is_large() const { return used_tiles_ > kTiles; }
+bool Trainer::centres() const { return used_tiles_ * kTile > kLargestUncentred; }
+
+void Trainer::sum_rows(const Batch& batch, Range texts, int shard) {
   const auto sum = row_kernels().f32.sum;
   const int32_t* rows = examples_.rows.data();
-  for (int64_t i = 0; i < batch.size; ++i) {
-    __builtin_prefetch(rows + examples_.of(batch.texts[i], shard).begin);
+  const auto rows_of = [&](int64_t i) {
+    return shard == kWholeTexts ? examples_.of(batch.texts[i]) : examples_.of(batch.texts[i], shard);
+  };
+  for (int64_t i = texts.begin; i < texts.end; ++i) {
+    __builtin_prefetch(rows + rows_of(i).begin);
     __builtin_prefetch(targets_.labels + targets_.offsets[batch.texts[i]]);
+    __builtin_prefetch(&examples_.scale[batch.texts[i]]);
   }
-  float* sums = &partial_sums_[shard * kBatch * padded_width_];
-  for (int64_t i = 0; i < batch.size; ++i) {
-    if (i + 1 < batch.size) {
-      const Range next = examples_.of(batch.texts[i + 1], shard);
+  float* sums = &partial_sums_[std::max(shard, 0) * kTiles * kTile * padded_width_];
+  for (int64_t i = texts.begin; i < texts.end; ++i) {
+    if (i + 1 < texts.end) {
+      const Range next = rows_of(i + 1);
       for (int64_t at = next.begin; at < std::min(next.end, next.begin + 256); at += 16)
         __builtin_prefetch(rows + at);
     }
-    const Range own = examples_.of(batch.texts[i], shard);
+    const Range own = rows_of(i);
     sum(parameters_.table, stride_, rows + own.begin, own.size(), nullptr, sums + i * padded_width_);
   }
 }
 
 void Trainer::find_steps(const Batch& batch, int index) {
   Tile& tile = tiles_[index];
-  const Range part = share(batch.size, index, kTiles);
+  const Range part = share(batch.size, index, used_tiles_);
   tile.texts = batch.texts + part.begin;
   tile.first = part.begin;
   tile.size = part.size();
@@ -172,8 +206,8 @@ void Trainer::find_logits(Tile& tile) {
     const float* sums = &partial_sums_[(tile.first + t) * padded_width_];
     const float scale = examples_.scale[tile.texts[t]];
     for (int64_t d = 0; d < width; ++d) hidden[d] = scale * sums[d];
-    for (int shard = 1; shard < examples_.shards; ++shard) {
-      sums += kBatch * padded_width_;
+    for (int shard = 1; !is_large() && shard < examples_.shards; ++shard) {
+      sums += kTiles * kTile * padded_width_;
       for (int64_t d = 0; d < width; ++d) hidden[d] += scale * sums[d];
     }
     for (int64_t d = 0; d < width; ++d) columns[d * kTile + t] = hidden[d];
@@ -221,13 +255,15 @@ void Trainer::find_errors(Tile& tile, float rate) {
 }
 
 // Turns the errors into the step for each text's rows, and scales its hidden vector for update_output().
-void Trainer::pass_back(const Tile& tile) {
+void Trainer::pass_back(Tile& tile) {
   const int64_t width = parameters_.width;
   float *steps = &steps_[tile.first * padded_width_], *hidden = &hidden_[tile.first * padded_width_];
   if (parameters_.output) {
     product_kernels().f32.multiply({tile.errors.data(), 1, kTile}, {output_.data(), padded_width_}, tile.size,
                                    targets_.classes, width, {steps, padded_width_});
   }
+  std::fill_n(tile.step_sum.data(), width, 0.f);
+  tile.moving = 0;
   for (int64_t t = 0; t < tile.size; ++t, steps += padded_width_, hidden += padded_width_) {
     if (!tile.verdict.moves[t]) {
       if (parameters_.output) std::fill_n(hidden, width, 0.f);
@@ -242,21 +278,50 @@ void Trainer::pass_back(const Tile& tile) {
       float* own = &own_updates_[tile.texts[t] / calibration_step_ * width];
       for (int64_t d = 0; d < width; ++d) own[d] += steps[d];
     }
+    ++tile.moving;
+    for (int64_t d = 0; centres() && d < width; ++d) tile.step_sum[d] += steps[d];
     const float scale = examples_.scale[tile.texts[t]];
     for (int64_t d = 0; d < width; ++d) steps[d] *= scale;
+  }
+}
+
+// Another thread has read these texts, so they are not in this one's cache.
+void Trainer::prefetch_rows(const Tile& tile, int shard) const {
+  for (int64_t t = 0; t < tile.size; ++t) {
+    if (tile.verdict.moves[t])
+      __builtin_prefetch(examples_.rows.data() + examples_.of(tile.texts[t], shard).begin);
   }
 }
 
 void Trainer::update_table(int shard) {
   const auto add = row_kernels().f32.add_by_gain;
   const auto first_gain = int32_t(examples_.has_idf() ? 0 : examples_.first_merged_row - 1);
+  // The part that all of a large batch's steps share would pile up in the common rows and overshoot.
+  const int64_t width = parameters_.width;
+  std::vector<float> shared, centred;
+  if (centres()) {
+    shared = centred = std::vector<float>(padded_width_);
+    int64_t moving = 0;
+    for (const Tile& tile : tiles_) {
+      moving += tile.moving;
+      for (int64_t d = 0; d < width; ++d) shared[d] += tile.step_sum[d];
+    }
+    for (float& value : shared) value *= kCentring / float(std::max(moving, kLargestUncentred));
+  }
   // Backwards, so that the rows read last, which are still in the cache, are written first.
-  for (auto tile = tiles_.rbegin(); tile != tiles_.rend(); ++tile) {
+  for (auto tile = tiles_.rend() - used_tiles_; tile != tiles_.rend(); ++tile) {
+    if (is_large() && tile + 1 != tiles_.rend()) prefetch_rows(tile[1], shard);
     for (int64_t t = tile->size - 1; t >= 0; --t) {
       if (!tile->verdict.moves[t]) continue;
       const Range own = examples_.of(tile->texts[t], shard);
+      const float* step = &steps_[(tile->first + t) * padded_width_];
+      if (centres()) {
+        const float scale = examples_.scale[tile->texts[t]];
+        for (int64_t d = 0; d < width; ++d) centred[d] = step[d] - scale * shared[d];
+        step = centred.data();
+      }
       add(parameters_.table, stride_, examples_.rows.data() + own.begin, own.size(), examples_.gain.data(),
-          first_gain, &steps_[(tile->first + t) * padded_width_]);
+          first_gain, step);
     }
   }
 }

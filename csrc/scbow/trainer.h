@@ -4,6 +4,9 @@
 // the texts are then shared out to go through the output layer; and last each thread updates its own rows
 // and its own part of the output matrix. They meet only twice a batch, so a run repeats bit for
 // bit and no cache line of the table ever moves between cores.
+//
+// Where the batch can be large, meetings are rarer, and each thread sums whole texts of its own instead: a
+// shard of a short text is too little work to be worth fetching.
 #pragma once
 
 #include <cmath>
@@ -57,17 +60,22 @@ class Trainer {
     Buffer<float>
         columns;           // The hidden vectors, [width, kTile]. Without an output matrix, `errors` has them.
     Buffer<float> errors;  // [classes, kTile]: the logits, until the loss has seen them.
+    Buffer<float> step_sum;  // Over the texts that move the table, before their scales.
+    int64_t moving = 0;
     std::vector<TrueLabel> true_labels;
     LossTile verdict;
     double loss = 0;
   };
 
   void run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty);
-  void sum_rows(const Batch& batch, int shard);
+  void sum_rows(const Batch& batch, Range texts, int shard);
   void find_steps(const Batch& batch, int tile);
   void find_logits(Tile& tile);
   void find_errors(Tile& tile, float rate);
-  void pass_back(const Tile& tile);
+  void pass_back(Tile& tile);
+  bool is_large() const;
+  bool centres() const;
+  void prefetch_rows(const Tile& tile, int shard) const;
   void update_table(int shard);
   void update_output(int shard);
   void limit_output(int shard);
@@ -79,12 +87,14 @@ class Trainer {
   const Loss loss_;
   const int64_t stride_, padded_width_, calibration_step_;
   const double likeness_;
+  const int64_t largest_batch_;
 
   Buffer<float> output_;          // A padded copy to work on, written back after each epoch.
   Buffer<float> partial_sums_;    // [shards, batch, padded width]
   Buffer<float> hidden_, steps_;  // [batch, padded width]
   Buffer<float> own_updates_;     // [calibration_count, width]
   std::vector<Tile> tiles_;
+  int used_tiles_ = 0;
   int64_t epoch_ = 0;
   float total_rate_ = 0;
 };

@@ -153,5 +153,6 @@ def _first_bad_line(data: bytearray) -> int | None:
 
 
 def count_lines(data: bytearray) -> int:
-    """Several times faster than `data.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    """Several times faster than `data.count`. Small pieces keep the comparison's result in the cache."""
+    text, step = np.frombuffer(data, np.uint8), 1 << 16
+    return sum(int(np.count_nonzero(text[at : at + step] == ord("\n"))) for at in range(0, len(text), step))

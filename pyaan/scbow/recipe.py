@@ -29,6 +29,7 @@ USUAL_EPOCHS, MOST_EPOCHS = 3, 25
 # A training thread needs about this many floats of table per text to earn the cost of meeting the others.
 FLOATS_PER_SHARD = 100
 MOST_SHARDS = 16
+TEXTS_FOR_LARGE_BATCHES = 16_000  # Threads then meet seldom, and more of them pay (csrc/scbow/trainer.cpp).
 USUAL_ROUNDS = 3  # the number of adversarial epochs that the adversary's rates are meant for
 
 
@@ -310,7 +311,10 @@ def shard_count(recipe: Recipe, shape: Shape, threads: int) -> int:
     floats_per_text = (
         features / shape.texts * max(MOST_TIES if recipe.sparse else recipe.dim or shape.classes, 4)
     )
-    return max(1, min(threads, MOST_SHARDS, int(floats_per_text / FLOATS_PER_SHARD), features // 20_000))
+    is_plain_table = recipe.pooling == "idf" and not recipe.dim and not recipe.sparse
+    factor = 4 if is_plain_table and shape.texts >= TEXTS_FOR_LARGE_BATCHES else 1
+    worthwhile = factor * min(MOST_SHARDS, floats_per_text / FLOATS_PER_SHARD)
+    return max(1, min(threads, int(worthwhile), features // 20_000))
 
 
 def _char_ngrams(shape: Shape) -> tuple[int, int]:
