@@ -72,7 +72,8 @@ TEST(a_corpus_and_raw_text_encode_alike) {
   CHECK(from_text == from_corpus);
   CHECK(from_text != std::vector<float>(from_text.size()));
 
-  const AanBatch batch = assemble_batch(corpus, selection, {true, 0.1f, 0});
+  const std::vector<float> word_dropout(count, 0.1f);
+  const AanBatch batch = assemble_batch(corpus, selection, {true, word_dropout.data(), 0});
   CHECK(int64_t(batch.tokens.size()) == corpus.words().size());
   for (int64_t i = 0; i < count; ++i) {
     const auto sentences = int64_t(encoder.sentences(texts[i], 1).size());
