@@ -59,7 +59,7 @@ TEST(the_errors_of_each_loss_are_its_slopes) {
       const auto run = [&](std::vector<float>& logits) {
         const TrueLabel labels[] = {{kText, 1, logits[kTile + kText], 0.5f},
                                     {kText, 3, logits[3 * kTile + kText], 0.5f}};
-        LossTile tile{logits.data(), kClasses, labels, 2, {}, 0, {}, {}};
+        LossTile tile{logits.data(), kClasses, labels, 2, {}, 0, HUGE_VALF, {}, {}};
         tile.rates[kText] = -0.5f;
         loss_kernels().named(name)(tile);
         CHECK(tile.moves[kText]);
