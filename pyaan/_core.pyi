@@ -258,6 +258,7 @@ class SparseTrainer(_Bound):
         skip_below: float,
         highest_rate: float,
         seed: int,
+        threads: int,
     ) -> None: ...
     def run_epoch(
         self, first_rate: float, last_rate: float, report: Callable[[int], None], penalty: Penalty | None, /

@@ -116,7 +116,7 @@ void DocumentCorpus::add(const Texts& texts, int threads) {
     };
     append_text(texts[text], seen_, negations_, rules_, tokenizer, block.ids, block.ends, note_new_words);
   };
-  sentences_.add(texts, threads, read, [&](std::string_view word) { return seen_.add(word); });
+  sentences_.add(texts, threads, read, seen_, [&](std::string_view word) { return seen_.add(word); });
   std::inclusive_scan(lengths.begin(), lengths.end(), lengths.begin(), std::plus(), first_sentences_[size()]);
   first_sentences_.append(lengths.data(), int64_t(lengths.size()));
 }

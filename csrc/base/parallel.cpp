@@ -94,11 +94,12 @@ void run_team(int threads, const std::function<void(Team&, int)>& body) {
   if (error) std::rethrow_exception(error);
 }
 
-void run_phases(int64_t phases, int parts, const std::function<void(int64_t, int)>& body) {
+void run_phases(int64_t phases, int parts, const std::function<void(int64_t, int)>& body, int threads) {
+  threads = threads > 0 ? std::min(threads, parts) : parts;
   if (rehearsal) {
-    rehearsal->thread_starts += parts - 1;
+    rehearsal->thread_starts += threads - 1;
     for (int64_t phase = 0; phase < phases; ++phase)
-      rehearse_round(parts, parts, [&](int64_t part, int) { body(phase, int(part)); });
+      rehearse_round(parts, threads, [&](int64_t part, int) { body(phase, int(part)); });
     return;
   }
   constexpr int kSpinsToHelp = 64, kSpinsToYield = 4000;
@@ -115,11 +116,10 @@ void run_phases(int64_t phases, int parts, const std::function<void(int64_t, int
     body(phase, part);
     finished.fetch_add(1, std::memory_order_acq_rel);
   };
-  run_team(parts, [&](Team& team, int own) {
+  run_team(threads, [&](Team& team, int own) {
     for (int64_t phase = 0; phase < phases; phase = finished.load(std::memory_order_acquire) / parts) {
       team.poll();
-      attempt(phase, own);
-
+      for (int part = own; part < parts; part += threads) attempt(phase, part);
       for (int64_t spins = 0; finished.load(std::memory_order_acquire) < (phase + 1) * parts; ++spins) {
         for (int other = 1; spins == kSpinsToHelp && other < parts; ++other)
           attempt(phase, (own + other) % parts);

@@ -58,7 +58,9 @@ void parallel_ranges(int64_t count, int64_t length, int threads, const Body& bod
 // Runs body(phase, part) for every part of one phase after another, with a thread per part: all of a phase
 // ends before the next begins. A thread keeps to its own part, whose data stays in its cache, but takes
 // over any part whose thread is not running. So unlike a barrier, this does not crawl on a busy machine.
-void run_phases(int64_t phases, int parts, const std::function<void(int64_t phase, int part)>& body);
+// With fewer `threads` than parts, each has several.
+void run_phases(int64_t phases, int parts, const std::function<void(int64_t phase, int part)>& body,
+                int threads = 0);
 
 // While a rehearsal lasts, this thread does the parts of all threads in turn and times them. That shows how
 // well the work would spread over more cores than the machine has.

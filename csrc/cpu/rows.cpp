@@ -121,7 +121,19 @@ void add_by_gain(T* table, int64_t stride, const int32_t* rows, int64_t count, c
 }
 
 template <class T>
-constexpr RowKernels<T> kKernels = {sum<T>, add<T>, add_by_gain<T>};
+void shorten(T* rows, int64_t stride, int64_t count, T longest) {
+  for (T* row = rows; row < rows + count * stride; row += stride) {
+    Vec<T> squares{};
+    for (int64_t d = 0; d < stride; d += kLanes<T>) squares += load(row + d) * load(row + d);
+    if (const T square = sum_lanes(squares); square > longest * longest) {
+      const T factor = longest / T(__builtin_sqrt(square));
+      for (int64_t d = 0; d < stride; ++d) row[d] *= factor;
+    }
+  }
+}
+
+template <class T>
+constexpr RowKernels<T> kKernels = {sum<T>, add<T>, add_by_gain<T>, shorten<T>};
 
 }  // namespace
 

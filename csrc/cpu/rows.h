@@ -21,6 +21,8 @@ struct RowKernels {
   // same gain, passing that point spares a cache miss for each.
   void (*add_by_gain)(T* table, int64_t stride, const int32_t* rows, int64_t count, const T* gain,
                       int32_t first_gain, const T* step);
+  // Scales down those of `count` neighbouring rows that are longer. The stride must be padded().
+  void (*shorten)(T* rows, int64_t stride, int64_t count, T longest);
 };
 
 PYAAN_DECLARE_KERNELS(ByType<RowKernels>, row_kernels)

@@ -1,4 +1,5 @@
-// The loops over entries are scalar, since gathers and scatters are no faster. The sweeps are vectorised.
+// Rows are short and of any length, so a loop over one would end in a mispredicted branch, and with it the
+// loads of the next rows. They are therefore taken in runs of kRun entries, whatever those belong to.
 #include "cpu/sparse_rows.h"
 
 #include "base/layout.h"
@@ -9,28 +10,30 @@ namespace {
 
 using V = Vec<float>;
 constexpr int kWidth = kLanes<float>;
-constexpr int64_t kRowsAhead = 8;
+constexpr int64_t kRun = 16, kRowsAhead = 16;
+// With more, looking each entry's label up is quicker than comparing it with all of them.
+constexpr int64_t kMostCompared = 8;
 
-// Calls visit(row, its labels, its weights, their number) for each row, having asked for its memory early.
+// Calls visit(row, its first entry, their number) for each row, having asked for its memory early.
 template <class Visit>
 PYAAN_INLINE void for_each_row(const SparseTable& table, const int32_t* rows, int64_t count, Visit visit) {
-  const auto [starts, labels, weights, classes] = table;
-  for (int64_t i = 0; i < count; ++i) __builtin_prefetch(starts + rows[i]);
+  const uint32_t* starts = table.starts;
+  for (int64_t i = 0; i < min(count, 2 * kRowsAhead); ++i) __builtin_prefetch(starts + rows[i]);
   for (int64_t i = -kRowsAhead; i < count; ++i) {
+    if (i + 3 * kRowsAhead < count) __builtin_prefetch(starts + rows[i + 3 * kRowsAhead]);
     if (i + kRowsAhead < count) {
-      const uint32_t first = starts[rows[i + kRowsAhead]], end = starts[rows[i + kRowsAhead] + 1];
-      if (end - first == classes) {
-        prefetch_row(weights + first, classes);
+      const int64_t first = starts[rows[i + kRowsAhead]], size = starts[rows[i + kRowsAhead] + 1] - first;
+      if (size == table.classes) {
+        prefetch_row(table.weights + first, size);
       } else {
-        for (uint32_t line = 0; line < 3; ++line) {
-          __builtin_prefetch(labels + min(first + 16 * line, end));
-          __builtin_prefetch(weights + min(first + 16 * line, end));
+        const int64_t places[] = {first, first + kRun - 1, first + max<int64_t>(size - 1, 0)};
+        for (const int64_t at : places) {
+          __builtin_prefetch(table.labels + at);
+          __builtin_prefetch(table.weights + at);
         }
       }
     }
-    if (i < 0) continue;
-    const uint32_t first = starts[rows[i]];
-    visit(rows[i], labels + first, weights + first, int64_t(starts[rows[i] + 1] - first));
+    if (i >= 0) visit(rows[i], int64_t(starts[rows[i]]), int64_t(starts[rows[i] + 1] - starts[rows[i]]));
   }
 }
 
@@ -46,11 +49,36 @@ int64_t size(const SparseTable& table, const int32_t* rows, int64_t count) {
   return total;
 }
 
-void sum(const SparseTable& table, const int32_t* rows, int64_t count, float scale, float* of_label) {
-  for_each_row(table, rows, count, [&](int32_t, const int32_t* labels, const float* weights, int64_t size) {
-    if (size == table.classes) return add_scaled(of_label, weights, size, scale);
-    for (int64_t i = 0; i < size; ++i) of_label[labels[i]] += scale * weights[i];
+// The rows' entries are first copied end to end.
+void sum(const SparseTable& given, const int32_t* rows, int64_t count, float scale, float* of_label) {
+  constexpr int64_t kRoom = 1024;
+  const SparseTable table = given;
+  int32_t labels[kRoom];
+  float values[kRoom];
+  int64_t copied = 0;
+  const auto flush = [&] {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < copied; ++i) of_label[labels[i]] += values[i];
+    copied = 0;
+  };
+  for_each_row(table, rows, count, [&](int32_t, int64_t first, int64_t size) {
+    if (size == table.classes) return add_scaled(of_label, table.weights + first, size, scale);
+    if (first + size + kRun > table.reach || size + kRun > kRoom) {
+      flush();
+      for (int64_t at = first; at < first + size; ++at)
+        of_label[table.labels[at]] += scale * table.weights[at];
+      return;
+    }
+    if (copied + size + kRun > kRoom) flush();
+    for (int64_t run = 0; run < size; run += kRun) {
+      for (int64_t i = run; i < run + kRun; i += kWidth) {
+        store(labels + copied + i, load(table.labels + first + i));
+        store(values + copied + i, scale * load(table.weights + first + i));
+      }
+    }
+    copied += size;
   });
+  flush();
 }
 
 int64_t drain(const SparseTable& table, const int32_t* rows, int64_t count, float* of_label, int32_t* labels,
@@ -67,17 +95,31 @@ int64_t drain(const SparseTable& table, const int32_t* rows, int64_t count, floa
   return listed;
 }
 
-void add(const SparseTable& table, const int32_t* rows, int64_t count, const float* gain,
+void add(const SparseTable& given, const int32_t* rows, int64_t count, const float* gain,
          const float* of_label, const int32_t* moved, int64_t moved_count) {
+  const SparseTable table = given;
+  float steps[kMostCompared];
+  for (int64_t i = 0; i < min(moved_count, kMostCompared); ++i) steps[i] = of_label[moved[i]];
+  Vec<int32_t> lanes;
+  for (int lane = 0; lane < kWidth; ++lane) lanes[lane] = lane;
   for (int64_t i = 0; i < count; ++i) __builtin_prefetch(gain + rows[i]);
-  for_each_row(table, rows, count, [&](int32_t row, const int32_t* labels, float* weights, int64_t size) {
-    const float factor = gain[row];
-    if (size < table.classes) {
-      for (int64_t i = 0; i < size; ++i) weights[i] += factor * of_label[labels[i]];
-    } else if (moved_count * kWidth < size) {
+  for_each_row(table, rows, count, [&](int32_t row, int64_t first, int64_t size) {
+    const int32_t* labels = table.labels + first;
+    float *weights = table.weights + first, factor = gain[row];
+    if (size == table.classes) {
+      if (moved_count * kWidth >= size) return add_scaled(weights, of_label, size, factor);
       for (int64_t i = 0; i < moved_count; ++i) weights[moved[i]] += factor * of_label[moved[i]];
+    } else if (moved_count > kMostCompared || first + size + kRun > table.reach) {
+      for (int64_t i = 0; i < size; ++i) weights[i] += factor * of_label[labels[i]];
     } else {
-      add_scaled(weights, of_label, size, factor);
+      for (int64_t run = 0; run < size; run += kRun) {
+        for (int64_t i = run; i < run + kRun; i += kWidth) {
+          const Vec<int32_t> own = lanes < int32_t(size - i) ? load(labels + i) : lanes * 0 - 1;
+          V step{};
+          for (int64_t m = 0; m < moved_count; ++m) step = own == moved[m] ? splat(steps[m]) : step;
+          store(weights + i, load(weights + i) + factor * step);
+        }
+      }
     }
   });
 }

@@ -13,6 +13,8 @@ struct SparseTable {
   const int32_t* labels;
   float* weights;
   int64_t classes;
+  // Kernels work in whole vectors, and may read and rewrite any entry before this one.
+  int64_t reach = 0;
 };
 
 // `of_label` has a value for each label. The sweeps read `values` up to padded(count).

@@ -25,14 +25,15 @@ py::tuple pattern_of(const Examples& examples, const PyTargets& given, int32_t m
 std::unique_ptr<SparseTrainer> make_trainer(const Examples& examples, const PyTargets& targets,
                                             const py::object& pattern, MutableFloats table,
                                             const Array<float>& bias, bool softmax, float margin,
-                                            float skip_below, float highest_rate, uint64_t seed) {
+                                            float skip_below, float highest_rate, uint64_t seed,
+                                            int threads) {
   const int64_t classes = targets.view.classes;
   require(
       examples.has_idf() && table.writeable() && bias.size() == classes && skip_below > 0,
       "SparseTrainer: expected idf weights, a table to write to, a bias for each label and a least error");
   return std::make_unique<SparseTrainer>(
       examples, targets.of(examples), sparse_table_of(pattern, table, examples.table_rows(), classes),
-      bias.data(), SparseOptions{softmax, margin, skip_below, highest_rate, seed});
+      bias.data(), SparseOptions{softmax, margin, skip_below, highest_rate, seed, threads});
 }
 
 py::tuple shortlists_of(const Examples& examples, const PyTargets& truth, const py::object& pattern,
@@ -73,7 +74,7 @@ SparseTable sparse_table_of(const py::object& pattern, const py::array& table, i
     in_order &= last < classes;
   }
   require(in_order, "the sparse table's labels are out of order or out of range");
-  return {at, label, static_cast<float*>(const_cast<void*>(table.data())), classes};
+  return {at, label, static_cast<float*>(const_cast<void*>(table.data())), classes, labels.size()};
 }
 
 void bind_sparse(py::module_& module) {
@@ -85,8 +86,8 @@ void bind_sparse(py::module_& module) {
   module.def("shortlists", &shortlists_of);
   py::class_<SparseTrainer>(module, "SparseTrainer")
       .def(py::init(&make_trainer), "examples"_a, "targets"_a, "pattern"_a, "table"_a.noconvert(), "bias"_a,
-           "softmax"_a, "margin"_a, "skip_below"_a, "highest_rate"_a, "seed"_a, py::keep_alive<1, 2>(),
-           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+           "softmax"_a, "margin"_a, "skip_below"_a, "highest_rate"_a, "seed"_a, "threads"_a,
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def("run_epoch", [](SparseTrainer& trainer, float first_rate, float last_rate,
                            const py::function& report, Penalty* penalty) {
         return without_gil(

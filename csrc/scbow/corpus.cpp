@@ -13,7 +13,8 @@ void Corpus::add(const Texts& texts, int threads) {
     block.note_new_words(block.size() - count, [&](int64_t i) { return reader.word(i); });
     block.ends.push_back(int64_t(block.size()));
   };
-  texts_.add(texts, threads, read, [&](std::string_view word) { return lexicon_.add(word); });
+  texts_.add(texts, threads, read, lexicon_.words(),
+             [&](std::string_view word) { return lexicon_.add(word); });
 }
 
 std::vector<Range> Corpus::blocks(int64_t tokens) const {

@@ -3,25 +3,20 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/layout.h"
 #include "base/parallel.h"
+#include "cpu/char_ngrams.h"
 
 namespace pyaan {
 namespace {
 
 constexpr std::string_view kLabelPrefix = "__label__";
+constexpr int64_t kWordsAtOnce = 128;  // Their characters stay in the first-level cache.
 
 template <class T>
 T* at_least(std::vector<T>& scratch, int64_t size) {
   if (int64_t(scratch.size()) < size) scratch.resize(size + size / 2);
   return scratch.data();
-}
-
-// A character is packed into 32 bits, first byte lowest.
-uint32_t hash_character(uint32_t hash, uint32_t character) {
-  do {
-    hash = hash_next_byte(hash, char(character));
-  } while (character >>= 8);
-  return hash;
 }
 
 }  // namespace
@@ -78,10 +73,7 @@ int64_t KeyMaker::make(const int32_t* ids, int64_t count, int64_t spelt, const L
     keys[size] = buckets + ids[i];
     size += AllKnown || ids[i] != Vocabulary::kUnknown;
   }
-  for (int64_t i = 0; spec_.max_chars && i < spelt; ++i) {
-    size = add_char_ngrams(word_at(i), size);
-    if (i % 65536 == 65535) poll_interrupt();
-  }
+  if (spec_.max_chars) size = add_char_ngrams(spelt, word_at, size, [](int64_t) {});
   if (spec_.word_ngrams == 1) return size;
 
   keys = at_least(keys_, size + count * (spec_.word_ngrams - 1));
@@ -107,39 +99,68 @@ int64_t KeyMaker::make(const int32_t* ids, int64_t count, int64_t spelt, const L
   return size;
 }
 
-// All the n-grams of "<word>" grow together, a character at a time, so that their hashes do not wait on
-// each other.
-int64_t KeyMaker::add_char_ngrams(std::string_view word, int64_t size) {
-  uint32_t* characters = at_least(characters_, int64_t(word.size()) + 2);
-  int64_t length = 0;
-  int shift = 0;
-  characters[0] = '<';
-  bool ascii = true;
-  for (const char byte : word) {
-    const bool continues = (byte & 0xC0) == 0x80 && shift < 24;
-    shift = continues ? shift + 8 : 0;
-    length += !continues;
-    characters[length] = (continues ? characters[length] : 0) | uint32_t(uint8_t(byte)) << shift;
-    ascii &= !continues;
+// Lays out "<word>" for each word, and returns the number of characters.
+int64_t KeyMaker::spell(const std::string_view* words, int64_t count, int& widest) {
+  int64_t room = 2 * count + spec_.max_chars + kPadding;
+  for (int64_t i = 0; i < count; ++i) room += int64_t(words[i].size());
+  uint32_t* characters = at_least(characters_, room);
+  int16_t* owners = at_least(owners_, room + 1) + 1;
+  int64_t at = 0;
+  uint32_t all_bits = 0;
+  for (int16_t word = 0; word < count; ++word) {
+    uint32_t character = characters[at] = '<', shift = 0;
+    owners[at] = word;
+    for (const char byte : words[word]) {
+      const uint32_t continues = -uint32_t(((byte & 0xC0) == 0x80) & (shift < 24));
+      shift = (shift + 8) & continues;
+      at += ~continues & 1;
+      all_bits |= characters[at] = character = (character & continues) | uint32_t(uint8_t(byte)) << shift;
+      owners[at] = word;
+    }
+    characters[++at] = '>';
+    owners[at++] = word;
   }
-  characters[++length] = '>';
-  ++length;
+  owners[-1] = owners[at] = -1;
+  widest = 4 - __builtin_clz(all_bits | 1) / 8;
+  return at;
+}
 
-  uint32_t* states = at_least(states_, length);
-  int32_t* keys = at_least(keys_, size + length * spec_.max_chars);
+// Every character starts an n-gram of each length, and those that stay within a word are kept. `note` gets
+// the word of each.
+template <class WordAt, class Note>
+int64_t KeyMaker::add_char_ngrams(int64_t count, const WordAt& word_at, int64_t size, const Note& note) {
+  const int64_t first_key = size;
+  for (int64_t first = 0; first < count; first += kWordsAtOnce) {
+    if (first % (512 * kWordsAtOnce) == kWordsAtOnce) poll_interrupt();
+    const int64_t taken = std::min(kWordsAtOnce, count - first);
+    std::string_view* words = at_least(words_, taken);
+    for (int64_t i = 0; i < taken; ++i) __builtin_prefetch((words[i] = word_at(first + i)).data());
+    int widest;
+    const int64_t length = spell(words, taken, widest);
+    uint32_t* states = at_least(states_, padded(length));
+    std::fill_n(states, padded(length), kEmptyHash);
+    const int16_t* owners = owners_.data() + 1;
+    for (int n = 1; n <= spec_.max_chars; ++n) {
+      char_ngram_kernels().extend(states, characters_.data() + n - 1, length, widest);
+      if (n < spec_.min_chars) continue;
+      int32_t* keys = at_least(keys_, size + length);
+      // A bracket alone says nothing, so a lone character must have its word on both sides.
+      const int16_t *before = owners - (n == 1), *after = owners + std::max(n - 1, 1);
+      for (int64_t start = 0; start + n <= length; ++start) {
+        const bool kept = before[start] == after[start];
+        keys[size] = int32_t(states[start]);
+        size += kept;
+        if (kept) note(first + owners[start]);
+      }
+    }
+  }
+  int32_t* keys = keys_.data();
   const int32_t first_bucket = spec_.first_char_bucket();
   const Modulo bucket = char_bucket_;
-  for (int n = 1; n <= spec_.max_chars; ++n) {
-    const bool wanted = n >= spec_.min_chars;
-    const int64_t starts = length - n + 1;
-    for (int64_t start = 0; start < starts; ++start) {
-      const uint32_t before = n == 1 ? kEmptyHash : states[start], next = characters[start + n - 1];
-      states[start] = ascii ? hash_next_byte(before, char(next)) : hash_character(before, next);
-    }
-    // A bracket alone says nothing.
-    for (int64_t start = n == 1; wanted && start < starts - (n == 1); ++start) {
-      keys[size++] = first_bucket + bucket(states[start]);
-    }
+  if (const uint32_t mask = bucket.mask()) {
+    for (int64_t i = first_key; i < size; ++i) keys[i] = first_bucket + int32_t(uint32_t(keys[i]) & mask);
+  } else {
+    for (int64_t i = first_key; i < size; ++i) keys[i] = first_bucket + bucket(uint32_t(keys[i]));
   }
   return size;
 }
@@ -149,9 +170,8 @@ std::vector<KeyMaker::Origin> KeyMaker::origins(const WordReader& reader, int64_
   for (int64_t i = 0; i < count; ++i) {
     if (reader.ids()[i] != Vocabulary::kUnknown) origins.push_back({i, i});
   }
-  for (int64_t i = 0; spec_.max_chars && i + 1 < count; ++i) {
-    origins.insert(origins.end(), add_char_ngrams(reader.word(i), 0), {i, i});
-  }
+  const auto word_at = [&](int64_t i) { return reader.word(i); };
+  if (spec_.max_chars) add_char_ngrams(count - 1, word_at, 0, [&](int64_t i) { origins.push_back({i, i}); });
   for (int more = 1; more < spec_.word_ngrams; ++more) {
     for (int64_t i = 0; i + more < count; ++i) origins.push_back({i, i + more});
   }

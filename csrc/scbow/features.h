@@ -83,8 +83,8 @@ class KeyMaker {
     char_bucket_ = Modulo(spec.buckets - spec.first_char_bucket());
   }
 
-  // Both return the number of keys. They come in this order: known words, each word's character n-grams,
-  // then word n-grams from the shortest.
+  // Both return the number of keys. They come in this order: known words, character n-grams, then word
+  // n-grams from the shortest.
   int64_t from_ids(const int32_t* ids, int64_t count, const Lexicon& lexicon);
   int64_t from_reader(const WordReader& reader, int64_t count, const Lexicon& lexicon);
 
@@ -117,14 +117,18 @@ class KeyMaker {
   template <bool AllKnown, class WordAt>
   int64_t make(const int32_t* ids, int64_t count, int64_t spelt, const Lexicon& lexicon,
                const WordAt& word_at);
-  int64_t add_char_ngrams(std::string_view word, int64_t size);
+  template <class WordAt, class Note>
+  int64_t add_char_ngrams(int64_t count, const WordAt& word_at, int64_t size, const Note& note);
+  int64_t spell(const std::string_view* words, int64_t count, int& widest);
 
   FeatureSpec spec_;
   Modulo word_bucket_, char_bucket_;
   std::vector<int32_t> keys_;
   std::vector<uint32_t> hashes_, states_;
   std::vector<uint64_t> ngrams_;
+  std::vector<std::string_view> words_;
   std::vector<uint32_t> characters_;
+  std::vector<int16_t> owners_;  // Each character's word, between two -1s.
 };
 
 }  // namespace pyaan

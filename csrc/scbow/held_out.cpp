@@ -31,6 +31,7 @@ std::vector<float> held_out_logits(const Examples& examples, const Parameters& p
       rows.assign(examples.rows.data() + own.begin, examples.rows.data() + own.end);
       size_t kept = 0;
       for (const int32_t row : rows) {
+        __builtin_prefetch(&examples.gain[row]), __builtin_prefetch(&examples.crowd[row]);
         rows[kept] = row;
         kept += !examples.barely_kept[row];
       }

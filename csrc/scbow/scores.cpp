@@ -40,7 +40,8 @@ void Scores::compute(const SparseTable& table, const BaseScores& base, const int
                      float scale) {
   const SparseKernels& kernels = sparse_kernels();
   const int64_t classes = table.classes, room = padded(classes + 1);
-  const bool swept = classes <= kSweptLabelsPerEntry * kernels.size(table, rows, count);
+  const bool swept = classes <= kSweptLabelsPerEntry * count ||
+                     classes <= kSweptLabelsPerEntry * kernels.size(table, rows, count);
   values_ = with_room(own_values_, room);
   float* sums = swept ? values_ : with_room(sums_, room);
   if (swept) std::copy(base.values.begin(), base.values.end(), sums);

@@ -146,7 +146,6 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
     if (index > 0) {
       update_table(shard);
       if (parameters_.output) update_output(shard);
-      if (parameters_.output && options_.longest_output < HUGE_VALF) limit_output(shard);
       if (penalty) penalty->update(batch_at(index - 1), shard);
     }
     if (index == batches || is_large()) return;
@@ -328,26 +327,14 @@ void Trainer::update_table(int shard) {
 
 void Trainer::update_output(int shard) {
   const Range labels = share(targets_.classes, shard, examples_.shards);
+  float* own = output_.data() + labels.begin * padded_width_;
   for (const Tile& tile : tiles_) {
     product_kernels().f32.accumulate({tile.errors.data() + labels.begin * kTile, kTile, 1},
                                      {&hidden_[tile.first * padded_width_], padded_width_}, labels.size(),
-                                     tile.size, parameters_.width,
-                                     {output_.data() + labels.begin * padded_width_, padded_width_});
+                                     tile.size, parameters_.width, {own, padded_width_});
   }
-}
-
-void Trainer::limit_output(int shard) {
-  const float longest = options_.longest_output;
-  const Range labels = share(targets_.classes, shard, examples_.shards);
-  for (int64_t c = labels.begin; c < labels.end; ++c) {
-    float* row = &output_[c * padded_width_];
-    float squares[kPadding] = {};
-    for (int64_t d = 0; d < padded_width_; d += kPadding) {
-      for (int i = 0; i < kPadding; ++i) squares[i] += row[d + i] * row[d + i];
-    }
-    const float length = std::sqrt(std::accumulate(squares, squares + kPadding, 0.f));
-    for (int64_t d = 0; length > longest && d < padded_width_; ++d) row[d] *= longest / length;
-  }
+  if (options_.longest_output < HUGE_VALF)
+    row_kernels().f32.shorten(own, padded_width_, labels.size(), options_.longest_output);
 }
 
 std::vector<int64_t> Trainer::calibration_texts() const {

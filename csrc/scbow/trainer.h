@@ -78,7 +78,6 @@ class Trainer {
   void prefetch_rows(const Tile& tile, int shard) const;
   void update_table(int shard);
   void update_output(int shard);
-  void limit_output(int shard);
 
   const Examples& examples_;
   const Targets targets_;

@@ -13,10 +13,10 @@
 
 namespace pyaan {
 
-constexpr uint32_t kEmptyHash = 2166136261u;
+constexpr uint32_t kEmptyHash = 2166136261u, kHashFactor = 16777619u;
 
 PYAAN_HASH_FUNCTION uint32_t hash_next_byte(uint32_t hash, char byte) {
-  return (hash ^ uint32_t(int32_t(int8_t(byte)))) * 16777619u;
+  return (hash ^ uint32_t(int32_t(int8_t(byte)))) * kHashFactor;
 }
 
 PYAAN_HASH_FUNCTION uint32_t hash_word(const char* bytes, size_t size) {

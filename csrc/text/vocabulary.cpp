@@ -54,6 +54,10 @@ int32_t Vocabulary::find(std::string_view word) const {
   return slot_of(word, head, home(word, head)).id_plus_one - 1;
 }
 
+void Vocabulary::prefetch(std::string_view word) const {
+  __builtin_prefetch(&slots_[home(word, head_of(word))]);
+}
+
 int32_t Vocabulary::add(std::string_view word) {
   if (size() >= slots_.size() / 2) grow();
   const uint64_t head = head_of(word);
@@ -85,6 +89,7 @@ void Vocabulary::grow() {
   slots_ = Buffer<Slot>(slots_.size() << bits);
   shift_ -= bits;
   for (int32_t id = 0; id < size(); ++id) {
+    if (id + kWordsAhead < size()) prefetch(word(id + kWordsAhead));
     const std::string_view text = word(id);
     const uint64_t head = head_of(text);
     slot_of(text, head, home(text, head)) = {head, uint32_t(text.size()), id + 1};

@@ -14,7 +14,7 @@ namespace pyaan {
 
 class Vocabulary {
  public:
-  static constexpr int32_t kUnknown = -1;
+  static constexpr int32_t kUnknown = -1, kWordsAhead = 12;
 
   int32_t size() const { return int32_t(offsets_.size() - 1); }
   std::string_view word(int32_t id) const {
@@ -22,7 +22,8 @@ class Vocabulary {
   }
 
   int32_t find(std::string_view word) const;
-  int32_t add(std::string_view word);  // Returns the id, old or new.
+  int32_t add(std::string_view word);          // Returns the id, old or new.
+  void prefetch(std::string_view word) const;  // Best kWordsAhead before its turn.
 
   // The ids of the `count` tokens that the tokenizer holds.
   void find_all(const Tokenizer& tokenizer, int64_t count, int32_t* ids) const;

@@ -20,7 +20,7 @@ WordIds::WordIds(const Spill& spill) : ids(spill), offsets(spill) {
 }
 
 void WordIds::add(const Texts& texts, int threads, const std::function<void(int64_t, int, WordBlock&)>& read,
-                  const std::function<int32_t(std::string_view)>& add_word) {
+                  const Vocabulary& vocabulary, const std::function<int32_t(std::string_view)>& add_word) {
   const std::vector<int64_t> bounds = blocks_of(texts, kBlockBytes);
   std::vector<WordBlock> wave;
   std::vector<int64_t> ends;
@@ -39,8 +39,13 @@ void WordIds::add(const Texts& texts, int threads, const std::function<void(int6
     int64_t start = tokens();
     for (WordBlock& block : wave) {
       poll_interrupt();
-      const char* bytes = block.new_bytes_.data();
-      for (const auto [position, size] : block.new_words_) {
+      const char *bytes = block.new_bytes_.data(), *bytes_ahead = bytes;
+      const auto& words = block.new_words_;
+      for (size_t next = 0, ahead = 0; next < words.size(); ++next) {
+        for (; ahead < std::min(next + Vocabulary::kWordsAhead, words.size());
+             bytes_ahead += words[ahead++].size)
+          vocabulary.prefetch({bytes_ahead, words[ahead].size});
+        const auto [position, size] = words[next];
         block.ids[position] = add_word({bytes, size});
         if (block.ids[position] >= kMaxWords) {
           throw std::invalid_argument("the texts have more than " + std::to_string(kMaxWords) +

@@ -44,11 +44,11 @@ class alignas(64) WordBlock {
 struct WordIds {
   explicit WordIds(const Spill& spill);
 
-  // `read` appends a text to a block, on any thread. `add_word` gives a new word its id, and never runs
-  // beside `read`. It sees the words in order of appearance, whatever the number of threads.
+  // `read` appends a text to a block, on any thread. `add_word` puts a new word into the vocabulary, and
+  // never runs beside `read`. It sees the words in order of appearance, whatever the number of threads.
   void add(const Texts& texts, int threads,
            const std::function<void(int64_t text, int worker, WordBlock& block)>& read,
-           const std::function<int32_t(std::string_view word)>& add_word);
+           const Vocabulary& vocabulary, const std::function<int32_t(std::string_view word)>& add_word);
   int64_t passages() const { return offsets.size() - 1; }
   int64_t tokens() const { return offsets[passages()]; }
 

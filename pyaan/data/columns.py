@@ -194,3 +194,16 @@ def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def runs_from(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
+    """The positions of all these runs, end to end."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def is_among(keys: NDArray[np.int64], known: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """`np.isin`, whose import of numpy.ma would be a tenth of a small training."""
+    ordered = np.append(np.sort(known), np.iinfo(np.int64).max)
+    found: NDArray[np.bool_] = ordered[np.searchsorted(ordered, keys)] == keys
+    return found

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyaan.data.columns import SEVERAL, Column, ColumnEncoder, offsets_of, plain, spelling
+from pyaan.data.columns import SEVERAL, Column, ColumnEncoder, offsets_of, plain, runs_from, spelling
 from pyaan.data.names import Name, literal
 from pyaan.data.request import Cells
 from pyaan.errors import DataError
@@ -183,9 +183,8 @@ def _distinct(cells: Sequence[Any]) -> Cells:
 def _substituted(column: Column, lists: Column) -> Column:
     """`column`, with row i of `lists` in place of each code i."""
     lengths = np.diff(lists.offsets)[column.codes]
-    offsets = offsets_of(lengths)
-    items = np.repeat(lists.offsets[column.codes] - offsets[:-1], lengths) + np.arange(offsets[-1])
-    return Column(offsets[column.offsets], lists.codes[items], list(lists.values))
+    items = runs_from(lists.offsets[column.codes], lengths)
+    return Column(offsets_of(lengths)[column.offsets], lists.codes[items], list(lists.values))
 
 
 def _parsed(cell: str) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.data import Labels
+from pyaan.data.columns import is_among, runs_from
 
 _FEW_TEXTS, _USUAL_SLOPE = 10, 0.8
 _CANDIDATES = 8  # labels per text that one-against-all calibration looks at; the others are near 0 anyway
@@ -54,7 +55,7 @@ class HeldOut(NamedTuple):
     def has(self, labels: Labels, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
         """Whether each text has each of its `codes`, which are [texts, k] or [k]."""
         owners, own = self._labels(labels)
-        return np.isin(np.arange(len(self.texts))[:, None] << 32 | codes, owners << 32 | own)
+        return is_among(np.arange(len(self.texts))[:, None] << 32 | codes, owners << 32 | own)
 
     def truth(self, labels: Labels) -> NDArray[np.bool_]:
         """Shaped as the logits."""
@@ -73,10 +74,7 @@ class HeldOut(NamedTuple):
         """The texts' labels end to end, and before that the place of each one's text."""
         starts = labels.offsets[self.texts]
         counts = labels.offsets[self.texts + 1] - starts
-        owners = np.repeat(np.arange(len(counts)), counts)
-        return owners, labels.codes[
-            np.arange(len(owners)) + np.repeat(starts - np.cumsum(counts) + counts, counts)
-        ]
+        return np.repeat(np.arange(len(counts)), counts), labels.codes[runs_from(starts, counts)]
 
 
 def calibrate(softmax: bool, held_out: HeldOut, labels: Labels) -> Calibration:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from pyaan.data import Column, Dataset, Labels, gather_labels
 from pyaan.data.columns import offsets_of
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
+from pyaan.runtime.background import Background
 from pyaan.runtime.machine import spill, thread_count
 from pyaan.runtime.progress import Progress
 from pyaan.scbow.model import SCBow
@@ -49,8 +51,8 @@ def read_corpus(
         texts.add_words(earlier._weights.word_bytes, earlier._weights.word_offsets)
     columns: dict[str, list[Column]] = {"label": []}
     holder = ShareHolder(validation_share, recipe.seed) if validation_share else None
-    held_out, training = [], []
-    with Progress("reading", None, settings.progress, " texts") as bar:
+    held_out, training, count = [], [], 0
+    with Progress("reading", None, settings.progress, " texts") as bar, Background(threads) as tokenising:
         for chunk in dataset.chunks():
             for role, column in chunk.columns.items():
                 columns.setdefault(role, []).append(column)
@@ -63,8 +65,9 @@ def read_corpus(
                 )
                 trains &= ~held
             training.append(trains)
-            texts.add(chunk.texts if trains.all() else chunk.texts.take(np.flatnonzero(trains)), threads)
-            bar.update(len(texts))
+            taken = chunk.texts if trains.all() else chunk.texts.take(np.flatnonzero(trains))
+            tokenising.start(partial(texts.add, taken, threads))
+            bar.update(count := count + len(taken))
 
     label_columns = (
         _with_classes(columns["label"], earlier.classes_.tolist()) if earlier else columns["label"]

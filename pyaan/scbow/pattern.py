@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.base.model_file import Tensors
-from pyaan.data.columns import offsets_of
+from pyaan.data.columns import offsets_of, runs_from
 
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
@@ -30,8 +30,7 @@ class Pattern(NamedTuple):
         rows = np.asarray(rows, np.intp)
         starts = self.starts[rows].astype(np.int64)
         sizes = self.starts[rows + 1] - starts
-        owners = np.repeat(np.arange(len(rows)), sizes)
-        return owners, np.arange(len(owners)) + (starts - offsets_of(sizes)[:-1])[owners]
+        return np.repeat(np.arange(len(rows)), sizes), runs_from(starts, sizes)
 
     def including(
         self, rows: NDArray[np.integer], labels: NDArray[np.integer]

@@ -47,7 +47,9 @@ class Problem:
         held = np.zeros(len(self.examples), bool)
         texts = np.arange(len(held)) if self.text_weights is None else np.flatnonzero(self.text_weights)
         count = min(self.recipe.calibration_texts, len(texts) // 10)
-        held[np.random.default_rng([self.recipe.seed, 2]).choice(texts, count, replace=False)] = True
+        # Steps of the golden ratio spread evenly over any order of the labels, and spare importing numpy.random.
+        places = (np.arange(len(texts)) + self.recipe.seed % 2**20 * count) * 0.6180339887498949 % 1
+        held[texts[np.argpartition(places, count)[:count]]] = True
         return held
 
 

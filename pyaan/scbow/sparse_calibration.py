@@ -56,6 +56,8 @@ def _bent_fit(
         curvature = (inputs * cases * p * (1 - p)) @ inputs.T + np.diag(pull)
         step = np.linalg.solve(curvature, inputs @ (true - cases * p) - pull * (fitted - usual))
         fitted += step / max(np.abs(step).max(), 1)
+        if np.abs(step).max() < 1e-4:
+            break
         if fitted[0] < _LEAST_SLOPE:  # It must keep rising, so the slope is pinned there.
             fitted[0], usual[0], pull[0] = _LEAST_SLOPE, _LEAST_SLOPE, 1e9
     slope, shift, bend = np.maximum(fitted, [_LEAST_SLOPE, -np.inf, 0.01]).tolist()

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from pyaan import _core
 from pyaan.base.vectors.pretrained import pretrained_vectors
-from pyaan.data.columns import offsets_of
+from pyaan.data.columns import offsets_of, runs_from
 from pyaan.scbow.calibration import HeldOut
 from pyaan.scbow.problem import Problem
 from pyaan.scbow.weights import Weights
@@ -104,8 +104,7 @@ def _truth_of(problem: Problem, texts: NDArray[np.int64]) -> Any:
 def _ragged(
     values: NDArray[np.int32], starts: NDArray[np.int64], ends: NDArray[np.int64], columns: int
 ) -> Any:
-    offsets = offsets_of(ends - starts)
-    positions = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], ends - starts)
+    offsets, positions = offsets_of(ends - starts), runs_from(starts, ends - starts)
     matrix = sparse.csr_array(
         (np.ones(len(positions), np.float32), values[positions], offsets), (len(starts), columns)
     )

@@ -98,7 +98,8 @@ def test_probabilities_are_calibrated(size, loss):
     model = pyaan.train(*train, loss=loss, char_ngrams=(0, 0))
     probabilities = model.predict_proba(texts)
     assert probabilities.max(1).mean() == pytest.approx(model.evaluate(texts, labels).accuracy, abs=0.04)
-    assert probabilities.sum(1).mean() == pytest.approx(1, abs=0.35)
+    # One against all, each of the 400 unlikely labels keeps up to a thousandth too much.
+    assert probabilities.sum(1).mean() == pytest.approx(1, abs=0.5 if loss == "ova" else 1e-3)
 
 
 def test_every_label_is_learned_even_from_one_text():

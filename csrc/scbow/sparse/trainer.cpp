@@ -98,31 +98,34 @@ void SparseTrainer::run_window(const std::vector<int64_t>& order, float first_ra
                                Penalty* penalty) {
   const auto size = int64_t(order.size());
   const int shards = examples_.shards, stages = penalty ? 3 : 2;
-  run_phases((size + kBatch - 1) / kBatch * stages, shards, [&](int64_t phase, int shard) {
-    const int64_t first = phase / stages * kBatch;
-    const Batch batch{order.data() + first, std::min(kBatch, size - first),
-                      first_rate + (last_rate - first_rate) * float(first) / float(size)};
-    if (phase % stages == stages - 1) {
-      update(batch, shard);
-      if (penalty) penalty->update(batch, shard);
-    } else if (phase % stages) {
-      penalty->decide(batch, shard);
-    } else {
-      for (int64_t i = shard; i < batch.size; i += shards) {
-        if (first + i + 2 * shards < size) {
-          const int64_t later = batch.texts[i + 2 * shards], next = batch.texts[i + shards];
-          __builtin_prefetch(&examples_.offsets[later * shards]);
-          __builtin_prefetch(&examples_.scale[later]);
-          __builtin_prefetch(&targets_.offsets[later]);
-          __builtin_prefetch(&targets_.labels[targets_.offsets[next]]);
-          const Range own = examples_.of(next);
-          for (int64_t at = own.begin; at < own.end; at += 16) __builtin_prefetch(&examples_.rows[at]);
-        }
-        find_steps(batch.texts[i], batch.rate, workers_[shard], verdicts_[i]);
-      }
-      if (penalty) penalty->read(batch, shard);
-    }
-  });
+  run_phases((size + kBatch - 1) / kBatch * stages, shards,
+             [&](int64_t phase, int shard) {
+               const int64_t first = phase / stages * kBatch;
+               const Batch batch{order.data() + first, std::min(kBatch, size - first),
+                                 first_rate + (last_rate - first_rate) * float(first) / float(size)};
+               if (phase % stages == stages - 1) {
+                 update(batch, shard);
+                 if (penalty) penalty->update(batch, shard);
+               } else if (phase % stages) {
+                 penalty->decide(batch, shard);
+               } else {
+                 for (int64_t i = shard; i < batch.size; i += shards) {
+                   if (first + i + 2 * shards < size) {
+                     const int64_t later = batch.texts[i + 2 * shards], next = batch.texts[i + shards];
+                     __builtin_prefetch(&examples_.offsets[later * shards]);
+                     __builtin_prefetch(&examples_.scale[later]);
+                     __builtin_prefetch(&targets_.offsets[later]);
+                     __builtin_prefetch(&targets_.labels[targets_.offsets[next]]);
+                     const Range own = examples_.of(next);
+                     for (int64_t at = own.begin; at < own.end; at += 16)
+                       __builtin_prefetch(&examples_.rows[at]);
+                   }
+                   find_steps(batch.texts[i], batch.rate, workers_[shard], verdicts_[i]);
+                 }
+                 if (penalty) penalty->read(batch, shard);
+               }
+             },
+             options_.threads);
 }
 
 void SparseTrainer::find_steps(int64_t text, float rate, Worker& worker, Verdict& verdict) {
@@ -144,6 +147,8 @@ void SparseTrainer::find_steps(int64_t text, float rate, Worker& worker, Verdict
 void SparseTrainer::update(const Batch& batch, int shard) {
   float* step_of_label = workers_[shard].step_of_label.data();
   std::vector<int32_t>& moved = workers_[shard].moved;
+  SparseTable own_table = table_;  // Beyond its last row, another thread writes.
+  own_table.reach = table_.starts[examples_.table_rows() / examples_.shards * (shard + 1)];
   // Backwards, so that the rows read last, which are still in the cache, are written first.
   for (int64_t i = batch.size - 1; i >= 0; --i) {
     const std::vector<Scored>& steps = verdicts_[i].steps;
@@ -151,7 +156,7 @@ void SparseTrainer::update(const Batch& batch, int shard) {
     moved.clear();
     for (const auto& [label, step] : steps) step_of_label[label] = step, moved.push_back(label);
     const Range own = examples_.of(batch.texts[i], shard);
-    sparse_kernels().add(table_, examples_.rows.data() + own.begin, own.size(), examples_.gain.data(),
+    sparse_kernels().add(own_table, examples_.rows.data() + own.begin, own.size(), examples_.gain.data(),
                          step_of_label, moved.data(), int64_t(moved.size()));
     for (const Scored& step : steps) step_of_label[step.label] = 0;
   }

@@ -20,6 +20,7 @@ struct SparseOptions {
   float skip_below;    // Errors too small to be worth a step; above 0.
   float highest_rate;  // For one text, with its weight.
   uint64_t seed;
+  int threads = 0;  // The model does not depend on them. 0 is one for each shard.
 };
 
 class SparseTrainer {

@@ -7,6 +7,8 @@ what sources with their labels reversed would get. Each label counts the same, o
 everything but the commonest would look sound.
 """
 
+from __future__ import annotations
+
 import logging
 import math
 from dataclasses import replace

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.runtime.background import Background
 from pyaan.scbow.adversary.cells import CHANCE
 from pyaan.scbow.backends.gated import gated_adversary
 from pyaan.scbow.calibration import HeldOut
@@ -52,13 +53,15 @@ class WithPilot(SparseSgd):
     """For small data: a second table trains alongside, without the `held` texts."""
 
     def __init__(self, problem: Problem, held: NDArray[np.bool_]) -> None:
-        super().__init__(problem)
-        self._held = held
-        self._pilot = SparseSgd(replace(problem.weighted(~held), weights=problem.weights.copy()))
+        # Two runs that never meet gain more from the threads than each would from all of them.
+        self._held, self._threads = held, problem.threads
+        super().__init__(replace(problem, threads=(problem.threads + 1) // 2))
+        self._pilot = SparseSgd(replace(self.problem.weighted(~held), weights=problem.weights.copy()))
 
     def run_epoch(self, epoch: Epoch, report: Report, /) -> tuple[float, float]:
-        self._pilot.run_epoch(epoch, lambda _: None)
-        return super().run_epoch(epoch, report)
+        with Background(self._threads) as background:
+            background.start(lambda: self._pilot.run_epoch(epoch, lambda _: None))
+            return super().run_epoch(epoch, report)
 
     def held_out(self) -> HeldOut:
         return shortlisted(self.problem, self._pilot.problem.weights, np.flatnonzero(self._held))
@@ -108,4 +111,5 @@ def _native_trainer(problem: Problem) -> _core.SparseTrainer:
         skip_below=recipe.skip_below,
         highest_rate=recipe.highest_rate,
         seed=recipe.seed,
+        threads=problem.threads,
     )

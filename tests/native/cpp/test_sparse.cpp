@@ -68,7 +68,8 @@ TEST(a_sparse_table_learns_on_any_number_of_shards_from_memory_or_disk) {
       const Examples examples(corpus, spec, options, shards);
       const Pattern pattern = find_pattern(examples, targets, {12, 12, shards - 1});
       std::vector<float> weights(pattern.labels.size());
-      const SparseTable table{pattern.starts.data(), pattern.labels.data(), weights.data(), kClasses};
+      const SparseTable table{pattern.starts.data(), pattern.labels.data(), weights.data(), kClasses,
+                              int64_t(weights.size())};
       SparseTrainer trainer(examples, targets, table, nullptr, {softmax, 2, 0.01f, softmax ? 4 : 0.5f, 0});
       for (int epoch = 0; epoch < 5; ++epoch) CHECK(std::isfinite(trainer.run_epoch(4, 4, [](int64_t) {})));
       const std::vector<float> slopes(softmax, 1.f);

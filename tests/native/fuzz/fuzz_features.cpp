@@ -25,7 +25,7 @@ void fuzz(std::string_view input) {
   KeyMaker maker(spec);
   const int64_t count = reader.read(text, lexicon.words());
   const int64_t keys_of_unknown_words = maker.from_reader(reader, count, lexicon);
-  REQUIRE(int64_t(maker.source_labels(reader, count).size()) == keys_of_unknown_words);
+  REQUIRE(int64_t(maker.origins(reader, count).size()) == keys_of_unknown_words);
 
   std::vector<int32_t> ids;
   for (int64_t i = 0; i < count; ++i) ids.push_back(lexicon.add(reader.word(i)));
