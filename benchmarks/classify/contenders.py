@@ -1,5 +1,6 @@
 """Trains and measures one classifier in a process of its own, so that peak memory and warm-up are its alone."""
 
+import importlib
 import os
 import statistics
 import tempfile
@@ -36,19 +37,19 @@ class Pyaan:
         return self.predict(texts).tolist()
 
     def row_bytes(self, texts: list[str]) -> float:
-        """The bytes of table that training reads for an average one of these texts, over all epochs."""
+        """The bytes of table that training reads for an average one of these texts, in the epochs after its first."""
         rows = [[feature[3] for feature in self.model._predictor.features(text)[0]] for text in texts]
         weights = self.model._weights
         sizes = 8 * weights.pattern.sizes if weights.pattern else [weights.table.strides[0]] * weights.rows
         read = statistics.mean(sum(int(sizes[row]) for row in set(of_text)) for of_text in rows)
-        return read * self.model.settings["epochs"]
+        return read * (self.model.settings["epochs"] - 1)
 
 
 class FastText:
-    def __init__(self) -> None:
-        import fasttext
+    module = "fasttext"
 
-        self.package = fasttext
+    def __init__(self) -> None:
+        self.package = importlib.import_module(self.module)
 
     def train(self, path: Path, threads: int, seed: int, settings: dict[str, Any]) -> None:
         model = self.package.train_supervised(str(path), thread=threads, seed=seed + 1, verbose=0, **settings)
@@ -56,6 +57,12 @@ class FastText:
 
     def labels(self, texts: list[str]) -> list[str]:
         return [best[0].removeprefix(harness.LABEL) if best else "" for best in self.predict(texts)[0]]
+
+
+class FastTextNew(FastText):
+    """fastText in Rust. It predicts batches on all cores."""
+
+    module = "fasttext_new"
 
 
 class LinearSvm:
@@ -126,5 +133,6 @@ def _measure(
     if isinstance(contender, Pyaan):
         train_texts = harness.read_table(train)["text"]
         result["row_bytes"] = len(train_texts) * contender.row_bytes(train_texts[:: len(train_texts) // 300])
+        result["scoring_seconds"] = harness.median_seconds(lambda: contender.predict(train_texts), 3)
         result["confidence"] = float(contender.model.predict_top(texts).probabilities.mean())
     return result

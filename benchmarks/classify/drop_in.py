@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import fasttext
+import fasttext_new
 
 import pyaan.fasttext
 from benchmarks import harness
@@ -18,8 +19,11 @@ AUTOTUNE_SECONDS = {"fastText": 300, "pyaan": 10}
 
 
 def one_text(args: Namespace, folder: Path) -> None:
-    models = {name: module.load_model(str(args.data / "lid.176.ftz")) for name, module in MODULES.items()}
-    harness.print_head("lid.176.ftz, one text a call", "fastText, µs", "pyaan, µs", "speed")
+    modules = {"fasttext-new": fasttext_new} | MODULES
+    models = {name: module.load_model(str(args.data / "lid.176.ftz")) for name, module in modules.items()}
+    harness.print_head(
+        "lid.176.ftz, one text a call", *(f"{name}, µs" for name in modules), "against fastText"
+    )
 
     def ask(model: object, texts: list[str], k: int) -> list[str]:
         return [model.predict(text, k)[0][0] for text in texts]
@@ -28,8 +32,10 @@ def one_text(args: Namespace, folder: Path) -> None:
         texts = harness.read_table(sets.raw(args.data, name).test)["text"][:3000]
         calls = {key: partial(ask, model, texts, k) for key, model in models.items()}
         assert calls["fastText"]() == calls["pyaan"]()
-        theirs, ours = (1e6 * seconds / len(texts) for seconds in harness.race(calls, args.rounds).values())
-        harness.print_row(f"{name}'s texts, `k={k}`", theirs, ours, f"{theirs / ours:.1f}x")
+        rust, theirs, ours = (
+            1e6 * seconds / len(texts) for seconds in harness.race(calls, args.rounds).values()
+        )
+        harness.print_row(f"{name}'s texts, `k={k}`", rust, theirs, ours, f"{theirs / ours:.1f}x")
 
 
 def losses(args: Namespace, folder: Path) -> None:

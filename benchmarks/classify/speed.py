@@ -12,8 +12,8 @@ import numpy as np
 
 from benchmarks import harness
 from benchmarks.classify import contenders, sets, speed_report
-from benchmarks.classify.contenders import FastText, LinearSvm, Pyaan
-from benchmarks.classify.speed_report import FASTEST, ONE_THREAD, OURS, PEER, PRESET, RAW, SVM, Systems
+from benchmarks.classify.contenders import FastText, FastTextNew, LinearSvm, Pyaan
+from benchmarks.classify.speed_report import FASTEST, ONE_THREAD, OURS, PEER, PRESET, RAW, RUST, SVM, Systems
 
 SHORT_REPEATS = 3  # Runs of under a second are the noisiest.
 # A pyaan that falls this far behind fastText has a fault, and its time would mean nothing.
@@ -45,7 +45,7 @@ def measure(name: str, files: sets.Files, raw: sets.Files | None, threads: int, 
     runs = defaultdict(list)
 
     def run(label, system, settings, seed, files=files, threads=threads):
-        full = label in (PEER, PRESET, OURS) and not runs[label]
+        full = label in (PEER, RUST, PRESET, OURS) and not runs[label]
         runs[label].append(contenders.run(system, settings, files.train, files.test, threads, seed, full))
 
     for seed in range(seeds):
@@ -57,6 +57,8 @@ def measure(name: str, files: sets.Files, raw: sets.Files | None, threads: int, 
         if raw:
             run(RAW, Pyaan, {}, seed, files=raw)
         run(FASTEST, FastText, tuned | faster, seed)
+        if seed == 0:
+            run(RUST, FastTextNew, tuned, seed)
         # Word features cannot tell languages apart at a tolerable cost.
         if seed == 0 and "minn" not in tuned:
             run(SVM, LinearSvm, {}, seed)

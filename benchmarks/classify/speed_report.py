@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks import harness
 
 DOCS = Path(__file__).parents[2] / "docs"
-PEER, FASTEST, SVM = "fastText", "fastText, fastest", "linear SVM"
+PEER, FASTEST, RUST, SVM = "fastText", "fastText, fastest", "fasttext-new", "linear SVM"
 OURS, PRESET, ONE_THREAD, RAW = "pyaan", "pyaan, preset", "pyaan, 1 thread", "pyaan, raw"
 
 Systems = dict[str, dict[str, Any]]  # one set's results, by system
@@ -23,8 +23,10 @@ def speed_up(systems: Systems, ours: str, peer: str = PEER) -> float:
 
 
 def limit(result: dict[str, Any]) -> float:
-    """One pass over the file, and every row that training visits read once from main memory."""
-    return result["one_pass_seconds"] + result["row_bytes"] / result["memory_speed"]
+    """Reading the file, scoring each of its texts once, and reading the further epochs' rows from memory."""
+    return (
+        result["one_pass_seconds"] + result["scoring_seconds"] + result["row_bytes"] / result["memory_speed"]
+    )
 
 
 def print_table(title: str, sets: dict[str, Systems], rows: list[Row]) -> None:
@@ -53,13 +55,14 @@ def print_tables(sets: dict[str, Systems], import_seconds: float) -> None:
     def timed(system: str) -> Callable[[Systems], str]:
         return lambda s: "{median:.3g} ({min:.3g}-{max:.3g})".format(**s[system])
 
-    everyone = [PEER, FASTEST, SVM, PRESET, OURS]
+    everyone = [PEER, FASTEST, RUST, SVM, PRESET, OURS]
     accuracy = [(name, of(name, "accuracy", 100), "{:.1f}") for name in [*everyone, RAW]]
     accuracy.append(("pyaan's mean confidence", of(OURS, "confidence", 100), "{:.1f}"))
     speed = [
         ("**engine alone**: preset against fastText", lambda s: speed_up(s, PRESET), "{:.1f}x"),
         ("**engine and recipe**: pyaan against fastText", lambda s: speed_up(s, OURS), "{:.0f}x"),
         ("pyaan against fastText, fastest", lambda s: speed_up(s, OURS, FASTEST), "{:.0f}x"),
+        ("pyaan against fasttext-new", lambda s: speed_up(s, OURS, RUST), "{:.0f}x"),
         ("pyaan against the linear SVM", lambda s: speed_up(s, OURS, SVM), "{:.0f}x"),
         ("pyaan against itself on 1 thread", lambda s: speed_up(s, OURS, ONE_THREAD), "{:.2f}x"),
         ("pyaan's million tokens a second", lambda s: s[OURS]["tokens"] / s[OURS]["median"] / 1e6, "{:.1f}"),
@@ -74,13 +77,14 @@ def print_tables(sets: dict[str, Systems], import_seconds: float) -> None:
     prediction = [
         *(
             (f"{name}, thousand texts a second", of(name, "texts_per_second", 1e-3), "{:,.0f}")
-            for name in (PEER, OURS)
+            for name in (PEER, RUST, OURS)
         ),
         ("batch: pyaan against fastText", ratio("texts_per_second", OURS, PEER), "{:.1f}x"),
+        ("batch: pyaan against fasttext-new", ratio("texts_per_second", OURS, RUST), "{:.1f}x"),
         ("batch: preset against fastText", ratio("texts_per_second", PRESET, PEER), "{:.1f}x"),
         *(
             (f"{name}, µs for one short text", of(name, "one_text_seconds", 1e6), "{:.1f}")
-            for name in (PEER, OURS)
+            for name in (PEER, RUST, OURS)
         ),
     ]
     sizes = [

@@ -24,12 +24,37 @@ CUT_SETS = ("imdb", "ag_news_20k", "shopping_zh", "tatoeba_lid")
 MEETING_SECONDS, THREAD_START_SECONDS = 3e-6, 20e-6
 
 
+class Inline:
+    """Stands in for `Background`, since a rehearsal follows one thread. It times both sides of the overlap."""
+
+    def __init__(self, threads):
+        self.threads, self.calls = threads, 0.0
+
+    def __enter__(self):
+        self.entered = time.thread_time()
+        return self
+
+    def start(self, call):
+        start = time.thread_time()
+        call()
+        self.calls += time.thread_time() - start
+
+    def __exit__(self, *_):
+        self.hidden = min(time.thread_time() - self.entered - self.calls, self.calls / self.threads)
+
+
 def rehearsed(data, threads, **settings):
-    """The model, the seconds that one core took to do all threads' parts, and `_core.rehearse`'s figures."""
-    models, start = [], time.thread_time()
-    with mock.patch("pyaan.runtime.machine.usable_cpus", return_value=threads):
+    """The model, the seconds that one core took to do all threads' parts, and `_core.rehearse`'s figures.
+
+    The seconds leave out as much of the reading as tokenising would at least hide.
+    """
+    models, start, reading = [], time.thread_time(), Inline(threads)
+    with (
+        mock.patch("pyaan.runtime.machine.usable_cpus", return_value=threads),
+        mock.patch("pyaan.scbow.corpus.Background", return_value=reading),
+    ):
         figures = _core.rehearse(lambda: models.append(pyaan.train(*data, threads=threads, **settings)))
-    return models[0], time.thread_time() - start, *figures
+    return models[0], time.thread_time() - start - reading.hidden, *figures
 
 
 def projection(args):
