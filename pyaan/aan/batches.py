@@ -77,14 +77,14 @@ class Batches:
         self._data, self._recipe, self._ranks, self._few_shapes = data, recipe, ranks, few_shapes
         task, pooling = data.task, recipe.pooling
         everywhere = recipe.relevance_loss == "all sentences"
-        in_loss = task.keywords if everywhere else (*task.labelled, *task.targets)
-        self._scored = np.array([name in in_loss for name in task.keywords], np.float32)
 
         # By a sentence's aspect and mention. The last row is for WHOLE_TEXT, which is -1.
         aspects = len(task.keywords)
         self._base = np.array([[*pooling.base, 0]] * aspects + [[1, 1, 1, 0]], np.float32)
         gain = np.array([*pooling.gain, 0], np.float32)
         self._gain = np.eye(aspects + 1, aspects, dtype=np.float32)[:, None] * gain[:, None]
+        # A scorer that must reject the other side's sentences would keep the sides apart, against the adversary.
+        self._scored = np.maximum(np.eye(aspects + 1, aspects, dtype=np.float32), everywhere)
         doubtful = DOUBTFUL_NEGATIVE * everywhere
         self._counts = np.array([[1, 1, doubtful, 0]] * aspects + [[0, 0, doubtful, 0]], np.float32)
 
@@ -152,7 +152,7 @@ class Batches:
             "base": self._base[kind],
             "gain": self._gain[kind],
             "hits": np.concatenate([part.hits for part in parts]),
-            "relevance_weights": counts[:, None] * self._scored,
+            "relevance_weights": counts[:, None] * self._scored[kind[0]],
         }
 
     def _classes(self, plan: Plan, sides: Sequence[Selection]) -> dict[str, NDArray[Any]]:

@@ -73,9 +73,6 @@ class Network(nn.Module):
         self.decoder = Dense(hidden, width, recipe, generator)
 
         self.scorer = Head(recipe, aspects, generator)
-        if not recipe.pooling.sigmoid:  # a ReLU output that starts below zero would never learn
-            nn.init.constant_(self.scorer.output.bias, 0.5)
-
         self.deviation = nn.Parameter(torch.zeros(hidden, hidden))  # the transformation minus the identity
         self.label_head = Head(recipe, classes, generator)
         self.domain_head = Head(recipe, 2, generator)

@@ -65,7 +65,7 @@ class Objective:
         weights, scored = targets.base, "relevance" in self._plan.terms
         if scored:
             hidden, scores = self._head("scorer", sentences)
-            relevance = scores.sigmoid_() if recipe.pooling.sigmoid else scores.relu_()
+            relevance = scores.sigmoid_()
             weights = (relevance * targets.gain).sum(1).add_(targets.base)
 
         inputs, eps = (sentences, weights, targets.document_offsets), recipe.pooling.eps
@@ -78,10 +78,7 @@ class Objective:
             weighted = errors * targets.relevance_weights
             self.terms["relevance"] = weighted.view(-1).dot(errors.view(-1))
             of_relevance = (targets.gain * of_weights.unsqueeze(1)).add_(weighted, alpha=2)
-            if recipe.pooling.sigmoid:
-                of_scores = _aten.sigmoid_backward.default(of_relevance, relevance)
-            else:
-                of_scores = _through_relu(of_relevance, relevance)
+            of_scores = _aten.sigmoid_backward.default(of_relevance, relevance)
             of_hidden = self._head_backward("scorer", sentences, hidden, None, of_scores)
             gradient.addmm_(of_hidden, self._weights["scorer.hidden.weight"])
         result: Tensor = gradient if kept is None else gradient.mul_(kept)

@@ -34,7 +34,7 @@ class SentencePooling:
 
     base: tuple[float, ...]
     gain: tuple[float, ...]
-    sigmoid: bool  # the scorer's last step; otherwise a ReLU
+    sigmoid: bool  # the scorer's last step; a ReLU only in format 1 models of the paper's preset
     eps: float  # added to the divisor, so that a text with nothing relevant pools to nearly zero
     mark_keywords: bool  # one learned vector, shared by all aspects, is added to the aspect's own keywords
 
@@ -188,7 +188,7 @@ _PAPER = AANRecipe(
     ngrams=0.0,
     clauses=False,
     exact=True,
-    pooling=SentencePooling(base=(0, 0, 0), gain=(1, 1, 1), sigmoid=False, eps=1e-7, mark_keywords=False),
+    pooling=SentencePooling(base=(0, 0, 0), gain=(1, 1, 1), sigmoid=True, eps=1e-7, mark_keywords=False),
     negates=False,
     batch_norm=True,
     initialisation="wider side",

@@ -56,8 +56,7 @@ def encode(network, batch, seed=0, kept=1):
         seed=seed,
     )
     sentences = sentences * kept
-    scores = apply(network.scorer, sentences)
-    relevance = scores.sigmoid() if pooling.sigmoid else scores.relu()
+    relevance = apply(network.scorer, sentences).sigmoid()
     weights = [
         torch.tensor(1.0)
         if aspect == WHOLE_TEXT

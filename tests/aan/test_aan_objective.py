@@ -16,6 +16,7 @@ from pyaan.aan.objective import Objective
 from pyaan.aan.optimiser import Optimiser, Rates
 from pyaan.aan.recipe import DOUBTFUL_NEGATIVE
 from pyaan.aan.step import NetworkTrainer
+from pyaan.aan.task import WHOLE_TEXT
 from pyaan.runtime import feed
 from pyaan.runtime.distributed import Ranks
 
@@ -80,7 +81,8 @@ def equation_8(data, network, sides, masks):
             add("reconstruction", reconstruction * (1 if recipe.batch_norm else share))
         errors, has_keyword = (relevance - batch.hits) ** 2, batch.hits.any(1)
         if data.task.keywords and recipe.relevance_loss == "keywords only":
-            add("relevance", errors[has_keyword][:, [0, 3]].sum() / SIZE)
+            own = [] if side.aspects[0] == WHOLE_TEXT else [side.aspects[0]]
+            add("relevance", errors[has_keyword][:, own].sum() / SIZE)
         elif data.task.keywords:
             weights = torch.where(has_keyword, 1.0, DOUBTFUL_NEGATIVE)
             add("relevance", errors.sum(1) @ weights / (weights.sum() + 1))
