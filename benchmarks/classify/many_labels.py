@@ -1,5 +1,6 @@
 """Thousands of labels: beside fastText's hierarchical softmax and Omikuji's label tree, and as labels grow."""
 
+import os
 import tempfile
 import time
 import warnings
@@ -56,6 +57,7 @@ class Omikuji:
         import omikuji
         from sklearn import datasets, feature_extraction, preprocessing
 
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Its progress bars would bury the table.
         self.package, self.write = omikuji, datasets.dump_svmlight_file
         self.coder = preprocessing.MultiLabelBinarizer(sparse_output=True)
         self.words = feature_extraction.text.TfidfVectorizer(

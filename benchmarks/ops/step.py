@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from pyaan.aan.network import Network
 from pyaan.aan.step import NetworkTrainer
 from pyaan.aan.train import prepare
 from pyaan.data import synthetic
+from pyaan.ops.library import threads_to_ops
 from pyaan.ops.sentence_conv import sentence_conv_with_pullback
 from pyaan.runtime.distributed import Ranks
 
@@ -76,7 +78,13 @@ def training_step(work: Workload) -> None:
     ours = {"pyaan": stepper(work, ops), "pyaan, exact=False": stepper(work, ops, exact=False)}
     steps = ours | {name: stepper(work, module) for name, module in stock.rivals().items()}
     steps["ragged, exact=False"] = stepper(work, stock.ragged(), exact=False)
-    calls = {name: lambda step=step: list(map(step, batches)) for name, step in steps.items()}
+
+    def run_all(name):
+        with threads_to_ops() if name in ours else nullcontext():
+            for batch in batches:
+                steps[name](batch)
+
+    calls = {name: partial(run_all, name) for name in steps}
     seconds = {name: time / len(batches) for name, time in work.race(calls).items()}
 
     lengths = np.diff(data.corpus.word_offsets())

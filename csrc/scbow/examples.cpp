@@ -51,6 +51,7 @@ class Builder {
     std::vector<int32_t> rows, singles;
     std::vector<int64_t> shard_sizes, single_ends, next_place;
     std::vector<float> scales;
+    int64_t start;  // Among all blocks' rows.
     const int32_t* data() const { return rows.data(); }
     size_t size() const { return rows.size(); }
   };
@@ -228,21 +229,28 @@ class Builder {
                    spec_.counts_repeats ? RowPooling::tf_idf : RowPooling::idf, threads_);
     PerThread<RowMap::Scratch> scratch(threads_);
     std::vector<Block> wave;
-    std::vector<int64_t> offsets{0};
-    int64_t end = 0;
+    std::vector<std::vector<int64_t>> offsets{{0}};
+    out_.offsets.append_all(offsets, 1);
     for (size_t first = 0; first < blocks_.size(); first += wave.size()) {
       wave.resize(std::min<size_t>(blocks_.size() - first, kBlocksPerThread * threads_));
       parallel_for(int64_t(wave.size()), threads_, [&](int64_t i, int worker) {
         fill(wave[i], blocks_[first + i], makers_[worker], scratch[worker]);
       });
+      int64_t start = out_.rows.size();
       for (Block& block : wave) {
         merge_singles(block);
-        for (const int64_t size : block.shard_sizes) offsets.push_back(end += size);
+        block.start = std::exchange(start, start + int64_t(block.size()));
         out_.scale.append(block.scales.data(), int64_t(block.scales.size()));
       }
       out_.rows.append_all(wave, threads_);
-      out_.offsets.append(offsets.data(), int64_t(offsets.size()));
-      offsets.clear();
+      // With many shards and short texts, the offsets are as large as the rows.
+      offsets.resize(wave.size());
+      parallel_for(int64_t(wave.size()), out_.shards > kFewShards ? threads_ : 1, [&](int64_t i, int) {
+        const std::vector<int64_t>& sizes = wave[i].shard_sizes;
+        offsets[i].resize(sizes.size());
+        std::inclusive_scan(sizes.begin(), sizes.end(), offsets[i].begin(), std::plus(), wave[i].start);
+      });
+      out_.offsets.append_all(offsets, threads_);
     }
   }
 

@@ -10,7 +10,7 @@ struct OnCpu : CpuOp {
   void run(const BagForward& call) const {
     check_offsets(call.offsets, call.tokens.numel(), "tokens");
     check_ids("tokens", call.tokens, 0, call.words);
-    if (!bag_forward(call.bag<T>(), call.texts, call.result<T>(), torch_workers())) {
+    if (!bag_forward(call.bag<T>(), call.texts, call.result<T>(), cpu_workers())) {
       fail(op, "bucket_rows has a value outside [-1, ", call.V, ")");
     }
   }
@@ -24,7 +24,7 @@ struct OnCpu : CpuOp {
       return TableGradient<T>{output<T>(values), values.size(0), values.size(1), call.sparse};
     };
     bag_backward(call.bag<T>(), call.gradient<T>(), groups, input<int64_t>(call.offsets), call.B,
-                 gradient_in(call.grad_table), gradient_in(call.grad_gates), torch_workers());
+                 gradient_in(call.grad_table), gradient_in(call.grad_gates), cpu_workers());
   }
 };
 

@@ -1,4 +1,4 @@
-// What the CPU bindings share: torch's threads, and the checks that read values.
+// What the CPU bindings share: their threads, and the checks that read values.
 #pragma once
 
 #include "torch/checks.h"
@@ -6,14 +6,8 @@
 
 namespace pyaan::ops {
 
-inline Workers torch_workers() {
-  return {int(torch::stable::get_num_threads()), [](int parts, const Workers::Body& body) {
-            if (parts == 1) return body(0);
-            torch::stable::parallel_for(0, parts, 1, [&](int64_t begin, int64_t end) {
-              for (int64_t part = begin; part < end; ++part) body(int(part));
-            });
-          }};
-}
+// torch's threads, unless the caller has asked for a Crew.
+Workers cpu_workers();
 
 struct CpuOp {
   CpuOp(const char* op, const Tensor& /*first*/) : op(op) {}

@@ -29,7 +29,7 @@ struct OnCpu : CpuOp {
     check_offsets(in.offsets, in.S, "sentences");
     const int64_t* offsets = input<int64_t>(in.offsets);
     const T *sentences = input<T>(in.sentences), *relevance = input<T>(in.relevance);
-    const Workers workers = torch_workers();
+    const Workers workers = cpu_workers();
     const int parts = workers.parts_for(kLoadCost * in.S * in.H);
     workers.run(parts, [&](int part) {
       const Range mine = share_segments(offsets, in.B, part, parts);

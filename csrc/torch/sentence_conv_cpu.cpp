@@ -13,7 +13,7 @@ struct OnCpu : CpuOp {
         input<T>(call.target),         input<T>(call.decoder_bias), output<T>(call.sentences),
         output<T>(call.loss),          output<T>(call.mean),        output<T>(call.variance),
         output<int32_t>(call.winners), output<T>(call.conv),        output<T>(call.slope)};
-    ConvForwardPass<T>(checked_problem(call), result, torch_workers()).run();
+    ConvForwardPass<T>(checked_problem(call), result, cpu_workers()).run();
   }
 
   void run(const ConvBackward& call) const {
@@ -29,7 +29,7 @@ struct OnCpu : CpuOp {
         output<T>(call.grad_scale),
         output<T>(call.grad_decoder),
         output<T>(call.grad_decoder_bias)};
-    ConvBackwardPass<T>(checked_problem(call), saved, gradients, torch_workers()).run();
+    ConvBackwardPass<T>(checked_problem(call), saved, gradients, cpu_workers()).run();
   }
 
   void check_sample(const Tensor& tensor, int64_t positions) const {

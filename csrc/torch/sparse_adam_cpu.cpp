@@ -12,7 +12,7 @@ struct OnCpu : CpuOp {
     if (call.D == 0) return;
     const AdamStep step{*input<T>(call.step_size), call.beta1, call.beta2, call.eps};
     sparse_adam_step(step, call.state<T>(), group_rows(input<int64_t>(call.rows), call.N, call.V),
-                     input<T>(call.values), torch_workers());
+                     input<T>(call.values), cpu_workers());
   }
 };
 

@@ -1,5 +1,5 @@
 // csrc/torch runs the kernels of the torch ops over threads. It works on raw pointers and knows nothing of
-// torch, which supplies only the threads.
+// torch.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +22,8 @@ struct Workers {
   using Body = std::function<void(int part)>;
 
   int threads;
-  // Calls body(0) to body(parts - 1), in any order or at once. The body must not throw.
+  // Calls body(0) to body(parts - 1), in any order or at once, for at most `threads` parts. The body must
+  // not throw.
   void (*run)(int parts, const Body& body);
 
   // `work` is in multiply-adds. Waking a thread costs about as much as this many.

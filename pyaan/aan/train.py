@@ -16,6 +16,7 @@ from pyaan.aan.stages import Stages
 from pyaan.aan.task import Task
 from pyaan.base.model_file import Tensors
 from pyaan.data.labels import match_labels
+from pyaan.ops.library import threads_to_ops
 from pyaan.runtime import devices, distributed
 from pyaan.runtime.atomic import check_writable
 from pyaan.runtime.machine import require_memory
@@ -35,7 +36,11 @@ def fit(
     """`watch` sees the model after each stage, for learning curves."""
     described = settings.as_dict() | recipe.as_settings()
     checkpoint = Checkpoint(settings.checkpoint, training_data, described) if settings.checkpoint else None
-    with devices.training_on(settings.device, settings.threads) as device, distributed.join(device) as ranks:
+    with (
+        devices.training_on(settings.device, settings.threads) as device,
+        threads_to_ops(),
+        distributed.join(device) as ranks,
+    ):
         saved = checkpoint.load() if checkpoint else None
         ranks.agree(
             vocabulary=training_data.words,

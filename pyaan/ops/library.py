@@ -1,6 +1,7 @@
 """Loads the op library, and holds the conversions that every op's wrapper needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -15,6 +16,19 @@ torch.ops.load_library(str(_PATH))
 native = torch.ops.pyaan
 
 _MaybeTensor = TypeVar("_MaybeTensor", Tensor, Tensor | None)
+
+
+@contextmanager
+def threads_to_ops() -> Iterator[None]:
+    """Takes torch's threads from it, and gives pyaan's ops as many, which a busy machine does not hold up."""
+    threads = torch.get_num_threads()
+    native._use_crew(threads)
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        native._use_crew(0)
 
 
 def as_int64(ids: Tensor) -> Tensor:

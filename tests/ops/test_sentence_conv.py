@@ -4,6 +4,7 @@ from cases import LENGTHS, assert_matches, conv_case, gradcheck, in_float64, run
 from torch import nn
 
 from pyaan.ops import BatchNorm, Reconstruction, reference, sentence_conv
+from pyaan.ops.library import threads_to_ops
 
 VARIANTS = {
     "bare": {"norm": False, "decoded": 0},
@@ -79,6 +80,20 @@ def test_threads_share_the_work_and_repeat_exactly(set_threads, variant, threads
     case = conv_case([0, 700, *range(40), 0], **variant | sizes)
     assert_follows_reference(case)
     assert all(map(torch.equal, run(sentence_conv, case), run(sentence_conv, case)))
+
+
+def test_the_ops_own_threads_give_the_bits_of_torchs_and_hand_them_back(set_threads):
+    set_threads(5)
+    case = conv_case(
+        [0, 700, *range(40), 0], **VARIANTS["paper"], words=900, width=48, filters=70, decoded=48
+    )
+    expected = run(sentence_conv, case)
+    with threads_to_ops():
+        assert torch.get_num_threads() == 1
+        assert all(map(torch.equal, run(sentence_conv, case), expected))
+    assert torch.get_num_threads() == 5
+    set_threads(1)
+    assert not all(map(torch.equal, run(sentence_conv, case), expected))
 
 
 @pytest.mark.parametrize("use", [[0], [1]])

@@ -7,6 +7,7 @@
 #include "check.h"
 #include "cpu/relevance_pool.h"
 #include "torch/bigram_bag_passes.h"
+#include "torch/crew.h"
 #include "torch/sentence_conv_backward.h"
 #include "torch/sentence_conv_forward.h"
 #include "torch/sparse_adam_passes.h"
@@ -260,4 +261,23 @@ TEST(adam_moves_only_the_rows_in_use) {
       CHECK_NEAR(table[row * D + D - 1], uses ? -0.5 : 0, 1e-6);
     }
   });
+}
+
+TEST(a_crew_does_each_part_once_whether_its_helpers_poll_or_sleep) {
+  Crew crew(5);
+  std::vector<int> done(5), expected(5);
+  for (int round = 0; round < 2000; ++round) {
+    const int parts = round % 5 + 1;
+    const auto pause = [&](int every) {
+      if (round % every == 0) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    };
+    pause(97);
+    crew.run(parts, [&](int part) {
+      if (part < 2) pause(101);
+      if (part == 1) pause(101);
+      ++done[part];
+    });
+    for (int part = 0; part < parts; ++part) ++expected[part];
+    CHECK(done == expected);
+  }
 }
