@@ -18,9 +18,9 @@ CEBAB, CHEST, HOTELS = "cebab", "chest_xray", "hotels_to_restaurants"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BASELINES = {"SVM": svm, "mSDA": msda, "keyword clauses": keyword_clauses}
 
-# The authors train for some 31,000 steps. The score is balanced accuracy, so classes are balanced too.
-SHORTENED = {"preset": "paper", "exact": False, "lr": 0.003, "class_weight": "balanced"}
-SCHEDULES = {CHEST: SHORTENED | {"epochs": 8}, HOTELS: SHORTENED | {"epochs": 3, "most_labels": 8000}}
+# The score is balanced accuracy, so classes are balanced too.
+SMALLER = {"preset": "paper", "exact": False, "hidden": 48, "batch_size": 32, "class_weight": "balanced"}
+SCHEDULES = {CHEST: SMALLER | {"lr": 0.002, "epochs": 24}, HOTELS: SMALLER | {"lr": 0.004, "epochs": 4}}
 PAPER_SYSTEMS = {
     "SourceOnly": {"mode": "supervised"},
     "AAN-NA": {"adversary": 0},
@@ -144,6 +144,21 @@ def systems(runs, args):
         harness.print_row("mean", *np.mean(rows, axis=0))
 
 
+def curves(runs, args):
+    """Whether the schedules are long enough: the mean score after each quarter of the steps."""
+    harness.print_head("learning curves", "steps", "1/4", "2/4", "3/4", "4/4")
+    for name in (name for name in SCHEDULES if name in args.sets):
+        for system in ("AAN-NA", "AAN-NR", "AAN-Full"):
+            results = [
+                (paper_run(runs, name, source, target, seed, **PAPER_SYSTEMS[system]), target)
+                for source, target in pairs_of(runs, name, TABLE_SOURCES[name])
+                for seed in range(args.ablation_seeds)
+            ]
+            curve = np.mean([[stage[target] for stage in result["curve"]] for result, target in results], 0)
+            quarter = len(curve) // 4
+            harness.print_row(f"{name}, {system}", results[0][0]["steps"], *curve[quarter - 1 :: quarter])
+
+
 def ablations(runs, args):
     """The paper's Tables 6 and 7 and its Figure 6."""
     variants = {
@@ -153,6 +168,7 @@ def ablations(runs, args):
         "AAN-NA without reconstruction": {"adversary": 0, "reconstruction": 0},
         "lambda_tr = 0": {"transform_penalty": 0},
         "lambda_tr = infinity": {"transform_penalty": math.inf},
+        "target side balanced by its labels": {"even_target": True},
         "1 keyword an aspect": {"keywords": 1},
         "3 keywords an aspect": {"keywords": 3},
     }
@@ -195,12 +211,23 @@ def encodings(runs, args):
 def main() -> None:
     parser = harness.parser(
         __doc__,
-        sections=(seconds, defaults, pretrained, baselines, findings, parts, systems, ablations, encodings),
+        sections=(
+            seconds,
+            defaults,
+            pretrained,
+            baselines,
+            findings,
+            parts,
+            systems,
+            curves,
+            ablations,
+            encodings,
+        ),
         sets=(CEBAB, CHEST, FINDINGS, HOTELS),
         data="required",
         threads=1,
         seeds=3,  # for the section `defaults`
-        ablation_seeds=1,  # for the others
+        ablation_seeds=2,  # for the others
     )
     parser.add_argument("--cache", type=Path, default=Path("build/aspects"))
     args = parser.parse_args()

@@ -2,7 +2,7 @@
 and pyaan's defaults. It needs no data, and prints each run's accuracy on the target as it ends."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyaan
 from benchmarks import harness
@@ -13,44 +13,45 @@ from pyaan.aan import train
 @dataclass(frozen=True)
 class Size:
     documents: int  # on each side
-    labels: int
     settings: dict
 
 
-DEFAULTS = Size(10_000, 10_000, {})
-FULL = Size(50_000, 50_000, {"preset": "paper", "exact": False, "epochs": 5})
-# With so few steps, the adversary needs more strength to move the encoder at all.
-_SMALL = {"epochs": 6, "batch_size": 32, "lr": 0.002, "hidden": 64, "dim": 64, "adversary": 4}
-QUICK = Size(50_000, 8000, FULL.settings | _SMALL)
+DEFAULTS = Size(10_000, {})
+# The authors' code holds the transformation harder than their paper does.
+FULL = Size(50_000, {"preset": "paper", "exact": False, "transform_penalty": 1, "epochs": 5})
+# The documents stay as many, since word vectors learn an opinion's sign from few telling neighbours.
+QUICK = Size(50_000, FULL.settings | {"epochs": 2, "batch_size": 32, "hidden": 48, "lr": 0.002})
 
 
 def run(title, size, systems, args):
     harness.print_head(title, "seed", "system", "accuracy", "after each stage")
     for seed in range(args.seeds):
         for task in args.sets:
-            data = tasks.generate(task, size.documents, seed)
-            for system, settings in systems.items():
-                curve = learning_curve(
-                    *data, size.labels, seed=seed, threads=args.threads, **size.settings | settings
-                )
+            labelled, unlabeled, test = tasks.generate(task, size.documents, seed)
+            data, recipe, settings = train.prepare(
+                labelled["text"],
+                labelled[tasks.LABELLED],
+                label=tasks.LABELLED,
+                target=tasks.TARGET,
+                keywords=tasks.KEYWORDS,
+                unlabeled=unlabeled,
+                seed=seed,
+                threads=args.threads,
+                **size.settings,
+            )
+            for system, changes in systems.items():
+                curve = learning_curve(data, replace(recipe, **changes), settings, test)
                 harness.print_row(task, seed, system, curve[-1], " ".join(f"{score:.0f}" for score in curve))
 
 
-def learning_curve(labelled, unlabeled, test, labels, **settings):
-    known = labelled[tasks.LABELLED][:labels] + [None] * (len(unlabeled) - labels)
-    task = {
-        "label": tasks.LABELLED,
-        "target": tasks.TARGET,
-        "keywords": tasks.KEYWORDS,
-        "unlabeled": unlabeled,
-    }
+def learning_curve(data, recipe, settings, test):
     curve = []
 
     def score(model):
-        model.threads = settings["threads"]
+        model.threads = settings.threads
         curve.append(100 * model.evaluate(test, progress=False).accuracy)
 
-    train.fit(*train.prepare(labelled["text"], known, **task, **settings), watch=score)
+    train.fit(data, recipe, settings, watch=score)
     return curve
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyaan
 from benchmarks import harness
 from benchmarks.aspects import sets
 from benchmarks.aspects.sets import DOMAIN_TARGET, labelled_rows
+from pyaan.aan import train
 from pyaan.runtime.atomic import atomic_write
 
 SAMPLE = 75  # texts a side in the heat map
@@ -55,23 +57,23 @@ class Runs:
         *,
         mode="transfer",
         targets=None,
-        most_labels=None,
+        even_target=False,
         keywords=None,
         wrap=None,
         **settings,
     ):
         """`mode` is "transfer", "no relevance", or "supervised", which knows nothing of any target.
 
-        `keywords` keeps only so many of each aspect's, and `most_labels` only so many labels. `wrap` holds the
-        arguments of `AspectData.wrapped`.
+        `keywords` keeps only so many of each aspect's. `even_target` uses the target's labels to give its side as
+        many texts of each class. `wrap` holds the arguments of `AspectData.wrapped`.
         """
         data = data.wrapped(*wrap) if wrap else data
         table = data.new_domain if source == DOMAIN_TARGET else data.train
-        rows = set(np.flatnonzero([bool(label) for label in table[source]])[:most_labels].tolist())
-        labels = [label if row in rows else None for row, label in enumerate(table[source])]
-        targets = targets or data.targets(source)
+        labels, targets = [label or None for label in table[source]], targets or data.targets(source)
+        unlabeled = data.new_domain or table
+        unlabeled = _evened(unlabeled, targets[0]) if even_target else unlabeled["text"]
         if mode == "no relevance" or source == DOMAIN_TARGET:
-            settings["unlabeled"] = (data.new_domain or table)["text"]
+            settings["unlabeled"] = unlabeled
             views = dict.fromkeys(targets)
         else:
             settings["keywords"] = {aspect: words[:keywords] for aspect, words in data.keywords.items()}
@@ -79,24 +81,42 @@ class Runs:
                 settings["target"] = source
                 views = dict.fromkeys([*targets, source] if source in data.test else targets, source)
             elif data.new_domain:
-                settings["unlabeled"], views = data.new_domain["text"], {DOMAIN_TARGET: None}
+                settings["unlabeled"], views = unlabeled, {DOMAIN_TARGET: None}
             else:
                 settings["target"], views = targets, {target: target for target in targets}
+                if even_target:
+                    settings["unlabeled"] = unlabeled
+
+        curve = []
+
+        def score(model):
+            model.threads = self.threads
+            curve.append({t: data.score(t, partial(model.predict, aspect=view)) for t, view in views.items()})
+
+        def fit():
+            prepared = train.prepare(table["text"], labels, label=source, threads=self.threads, **settings)
+            return train.fit(*prepared, watch=score if "preset" in settings else None)
 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pyaan.PyaanWarning)
-            model, seconds = harness.timed(
-                lambda: pyaan.train(table["text"], labels, label=source, threads=self.threads, **settings)
-            )
-        result = {"seconds": seconds, "steps": model.history_[-1]["step"]}
-        model.threads = self.threads
-        result["scores"] = {
-            target: data.score(target, lambda texts, aspect=aspect: model.predict(texts, aspect=aspect))
-            for target, aspect in views.items()
+            model, seconds = harness.timed(fit)
+        if not curve:
+            score(model)
+        result = {
+            "seconds": seconds,
+            "steps": model.history_[-1]["step"],
+            "curve": curve,
+            "scores": curve[-1],
         }
         if data.new_domain and source != DOMAIN_TARGET and settings.get("preset"):
             result |= _encodings(model, data, source)
         return result
+
+
+def _evened(table, column):
+    texts, labels = map(np.array, labelled_rows(table, column))
+    classes, sizes = np.unique(labels, return_counts=True)
+    return [str(text) for label in classes for text in texts[labels == label][: sizes.min()]]
 
 
 def _encodings(model, data, source):
