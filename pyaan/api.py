@@ -7,14 +7,12 @@ from typing import Any
 
 from pyaan.base.model import Model
 from pyaan.base.model_file import read_model_file
-from pyaan.base.settings import CommonSettings
 from pyaan.data.dataset import as_files
 from pyaan.data.files import Files
 from pyaan.data.names import TEXT, Name, if_present, named
 from pyaan.errors import FileError, ModelFileError, SettingsError
 from pyaan.runtime import distributed
 from pyaan.runtime.atomic import Inputs
-from pyaan.runtime.machine import thread_count
 
 _FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 _FILE_OPTIONS = ("format", "delimiter", "sheet", "label_prefix", "label_separator")
@@ -61,8 +59,8 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
         label = options.get("label")
         if "keywords" not in options and type(label) is int:  # The AAN knows its labels' column by a name.
             options["label"], columns["label"] = str(label), [label]
-        # How NumPy's BLAS splits a sum changes its rounding, and so what a seed gives.
-        with threadpool_limits(thread_count(CommonSettings(threads=options.get("threads")).threads), "blas"):
+        # The threads of NumPy's BLAS would change what a seed gives, and crawl on a busy machine.
+        with threadpool_limits(1, "blas"):
             model = train_aan(data, labels, **options)
         model = copy.copy(model)  # folded anew without that limit, as it will be when loaded
     else:

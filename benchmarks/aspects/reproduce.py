@@ -17,10 +17,9 @@ class Size:
 
 
 DEFAULTS = Size(10_000, {})
-# The authors' code holds the transformation harder than their paper does.
-FULL = Size(50_000, {"preset": "paper", "exact": False, "transform_penalty": 1, "epochs": 5})
+FULL = Size(50_000, {"preset": "paper", "exact": False, "epochs": 5})
 # The documents stay as many, since word vectors learn an opinion's sign from few telling neighbours.
-QUICK = Size(50_000, FULL.settings | {"epochs": 2, "batch_size": 32, "hidden": 48, "lr": 0.002})
+QUICK = Size(50_000, FULL.settings | {"epochs": 2, "batch_size": 32, "hidden": 48})
 
 
 def run(title, size, systems, args):

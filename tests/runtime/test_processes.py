@@ -69,14 +69,14 @@ print(child.exitcode)
     assert "torch gets one thread" in done.stderr
 
 
-def test_threads_binds_numpys_blas_while_the_aan_trains(monkeypatch):
+def test_numpys_blas_has_one_thread_while_the_aan_trains(monkeypatch):
     def counts():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     seen, prepare = [], train.prepare
     monkeypatch.setattr(train, "prepare", lambda *a, **k: seen.append(counts()) or prepare(*a, **k))
     with threadpool_limits(2, "blas"):
-        pyaan.train(["good", "bad"] * 9, [1, 0] * 9, unlabeled=["good", "bad"], epochs=1, threads=1)
+        pyaan.train(["good", "bad"] * 9, [1, 0] * 9, unlabeled=["good", "bad"], epochs=1, threads=2)
         assert (seen, counts()) == ([{1}], {2})
 
 

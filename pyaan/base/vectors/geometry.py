@@ -11,11 +11,7 @@ def principal_axes(rows: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDAr
 
     For a tall matrix, going through its small Gram matrix is many times faster than an SVD.
     """
-    from threadpoolctl import threadpool_limits
-
-    gram = (rows.T @ rows).astype(np.float64)
-    with threadpool_limits(1, "blas"):  # More would meet hundreds of times, and crawl on a busy machine.
-        squares, axes = np.linalg.eigh(gram)
+    squares, axes = np.linalg.eigh((rows.T @ rows).astype(np.float64))
     values = np.sqrt(np.maximum(squares[::-1], 0.0))
     return values.astype(np.float32), np.ascontiguousarray(axes[:, ::-1], dtype=np.float32)
 
