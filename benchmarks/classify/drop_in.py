@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import fasttext
-import fasttext_new
 
 import pyaan.fasttext
 from benchmarks import harness
@@ -19,6 +18,8 @@ AUTOTUNE_SECONDS = {"fastText": 300, "pyaan": 10}
 
 
 def one_text(args: Namespace, folder: Path) -> None:
+    import fasttext_new
+
     modules = {"fasttext-new": fasttext_new} | MODULES
     models = {name: module.load_model(str(args.data / "lid.176.ftz")) for name, module in modules.items()}
     harness.print_head(
