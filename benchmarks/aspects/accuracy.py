@@ -84,7 +84,6 @@ def pretrained(runs, args):
 
 
 def seconds(runs, args):
-    """The first run also pays for importing torch."""
     harness.print_head("training time", "seconds")
     for name in args.sets:
         harness.print_row(name, runs.seconds(name))
