@@ -94,8 +94,10 @@ class Runs:
             curve.append({t: data.score(t, partial(model.predict, aspect=view)) for t, view in views.items()})
 
         def fit():
-            prepared = train.prepare(table["text"], labels, label=source, threads=self.threads, **settings)
-            return train.fit(*prepared, watch=score if "preset" in settings else None)
+            options = {"label": source, "threads": self.threads} | settings
+            if "preset" in settings:  # whose learning curves are reported
+                return train.fit(*train.prepare(table["text"], labels, **options), watch=score)
+            return pyaan.train(table["text"], labels, **options)
 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pyaan.PyaanWarning)

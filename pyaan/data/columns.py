@@ -199,7 +199,8 @@ def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
 def runs_from(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
     """The positions of all these runs, end to end."""
     offsets = offsets_of(lengths)
-    return np.asarray(np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths))
+    positions: NDArray[np.int64] = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+    return positions
 
 
 def is_among(keys: NDArray[np.int64], known: NDArray[np.int64]) -> NDArray[np.bool_]:
