@@ -9,7 +9,7 @@ option(PYAAN_FUZZ "Build the libFuzzer targets (needs clang; implies PYAAN_SANIT
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-O1 -g1 -Wall -Wextra -Wno-psabi -ffp-contract=fast -fno-math-errno)
+add_compile_options(-O1 -g1 -Wall -Wextra -Wno-psabi -ffp-contract=fast -fno-math-errno -fsigned-char)
 if(PYAAN_SANITIZE OR PYAAN_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

@@ -52,9 +52,10 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
         inputs.refuse(options["checkpoint"])
     model: Model
     if is_aan:
-        from threadpoolctl import threadpool_limits
+        from pyaan.aan.train import train_aan  # first, since torch is what a small install most lacks
 
-        from pyaan.aan.train import train_aan
+        # isort: split
+        from threadpoolctl import threadpool_limits
 
         label = options.get("label")
         if "keywords" not in options and type(label) is int:  # The AAN knows its labels' column by a name.

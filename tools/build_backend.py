@@ -4,6 +4,7 @@ pip builds in an isolated environment, into which it would download a second tor
 The op library uses only torch's stable ABI, so any recent release serves for the build.
 """
 
+import os
 import subprocess
 import sys
 
@@ -28,7 +29,8 @@ if _torch_folder:
 
 
 def get_requires_for_build_wheel(config_settings: object = None) -> list[str]:
-    return [] if _torch_folder else ["torch>={}.{}".format(*OLDEST_TORCH), "numpy"]
+    needs_torch = not _torch_folder and os.environ.get("PYAAN_OPS") != "0"
+    return ["torch>={}.{}".format(*OLDEST_TORCH)] if needs_torch else []
 
 
-get_requires_for_build_editable = get_requires_for_build_sdist = get_requires_for_build_wheel
+get_requires_for_build_editable = get_requires_for_build_wheel

@@ -12,7 +12,6 @@ import os
 import re
 import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CSRC = Path(__file__).resolve().parent.parent / "csrc"
@@ -34,10 +33,10 @@ OLDEST_TOOLKIT = (11, 8)  # the first with sm_90 and cudaLaunchKernelEx
 FLAGS = ["-O3", "-std=c++17", "-Xcompiler=-fPIC,-fvisibility=hidden", f"-I{CSRC}"]
 
 
-def add_cuda(extension, build_dir) -> None:
-    """Compile csrc/cuda into `build_dir` and link it into `extension`, if there is an nvcc."""
+def add_cuda(extension, objects) -> bool:
+    """Adds csrc/cuda to the `objects` to compile, and links it into `extension`. False without an nvcc."""
     if os.environ.get("PYAAN_CUDA") == "0":
-        return
+        return False
     try:
         nvcc = find_nvcc()
         known = subprocess.run([nvcc, "--list-gpu-code"], capture_output=True, text=True).stdout.split()
@@ -46,16 +45,17 @@ def add_cuda(extension, build_dir) -> None:
         if os.environ.get("PYAAN_CUDA") == "1":
             raise SystemExit(f"PYAAN_CUDA=1, but {reason}") from None
         print(f"pyaan: building without CUDA kernels: {reason}")
-        return
+        return False
 
-    objects = compile_kernels([nvcc, *FLAGS, *flags], Path(build_dir))
-    extension.extra_objects += objects
-    extension.depends += objects
+    kernels = sorted((CSRC / "cuda").glob("*.cu"))
+    extension.extra_objects += [
+        objects.add(f"cuda/{path.stem}", [nvcc, *FLAGS, *flags], path) for path in kernels
+    ]
     extension.library_dirs += library_dirs(nvcc)
     extension.libraries += ["cudart_static", "dl", "rt", "pthread"]
     # Keeps this copy of the runtime apart from the one that torch has loaded.
-    extension.extra_link_args += ["-Wl,--exclude-libs,libcudart_static.a"]
-    extension.sources += sorted(f"csrc/torch/{path.name}" for path in CSRC.glob("torch/*cuda*.cpp"))
+    extension.extra_link_args = [*extension.extra_link_args, "-Wl,--exclude-libs,libcudart_static.a"]
+    return True
 
 
 def find_nvcc() -> str:
@@ -97,27 +97,6 @@ def gencode_flags(architectures: str, known: list[str]) -> list[str]:
     if not flags:
         raise LookupError(f"this nvcc can build for none of TORCH_CUDA_ARCH_LIST={architectures}")
     return list(dict.fromkeys(flags))
-
-
-def compile_kernels(command: list[str], folder: Path) -> list[str]:
-    """One object per .cu file, rebuilt when it, a header or the command has changed."""
-    folder.mkdir(parents=True, exist_ok=True)
-    stamp = folder / "command"
-    if not stamp.exists() or stamp.read_text() != repr(command):
-        stamp.write_text(repr(command))
-    shared_inputs = [stamp, *CSRC.rglob("*.h"), *CSRC.rglob("*.cuh")]
-
-    def compile_one(source: Path) -> str:
-        target = folder / f"{source.stem}.o"
-        changed = max(path.stat().st_mtime_ns for path in [source, *shared_inputs])
-        if not target.exists() or target.stat().st_mtime_ns < changed:
-            status = subprocess.run([*command, "-c", str(source), "-o", str(target)]).returncode
-            if status != 0:
-                raise SystemExit(f"nvcc failed on {source.name}; PYAAN_CUDA=0 builds without it")
-        return str(target)
-
-    with ThreadPoolExecutor(int(os.environ.get("MAX_JOBS") or os.cpu_count() or 1)) as pool:
-        return list(pool.map(compile_one, sorted((CSRC / "cuda").glob("*.cu"))))
 
 
 def library_dirs(nvcc: str) -> list[str]:

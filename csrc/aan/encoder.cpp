@@ -11,7 +11,7 @@
 namespace pyaan {
 namespace {
 
-constexpr int64_t kBlockBytes = 64 << 10, kBlockDocuments = 64;
+constexpr int64_t kBlockBytes = 64 << 10, kEncodedAtOnce = 64;
 constexpr int64_t kTile = 48;  // Sentences held at once, however long the document.
 
 }  // namespace
@@ -139,7 +139,7 @@ void AanEncoder::encode(const Texts& texts, int32_t aspect, const EncodedDocumen
 void AanEncoder::encode(const DocumentCorpus& corpus, const DocumentAspects& selection,
                         const EncodedDocuments& out, int threads) const {
   corpus.check(selection, *lexicon_);
-  parallel_ranges(selection.count, kBlockDocuments, threads, [&](Range range, int) {
+  parallel_ranges(selection.count, kEncodedAtOnce, threads, [&](Range range, int) {
     Worker worker(*this);
     for (int64_t i = range.begin; i < range.end; ++i) {
       worker.encode(corpus[selection.documents[i]], selection.aspects[i], out, i);

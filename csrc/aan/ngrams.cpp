@@ -10,7 +10,7 @@
 namespace pyaan {
 namespace {
 
-constexpr int64_t kBlockDocuments = 128;
+constexpr int64_t kNgramBlockDocuments = 128;
 // Added to a document's squared length, so that one with nothing relevant stays near zero.
 constexpr double kLeastSquaredLength = 10;
 
@@ -116,7 +116,7 @@ NgramMatrix Ngrams::matrix(const DocumentCorpus& corpus, const DocumentAspects& 
   }
   Buffer<int32_t> columns(offsets.back());
   Buffer<float> values(offsets.back());
-  parallel_ranges(selection.count, kBlockDocuments, threads, [&](Range range, int) {
+  parallel_ranges(selection.count, kNgramBlockDocuments, threads, [&](Range range, int) {
     AspectMentions mentions;
     for (int64_t i = range.begin; i < range.end; ++i) {
       const Document document = corpus[selection.documents[i]];

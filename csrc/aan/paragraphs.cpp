@@ -27,8 +27,6 @@ size_t characters(std::string_view text) {
   return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
 }
 
-bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
-
 bool leads_on(std::string_view line) {
   std::string last(line.substr(line.find_last_of(kBlank) + 1));
   for (char& c : last) c = c >= 'A' && c <= 'Z' ? char(c + 'a' - 'A') : c;

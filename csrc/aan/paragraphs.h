@@ -5,6 +5,8 @@
 
 namespace pyaan {
 
+inline bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
+
 // The length of the text's first paragraph, with its line break. A line break ends one, unless the text was
 // wrapped there.
 size_t paragraph_length(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "aan/paragraphs.h"
 #include "text/unicode.h"
 
 namespace pyaan {
@@ -61,7 +62,6 @@ Role role_of(std::string_view token) {
 }
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 bool is_letter(std::string_view token) { return token.size() == 1 && is_lower(token[0]); }
 bool touch(std::string_view first, std::string_view second) {
   return first.data() + first.size() == second.data();

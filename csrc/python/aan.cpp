@@ -75,7 +75,7 @@ py::tuple batch(const DocumentCorpus& corpus, const Documents& documents, const 
                         give(b.hits).reshape(by_sentence));
 }
 
-void bind_corpus(py::module_& module) {
+void bind_documents(py::module_& module) {
   module.def("keyword_words", &keyword_words);
   py::class_<AanLexicon, std::shared_ptr<AanLexicon>>(module, "AanLexicon")
       .def(py::init([](const PyTexts& words, const Phrases& keywords, const py::object& rules) {
@@ -208,7 +208,7 @@ py::list sentences(const PyEncoder& self, const py::str& text, int32_t aspect) {
 }  // namespace
 
 void bind_aan(py::module_& module) {
-  bind_corpus(module);
+  bind_documents(module);
   module.attr("FOLDED_WIDTH_STEP") = kPadding;
   py::class_<SparseMatrix>(module, "SparseMatrix")
       .def("transposed",

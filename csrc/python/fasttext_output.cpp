@@ -47,10 +47,11 @@ Array<int32_t> word_counts(const Corpus& corpus, int threads) {
   return to_array(without_gil([&] { return count_keys(corpus, {}, threads); }));
 }
 
-std::unique_ptr<FastTextTrainer> make_trainer(const Examples& examples, const PyTargets& targets,
-                                              MutableFloats table, MutableFloats output, int64_t width,
-                                              const std::vector<int64_t>& label_counts,
-                                              std::optional<int> negatives, uint64_t seed) {
+std::unique_ptr<FastTextTrainer> make_fasttext_trainer(const Examples& examples, const PyTargets& targets,
+                                                       MutableFloats table, MutableFloats output,
+                                                       int64_t width,
+                                                       const std::vector<int64_t>& label_counts,
+                                                       std::optional<int> negatives, uint64_t seed) {
   const int64_t classes = targets.view.classes;
   require(
       int64_t(label_counts.size()) == classes && all_below(label_counts, INT64_MAX) && !examples.has_idf(),
@@ -73,9 +74,9 @@ void bind_fasttext_output(py::module_& module) {
   module.def("word_counts", &word_counts);
   using namespace py::literals;
   py::class_<FastTextTrainer>(module, "FastTextTrainer")
-      .def(py::init(&make_trainer), "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(),
-           "width"_a, "label_counts"_a, "negatives"_a, "seed"_a, py::keep_alive<1, 2>(),
-           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+      .def(py::init(&make_fasttext_trainer), "examples"_a, "targets"_a, "table"_a.noconvert(),
+           "output"_a.noconvert(), "width"_a, "label_counts"_a, "negatives"_a, "seed"_a,
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def("run_epoch",
            [](FastTextTrainer& trainer, float first_rate, float last_rate, const py::function& report) {
              return without_gil([&] { return trainer.run_epoch(first_rate, last_rate, reporter(report)); });

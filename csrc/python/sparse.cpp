@@ -22,11 +22,11 @@ py::tuple pattern_of(const Examples& examples, const PyTargets& given, int32_t m
   return py::make_tuple(to_array(std::move(pattern.starts)), to_array(std::move(pattern.labels)));
 }
 
-std::unique_ptr<SparseTrainer> make_trainer(const Examples& examples, const PyTargets& targets,
-                                            const py::object& pattern, MutableFloats table,
-                                            const Array<float>& bias, bool softmax, float margin,
-                                            float skip_below, float highest_rate, uint64_t seed,
-                                            int threads) {
+std::unique_ptr<SparseTrainer> make_sparse_trainer(const Examples& examples, const PyTargets& targets,
+                                                   const py::object& pattern, MutableFloats table,
+                                                   const Array<float>& bias, bool softmax, float margin,
+                                                   float skip_below, float highest_rate, uint64_t seed,
+                                                   int threads) {
   const int64_t classes = targets.view.classes;
   require(
       examples.has_idf() && table.writeable() && bias.size() == classes && skip_below > 0,
@@ -85,8 +85,8 @@ void bind_sparse(py::module_& module) {
   module.attr("BIN_MIDDLES") = middles;
   module.def("shortlists", &shortlists_of);
   py::class_<SparseTrainer>(module, "SparseTrainer")
-      .def(py::init(&make_trainer), "examples"_a, "targets"_a, "pattern"_a, "table"_a.noconvert(), "bias"_a,
-           "softmax"_a, "margin"_a, "skip_below"_a, "highest_rate"_a, "seed"_a, "threads"_a,
+      .def(py::init(&make_sparse_trainer), "examples"_a, "targets"_a, "pattern"_a, "table"_a.noconvert(),
+           "bias"_a, "softmax"_a, "margin"_a, "skip_below"_a, "highest_rate"_a, "seed"_a, "threads"_a,
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def("run_epoch", [](SparseTrainer& trainer, float first_rate, float last_rate,
                            const py::function& report, Penalty* penalty) {

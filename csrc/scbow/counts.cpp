@@ -8,7 +8,7 @@
 namespace pyaan {
 namespace {
 
-constexpr int64_t kBlockTokens = 16384;
+constexpr int64_t kTokensCountedAtOnce = 16384;
 constexpr int kMostThreads = 16;
 constexpr uint8_t kFlag = 128;
 
@@ -29,7 +29,8 @@ void count_text(const int32_t* keys, int64_t size, bool once_per_text, uint8_t* 
 
 Buffer<int32_t> count_keys(const Corpus& corpus, const FeatureSpec& spec, int threads) {
   const int64_t keys = spec.buckets + int64_t(corpus.lexicon().words().size());
-  const std::vector<Range> blocks = corpus.blocks(spec.max_chars ? kBlockTokens / 4 : kBlockTokens);
+  const std::vector<Range> blocks =
+      corpus.blocks(spec.max_chars ? kTokensCountedAtOnce / 4 : kTokensCountedAtOnce);
   const auto counters = int(std::min<int64_t>(std::min(threads, kMostThreads), int64_t(blocks.size())));
   Buffer<int32_t> totals(keys);
   PerThread<Buffer<uint8_t>> counts(counters, keys);

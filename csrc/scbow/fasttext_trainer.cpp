@@ -10,8 +10,8 @@
 namespace pyaan {
 namespace {
 
-constexpr int64_t kLargestBatch = 16;
-constexpr float kDivergedLogit = 1e15f;
+constexpr int64_t kMostInBatch = 16;
+constexpr float kDivergedError = 1e15f;
 
 std::vector<int32_t> urn_of(const std::vector<int64_t>& counts) {
   double total = 0;
@@ -37,8 +37,8 @@ FastTextTrainer::FastTextTrainer(const Examples& examples, const Targets& target
       likeness_(examples.likeness()),
       tree_(label_counts),
       output_(targets.classes * stride_),
-      sums_(examples.shards * kLargestBatch * stride_),
-      steps_(kLargestBatch * stride_),
+      sums_(examples.shards * kMostInBatch * stride_),
+      steps_(kMostInBatch * stride_),
       random_(seed) {
   if (negatives) urn_ = urn_of(label_counts);
   for (int64_t c = 0; c < targets.classes; ++c)
@@ -66,7 +66,7 @@ void FastTextTrainer::run_window(const std::vector<int64_t>& order, float first_
   const auto size = int64_t(order.size());
   // All texts pass a tree's first forks, so their steps are more alike than their words tell.
   const double stable = kStableStep / (first_rate * likeness_ * (negatives_ ? 1 : 4));
-  const auto batch = int64_t(std::clamp(stable, 1.0, double(kLargestBatch)));
+  const auto batch = int64_t(std::clamp(stable, 1.0, double(kMostInBatch)));
   const RowKernels<float>& kernels = row_kernels().f32;
   const int32_t* rows = examples_.rows.data();
   // Even phases finish one batch and start the next; odd ones go through the output layer.
@@ -91,7 +91,7 @@ void FastTextTrainer::run_window(const std::vector<int64_t>& order, float first_
       __builtin_prefetch(targets_.labels + targets_.offsets[soon]);
       const Range own = examples_.of(order[i], shard);
       kernels.sum(parameters_.table, stride_, rows + own.begin, own.size(), nullptr,
-                  &sums_[(shard * kLargestBatch + i - first) * stride_]);
+                  &sums_[(shard * kMostInBatch + i - first) * stride_]);
     }
   });
 }
@@ -122,13 +122,13 @@ void FastTextTrainer::find_step(int64_t text, int64_t place, float rate) {
   float *hidden = &sums_[place * stride_], *step = &steps_[place * stride_];
   const float scale = examples_.scale[text];
   for (int shard = 1; shard < examples_.shards; ++shard) {
-    for (int64_t d = 0; d < stride_; ++d) hidden[d] += hidden[shard * kLargestBatch * stride_ + d];
+    for (int64_t d = 0; d < stride_; ++d) hidden[d] += hidden[shard * kMostInBatch * stride_ + d];
   }
   const auto count = int64_t(rows_.size());
   errors_.resize(count);
   for (int64_t i = 0; i < count; ++i) {
     errors_[i] = scale * dot(&output_[rows_[i] * stride_], hidden, stride_);
-    if (!(std::abs(errors_[i]) < kDivergedLogit)) loss_ = HUGE_VAL;
+    if (!(std::abs(errors_[i]) < kDivergedError)) loss_ = HUGE_VAL;
   }
   stepped_sigmoid(errors_.data(), count, errors_.data());
   double likelihood = 1;

@@ -6,7 +6,7 @@ namespace pyaan::ops {
 namespace {
 
 template <class T>
-struct OnCpu : CpuOp {
+struct BagOnCpu : CpuOp {
   void run(const BagForward& call) const {
     check_offsets(call.offsets, call.tokens.numel(), "tokens");
     check_ids("tokens", call.tokens, 0, call.words);
@@ -31,8 +31,8 @@ struct OnCpu : CpuOp {
 }  // namespace
 
 STABLE_TORCH_LIBRARY_IMPL(pyaan, CPU, m) {
-  m.impl("bigram_bag", TORCH_BOX(&bigram_bag<OnCpu>));
-  m.impl("bigram_bag_backward", TORCH_BOX(&bigram_bag_backward<OnCpu>));
+  m.impl("bigram_bag", TORCH_BOX(&bigram_bag<BagOnCpu>));
+  m.impl("bigram_bag_backward", TORCH_BOX(&bigram_bag_backward<BagOnCpu>));
 }
 
 }  // namespace pyaan::ops

@@ -6,7 +6,7 @@ namespace pyaan::ops::gpu {
 namespace {
 
 template <class T>
-struct OnGpu : GpuOp {
+struct BagOnGpu : GpuOp {
   void run(const BagForward& call) const {
     const cuda::Ragged texts{call.texts.tokens, call.texts.offsets, call.tokens.numel(), call.B, 0,
                              call.words};
@@ -29,8 +29,8 @@ struct OnGpu : GpuOp {
 }  // namespace
 
 STABLE_TORCH_LIBRARY_IMPL(pyaan, CUDA, m) {
-  m.impl("bigram_bag", TORCH_BOX(&bigram_bag<OnGpu>));
-  m.impl("bigram_bag_backward", TORCH_BOX(&bigram_bag_backward<OnGpu>));
+  m.impl("bigram_bag", TORCH_BOX(&bigram_bag<BagOnGpu>));
+  m.impl("bigram_bag_backward", TORCH_BOX(&bigram_bag_backward<BagOnGpu>));
 }
 
 }  // namespace pyaan::ops::gpu

@@ -6,7 +6,7 @@ namespace pyaan::ops {
 namespace {
 
 template <class T>
-struct OnCpu : CpuOp {
+struct PoolOnCpu : CpuOp {
   void run(const PoolForward& call) const {
     T* pooled = output<T>(call.pooled);
     for_documents(call, [&](const RatedSentences<T>& document, int64_t b, int64_t) {
@@ -48,8 +48,8 @@ struct OnCpu : CpuOp {
 }  // namespace
 
 STABLE_TORCH_LIBRARY_IMPL(pyaan, CPU, m) {
-  m.impl("relevance_pool", TORCH_BOX(&relevance_pool<OnCpu>));
-  m.impl("relevance_pool_backward", TORCH_BOX(&relevance_pool_backward<OnCpu>));
+  m.impl("relevance_pool", TORCH_BOX(&relevance_pool<PoolOnCpu>));
+  m.impl("relevance_pool_backward", TORCH_BOX(&relevance_pool_backward<PoolOnCpu>));
 }
 
 }  // namespace pyaan::ops

@@ -6,7 +6,7 @@ namespace pyaan::ops::gpu {
 namespace {
 
 template <class T>
-struct OnGpu : GpuOp {
+struct PoolOnGpu : GpuOp {
   void run(const PoolForward& call) const { checked(call).forward(stream, output<T>(call.pooled)); }
 
   void run(const PoolBackward& call) const {
@@ -24,8 +24,8 @@ struct OnGpu : GpuOp {
 }  // namespace
 
 STABLE_TORCH_LIBRARY_IMPL(pyaan, CUDA, m) {
-  m.impl("relevance_pool", TORCH_BOX(&relevance_pool<OnGpu>));
-  m.impl("relevance_pool_backward", TORCH_BOX(&relevance_pool_backward<OnGpu>));
+  m.impl("relevance_pool", TORCH_BOX(&relevance_pool<PoolOnGpu>));
+  m.impl("relevance_pool_backward", TORCH_BOX(&relevance_pool_backward<PoolOnGpu>));
 }
 
 }  // namespace pyaan::ops::gpu

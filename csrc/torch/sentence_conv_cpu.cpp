@@ -7,7 +7,7 @@ namespace pyaan::ops {
 namespace {
 
 template <class T>
-struct OnCpu : CpuOp {
+struct ConvOnCpu : CpuOp {
   void run(const ConvForward& call) const {
     const ConvResult<T> result{
         input<T>(call.target),         input<T>(call.decoder_bias), output<T>(call.sentences),
@@ -73,8 +73,8 @@ struct OnCpu : CpuOp {
 }  // namespace
 
 STABLE_TORCH_LIBRARY_IMPL(pyaan, CPU, m) {
-  m.impl("sentence_conv", TORCH_BOX(&sentence_conv<OnCpu>));
-  m.impl("sentence_conv_backward", TORCH_BOX(&sentence_conv_backward<OnCpu>));
+  m.impl("sentence_conv", TORCH_BOX(&sentence_conv<ConvOnCpu>));
+  m.impl("sentence_conv_backward", TORCH_BOX(&sentence_conv_backward<ConvOnCpu>));
 }
 
 }  // namespace pyaan::ops

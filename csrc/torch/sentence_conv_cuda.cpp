@@ -81,7 +81,7 @@ Tensor decoder_backward(const Stages<T>& stages, const cuda::ConvHidden<T>& hidd
 }
 
 template <class T>
-struct OnGpu : GpuOp {
+struct ConvOnGpu : GpuOp {
   void run(const ConvForward& call) const {
     const Stages<T> stages(stream, call);
     double* partials = output<double>(stages.partials);
@@ -135,8 +135,8 @@ struct OnGpu : GpuOp {
 }  // namespace
 
 STABLE_TORCH_LIBRARY_IMPL(pyaan, CUDA, m) {
-  m.impl("sentence_conv", TORCH_BOX(&sentence_conv<OnGpu>));
-  m.impl("sentence_conv_backward", TORCH_BOX(&sentence_conv_backward<OnGpu>));
+  m.impl("sentence_conv", TORCH_BOX(&sentence_conv<ConvOnGpu>));
+  m.impl("sentence_conv_backward", TORCH_BOX(&sentence_conv_backward<ConvOnGpu>));
 }
 
 }  // namespace pyaan::ops::gpu

@@ -6,7 +6,7 @@ namespace pyaan::ops {
 namespace {
 
 template <class T>
-struct OnCpu : CpuOp {
+struct AdamOnCpu : CpuOp {
   void run(const AdamUpdate& call) const {
     check_ids("rows", call.rows, 0, call.V);
     if (call.D == 0) return;
@@ -18,6 +18,6 @@ struct OnCpu : CpuOp {
 
 }  // namespace
 
-STABLE_TORCH_LIBRARY_IMPL(pyaan, CPU, m) { m.impl("sparse_adam", TORCH_BOX(&sparse_adam<OnCpu>)); }
+STABLE_TORCH_LIBRARY_IMPL(pyaan, CPU, m) { m.impl("sparse_adam", TORCH_BOX(&sparse_adam<AdamOnCpu>)); }
 
 }  // namespace pyaan::ops

@@ -6,7 +6,7 @@ namespace pyaan::ops::gpu {
 namespace {
 
 template <class T>
-struct OnGpu : GpuOp {
+struct AdamOnGpu : GpuOp {
   void run(const AdamUpdate& call) const {
     cuda::check_ids(stream, input<int64_t>(call.rows), call.N, 0, call.V);
     const int64_t count = std::min(call.N, call.V);
@@ -21,6 +21,6 @@ struct OnGpu : GpuOp {
 
 }  // namespace
 
-STABLE_TORCH_LIBRARY_IMPL(pyaan, CUDA, m) { m.impl("sparse_adam", TORCH_BOX(&sparse_adam<OnGpu>)); }
+STABLE_TORCH_LIBRARY_IMPL(pyaan, CUDA, m) { m.impl("sparse_adam", TORCH_BOX(&sparse_adam<AdamOnGpu>)); }
 
 }  // namespace pyaan::ops::gpu

@@ -30,6 +30,7 @@ COMMANDS = [
     "export",
     "info",
 ]
+_PACKAGE_OF = {"backports": "backports.zstd"}
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
@@ -106,7 +107,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         _tell(f"error: out of memory{_address_limit()}")
     except ModuleNotFoundError as error:
-        _tell(f"error: this needs a package that is not installed: {error}")
+        _tell(f"error: {_missing(error)}")
     except ImportError as error:
         if not _address_limit():
             raise
@@ -127,6 +128,13 @@ def _run(args: argparse.Namespace) -> int:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+def _missing(error: ModuleNotFoundError) -> str:
+    if not error.name:
+        return str(error)
+    module = error.name.partition(".")[0]
+    return f"this needs a package that is not installed: pip install {_PACKAGE_OF.get(module, module)}"
 
 
 def _address_limit() -> str:

@@ -5,6 +5,7 @@ With a usable GPU, it also checks each op there against the CPU, and fails if on
 
 import argparse
 import platform
+from importlib.util import find_spec
 
 import pyaan
 from pyaan import _core
@@ -17,13 +18,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import torch
-
     _show("pyaan", pyaan.__version__)
     _show("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
-    _show("torch", torch.__version__)
     _show("CPU kernels", f"{_core.active_isa()} (this CPU can run {', '.join(_core.available_isas())})")
     _show("CPU threads", str(machine.usable_cpus()))
+    if not (find_spec("torch") and find_spec("pyaan._ops")):
+        _show("torch ops", "not built, or torch is not installed: the AAN predicts, but cannot be trained")
+        return
+    import torch
+
+    _show("torch", torch.__version__)
     _show("CUDA kernels", devices.cuda_build() or "not built")
     if problems := devices.cuda_problems():
         _show("GPU", f"unusable: {'; '.join(problems)}")

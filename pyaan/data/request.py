@@ -1,7 +1,9 @@
 """What every reader is asked for and what it yields."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from itertools import chain
 from typing import Any
 
@@ -13,7 +15,8 @@ from pyaan.errors import DataError, MissingColumnError
 from pyaan.runtime.messages import listed, quoted, warn
 
 CHUNK_BYTES = 8 << 20
-LARGE_BYTES = 6 << 20  # From this size, Arrow's parsers make up for the time of their import.
+# From this size, Arrow's parsers make up for the time of their import. The small install lacks them.
+LARGE_BYTES = 6 << 20 if find_spec("pyarrow") else sys.maxsize
 Cells = Sequence[Any] | Column
 
 

@@ -10,7 +10,9 @@ from torch import Tensor
 
 _PATH = Path(__file__).parent.parent / "_ops.abi3.so"
 if not _PATH.exists():
-    raise ImportError(f"pyaan's op library is not built ({_PATH}): run `pip install .`")
+    raise ModuleNotFoundError(
+        "pyaan was built without its torch ops: run `pip install .` without PYAAN_OPS=0"
+    )
 torch.ops.load_library(str(_PATH))
 
 native = torch.ops.pyaan

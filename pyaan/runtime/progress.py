@@ -2,6 +2,7 @@
 
 import sys
 import time
+from importlib.util import find_spec
 from typing import Any
 
 from pyaan.runtime import distributed
@@ -46,6 +47,9 @@ class Progress:
         """Reports how much is done in all, with figures such as `loss=` to show beside the bar."""
         if self._bar is None:
             if not self._enabled or time.monotonic() - self._started < _DELAY_SECONDS:
+                return
+            if not find_spec("tqdm"):  # The small install lacks it.
+                self._enabled = False
                 return
             from tqdm import tqdm
 

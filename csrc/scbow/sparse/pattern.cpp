@@ -16,7 +16,7 @@ struct Tie {
   float weight;
 };
 
-struct alignas(32) Tally {
+struct alignas(32) RowTies {
   Tie current;    // The label in hand, and its tie so far.
   float weakest;  // Of those kept, once there is no more room.
   uint32_t start;
@@ -48,7 +48,7 @@ std::vector<Use> uses_by_label(const Examples& examples, const Targets& targets)
 }
 
 // Gives each row room for as many ties as it can have, and returns the room in all.
-int64_t make_room(const Examples& examples, const Targets& targets, int32_t most, Tally* tallies) {
+int64_t make_room(const Examples& examples, const Targets& targets, int32_t most, RowTies* tallies) {
   const Buffer<int32_t> room(examples.table_rows());
   const int32_t* rows = examples.rows.data();
   run_team(examples.shards, [&](Team& team, int shard) {
@@ -68,7 +68,7 @@ int64_t make_room(const Examples& examples, const Targets& targets, int32_t most
   return total;
 }
 
-void offer_current(Tally& tally, Tie* entries) {
+void offer_current(RowTies& tally, Tie* entries) {
   if (!(tally.current.weight > tally.weakest)) return;
   Tie* heap = entries + tally.start;
   const int32_t size = tally.room;
@@ -88,7 +88,7 @@ void offer_current(Tally& tally, Tie* entries) {
   tally.weakest = heap->weight;
 }
 
-void gather_ties(const Examples& examples, const std::vector<Use>& uses, Tally* tallies, Tie* entries) {
+void gather_ties(const Examples& examples, const std::vector<Use>& uses, RowTies* tallies, Tie* entries) {
   const int32_t* rows = examples.rows.data();
   run_team(examples.shards, [&](Team& team, int shard) {
     for (size_t i = 0; i < uses.size(); ++i) {
@@ -102,7 +102,7 @@ void gather_ties(const Examples& examples, const std::vector<Use>& uses, Tally* 
       const auto [text, label, tie] = uses[i];
       const Range own = examples.of(text, shard);
       for (int64_t at = own.begin; at < own.end; ++at) {
-        Tally& tally = tallies[rows[at]];
+        RowTies& tally = tallies[rows[at]];
         if (tally.current.label != label) {
           offer_current(tally, entries);
           tally.current = {label, 0};
@@ -117,7 +117,7 @@ void gather_ties(const Examples& examples, const std::vector<Use>& uses, Tally* 
 }
 
 // The number of ties from which a row is full.
-int32_t fullness(const Buffer<Tally>& tallies, const PatternOptions& options) {
+int32_t fullness(const Buffer<RowTies>& tallies, const PatternOptions& options) {
   std::vector<int64_t> rows_with(options.most_ties + 1);
   for (int64_t row = 0; row < tallies.size(); ++row) ++rows_with[tallies[row].size];
   int32_t ties = options.most_ties;
@@ -133,7 +133,7 @@ void check_size(int64_t entries) {
 
 Pattern find_pattern(const Examples& examples, const Targets& targets, const PatternOptions& options) {
   const int64_t rows = examples.table_rows();
-  const Buffer<Tally> tallies(rows);
+  const Buffer<RowTies> tallies(rows);
   const int64_t room = make_room(examples, targets, options.most_ties, tallies.data());
   check_size(room);
   const Buffer<Tie> entries(room);
@@ -150,7 +150,7 @@ Pattern find_pattern(const Examples& examples, const Targets& targets, const Pat
   pattern.labels.resize(total);
   parallel_ranges(rows, 4096, examples.shards, [&](Range part, int) {
     for (int64_t row = part.begin; row < part.end; ++row) {
-      const Tally& tally = tallies[row];
+      const RowTies& tally = tallies[row];
       int32_t* labels = pattern.labels.data() + pattern.starts[row];
       if (tally.size >= full_from) {
         std::iota(labels, labels + targets.classes, 0);

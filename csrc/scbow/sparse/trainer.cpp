@@ -11,7 +11,7 @@ namespace pyaan {
 namespace {
 
 constexpr int64_t kBatch = 32;
-constexpr float kHingeGoal = 2, kDivergedLogit = 1e7f;  // As for the dense table.
+constexpr float kHingeGoal = 2, kDivergedScore = 1e7f;  // As for the dense table.
 
 struct Truth {
   const int32_t* labels;
@@ -138,7 +138,7 @@ void SparseTrainer::find_steps(int64_t text, float rate, Worker& worker, Verdict
   verdict.loss +=
       (options_.softmax ? softmax_slopes : hinge_slopes)(worker.scores, truth, options_, verdict.steps);
   for (int64_t i = 0; i < truth.count; ++i) {
-    if (!(std::abs(worker.scores.of(truth.labels[i])) < kDivergedLogit)) verdict.loss = HUGE_VAL;
+    if (!(std::abs(worker.scores.of(truth.labels[i])) < kDivergedScore)) verdict.loss = HUGE_VAL;
   }
   const float factor = -scale * std::min(rate * targets_.weight(text), options_.highest_rate);
   for (Scored& step : verdict.steps) step.score *= factor;
