@@ -1,12 +1,11 @@
 """The Python half of tools/release-check: run by each environment that pyaan was installed into.
 
-check_install.py requirements     print what pyaan needs besides torch
+check_install.py oldest           print the oldest releases that pyaan says it works with, torch aside
 check_install.py train FOLDER     save both models and their predictions
-check_install.py score FOLDER     without torch: reproduce those predictions, and train SCBow
+check_install.py score FOLDER     with NumPy alone: reproduce those predictions, and train SCBow
 """
 
 import importlib.metadata
-import importlib.util
 import re
 import sys
 from pathlib import Path
@@ -15,20 +14,21 @@ import numpy as np
 
 import pyaan
 from pyaan.data import synthetic
-from pyaan.report import write_report
 
 REVIEWS = synthetic.reviews()
 REPORTS = synthetic.reports()
 TEXTS = {"scbow": REVIEWS.unseen["text"], "aan": REPORTS.test["text"]}
 
 
-def requirements():
+def oldest():
     for requirement in importlib.metadata.requires("pyaan"):
         if "extra ==" not in requirement and not re.match(r"torch\b", requirement):
-            print(requirement)
+            print(requirement.replace(">=", "=="))
 
 
 def train(folder):
+    from pyaan.report import write_report
+
     shipped = {file.name for file in importlib.metadata.files("pyaan")}
     missing = {"py.typed", "_core.pyi", "LICENSE"} - shipped
     assert not missing, f"the wheel lacks {missing}"
@@ -44,7 +44,8 @@ def train(folder):
 
 
 def score(folder):
-    assert importlib.util.find_spec("torch") is None, "this environment was meant to have no torch"
+    installed = {package.name for package in importlib.metadata.distributions()} - {"pip", "setuptools"}
+    assert installed == {"numpy", "pyaan"}, f"this environment has {installed}"
     for name, texts in TEXTS.items():
         probabilities = pyaan.load(Path(folder, f"{name}.pyaan")).predict_proba(texts)
         np.testing.assert_allclose(probabilities, np.load(Path(folder, f"{name}.npy")), atol=1e-6)
@@ -54,4 +55,4 @@ def score(folder):
 
 
 if __name__ == "__main__":
-    {"requirements": requirements, "train": train, "score": score}[sys.argv[1]](*sys.argv[2:])
+    {"oldest": oldest, "train": train, "score": score}[sys.argv[1]](*sys.argv[2:])
