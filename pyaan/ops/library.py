@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from importlib.util import find_spec
 from typing import Any, NoReturn, TypeVar
 
 import torch
 from torch import Tensor
 
-_PATH = Path(__file__).parent.parent / "_ops.abi3.so"
-if not _PATH.exists():
+_LIBRARY = find_spec("pyaan._ops")  # Its file's ending depends on the Python that built it.
+if _LIBRARY is None:
     raise ModuleNotFoundError(
         "pyaan was built without its torch ops: run `pip install .` without PYAAN_OPS=0"
     )
-torch.ops.load_library(str(_PATH))
+torch.ops.load_library(_LIBRARY.origin)
 
 native = torch.ops.pyaan
 
