@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <memory>
 #include <stdexcept>
 
@@ -61,13 +62,6 @@ class Best {
   std::vector<Candidate> heap_;
 };
 
-template <class Body>
-void for_each_block(int64_t texts, int threads, Body body) {
-  parallel_for((texts + kTextsPerTask - 1) / kTextsPerTask, threads, [&](int64_t task, int) {
-    body(task * kTextsPerTask, std::min(texts, (task + 1) * kTextsPerTask));
-  });
-}
-
 void check_k(int64_t k, int64_t labels) {
   if (k < 1 || k > labels) throw std::invalid_argument("k must be between 1 and the number of labels");
 }
@@ -92,9 +86,12 @@ float step_value(float logit) {
 
 // Each fork waits for the one above, so this keeps its chain of additions short.
 float dot(const float* a, const float* b, int64_t width) {
-  using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+  using Four = float __attribute__((vector_size(16)));
   const auto product = [&](int64_t column) {
-    return *reinterpret_cast<const Four*>(a + column) * *reinterpret_cast<const Four*>(b + column);
+    Four left, right;  // The rows need not be aligned.
+    std::memcpy(&left, a + column, sizeof left);
+    std::memcpy(&right, b + column, sizeof right);
+    return left * right;
   };
   Four sums = {};
   int64_t column = 0;
@@ -113,9 +110,9 @@ void stepped_sigmoid(const float* logits, int64_t count, float* probabilities) {
 
 void stepped_sigmoid_top(const float* logits, int64_t texts, int64_t labels, TopLabels top, int threads) {
   check_k(top.k, labels);
-  for_each_block(texts, threads, [&](int64_t begin, int64_t end) {
+  parallel_ranges(texts, kTextsPerTask, threads, [&](Range range, int) {
     Best best(top.k);
-    for (int64_t text = begin; text < end; ++text) {
+    for (int64_t text = range.begin; text < range.end; ++text) {
       for (int32_t label = 0; label < labels; ++label) {
         best.offer({step_value(logits[text * labels + label]), label});
       }
@@ -161,9 +158,9 @@ std::vector<int> LabelTree::turns(int32_t label) const {
 
 void LabelTree::probabilities(const float* logits, int64_t texts, float* probabilities, int threads) const {
   const int64_t count = labels();
-  for_each_block(texts, threads, [&](int64_t begin, int64_t end) {
+  parallel_ranges(texts, kTextsPerTask, threads, [&](Range range, int) {
     std::vector<float> reach(2 * count - 1, 1.f);
-    for (int64_t text = begin; text < end; ++text) {
+    for (int64_t text = range.begin; text < range.end; ++text) {
       for (int64_t fork = count - 2; fork >= 0; --fork) {
         const float right = sigmoid(logits[text * count + fork]);
         reach[forks_[fork].left] = reach[count + fork] * (1 - right + kForkFloor);
@@ -201,10 +198,10 @@ void LabelTree::search(const float* score, int64_t width, const float* output, C
 void LabelTree::top(const float* scores, int64_t texts, int64_t width, const float* output, TopLabels top,
                     int threads) const {
   check_k(top.k, labels());
-  for_each_block(texts, threads, [&](int64_t begin, int64_t end) {
+  parallel_ranges(texts, kTextsPerTask, threads, [&](Range range, int) {
     Best best(top.k);
     std::vector<Candidate> pending(labels());
-    for (int64_t text = begin; text < end; ++text) {
+    for (int64_t text = range.begin; text < range.end; ++text) {
       search(scores + text * width, width, output, pending.data(), best);
       best.move_to(top, text);
     }
