@@ -52,6 +52,16 @@ def table_gradient(table: Tensor, rows: Tensor, values: Tensor, sparse: bool) ->
     return torch.sparse_coo_tensor(rows[None], values, table.shape, check_invariants=False)
 
 
+def checked(name: str, op: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls the op. Recent releases of torch turn the ValueError of its checks into a RuntimeError."""
+    try:
+        return op(*arguments)
+    except RuntimeError as error:
+        if str(error).startswith(f"{name}: "):
+            raise ValueError(str(error)) from None
+        raise
+
+
 def differentiable(name: str, save: Callable[..., None], backward: Callable[..., Any]) -> Callable[..., Any]:
     """Registers an op's gradient, and returns the way to call the op."""
     op = getattr(native, name).default
@@ -74,7 +84,9 @@ def differentiable(name: str, save: Callable[..., None], backward: Callable[...,
             return backward(ctx, *gradients)
 
     def call(*arguments: Any) -> Any:
-        return (ForTransforms.apply if torch._C._are_functorch_transforms_active() else op)(*arguments)
+        return checked(
+            name, ForTransforms.apply if torch._C._are_functorch_transforms_active() else op, *arguments
+        )
 
     return call
 

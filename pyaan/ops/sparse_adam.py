@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
-from pyaan.ops.library import native
+from pyaan.ops.library import checked, native
 
 
 class SparseAdam(torch.optim.Optimizer):
@@ -51,7 +51,9 @@ class SparseAdam(torch.optim.Optimizer):
         step = state["step"] + 1
         beta1, beta2 = group["betas"]
         width = math.prod(table.shape[1:])
-        native.sparse_adam.default(
+        checked(
+            "sparse_adam",
+            native.sparse_adam.default,
             table.detach().view(-1, width),
             state["exp_avg"].view(-1, width),
             state["exp_avg_sq"].view(-1, width),

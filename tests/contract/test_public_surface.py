@@ -65,7 +65,9 @@ def surface():
     for module in map(importlib.import_module, MODULES):
         for export in module.__all__:
             value, name = getattr(module, export), f"{module.__name__}.{export}"
-            has_arguments = is_ours(value) or is_ours(getattr(value, "__init__", None))
+            has_arguments = (
+                is_ours(value) or is_ours(getattr(value, "__init__", None)) or dataclasses.is_dataclass(value)
+            )
             yield name + (arguments(value) if has_arguments and export != "Model" else "")
             if inspect.isclass(value):
                 yield from methods(name, value)

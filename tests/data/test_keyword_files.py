@@ -50,7 +50,7 @@ def test_keywords_are_read_from_a_workbook(tmp_path):
         ('{"food": []}', "no keywords for 'food'"),
         ('{"food": [1]}', "keyword 1 of 'food' is not a string"),
         ('["soup"]', "must hold an object"),
-        ('{"food":\n["soup",]}', "line 2, column 9: not valid JSON"),
+        ('{"food":\n["soup",]}', "line 2, column [89]: not valid JSON"),
         ("food,soup\nwaiter\n", "line 2: expected an aspect and then a keyword"),
     ],
 )

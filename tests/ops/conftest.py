@@ -10,7 +10,7 @@ INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
 def instruction_set(request):
     try:
         previous = native._use_instruction_set(INSTRUCTION_SETS.index(request.param))
-    except ValueError:
+    except (ValueError, RuntimeError):  # by torch's release
         pytest.skip(f"this CPU has no {request.param}")
     yield
     native._use_instruction_set(previous)

@@ -49,7 +49,7 @@ def test_the_update_follows_the_reference(instruction_set, set_threads, count, w
 
 def test_a_row_outside_the_table_changes_nothing():
     state = [torch.ones(3, 2) for _ in range(3)]
-    with pytest.raises(ValueError, match=r"sparse_adam: rows\[1\] = 3 is outside \[0, 3\)"):
+    with pytest.raises((ValueError, RuntimeError), match=r"sparse_adam: rows\[1\] = 3 is outside \[0, 3\)"):
         native.sparse_adam(*state, torch.tensor([0, 3]), torch.ones(2, 2), torch.tensor(0.1), 0.9, 0.9, 1e-8)
     assert all(tensor.eq(1).all() for tensor in state)
 
