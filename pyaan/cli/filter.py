@@ -16,8 +16,9 @@ import pyaan
 from pyaan.base.model import Model
 from pyaan.cli import options
 from pyaan.data.dataset import alternatives
+from pyaan.data.files import with_options
 from pyaan.data.labels import LabelMatcher
-from pyaan.data.names import named
+from pyaan.data.names import header_key, named
 from pyaan.data.paths import expand_paths
 from pyaan.data.request import Request
 from pyaan.errors import SettingsError
@@ -51,12 +52,11 @@ def run(args: argparse.Namespace) -> int:
     model._check_aspect(args.aspect)
     rule = Rule(model, _code(model, args.score), args.aspect, args.above, args.below, args.add, args.skip_bad)
     texts, usual_texts = alternatives(named(model._text_names(args.text)), "text")
-    if args.add and any(f"{name}.".startswith(f"{args.add}.") for name in usual_texts or texts):
+    keys = [header_key(name) for name in (*usual_texts, *texts)]
+    if args.add and any(f"{key}.".startswith(f"{header_key(args.add)}.") for key in keys):
         raise SettingsError(f"--add {args.add} would replace the texts")
     given = options.data_files(args, args.model)  # only to check the options
-    delimiter = given.delimiter or ("\t" if given.format == "tsv" else None)
-    prefix = "" if given.format == "lines" else given.label_prefix
-    request = Request("", texts, usual_texts=usual_texts, delimiter=delimiter, label_prefix=prefix)
+    request = with_options(Request("", texts, usual_texts=usual_texts), given)
 
     folder = Path(args.output).expanduser()
     files = without_own_outputs(list(dict.fromkeys(expand_paths(args.data))), folder)
@@ -66,7 +66,11 @@ def run(args: argparse.Namespace) -> int:
         "MODEL": ledger.checksum(path),
         "--score": str(model.classes_[rule.code]),
         "--text": listed(usual_texts or texts),
-        **{f"--{name}": getattr(args, name) for name in ("above", "below", "add", "aspect")},
+        "--label-prefix": given.label_prefix,
+        **{
+            f"--{name}": getattr(args, name)
+            for name in ("above", "below", "add", "aspect", "format", "delimiter")
+        },
     }
     with ledger.open_ledger(folder, settings) as book:
         outcome = filter_corpus(

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyaan import _core
 from pyaan.data.columns import Column, ColumnEncoder
-from pyaan.data.files import Files, read_files, stored_size
+from pyaan.data.files import Files, is_on_disk, read_files
 from pyaan.data.label_cells import LabelEncoder, rows_of_matrix
 from pyaan.data.memory import as_list, read_memory
 from pyaan.data.names import Name, Named, Names, checked_names, is_name, named
@@ -53,10 +53,8 @@ class Dataset:
         labels, usual_labels = alternatives(named.pop("label", Named(())), "label")
         others = (*(column.names[0] for column in named.values()), *keep)
         self._request = Request(self.name, texts, labels, others, usual_texts, usual_labels)
-        #: Bytes on disk, as stored; None for pipes and data in memory.
-        self.size = stored_size(data) if is_file else None
         #: Whether `chunks` can be called again: not so for pipes and generators.
-        self.repeatable = self.size is not None if is_file else not _is_one_shot(data)
+        self.repeatable = is_on_disk(data) if is_file else not _is_one_shot(data)
 
     def chunks(self) -> Iterator[Chunk]:
         """One pass over every row, in order."""

@@ -32,7 +32,7 @@ class Block:
 
 
 def read_blocks(stream: ByteStream, encoding: str | None) -> Iterator[Block]:
-    """Without `encoding`, the first line that is more than ASCII decides it."""
+    """Without `encoding`, the first block that is more than ASCII decides it."""
     encoding = encoding_at_start(stream, encoding)
     recoded = encoding not in (None, "utf-8")
     line, replaced, first_replaced_line = 1, 0, 0
@@ -40,7 +40,7 @@ def read_blocks(stream: ByteStream, encoding: str | None) -> Iterator[Block]:
         for data in _whole_lines(stream, encoding if recoded else None):
             if not recoded and not data.isascii():
                 bad = _first_bad_line(data)
-                if encoding is None and bad is not None and data[:bad].isascii():
+                if encoding is None and bad is not None and data[:bad].isascii() and not _mostly_utf8(data):
                     place = f"{stream.name}, line {line + count_lines(data[:bad]):,}"
                     encoding = _detect(bytes(data[bad : bad + 4096]), ["cp1252"], place)
                 encoding = encoding or "utf-8"
@@ -138,6 +138,12 @@ def _whole_lines(stream: ByteStream, recode_from: str | None) -> Iterator[bytear
         if cut:
             del data[cut:]
             yield data
+
+
+def _mostly_utf8(data: bytearray) -> bool:
+    """Whether the valid characters beyond ASCII outnumber the bad bytes."""
+    valid = data.decode(errors="ignore")
+    return len(valid) - len(valid.encode("ascii", "ignore")) > len(data) - len(valid.encode())
 
 
 def _first_bad_line(data: bytearray) -> int | None:

@@ -92,14 +92,18 @@ class Files:
         return f"Files({', '.join(map(repr, self.paths))})"
 
 
-def read_files(files: Files, request: Request, encoding: str | None) -> Iterator[RawChunk]:
-    request = replace(
+def with_options(request: Request, files: Files) -> Request:
+    return replace(
         request,
         delimiter=files.delimiter or ("\t" if files.format == "tsv" else None),
         sheet=files.sheet,
         label_prefix="" if files.format == "lines" else files.label_prefix,
         label_separator=files.label_separator,
     )
+
+
+def read_files(files: Files, request: Request, encoding: str | None) -> Iterator[RawChunk]:
+    request = with_options(request, files)
     for folder in files._folders if request.labels else ():
         warn_of_mixed_sets(folder, [path for path in files.paths if path.startswith(folder)])
     for path in files.paths:
@@ -110,11 +114,9 @@ def read_files(files: Files, request: Request, encoding: str | None) -> Iterator
             )
 
 
-def stored_size(files: Files) -> int | None:
-    """The files' total size on disk, or None if one is a pipe."""
-    if all(path != "-" and os.path.isfile(path) for path in files.paths):
-        return sum(map(os.path.getsize, files.paths))
-    return None
+def is_on_disk(files: Files) -> bool:
+    """Whether none is a pipe."""
+    return all(path != "-" and os.path.isfile(path) for path in files.paths)
 
 
 def format_by_name(path: str) -> str | None:

@@ -53,7 +53,7 @@ def filter_corpus(
     """A shard that fails is logged as an error, and the others go on."""
     outcome, waiting = Outcome(), []
     for file in files:
-        if entry := _finished(file, folder, ledger):
+        if entry := _finished(file, folder, ledger, reading.encoding):
             outcome.earlier.append(entry)
         else:
             waiting.append(file)
@@ -69,10 +69,10 @@ def filter_corpus(
         target.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(target, inputs) as output:
             filter_shard(file.path, output, reading, sieve)
-            entry = Entry(file.relative, os.path.abspath(file.path), stamp, sieve.read, sieve.kept, sieve.bad)
-            target.unlink(
-                missing_ok=True
-            )  # The entry must not vouch for an output of the input's old content.
+            source = os.path.abspath(file.path)
+            entry = Entry(file.relative, source, stamp, reading.encoding, sieve.read, sieve.kept, sieve.bad)
+            # The entry must not vouch for an output of the input's old content.
+            target.unlink(missing_ok=True)
             ledger.note(entry)
         if sieve.bad:
             warn(f"skipped {counted(sieve.bad, 'bad line')} of {file.path}. The first: {sieve.first_bad}")
@@ -106,11 +106,12 @@ def filter_corpus(
     return outcome
 
 
-def _finished(file: InputFile, folder: Path, ledger: Ledger) -> Entry | None:
+def _finished(file: InputFile, folder: Path, ledger: Ledger, encoding: str | None) -> Entry | None:
     """Raises rather than replace a file that is not this input's own earlier output."""
     entry, target = ledger.done.get(file.relative), folder / file.relative
     if entry and entry.fingerprint == fingerprint(file.path):
-        return entry
+        # One that needed no encoding stays when another shard is retried with one.
+        return entry if entry.encoding == encoding or not (entry.encoding or entry.bad) else None
     if entry and entry.source != os.path.abspath(file.path):
         raise FileError(f"{target} was made from {entry.source}, not from {file.path}: give another folder")
     if not entry and target.exists():

@@ -23,6 +23,7 @@ class Entry(NamedTuple):
     relative: str
     source: str
     fingerprint: str
+    encoding: str | None  # as named
     read: int
     kept: int
     bad: int

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 
 from pyaan.data.readers.arrow import read_arrays, reporting_damage
 from pyaan.data.request import Request
+from pyaan.errors import DataError
 from pyaan.filtering.sieve import Sieve
 
 _BATCH_BYTES, _ROW_GROUP_BYTES = 4 << 20, 64 << 20
@@ -18,6 +19,8 @@ def sift(file: Any, output: Any, request: Request, sieve: Sieve) -> None:
         source = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
     schema, add = source.schema_arrow, sieve.rule.add
     request = request.fitted(schema.names)
+    if add in (schema.names[i] for i, _ in request.places):
+        raise DataError(f"--add {add} would replace the texts of {request.where}")
     if add:
         place, field = schema.get_field_index(add), pa.field(add, pa.float64())
         schema = schema.append(field) if place < 0 else schema.set(place, field)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, BinaryIO, NamedTuple
 
 from pyaan.data.files import FORMATS, binary_format, format_by_name, text_format
+from pyaan.data.readers.csv import rows_end_in_cr
 from pyaan.data.request import Request
 from pyaan.data.streams import ArchiveError, ByteStream, compression_of, open_stream, unpacking
 from pyaan.errors import DataError
@@ -64,6 +65,8 @@ def _sift(stream: ByteStream, output: Any, reading: Reading, sieve: Sieve) -> No
         return
     format = reading.format or text_format(head, format, request)
     logger.info("reading %s as %s", stream.name, format)
+    if FORMATS[format].reader == "csv" and rows_end_in_cr(bytearray(head)):
+        file.end_lines_in_cr()
     output.write(file.mark)
     for kept in _SIFTERS[FORMATS[format].reader](file, request, sieve):
         output.write(file.as_stored(kept))

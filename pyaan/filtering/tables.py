@@ -73,6 +73,8 @@ def sift(file: TextFile, request: Request, sieve: Sieve) -> Iterator[bytes]:
     table, add = _Rows(file, request, sieve), sieve.rule.add
     header, request, top = table.header, table.request, table.stored(range(1, table.header.end + 1))
     place = header.cells.index(add) if add in header.cells else len(header.cells)
+    if place in (i for i, _ in request.places):
+        raise DataError(f"--add {add} would replace the texts of {request.where}")
     is_new, has_names = place == len(header.cells), isinstance(header.cells[0], str)
     yield _extended(top, add, header) if add and is_new and has_names else top
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.data.decoding import MAX_LINE_BYTES, encoding_at_start
-from pyaan.data.readers.csv import rows_end_in_cr
 from pyaan.data.streams import ByteStream
 from pyaan.errors import DataError
 
@@ -53,10 +52,14 @@ class TextFile:
         pieces = self._utf8_pieces()
         #: The start of the text.
         self.head = next(pieces, b"")
-        self._ends_lines_in_cr = rows_end_in_cr(bytearray(self.head[: 1 << 16]))
         self._pieces: Iterator[bytes] = chain([self.head], pieces)
-        if self._ends_lines_in_cr:
-            self.head = self.head.translate(_SWAP_CR_AND_LF)
+        self._ends_lines_in_cr = False
+        if b"\n" not in self.head and b"\r" in self.head:
+            self.end_lines_in_cr()
+
+    def end_lines_in_cr(self) -> None:
+        if not self._ends_lines_in_cr:
+            self._ends_lines_in_cr, self.head = True, self.head.translate(_SWAP_CR_AND_LF)
             self._pieces = (piece.translate(_SWAP_CR_AND_LF) for piece in self._pieces)
 
     def blocks(self) -> Iterator[Lines]:

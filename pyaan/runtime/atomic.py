@@ -119,12 +119,13 @@ def _stream(path: PathName) -> int | str | None:
     path = link = os.path.expanduser(path)
     if not os.path.exists(path):
         return None
-    while os.path.islink(link):
+    while True:
         folder, name = os.path.split(link)
-        if os.path.realpath(folder) == os.path.realpath("/dev/fd"):
+        if name.isdigit() and os.path.realpath(folder) == os.path.realpath("/dev/fd"):
             return int(name)
+        if not os.path.islink(link):
+            return None if os.path.isfile(path) or os.path.isdir(path) else path
         link = os.path.join(folder, os.readlink(link))
-    return None if os.path.isfile(path) or os.path.isdir(path) else path
 
 
 def _target(path: PathName) -> str:

@@ -37,12 +37,15 @@ def printable_json(text: str) -> str:
     )
 
 
-def quoted(value: object, width: int = 40) -> str:
+def quoted(value: object) -> str:
     """A value's repr, cut short: a cell can hold a whole document."""
     if isinstance(value, str):
-        return repr(value if len(value) <= width else value[:width] + "...")
-    text = repr(value)
-    return text if len(text) <= width else text[:width] + "..."
+        return repr(_cut(value))
+    return _cut(repr(value))
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= 40 else text[:40] + "..."
 
 
 def listed(values: Iterable[object], limit: int = 12) -> str:

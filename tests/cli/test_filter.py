@@ -273,12 +273,13 @@ def test_skipping_does_not_hide_a_wrong_field(run):
 
 
 def test_a_cut_archive_is_named_with_its_line(run):
-    whole = gzip.compress(b"".join(json_lines(RECORDS * 20)), 1)
+    whole = gzip.compress(b"".join(json_lines(RECORDS * 200)), 1)
     Path("in/cut.jsonl.gz").write_bytes(cut := whole[: len(whole) // 2])
     printed = run("--skip-bad", status=1)
     assert "in/cut.jsonl.gz is a truncated" in printed and outputs() == []
     line = int(printed.partition("near line ")[2].partition(")")[0].replace(",", ""))
-    assert -60 < line - zlib.decompressobj(31).decompress(cut).count(b"\n") <= 1
+    buffered_lines = io.DEFAULT_BUFFER_SIZE // 136
+    assert -buffered_lines < line - zlib.decompressobj(31).decompress(cut).count(b"\n") <= 1
 
 
 def test_a_second_run_does_only_what_is_missing_or_changed(run, model):
@@ -303,11 +304,35 @@ def test_it_resumes_only_the_same_job(run):
     assert "another --above (0.5)" in run(bounds=("--above", "0.6"), status=1)
     assert "another --score" in run(label="negative", status=1)
     assert "another --add (none)" in run("--add", "p", status=1)
+    assert "another --format (none)" in run("--format", "lines", status=1)
     assert "not from other/a.jsonl" in run(data="other", status=1)
     with open("out/.pyaan-filter") as ledger:
         fcntl.flock(ledger, fcntl.LOCK_EX)
         assert "another 'pyaan filter'" in run(status=1)
     assert read("out/a.jsonl") == before
+
+
+def test_another_encoding_redoes_only_the_shards_that_needed_one(run):
+    write("in/a.txt", [b"superb\n"])
+    write("in/b.txt", [b"superb caf\xe9\n"])
+    run(status=1)
+    assert "1 file done before" in run("--encoding", "cp1251")
+    assert "1 file done before" in run("--encoding", "cp1252")
+    assert "2 files done before" in run("--encoding", "cp1252")
+
+
+def test_a_stray_cr_in_plain_lines_ends_no_line(run):
+    write("in/a.txt", [b'superb\r 5" screen\nterrible\nsuperb\nterrible\n'])
+    assert "read 4 records" in run()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_add_does_not_replace_texts_that_are_named_by_number(run, name):
+    if name.endswith("csv"):
+        write("in/a.csv", [b"body,id\nsuperb,1\n"])
+    else:
+        pq.write_table(pa.table({"body": ["superb"], "id": [1]}), "in/a.parquet")
+    assert "replace the texts" in run("--text", "0", "--text", "id", "--add", "body", status=1)
 
 
 def test_it_replaces_no_input_and_no_strangers_file(run):
@@ -335,6 +360,7 @@ def test_it_replaces_no_input_and_no_strangers_file(run):
         ({"bounds": ("--below", "nan")}, "from 0 to 1"),
         ({"bounds": ("--above", "0.9", "--below", "0.1")}, "both"),
         ({"bounds": ("--add", "text")}, "replace the texts"),
+        ({"bounds": ("--add", "Text")}, "replace the texts"),
         ({"label": "good"}, "no label 'good'"),
         ({"data": "-"}, "must be a file"),
         ({"output": "model"}, "not a folder"),

@@ -68,7 +68,9 @@ def test_a_partitioned_data_set_gives_the_columns_in_its_paths(tmp_path):
     (tmp_path / "label=7").mkdir()
     (tmp_path / "label=7/a.jsonl").write_text('{"text": "a"}\n')
     (tmp_path / "label=7/b.csv").write_text("text,label\nb,own\n")
-    assert read(tmp_path / "label=7") == [("a", 7), ("b", "own")]
+    (tmp_path / "label=7/c.txt").write_text("c\n")
+    (tmp_path / "label=7/d.txt").write_text("__label__own d\n")
+    assert read(tmp_path / "label=7") == [("a", 7), ("b", "own"), ("c", 7), ("d", "own")]
 
 
 def test_a_zip_archive_is_read_as_a_folder_is(tmp_path):

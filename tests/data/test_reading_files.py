@@ -246,6 +246,13 @@ def test_mostly_valid_utf8_stays_utf8_and_its_bad_bytes_are_counted(save):
         assert read(path) == [("déjà vu", "a"), ("caf\ufffd \ufffd", "b")]
 
 
+@pytest.mark.parametrize("stray", [b"\x92", b"\xe2\x80"])
+def test_a_stray_byte_ahead_of_valid_utf8_does_not_decide_the_encoding(save, stray):
+    path = save(b"__label__a it" + stray + b"s\n" + "__label__b déjà vu\n".encode() * 5, "data.txt")
+    with pytest.warns(PyaanWarning, match=r"UTF-8 but for"):
+        assert read(path)[:2] == [("it\ufffds", "a"), ("déjà vu", "b")]
+
+
 @pytest.mark.parametrize("size", [64, 1 << 20])
 def test_the_first_line_beyond_ascii_decides_the_encoding_however_late_it_comes(save, monkeypatch, size):
     monkeypatch.setattr(rows, "CHUNK_BYTES", size)

@@ -28,6 +28,8 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
         }
         for name in request.columns:
             cells[name] = Column(offsets, codes, values) if header_key(name) == "label" else texts.tolist()
+        if labels or len(codes):  # As in a table, the file's own labels win over its folder's.
+            cells |= {name: Column(offsets, codes, values) for name in cells if header_key(name) == "label"}
         if not labels and request.labels:
             _warn_of_glued_words(values, request)
         lines, labels = lines + len(starts), labels + len(codes)
