@@ -64,6 +64,7 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
         with threadpool_limits(1, "blas"):
             model = train_aan(data, labels, **options)
         model = copy.copy(model)  # folded anew without that limit, as it will be when loaded
+        model.threads = options.get("threads")
     else:
         from pyaan.scbow.train import train_scbow
 

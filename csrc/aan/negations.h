@@ -11,7 +11,7 @@ namespace pyaan {
 class Negations {
  public:
   // The groups of phrases, as pyaan/aan/reading.py lists them.
-  enum Kind : int32_t { kBefore, kAfter, kBeside, kUntil, kIgnore, kLastItem, kVerb, kComma, kKinds };
+  enum Kind : int32_t { kBefore, kAfter, kBeside, kUntil, kIgnore, kLastItem, kVerb, kComma };
 
   // In tokens. A negation reaches far through a list, which restarts the count with each item.
   static constexpr int64_t kReachForward = 12;

@@ -40,6 +40,12 @@ class Answerer {
 
  private:
   std::vector<Candidate> best(std::string_view text, int64_t k, float threshold, bool ended) const {
+    if (ended && calibration_ && !calibration_->softmax) {  // Ranked as a list of texts is.
+      const auto lists = predictor_.likeliest({text}, *calibration_, 0, k, threshold, 1);
+      std::vector<Candidate> found;
+      for (const auto& [label, probability] : lists[0]) found.push_back({probability, label});
+      return found;
+    }
     const int64_t width = predictor_.classes();
     std::vector<float> scores(width);
     if (!predictor_.scores(text, ended, calibration_ ? &*calibration_ : nullptr, scores.data())) return {};

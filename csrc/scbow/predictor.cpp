@@ -133,9 +133,11 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
       float* own = logits + t * logit_stride;
       for (size_t c = 0; c < prior_.bias.size(); ++c) own[c] += prior_.bias[c];
       if (blank[t]) std::copy(prior_.blank.begin(), prior_.blank.end(), own);
-      if (calibration) calibration->apply(own, classes_);
+      // Several sigmoids can round to 1, so their labels are ranked by the logits.
+      const bool softmax = calibration && calibration->softmax;
+      if (softmax) calibration->apply(own, classes_);
       worker.scores.view(own, classes_);
-      Answer answer(worker.scores, nullptr);
+      Answer answer(worker.scores, softmax ? nullptr : calibration);
       consume(first + t, answer);
     }
   }
@@ -161,7 +163,7 @@ void Predictor::for_each_text(const Texts& texts, const Calibration* calibration
 
 // Under sigmoids the score that reaches a threshold is the same for every text.
 std::optional<float> Predictor::shared_bar(const Calibration& calibration, float threshold) const {
-  if (!sparse_ || calibration.softmax) return {};
+  if (calibration.softmax) return {};
   Scores none;
   return Answer(none, &calibration).bar_for(threshold);
 }

@@ -17,7 +17,8 @@ from pyaan.errors import FileError, ModelFileError, SettingsError
 from pyaan.runtime import distributed
 from pyaan.runtime.atomic import atomic_write
 
-_FORMAT = "pyaan AAN checkpoint 1"
+_FORMAT = "pyaan AAN checkpoint 2"
+_VECTORS_COMPARED = 64
 _FREE_TO_CHANGE = ("checkpoint", "progress", "threads", "device")
 
 
@@ -37,6 +38,8 @@ class Checkpoint:
         for array in (*arrays, *data.held_out_labels.values()):
             digest.update(array.reshape(-1).data)
         self._digest = digest.hexdigest()
+        # Frozen vectors are made anew, perhaps with other rounding, so some are compared instead.
+        self._vectors = torch.tensor(data.vectors[:_VECTORS_COMPARED])
 
     def load(self) -> dict[str, Any] | None:
         """The saved state, or None if there is no file yet. Any other file is refused and left alone."""
@@ -44,7 +47,10 @@ class Checkpoint:
             return None
         saved = self._read()
         changed = [name for name, value in self._settings.items() if saved["settings"].get(name) != value]
-        if changed or saved["data"] != self._digest:
+        same_data = saved["data"] == self._digest
+        if not changed and same_data and not torch.allclose(saved["vectors"], self._vectors, atol=0.01):
+            changed = ["word vectors"]
+        if changed or not same_data:
             raise SettingsError(
                 f"{self._path} is the checkpoint of a run with other {', '.join(changed) or 'data'}: "
                 "delete it or name another file"
@@ -56,14 +62,20 @@ class Checkpoint:
         if distributed.is_main():
             # Through memory, because torch would report a full disk as an error of its own.
             content = io.BytesIO()
-            torch.save(
-                {"format": _FORMAT, "settings": self._settings, "data": self._digest, "state": state}, content
-            )
+            run = {
+                "format": _FORMAT,
+                "settings": self._settings,
+                "data": self._digest,
+                "vectors": self._vectors,
+            }
+            torch.save(run | {"state": state}, content)
             with atomic_write(self._path) as file:
                 file.write(content.getbuffer())
 
     def _read(self) -> dict[str, Any]:
-        refusal = f"{self._path} is no checkpoint, or is damaged: delete it or name another file"
+        refusal = (
+            f"{self._path} is no checkpoint of this release, or is damaged: delete it or name another file"
+        )
         try:
             with zipfile.ZipFile(self._path) as archive:
                 intact = archive.testzip() is None

@@ -7,7 +7,7 @@ host, cost a quarter of a small step, and import torch's compiler.
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,8 +31,8 @@ class Rates(NamedTuple):
 
 
 class Moments(NamedTuple):
-    exp_avg: Tensor
-    exp_avg_sq: Tensor
+    mean: Tensor
+    variance: Tensor
     step: Tensor
 
 
@@ -98,21 +98,13 @@ class Optimiser:
         if self._recipe.averaging:
             self._average.lerp_(self._flat, rates.averaging)
 
-    def state(self) -> list[dict[str, Any]]:
-        """In the layout of `torch.optim`, for the network and for the vectors."""
-        return [
-            {"state": {i: self._moments[name]._asdict() for i, name in enumerate(own)}}
-            for own in self._saved()
-        ]
+    def state(self) -> dict[str, list[Tensor]]:
+        return {name: list(moments) for name, moments in self._moments.items()}
 
-    def restore(self, state: list[dict[str, Any]]) -> None:
-        for names, saved in zip(self._saved(), state, strict=True):
-            for index, moments in saved["state"].items():
-                for kind, tensor in self._moments[names[index]]._asdict().items():
-                    tensor.copy_(torch.as_tensor(moments[kind]))
-
-    def _saved(self) -> list[list[str]]:
-        return [self._rest + self._adversary, *[[_VECTORS]] * self._recipe.fine_tune]
+    def restore(self, state: dict[str, list[Tensor]]) -> None:
+        for name, moments in self._moments.items():
+            for tensor, saved in zip(moments, state[name], strict=True):
+                tensor.copy_(saved)
 
 
 def _in_one_tensor(tensors: dict[str, Tensor]) -> Tensor:

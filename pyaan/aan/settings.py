@@ -1,7 +1,7 @@
 """What a user can set on the AAN. Whatever is left as None comes from the recipe."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -43,6 +43,8 @@ class AANSettings(CommonSettings):
         super().__post_init__()
         self.require_choice("preset", ["paper"])
         self.require_path("checkpoint")
+        if isinstance(self.negations, Iterator):  # It is read more than once.
+            object.__setattr__(self, "negations", list(self.negations))
         if self.unmentioned is not None:
             label = plain(self.unmentioned)
             if label is None or isinstance(self.unmentioned, list | tuple | set | dict):

@@ -188,10 +188,12 @@ class Model(ABC):
                 truth = meter.recode(chunk.columns["label"])
                 labelled = np.flatnonzero(np.diff(truth.offsets) + self._allows_empty)
                 for rows, part in self._parts(chunk.texts.take(labelled), width):
-                    if len(part):
-                        self._measure(part, _run_of(truth, labelled[rows]), meter, threshold, aspect)
+                    if not len(part):
+                        continue
+                    own = truth.take(labelled[rows])
+                    self._measure(part, own, meter, threshold, aspect)
                     if finder:
-                        finder.add(truth, labelled[rows], *self._top(part, weighed, aspect))
+                        finder.add(own, *self._top(part, weighed, aspect))
                 bar.update(meter.rows)
         scores = meter.result(dataset.name)
         if finder:
@@ -444,12 +446,6 @@ def _label_array(classes: Iterable[Any]) -> NDArray[Any]:
     if kinds in ({bool}, {float}) or (kinds == {int} and max(map(abs, labels)) < 2**63):
         return np.array(labels)
     return np.array(labels, dtype=object)
-
-
-def _run_of(column: Column, rows: NDArray[np.intp]) -> Column:
-    """The rows between these must be empty."""
-    offsets = column.offsets[np.append(rows, rows[-1] + 1)]
-    return Column(offsets - offsets[0], column.codes[offsets[0] : offsets[-1]], column.values)
 
 
 def _join(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:

@@ -19,19 +19,11 @@ class ThresholdFinder:
         self._probabilities: list[NDArray[np.float32]] = []
         self._right: list[NDArray[np.bool_]] = []
 
-    def add(
-        self,
-        truth: Column,
-        texts: NDArray[np.intp],
-        top: NDArray[np.int32],
-        probabilities: NDArray[np.float32],
-    ) -> None:
-        """`texts` is a run of the chunk's labelled texts, and the last two are [texts, k]."""
-        if not len(texts):
-            return
-        owners = np.repeat(np.arange(len(texts)), truth.offsets[texts + 1] - truth.offsets[texts])
-        labels = truth.codes[truth.offsets[texts[0]] : truth.offsets[texts[-1] + 1]]
-        self._right.append(np.isin(np.arange(len(texts))[:, None] << 32 | top, owners << 32 | labels))
+    def add(self, truth: Column, top: NDArray[np.int32], probabilities: NDArray[np.float32]) -> None:
+        """The last two are [texts, k]."""
+        texts = np.arange(len(truth))
+        owners = np.repeat(texts, np.diff(truth.offsets))
+        self._right.append(np.isin(texts[:, None] << 32 | top, owners << 32 | truth.codes))
         self._probabilities.append(probabilities)
 
     def result(self) -> tuple[float | None, float]:

@@ -46,6 +46,14 @@ class Column:
         codes = np.concatenate([column.codes for column in columns])
         return Column(offsets_of(lengths), codes, columns[-1].values)
 
+    def take(self, rows: NDArray[np.intp]) -> Column:
+        """These rows, which must be in rising order."""
+        if len(rows) == len(self):
+            return self
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        return Column(offsets_of(lengths), self.codes[runs_from(starts, lengths)], self.values)
+
     def first(self) -> NDArray[np.int32]:
         """Each row's first code, or -1 for an empty row."""
         filled = self.offsets[1:] > self.offsets[:-1]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -34,8 +33,7 @@ class Classifier:
         """A quantized file's `content` is kept for saving, since its weights are expanded."""
         model, args = import_file(file, name), from_header(file.header)
         if not model._label_prefix:  # A file does not record it.
-            shared = os.path.commonprefix(model.classes_.tolist())  # noqa: RUF071 - these are no paths
-            args.label = shared
+            args.label = _shared_start(model.classes_.tolist())
         return Classifier(model, args, file.labels, file.counts, content)
 
     @staticmethod
@@ -50,7 +48,7 @@ class Classifier:
             epoch=settings.get("epochs") or 5,
             minCount=settings.get("min_count") or 1,
             loss=settings.get("loss") or "softmax",  # type: ignore[arg-type]
-            label=label_prefix or os.path.commonprefix(names),  # noqa: RUF071
+            label=label_prefix or _shared_start(names),
         )
         if isinstance(model, SCBow):
             features = model._weights.features
@@ -133,3 +131,10 @@ class Classifier:
         """The codes and probabilities of the k best labels, and which of them fastText would give."""
         codes, probabilities = self.model._top(texts, self.model._checked_k(k, 0.0), None)
         return codes, probabilities, probabilities >= threshold + TREE_FLOOR * self.is_tree
+
+
+def _shared_start(names: list[str]) -> str:
+    start = min(names)
+    while not max(names).startswith(start):
+        start = start[:-1]
+    return start

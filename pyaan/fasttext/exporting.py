@@ -15,7 +15,8 @@ from pyaan.scbow.model import SCBow
 
 
 def write_model(classifier: Classifier, path: str | os.PathLike[str]) -> None:
-    inputs = Inputs([classifier.args.input])
+    trained_on = classifier.args.input
+    inputs = Inputs(trained_on if isinstance(trained_on, list | tuple) else [trained_on])
     if classifier.quantized_file is not None:
         with atomic_write(path, inputs) as file:
             file.write(classifier.quantized_file)

@@ -26,7 +26,7 @@ LABEL_PREFIX = "__label__"
 _VERSION = 12
 _HEADER = "<12id"
 _ENTRY_TAIL = np.dtype([("end", "u1"), ("count", "<i8"), ("is_label", "u1")])
-_LONGEST_NGRAM = 100  # far beyond any real model; a corrupt value would stall prediction
+_LONGEST_NGRAM = 64  # the engine's limit, far beyond any real model
 
 
 class Header(NamedTuple):

@@ -73,7 +73,9 @@ class Study:
         match, found = LabelMatcher(self.model.classes_), []
         ours = match(self._predicted)
         for other in self._others:
-            theirs = match(other.predict_top(self.texts, aspect=self.aspect or self.target).labels[:, 0])
+            aspect = (self.aspect or self.target) if other.takes_aspect else None
+            top = other.predict_top(self.texts, threshold=THRESHOLD * other._allows_empty, aspect=aspect)
+            theirs = match(top.labels[:, 0])
             same, chance = (
                 np.mean(ours == theirs),
                 np.bincount(theirs + 1, minlength=ours.max() + 2)[ours + 1].mean() / len(ours),

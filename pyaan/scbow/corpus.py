@@ -12,7 +12,6 @@ from pyaan import _core
 from pyaan.base.holding_out import ShareHolder
 from pyaan.base.settings import class_weights
 from pyaan.data import Column, Dataset, Labels, gather_labels
-from pyaan.data.columns import offsets_of
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
 from pyaan.runtime.background import Background
@@ -60,9 +59,8 @@ def read_corpus(
             if holder:
                 held = np.zeros_like(trains)
                 held[trains] = holder.draw(chunk.columns["label"].first()[trains] + 1)
-                held_out.append(
-                    (chunk.texts.take(np.flatnonzero(held)), _rows_of(chunk.columns["label"], held))
-                )
+                places = np.flatnonzero(held)
+                held_out.append((chunk.texts.take(places), chunk.columns["label"].take(places)))
                 trains &= ~held
             training.append(trains)
             taken = chunk.texts if trains.all() else chunk.texts.take(np.flatnonzero(trains))
@@ -79,26 +77,35 @@ def read_corpus(
         raise DataError(f"every labelled text in {dataset.name} is empty: is it the right text column?")
     if holder:
         holder.require_some()
-    kept = np.concatenate(training)
+    kept = np.flatnonzero(np.concatenate(training))
     weights = sources = None
     if "sample_weight" in columns:
-        weights = _rows_of(Column.concatenate(columns["sample_weight"]), kept).numbers("sample_weight")
+        weights = Column.concatenate(columns["sample_weight"]).take(kept).numbers("sample_weight")
         if weights.min() < 0:
             raise DataError(f"sample_weight holds {weights.min()}, and weights cannot be negative")
     if "source" in columns:
-        sources = _rows_of(Column.concatenate(columns["source"]), kept)
-    rows = _rows_of(Column(labels.offsets, labels.codes, labels.classes), kept)
+        sources = Column.concatenate(columns["source"]).take(kept)
+    rows = Column(labels.offsets, labels.codes, labels.classes).take(kept)
     counts = np.bincount(rows.codes, minlength=len(labels.classes))
     labels = dataclasses.replace(labels, offsets=rows.offsets, codes=rows.codes, counts=counts)
     validation = Validation(held_out, dataset.name) if holder else None
-    of_class = None
-    if settings.class_weight is not None:
-        of_class = class_weights(settings.class_weight, labels.classes, labels.counts)
+    of_class = None if settings.class_weight is None else _class_weights(settings, labels, earlier)
     if of_class is not None and recipe.has_prior:
         counted = (of_class > 0).astype(np.float32)
         weights = _text_weights(labels, weights, None if counted.all() else counted)
         return LabelledCorpus(texts, labels, weights, of_class, sources, validation)
     return LabelledCorpus(texts, labels, _text_weights(labels, weights, of_class), None, sources, validation)
+
+
+def _class_weights(settings: SCBowSettings, labels: Labels, earlier: SCBow | None) -> NDArray[np.float32]:
+    counts, texts = labels.counts.astype(np.float64), len(labels.offsets) - 1
+    if earlier and (prior := earlier._weights.prior):
+        counts[match_labels(earlier.classes_.tolist(), labels.classes)] += prior.label_counts
+        texts += earlier._texts_seen
+    if settings.allow_empty and settings.class_weight == "balanced":  # each label against its absence
+        odds_against: NDArray[np.float64] = np.maximum(texts - counts, 1) / np.maximum(counts, 1)
+        return odds_against.astype(np.float32)
+    return class_weights(settings.class_weight, labels.classes, counts)
 
 
 def _text_weights(
@@ -116,13 +123,6 @@ def _text_weights(
         raise DataError("every text has a weight of 0: there is nothing to train on")
     normalized: NDArray[np.float32] = (weights / weights.mean(dtype=np.float64)).astype(np.float32)
     return normalized
-
-
-def _rows_of(column: Column, kept: NDArray[np.bool_]) -> Column:
-    if kept.all():
-        return column
-    lengths = np.diff(column.offsets)
-    return Column(offsets_of(lengths[kept]), column.codes[np.repeat(kept, lengths)], column.values)
 
 
 def _with_classes(chunks: list[Column], classes: list[Any]) -> list[Column]:

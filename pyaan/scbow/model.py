@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -107,6 +107,7 @@ class SCBow(Model):
         """
         if files := as_files(data, strings_too=True):
             Inputs(files.paths).refuse(path)
+        data = list(data) if isinstance(data, Iterator) else data  # It is read twice.
         saved = self
         if quantize or max_size is not None:
             limit = None if max_size is None else parse_size(max_size)

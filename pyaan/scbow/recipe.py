@@ -265,7 +265,7 @@ def fit_to_table(recipe: Recipe, shape: Shape, rows: int, entries: int) -> Recip
 
 
 def with_adversary(recipe: Recipe, strength: float, epochs: int) -> Recipe:
-    """At strength 0 the run is plain training, step for step."""
+    """At strength 0 the run is plain training, on the features that the recipe has."""
     if recipe.sparse and recipe.margin:
         recipe = recipe.choosing(lr=recipe.lr * (recipe.epochs / epochs))
     recipe = replace(recipe, adversary=strength, epochs=epochs)

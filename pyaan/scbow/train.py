@@ -166,6 +166,8 @@ def _inheriting(settings: SCBowSettings, earlier: SCBow) -> SCBowSettings:
             raise SettingsError(
                 f"{name} cannot change when training continues: it is {getattr(inherited, name)!r}"
             )
+    if settings.class_weight is None and earlier._weights.prior:  # which holds them, and is made anew
+        settings = dataclasses.replace(settings, class_weight=earlier.settings.get("class_weight"))
     # It may have been asked for to keep names out of the model.
     min_count = settings.min_count or earlier._asked_min_count
     return dataclasses.replace(

@@ -46,7 +46,9 @@ class FeatureStudy:
         recipe = starting_recipe(settings)
         # With each feature listed once in a text, its count is that of its texts.
         recipe = dataclasses.replace(recipe, counts_repeats=False, open=recipe.open - {"counts_repeats"})
-        corpus = read_corpus(dataset, "label", recipe, dataclasses.replace(settings, progress=False))
+        corpus = read_corpus(
+            dataset, "label", recipe, dataclasses.replace(settings, progress=False, class_weight=None)
+        )
         problem = build_problem(corpus, recipe, threads)
         self._found, self._examples, self._weights = found, problem.examples, problem.weights
         self._counts = np.bincount(self._examples.rows, minlength=len(self._examples.gain))

@@ -123,7 +123,7 @@ def test_the_sentences_that_fill_a_batch_up_weigh_nothing(reports, monkeypatch, 
 
 
 @pytest.mark.parametrize("recipe", ["domains", "paper"])
-def test_the_update_is_torchs_and_reads_its_state(reports, recipe):
+def test_the_update_is_torchs(reports, recipe):
     network = set_up(reports, hidden=12, **RECIPES[recipe])[2]
     theirs, recipe = copy.deepcopy(network), network.recipe
     rest = [p for name, p in theirs.named_parameters() if not name.startswith(("domain_head", "tuned_"))]
@@ -147,10 +147,6 @@ def test_the_update_is_torchs_and_reads_its_state(reports, recipe):
             optimiser.zero_grad()
         for name, value in theirs.state_dict().items():
             average[name].lerp_(value, max(1 - recipe.averaging, 1 / step))
-        if step == 2:  # as from a checkpoint that torch's optimisers wrote
-            for moments in ours._moments.values():
-                torch._foreach_zero_(moments)
-            ours.restore([dense.state_dict(), sparse.state_dict()])
 
     torch.testing.assert_close(network.state_dict(), theirs.state_dict())
     torch.testing.assert_close(ours.weights, average)

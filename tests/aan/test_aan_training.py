@@ -132,6 +132,26 @@ def test_an_interrupted_run_resumes_to_the_same_model(train, reports, tmp_path, 
     assert same_model(whole, resumed, reports.test["text"])
 
 
+def test_a_checkpoint_is_refused_once_the_pretrained_vectors_have_changed(train, reports, tmp_path):
+    words = sorted({word for text in reports.train["text"] for word in text.lower().split()})
+
+    def run(seed):
+        rows = np.random.default_rng(seed).normal(size=(len(words), 8)).astype(str)
+        (tmp_path / "a.vec").write_text(
+            "".join(f"{w} {' '.join(r)}\n" for w, r in zip(words, rows, strict=True))
+        )
+        return train(checkpoint=tmp_path / "run", vectors=tmp_path / "a.vec")
+
+    assert same_model(run(0), run(0), reports.test["text"])
+    with pytest.raises(SettingsError, match="other word vectors"):
+        run(1)
+
+
+def test_threads_and_negations_given_once_stay_with_the_model(train):
+    model = train(threads=1, negations=iter(["no"]))
+    assert (model.threads, model.settings["negations"]) == (1, {"before": ["no"]})
+
+
 def test_a_checkpoint_of_anything_else_is_refused_and_kept(train, reports, tmp_path):
     path = tmp_path / "run"
     train(checkpoint=path)

@@ -175,3 +175,17 @@ def test_a_softmax_does_not_diverge_on_noisy_labels_at_a_high_rate(tmp_path):
 def test_one_against_all_does_not_diverge_on_many_labels_at_a_high_rate(folder):
     model = pyaan.train(folder / "many.txt", preset="fasttext", loss="ova", lr=2.0, epochs=25, dim=20)
     assert model.evaluate(folder / "many.txt").precision_at_k > 0.9
+
+
+def test_a_model_from_several_files_is_saved(folder, tmp_path):
+    model = drop_in.train_supervised([str(folder / "many.txt")] * 2, **QUICK | {"epoch": 1})
+    assert in_fasttext(model, tmp_path).labels == model.labels
+
+
+def test_sigmoids_that_round_to_1_are_ranked_alike_for_one_text_and_a_list(tmp_path):
+    (tmp_path / "a.txt").write_text("__label__a x\n__label__b y\n__label__c z\n")
+    model = drop_in.train_supervised(str(tmp_path / "a.txt"), loss="ova", dim=1, verbose=0)
+    weights = model.model._weights
+    weights.table[:, 0], weights.output[:, 0] = 1, [38, 45, 41]
+    expected = tuple(np.array(model.labels)[[1, 2, 0]])
+    assert model.predict("x", k=3)[0] == tuple(model.predict(["x"], k=3)[0][0]) == expected

@@ -96,3 +96,16 @@ def test_a_row_of_zeros_in_scikit_learns_matrix_is_an_answer():
     assert SCBowClassifier().fit(texts, matrix).score(texts, matrix) > 0.95
     with pytest.warns(PyaanWarning, match="skipped"):
         assert SCBowClassifier(allow_empty=False).fit(texts, matrix).predict(texts).any(1).all()
+
+
+def test_a_model_agrees_with_itself_on_texts_with_no_label(tmp_path):
+    texts, labels = tagged(300)
+    model = pyaan.train(texts, labels, allow_empty=True)
+    write_report(model, texts, tmp_path / "page", labels=labels, compare=[model])
+    assert (
+        "100.0%"
+        in (tmp_path / "page")
+        .read_text()
+        .partition("Agreement between seeds</h2>")[2]
+        .partition("</table>")[0]
+    )

@@ -44,6 +44,30 @@ def test_balanced_weights_raise_balanced_accuracy():
     assert balanced > plain + 0.03
 
 
+@pytest.mark.parametrize("weight", ["balanced", {1: 25}])
+def test_class_weights_carry_over_when_training_continues(weight):
+    first = pyaan.train(*uneven([5000, 200], 0), class_weight=weight)
+    more, (texts, _) = uneven([48, 2], 2), uneven([0, 500], 1)
+    kept, dropped = (
+        pyaan.train(*more, start_from=first, lr=1e-6, class_weight=weight).predict(texts).mean()
+        for weight in (None, {})
+    )
+    assert kept == pytest.approx(first.predict(texts).mean(), abs=0.02)
+    assert dropped < kept - 0.2
+
+
+def test_balanced_weights_find_a_lone_rare_tag():
+    (texts, labels), (tagged, _) = uneven([5000, 200], 0), uneven([0, 500], 1)
+    tags = [["rare"] * label for label in labels]
+    plain, balanced = (
+        np.mean(
+            list(map(bool, pyaan.train(texts, tags, allow_empty=True, class_weight=weight).predict(tagged)))
+        )
+        for weight in (None, "balanced")
+    )
+    assert balanced > plain + 0.2
+
+
 def test_labels_that_differ_only_in_how_often_words_occur_are_learned():
     rng, events, labels = random.Random(0), list("abcdefgh"), [0, 1] * 200
     texts = [" ".join(rng.choices(events, [3 - 2 * y] * 4 + [1 + 2 * y] * 4, k=3000)) for y in labels]
@@ -153,3 +177,11 @@ def test_one_long_text_does_not_change_the_kind_of_table():
         pyaan.train([*texts, "padding " * count], [*labels, labels[0]]) for count in (1, 300_000)
     )
     assert (padded.settings["dim"], padded.settings["lr"]) == (usual.settings["dim"], usual.settings["lr"])
+
+
+def test_save_takes_data_that_can_be_read_only_once(tmp_path):
+    texts, labels = topics(200)
+    model = pyaan.train(texts, labels)
+    assert model.save(tmp_path / "m", data=zip(texts, labels, strict=True)) == model.save(
+        tmp_path / "m", data=list(zip(texts, labels, strict=True))
+    )

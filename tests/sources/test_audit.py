@@ -114,3 +114,7 @@ def test_the_command_prints_text_or_json(tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     assert result["leaks"] is True
     assert len(result["neighbours"]["good"]["robust"]) == 6
+
+
+def test_class_weights_may_name_the_labels():
+    assert audit(REVIEWS.train, source="product", class_weight={"negative": 3}, adversary=1, epochs=4).leaks

@@ -1,1 +1,1 @@
-"""The source adversary: the default game with its search for a plan, and the poster's recipe."""
+"""The source adversary's cells, and the search for its strength. The game itself is in csrc/scbow/adversary."""
