@@ -1,6 +1,5 @@
 """`pyaan.train` and `pyaan.load`: each picks the model that its arguments ask for."""
 
-import copy
 import importlib
 import os
 from typing import Any
@@ -63,8 +62,6 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
         # The threads of NumPy's BLAS would change what a seed gives, and crawl on a busy machine.
         with threadpool_limits(1, "blas"):
             model = train_aan(data, labels, **options)
-        model = copy.copy(model)  # folded anew without that limit, as it will be when loaded
-        model.threads = options.get("threads")
     else:
         from pyaan.scbow.train import train_scbow
 

@@ -47,7 +47,6 @@ def learning_curve(data, recipe, settings, test):
     curve = []
 
     def score(model):
-        model.threads = settings.threads
         curve.append(100 * model.evaluate(test, progress=False).accuracy)
 
     train.fit(data, recipe, settings, watch=score)

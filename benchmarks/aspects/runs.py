@@ -90,7 +90,6 @@ class Runs:
         curve = []
 
         def score(model):
-            model.threads = self.threads
             curve.append({t: data.score(t, partial(model.predict, aspect=view)) for t, view in views.items()})
 
         def fit():

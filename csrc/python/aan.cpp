@@ -1,6 +1,7 @@
 #include "aan/batch.h"
 #include "aan/cooccurrence.h"
 #include "aan/encoder.h"
+#include "aan/product.h"
 #include "base/layout.h"
 #include "python/common.h"
 
@@ -182,6 +183,16 @@ PyEncoder make_encoder(std::shared_ptr<AanLexicon> lexicon, std::optional<std::s
   return {std::move(arrays), AanEncoder(lexicon, ngrams.value_or(nullptr), weights, rule)};
 }
 
+void dense_product(const Array<float>& left, const Array<float>& right, MutableFloats out) {
+  require(left.ndim() == 2 && right.ndim() == 2 && left.shape(1) == right.shape(0) &&
+              out.size() == left.shape(0) * right.shape(1),
+          "the network's arrays do not fit each other");
+  float* result = out.mutable_data();
+  without_gil([&] {
+    matrix_product(left.data(), right.data(), left.shape(0), left.shape(1), right.shape(1), result);
+  });
+}
+
 py::tuple encode_texts(const PyEncoder& self, const PyTexts& texts, int32_t aspect, int threads) {
   return self.run(int64_t(texts.views.size()),
                   [&](auto out) { self.encoder.encode(texts.views, aspect, out, threads); });
@@ -223,6 +234,7 @@ void bind_aan(py::module_& module) {
       .def("encode_texts", &encode_texts)
       .def("encode_corpus", &encode_corpus)
       .def("sentences", &sentences);
+  module.def("multiply", &dense_product, py::arg("left"), py::arg("right"), py::arg("out").noconvert());
 }
 
 }  // namespace pyaan

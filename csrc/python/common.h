@@ -27,6 +27,9 @@ inline void require(bool holds, const char* what) {
 template <class T>
 using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
 
+// An array that native code writes to, so it must not be converted.
+using MutableFloats = py::array_t<float, py::array::c_style>;
+
 // Whether each of them lies in [0, size).
 template <class Indices>
 bool all_below(const Indices& indices, int64_t size) {

@@ -10,9 +10,6 @@
 
 namespace pyaan {
 
-// An array that native code writes to, so it must not be converted.
-using MutableFloats = py::array_t<float, py::array::c_style>;
-
 // `_core.Targets`: validated once, and keeps its arrays alive.
 struct PyTargets {
   Targets view;

@@ -90,7 +90,7 @@ class Builder {
       }
       parts[part].assign(first, last);
       for (key = begin; key < end; ++key)
-        count[key] = (key < merged_below) & (count[key] == 1) ? kSingle : kNoRow;
+        count[key] = ((key < merged_below) & (count[key] == 1)) ? kSingle : kNoRow;
     });
     return parts;
   }

@@ -39,10 +39,10 @@ class FoldedNetwork:
         def widened(array: Floats) -> Floats:
             return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, padding)])
 
-        self._transform = widened(tensors["transform"]).T
-        self._head_weight = self._transform @ tensors["label_head.hidden.weight"].T
+        self._transform = widened(tensors["transform"]).T.copy()
+        self._head_weight = _product(self._transform, tensors["label_head.hidden.weight"].T)
         self._head_bias = tensors["label_head.hidden.bias"]
-        self._output_weight = tensors["label_head.output.weight"].T
+        self._output_weight = tensors["label_head.output.weight"].T.copy()
         self._output_bias = tensors["label_head.output.bias"] + tensors.get("ngram_bias", np.float32(0))
         self.classes = len(self._output_bias)
         self._stances = (
@@ -69,15 +69,21 @@ class FoldedNetwork:
         self.encoder = _core.AanEncoder(lexicon, ngrams, pooling, arrays)
 
     def transform(self, pooled: Floats) -> Floats:
-        return pooled @ self._transform
+        return _product(pooled, self._transform)
 
     def logits(self, encoded: Encoded) -> Floats:
-        hidden = np.maximum(encoded.pooled @ self._head_weight + self._head_bias, 0)
-        logits: Floats = hidden @ self._output_weight + self._output_bias + encoded.ngram_logits
+        hidden = np.maximum(_product(encoded.pooled, self._head_weight) + self._head_bias, 0)
+        logits: Floats = _product(hidden, self._output_weight) + self._output_bias + encoded.ngram_logits
         if self._stances is not None:
             factor, offset = self._stances
             logits = logits * factor[encoded.stance, None] + offset[encoded.stance]
         return logits
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    out = np.empty((len(left), right.shape[1]), np.float32)
+    _core.multiply(left, right, out)
+    return out
 
 
 def _taps(vectors: Floats, marked: Floats, filters: Floats, bias: Floats) -> Floats:
@@ -85,7 +91,7 @@ def _taps(vectors: Floats, marked: Floats, filters: Floats, bias: Floats) -> Flo
     width, window, hidden = filters.shape
     # A native table starts on a cache line, so its rows are read with no split loads.
     taps = _core.new_table(len(vectors) + len(marked) + 1, window * hidden)
-    np.matmul(vectors, filters.reshape(width, -1), out=taps[: len(vectors)])
-    np.matmul(marked, filters.reshape(width, -1), out=taps[len(vectors) : -1])
+    _core.multiply(vectors, filters.reshape(width, -1), taps[: len(vectors)])
+    _core.multiply(marked, filters.reshape(width, -1), taps[len(vectors) : -1])
     taps[:-1, hidden : 2 * hidden] += bias
     return taps

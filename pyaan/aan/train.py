@@ -108,7 +108,7 @@ def _model(
         "word_counts": data.word_counts,
     }
     tensors = {name: np.ascontiguousarray(array) for name, array in (arrays | vocabulary).items()}
-    return AAN(
+    model = AAN(
         classes,
         settings,
         history,
@@ -119,3 +119,5 @@ def _model(
         unmentioned,
         tensors,
     )
+    model.threads = settings["threads"]
+    return model
