@@ -2,19 +2,12 @@
 #   CXX=clang++ cmake -S . -B build/fuzz -G Ninja -DPYAAN_FUZZ=ON && cmake --build build/fuzz --target fuzz
 set(PYAAN_FUZZ_SECONDS 20 CACHE STRING "How long each fuzzer runs")
 
-# The parsers need none of the kernels, which are slow to build under sanitizers.
-file(GLOB parser_sources CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/csrc/text/*.cpp
-  ${CMAKE_SOURCE_DIR}/csrc/scbow/features.cpp ${CMAKE_SOURCE_DIR}/csrc/aan/sentences.cpp
-  ${CMAKE_SOURCE_DIR}/csrc/aan/documents.cpp ${CMAKE_SOURCE_DIR}/csrc/aan/keywords.cpp)
-add_library(pyaan_parsers STATIC ${parser_sources} ${base_sources})
-target_link_libraries(pyaan_parsers PUBLIC Threads::Threads)
-
 add_custom_target(fuzz)
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz_*.cpp)
 foreach(source ${fuzzers})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} pyaan_parsers)
+  target_link_libraries(${name} pyaan_engine)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   add_custom_target(run_${name}
     COMMAND ${name} -max_total_time=${PYAAN_FUZZ_SECONDS} -max_len=2048 -len_control=10 -timeout=10 -verbosity=0

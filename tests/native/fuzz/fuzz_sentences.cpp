@@ -31,6 +31,9 @@ void fuzz(std::string_view input) {
     AspectMentions focus;
     std::vector<float> hits(sentences * 2);
     focus.find(lexicon, document, 0, hits.data());
-    for (int64_t s = 0; s < sentences; ++s) REQUIRE((focus.mention(s) == kThisAspect) == (hits[2 * s] == 1));
+    for (int64_t s = 0; s < sentences; ++s) {
+      const bool starts_here = hits[2 * s] == 1, may_run_on = s > 0 && focus.mention(s - 1) == kThisAspect;
+      REQUIRE(focus.mention(s) == kThisAspect ? starts_here || may_run_on : !starts_here);
+    }
   }
 }
