@@ -2,6 +2,7 @@
 
 import socket
 import statistics
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,7 @@ class Meter:
 def time_steps(data: harness.Table, runs: Runs, threads: int) -> Runs:
     # One process on a CPU would train SCBow natively, so the CPU stands in for a GPU.
     devices.resolve = lambda name: torch.device("cpu")
+    warnings.simplefilter("ignore", pyaan.PyaanWarning)
     meter = Meter()
     return {name: meter.measure(data, threads=threads, **options) for name, options in runs.items()}
 

@@ -273,7 +273,7 @@ void Trainer::pass_back(Tile& tile) {
     } else if (options_.output_rate != 1) {
       for (int64_t d = 0; d < width; ++d) hidden[d] *= options_.output_rate;
     }
-    if (calibration_step_ && tile.texts[t] % calibration_step_ == 0) {
+    if (calibration_step_ && tile.texts[t] == calibration_text(tile.texts[t] / calibration_step_)) {
       float* own = &own_updates_[tile.texts[t] / calibration_step_ * width];
       for (int64_t d = 0; d < width; ++d) own[d] += steps[d];
     }
@@ -337,10 +337,18 @@ void Trainer::update_output(int shard) {
     row_kernels().f32.shorten(own, padded_width_, labels.size(), options_.longest_output);
 }
 
+// One from each run of texts, at a place that varies: labels that take turns would keep step with a fixed
+// one.
+int64_t Trainer::calibration_text(int64_t run) const {
+  const uint64_t fraction = uint32_t(run) * 2654435769u;  // Of 2^32, in steps of the golden ratio.
+  return std::min(run * calibration_step_ + int64_t(fraction * calibration_step_ >> 32),
+                  examples_.size() - 1);
+}
+
 std::vector<int64_t> Trainer::calibration_texts() const {
   std::vector<int64_t> texts;
-  for (int64_t text = 0; calibration_step_ && text < examples_.size(); text += calibration_step_)
-    texts.push_back(text);
+  for (int64_t run = 0; calibration_step_ && run * calibration_step_ < examples_.size(); ++run)
+    texts.push_back(calibration_text(run));
   return texts;
 }
 

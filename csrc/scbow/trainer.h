@@ -53,6 +53,8 @@ class Trainer {
   std::vector<int64_t> calibration_texts() const;
 
  private:
+  int64_t calibration_text(int64_t run) const;
+
   // The part of a batch that goes through the output layer together.
   struct alignas(64) Tile {
     const int64_t* texts;

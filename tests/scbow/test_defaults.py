@@ -185,3 +185,15 @@ def test_save_takes_data_that_can_be_read_only_once(tmp_path):
     assert model.save(tmp_path / "m", data=zip(texts, labels, strict=True)) == model.save(
         tmp_path / "m", data=list(zip(texts, labels, strict=True))
     )
+
+
+@pytest.mark.parametrize("period", [2, 4])
+@pytest.mark.parametrize("back_end", ["native", "torch"])
+def test_labels_that_take_turns_are_all_in_the_calibrations_sample(
+    period, back_end, in_torch, monkeypatch, recwarn
+):
+    monkeypatch.setattr("pyaan.scbow.recipe.sample_size", lambda classes: 250)
+    texts, labels = uneven([2000 // period] * period, 0)
+    order = np.arange(2000).reshape(period, -1).T.ravel()
+    (in_torch if back_end == "torch" else pyaan.train)([texts[i] for i in order], [labels[i] for i in order])
+    assert not [warning for warning in recwarn if "no better" in str(warning.message)]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.scbow.adversary.cells import CHANCE
@@ -39,7 +40,7 @@ class TorchSgd:
         problem, device = classifier.problem, classifier.ranks.device
         self._gain = to_device(problem.examples.gain, device)
         texts, wanted = len(classifier.corpus), problem.recipe.calibration_texts
-        self._calibration_texts = np.arange(0, texts, -(-texts // wanted)) if wanted else np.arange(0)
+        self._calibration_texts = _spread(texts, wanted) if wanted else np.arange(0)
         # All other texts share a spare last slot.
         count = len(self._calibration_texts)
         slots = np.full(texts, count)
@@ -106,3 +107,10 @@ class TorchSgd:
     @cached_property
     def _adversary(self) -> GatedAdversary:
         return GatedAdversary(self._classifier)
+
+
+def _spread(texts: int, wanted: int) -> NDArray[np.int64]:
+    """The texts that the native loop calibrates on."""
+    step = -(-texts // wanted)
+    runs = np.arange(-(-texts // step))
+    return np.minimum(runs * step + (runs * 2654435769 % 2**32 * step >> 32), texts - 1)
