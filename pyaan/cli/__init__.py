@@ -131,9 +131,11 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _missing(error: ModuleNotFoundError) -> str:
-    if not error.name:
+    module = (error.name or "pyaan").partition(".")[0]
+    if (
+        module == "pyaan" or module in sys.stdlib_module_names
+    ):  # A package of that name would be a stranger's.
         return str(error)
-    module = error.name.partition(".")[0]
     return f"this needs a package that is not installed: pip install {_PACKAGE_OF.get(module, module)}"
 
 

@@ -107,3 +107,10 @@ def test_a_missing_package_is_named_in_one_line(folder, command, package):
     assert (
         result.stderr == f"pyaan: error: this needs a package that is not installed: pip install {package}\n"
     )
+
+
+def test_a_missing_part_of_python_is_not_taken_for_a_package(folder):
+    script = "import sys, pyaan.cli; sys.modules['zipfile'] = None; pyaan.cli.main(sys.argv[1:])"
+    (folder / "a.zip").write_bytes(b"PK\x03\x04")
+    said = python(folder, "-c", script, "train", "a.zip", "-o", "new.pyaan").stderr
+    assert said.startswith("pyaan: error: ") and "zipfile" in said and "pip install" not in said
