@@ -43,7 +43,7 @@ template <class... Parameters, class... Arguments>
 void launch(const char* name, void (*kernel)(Parameters...), Grid grid, Stream stream,
             Arguments... arguments) {
   if (grid.blocks == 0) return;
-  if (grid.blocks > INT32_MAX) throw std::runtime_error(std::string(name) + ": input too large");
+  if (grid.blocks > INT32_MAX) throw std::runtime_error(std::string("input too large for ") + name);
   cudaLaunchConfig_t config = {};
   config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
   config.blockDim = dim3(kBlockSize);
@@ -52,7 +52,7 @@ void launch(const char* name, void (*kernel)(Parameters...), Grid grid, Stream s
   const cudaError_t error = cudaLaunchKernelEx(&config, kernel, arguments...);
   if (error != cudaSuccess) {
     cudaGetLastError();
-    throw std::runtime_error(std::string(name) + ": " + cudaGetErrorString(error));
+    throw std::runtime_error(std::string("cannot run ") + name + ": " + cudaGetErrorString(error));
   }
 }
 

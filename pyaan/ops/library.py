@@ -53,7 +53,10 @@ def table_gradient(table: Tensor, rows: Tensor, values: Tensor, sparse: bool) ->
 
 
 def checked(name: str, op: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls the op. Recent releases of torch turn the ValueError of its checks into a RuntimeError."""
+    """Calls the op. Recent releases of torch turn the ValueError of its checks into a RuntimeError.
+
+    Only those checks' messages start with the op's name.
+    """
     try:
         return op(*arguments)
     except RuntimeError as error:
