@@ -71,7 +71,7 @@ class Build(build_ext):
             raise SystemExit("a compiler failed; if it was nvcc, PYAAN_CUDA=0 builds without it")
         for extension in self.extensions:
             extension.extra_objects += shared
-        self.force = True  # to link: ninja has decided what was out of date
+        self.force = self.compiler.force = True  # to link: ninja has decided what was out of date
         super().build_extensions()
 
     def add_ops(self, ops: Extension, objects: Objects, compiler: list[str]) -> None:
