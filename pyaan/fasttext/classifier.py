@@ -134,7 +134,7 @@ class Classifier:
 
 
 def _shared_start(names: list[str]) -> str:
-    start = min(names)
-    while not max(names).startswith(start):
+    start, last = min(names), max(names)
+    while not last.startswith(start):
         start = start[:-1]
     return start
