@@ -32,11 +32,11 @@ def pytest_sessionstart():
 
 @pytest.fixture
 def in_torch(monkeypatch):
-    """`pyaan.train`, with SCBow on the torch back end whatever the device."""
+    """`pyaan.train`, with the poster's SCBow in torch whatever the device."""
 
     def train(*data, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(backends, "needs_torch", lambda settings: True)
+            patch.setattr(backends, "needs_torch", lambda settings: settings.preset == "paper")
             return pyaan.train(*data, threads=1, **options)
 
     return train

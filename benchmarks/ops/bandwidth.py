@@ -7,10 +7,10 @@ from functools import partial
 
 import torch
 
-from benchmarks.ops.single import BAGS, FILTERS, PASSES, WIDTH, race_to_move, runner
+from benchmarks.ops import stock
+from benchmarks.ops.single import FILTERS, PASSES, WIDTH, race_to_move, runner
 from benchmarks.ops.workload import Workload, run
 from pyaan import ops
-from pyaan.ops import reference
 
 
 def random_offsets(segments: int, typical_length: int, device: torch.device) -> torch.Tensor:
@@ -24,7 +24,11 @@ def relevance_pool(work: Workload) -> None:
     offsets = random_offsets(131_072, 9, work.device)
     shapes = [(int(offsets[-1]), FILTERS), (int(offsets[-1]),)]
     inputs = [torch.rand(shape, device=work.device, requires_grad=True) for shape in shapes]
-    rivals = {"pyaan": ops.relevance_pool, "ragged": reference.relevance_pool}
+    rivals = {
+        "pyaan": ops.relevance_pool,
+        "ragged, compiled": stock.compiled().relevance_pool,
+        "embedding_bag": stock.segment_pool,
+    }
     for title, backward in PASSES.items():
         calls = {name: runner(partial(op, *inputs, offsets), inputs, backward) for name, op in rivals.items()}
         # Forward reads the sentences. Backward reads them again and writes their gradient.
@@ -33,7 +37,7 @@ def relevance_pool(work: Workload) -> None:
 
 def bigram_bag(work: Workload) -> None:
     offsets = random_offsets(4096, 150, work.device)
-    count = int(offsets[-1])
+    count, bags = int(offsets[-1]), stock.bags()
     # With as many rows as features, drawn evenly, few are still in a cache when they are read again.
     table, gates = (torch.randn(2 * count, WIDTH, device=work.device, requires_grad=True) for _ in range(2))
     arguments = table, torch.randint(count, (count,), device=work.device), offsets
@@ -42,7 +46,7 @@ def bigram_bag(work: Workload) -> None:
             name: runner(
                 partial(op, *arguments, gates=gates, buckets=count, sparse=True), [table, gates], backward
             )
-            for name, op in BAGS.items()
+            for name, op in bags.items()
         }
         # Forward reads a vector and its gates per feature. Backward reads both again and writes their gradients.
         race_to_move(work, f"`bigram_bag`, {title}", calls, 2 * table.nbytes * (3 if backward else 1))

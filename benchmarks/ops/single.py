@@ -12,7 +12,6 @@ from pyaan.ops import reference
 
 WIDTH, FILTERS, BUCKETS = 100, 150, 1_000_000
 PASSES = {"forward": False, "both passes": True}  # whether it goes backward
-BAGS = {"pyaan": ops.bigram_bag, "embedding_bag": stock.embedding_bag}
 
 
 def runner(op, parameters, backward):
@@ -85,17 +84,16 @@ def sentence_conv(work: Workload) -> None:
 def relevance_pool(work: Workload) -> None:
     sentences = work.parameter(len(work.batch.aspects), FILTERS)
     relevance = work.parameter(len(sentences)).detach().sigmoid().requires_grad_()
-    arguments, rivals = (sentences, relevance, work.batch.document_offsets), {"pyaan": ops} | stock.rivals()
+    arguments = sentences, relevance, work.batch.document_offsets
+    pools = {name: module.relevance_pool for name, module in ({"pyaan": ops} | stock.rivals()).items()}
+    pools["embedding_bag"] = stock.segment_pool
     for title, backward in PASSES.items():
-        calls = {
-            name: runner(partial(module.relevance_pool, *arguments), arguments[:2], backward)
-            for name, module in rivals.items()
-        }
+        calls = {name: runner(partial(op, *arguments), arguments[:2], backward) for name, op in pools.items()}
         race_to_move(work, f"`relevance_pool`, {title}", calls, sentences.nbytes * (3 if backward else 1))
 
 
 def bigram_bag(work: Workload) -> None:
-    batch, shapes = work.batch, [(16, True), (100, True), (100, False)]
+    batch, bags, shapes = work.batch, stock.bags(), [(16, True), (100, True), (100, False)]
     for (width, gated), (title, backward) in itertools.product(shapes, PASSES.items()):
         table = work.parameter(len(work.hotels[0].vectors) + BUCKETS, width)
         gates = (10 * table.detach()).flip(1).requires_grad_() if gated else None
@@ -104,7 +102,7 @@ def bigram_bag(work: Workload) -> None:
         parameters = [table, gates] if gated else [table]
         calls = {
             name: runner(partial(op, *arguments, **options), parameters, backward)
-            for name, op in BAGS.items()
+            for name, op in bags.items()
         }
         # Each feature's rows are read, and as many rows of gradient are written.
         moved = 2 * len(batch.tokens) * len(parameters) * 4 * width * (2 if backward else 1)

@@ -1,62 +1,36 @@
-"""The AAN's whole training step, from assembling the batch to the update, on each convolution."""
+"""The AAN's whole training step, from assembling the batch to the update, on each rival's ops."""
 
 import dataclasses
 import itertools
 from contextlib import nullcontext
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import torch
 
-from benchmarks import harness
 from benchmarks.ops import stock
 from benchmarks.ops.workload import Workload, report, run
 from pyaan import ops
-from pyaan.aan import sampling
 from pyaan.aan.network import Network
 from pyaan.aan.step import NetworkTrainer
-from pyaan.aan.train import prepare
-from pyaan.data import synthetic
 from pyaan.ops.library import threads_to_ops
-from pyaan.ops.sentence_conv import sentence_conv_with_pullback
 from pyaan.runtime.distributed import Ranks
 
 
-def on_autograd(module):
-    """A rival's convolution, in the form that the network takes."""
-
-    def convolution(table, tokens, offsets, weight, bias, *, norm, reconstruction, **options):
-        with torch.inference_mode(False), torch.enable_grad():
-            # The step's own tensors are of a kind that autograd cannot save.
-            table, tokens, offsets = table.clone().requires_grad_(), tokens.clone(), offsets.clone()
-            target, decoder, decoder_bias, sample = reconstruction
-            reconstruction = ops.Reconstruction(
-                target.clone(), decoder, decoder_bias, sample if sample is None else sample.clone()
-            )
-            outputs = module.sentence_conv(
-                table, tokens, offsets, weight, bias, norm=norm, reconstruction=reconstruction, **options
-            )
-        inputs = [table, weight, bias, *([norm.scale] if norm else []), decoder, decoder_bias]
-
-        def pullback(*upstream):
-            with torch.inference_mode(False):
-                return [own.contiguous() for own in torch.autograd.grad(outputs, inputs, upstream)]
-
-        return *(output.detach() for output in outputs), pullback
-
-    return convolution
-
-
-def stepper(work, module, **changes):
+def stepper(work, module, replays=False, **changes):
+    """Only pyaan's ops take the padded batches of a CUDA graph."""
     data, recipe, _ = work.hotels
-    recipe = dataclasses.replace(recipe, **changes)
-    convolution = sentence_conv_with_pullback if module is ops else on_autograd(module)
-    network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), 0, convolution)
-    trainer = NetworkTrainer(data, network, Ranks(0, 1, work.device))
-    seeds = itertools.count()
+    network = Network(
+        dataclasses.replace(recipe, **changes), data.vectors, len(data.task.keywords), len(data.classes), 0
+    )
+    graphs = nullcontext() if replays else mock.patch("pyaan.runtime.graphs.can_replay", lambda ranks: False)
+    with graphs:
+        trainer, seeds = NetworkTrainer(data, network, Ranks(0, 1, work.device)), itertools.count()
 
     def step(batch):
-        trainer.step(*batch, 0.5, 2 * next(seeds))
+        with graphs, mock.patch("pyaan.aan.network.ops", module):
+            trainer.step(*batch, 0.5, 2 * next(seeds))
         return trainer
 
     return step
@@ -75,9 +49,11 @@ def check_losses(work: Workload) -> None:
 def training_step(work: Workload) -> None:
     check_losses(work)
     data, recipe, batches = work.hotels
-    ours = {"pyaan": stepper(work, ops), "pyaan, exact=False": stepper(work, ops, exact=False)}
+    ours = {"pyaan": stepper(work, ops, True), "pyaan, exact=False": stepper(work, ops, True, exact=False)}
     steps = ours | {name: stepper(work, module) for name, module in stock.rivals().items()}
     steps["ragged, exact=False"] = stepper(work, stock.ragged(), exact=False)
+    if work.device.type == "cuda":
+        steps["pyaan, without graphs"] = stepper(work, ops)
 
     def run_all(name):
         with threads_to_ops() if name in ours else nullcontext():
@@ -85,6 +61,8 @@ def training_step(work: Workload) -> None:
                 steps[name](batch)
 
     calls = {name: partial(run_all, name) for name in steps}
+    for name in ours:  # A graph is captured when its step comes a second time.
+        run_all(name)
     seconds = {name: time / len(batches) for name, time in work.race(calls).items()}
 
     lengths = np.diff(data.corpus.word_offsets())
@@ -97,19 +75,5 @@ def training_step(work: Workload) -> None:
     report(title, seconds, {name: partial(step, batches[0]) for name, step in steps.items()}, list(ours))
 
 
-def host_share(work: Workload) -> None:
-    """With tiny tensors, all that is left of a step is the cost that no device removes."""
-    reports, calls = synthetic.reports(100), {}
-    task = {"label": "carcinoma", "target": "necrosis", "keywords": reports.keywords}
-    for name, preset in {"defaults": {}, "the paper's": {"preset": "paper"}}.items():
-        data, recipe, _ = prepare(reports.train, **task, **preset, dim=4, hidden=4)
-        network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), 0)
-        sides = sampling.draw(sampling.labelled_groups(data, None), 2, 2, np.random.default_rng(0))
-        calls[name] = partial(NetworkTrainer(data, network, Ranks(0, 1, work.device)).step, *sides, 0.5, 0)
-    harness.print_head("a step on tiny tensors", "ms")
-    for name, seconds in work.race(calls).items():
-        harness.print_row(name, f"{1000 * seconds:.2f}")
-
-
 if __name__ == "__main__":
-    run(__doc__, training_step, host_share)
+    run(__doc__, training_step)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import torch
 from torch.nn import functional
 
+from pyaan import ops
 from pyaan.ops import reference
 
 
@@ -57,26 +58,70 @@ def with_torchs_dropout(conv):
     return lambda *arguments, seed=None, **options: conv(*arguments, **options)
 
 
-def embedding_bag(table, tokens, offsets, *, gates=None, buckets, sparse):
-    """The mean bag from `embedding_bag` and indexing. Ids are their own hashes."""
-    tokens_of = offsets.diff()
-    bigrams = len(table) - buckets + (tokens[:-1] * 116049371 + tokens[1:]) % buckets
-    keep = torch.ones(len(tokens), 2, dtype=torch.bool, device=tokens.device)
-    keep[offsets[1:] - 1, 1] = False
-    rows = torch.stack([tokens, functional.pad(bigrams, (0, 1))], dim=1)[keep]
-    starts = functional.pad((2 * tokens_of - 1).clamp(min=0).cumsum(0), (1, 0))[:-1]
-    plain = functional.embedding_bag(rows, table, starts, mode="mean", sparse=sparse)
-    if gates is None:
-        return plain, plain.new_zeros(len(plain), 0)
-    opened = functional.embedding(rows, gates, sparse=sparse).sigmoid()
-    gated = functional.embedding(rows, table, sparse=sparse) * opened
-    return plain, functional.embedding_bag(
-        torch.arange(len(rows), device=rows.device), gated, starts, mode="mean"
+def segment_pool(sentences, relevance, offsets, *, eps=1e-8):
+    """The pooling in as few calls as torch allows."""
+    every = torch.arange(len(sentences), device=sentences.device)
+    sums = functional.embedding_bag(
+        every, sentences, offsets, mode="sum", per_sample_weights=relevance, include_last_offset=True
     )
+    return sums / (torch.segment_reduce(relevance, "sum", offsets=offsets, unsafe=True) + eps)[:, None]
+
+
+def features(tokens, offsets, table_rows, buckets):
+    """Each token's word and bigram: their rows, shares of the mean, and text. Ids are their own hashes.
+
+    A text's last word stands in for its bigram with a share of 0, so that no size depends on the data.
+    """
+    positions = torch.arange(len(tokens), device=tokens.device)
+    texts = torch.searchsorted(offsets, positions, right=True) - 1
+    paired = positions + 1 < offsets[texts + 1]
+    bigrams = table_rows - buckets + (tokens * 116049371 + tokens.roll(-1)) % buckets
+    shares = 1 / (2 * offsets.diff() - 1)[texts]
+    pairs = (tokens, bigrams.where(paired, tokens)), (shares, shares * paired), (texts, texts)
+    return [torch.stack(pair, dim=1).flatten() for pair in pairs]
+
+
+def embedding_bag(table, tokens, offsets, *, gates=None, buckets, sparse, find=features):
+    """The mean bag from `embedding_bag` and indexing."""
+    rows, shares, _ = find(tokens, offsets, len(table), buckets)
+    bag = functools.partial(
+        functional.embedding_bag, offsets=2 * offsets[:-1], mode="sum", per_sample_weights=shares
+    )
+    if gates is None:
+        return (bag(rows, table, sparse=sparse),)
+    vectors, logits = (functional.embedding(rows, matrix, sparse=sparse) for matrix in (table, gates))
+    every = torch.arange(len(rows), device=rows.device)
+    return bag(every, vectors), bag(every, vectors * logits.sigmoid())
+
+
+def compiled_bag():
+    """The compiler has no sparse gradients, so going backward the look-ups stay outside it."""
+    compile_ = functools.partial(torch.compile, fullgraph=True, dynamic=True)
+
+    def sum_by_text(vectors, logits, shares, texts, count):
+        terms = vectors * shares[:, None]
+        sums = terms.new_zeros(count, terms.shape[1])
+        return sums.index_add(0, texts, terms), sums.index_add(0, texts, terms * logits.sigmoid())
+
+    def gated(table, tokens, offsets, gates, buckets, sparse, find=features, add=sum_by_text):
+        rows, shares, texts = find(tokens, offsets, len(table), buckets)
+        vectors, logits = (functional.embedding(rows, matrix, sparse=sparse) for matrix in (table, gates))
+        return add(vectors, logits, shares, texts, len(offsets) - 1)
+
+    whole, find, add = compile_(gated), compile_(features), compile_(sum_by_text)
+
+    def bag(table, tokens, offsets, *, gates=None, buckets, sparse):
+        if gates is None:
+            return embedding_bag(table, tokens, offsets, buckets=buckets, sparse=sparse, find=find)
+        if torch.is_grad_enabled():
+            return gated(table, tokens, offsets, gates, buckets, sparse, find, add)
+        return whole(table, tokens, offsets, gates, buckets, False)
+
+    return bag
 
 
 def _ops(conv, pool):
-    return SimpleNamespace(sentence_conv=conv, relevance_pool=pool)
+    return SimpleNamespace(**vars(ops) | {"sentence_conv": conv, "relevance_pool": pool})
 
 
 def padded(longest=64):
@@ -95,6 +140,10 @@ def compiled():
         for op in (reference.sentence_conv, reference.relevance_pool)
     )
     return _ops(with_torchs_dropout(conv), pool)
+
+
+def bags():
+    return {"pyaan": ops.bigram_bag, "embedding_bag": embedding_bag, "compiled": compiled_bag()}
 
 
 def rivals():

@@ -1,11 +1,9 @@
-"""Whole trainings of both models on a device, against the CPU on all its cores. The texts are generated."""
+"""Whole trainings on a device, against the CPU on all its cores, with no setting changed. The texts are generated."""
 
-import os
 import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
@@ -13,52 +11,59 @@ import pyaan
 from benchmarks import harness
 from benchmarks.classify.sets import write_zipf
 from benchmarks.ops.workload import generated_reviews
-from pyaan.aan.train import train_aan
 from pyaan.data import synthetic
 from pyaan.runtime import devices, machine
+
+SOURCES, TEXT_LENGTH = 500, 280
 
 
 def compare(title, train, test, args):
     """`train(device=...)` runs from the texts to the model."""
-    places, models = {"cpu": "cpu", "device": args.device}, {}
+    places, models = {"device": args.device, "cpu": "cpu"}, {}
 
     def run(name):
         models[name] = train(device=places[name], progress=False)
 
-    train(device=args.device, progress=False, epochs=1)  # starts CUDA, and loads the kernels
-    cpu, device = harness.race({name: partial(run, name) for name in places}, args.rounds).values()
-    accuracies = [models[name].evaluate(test).accuracy for name in places]
-    harness.print_row(
-        title, f"{cpu:.2f}", f"{device:.2f}", f"{cpu / device:.2f}x", *(100 * a for a in accuracies)
-    )
+    device, cpu = harness.race({name: partial(run, name) for name in places}, args.rounds).values()
+    accuracies = (100 * models[name].evaluate(test).accuracy for name in ("cpu", "device"))
+    harness.print_row(title, f"{cpu:.2f}", f"{device:.2f}", f"{cpu / device:.2f}x", *accuracies)
 
 
-def scbow(args):
+def poster(args):
+    train = partial(pyaan.train, preset="paper")
+    train(synthetic.reviews(200).train, source="product", device=args.device, epochs=2)  # loads the kernels
     with tempfile.TemporaryDirectory() as folder:
-        train, test = Path(folder, "train.txt"), Path(folder, "test.txt")
-        write_zipf(test, 2000, seed=1)
-        for texts in (args.texts // 10, args.texts):
-            tokens = write_zipf(train, texts)
-            compare(f"SCBow, {tokens / 1e6:.0f} million tokens", partial(pyaan.train, train), test, args)
+        path, test = Path(folder, "train.txt"), Path(folder, "test.txt")
+        write_zipf(test, 2000, length=TEXT_LENGTH, seed=1)
+        for texts in (args.tokens // TEXT_LENGTH // 30, args.tokens // TEXT_LENGTH):
+            tokens, sources = write_zipf(path, texts, length=TEXT_LENGTH), np.arange(texts) % SOURCES
+            title = f"the poster's SCBow, {tokens / 1e6:.0f} million tokens"
+            compare(title, partial(train, path, source=sources), test, args)
 
 
-def aan(args):
-    """Reports with a review's worth of other words. The n-gram term is off: it is fitted on the CPU either way."""
-    reports = synthetic.reports(args.texts // 50)
+def aan(args, name="the AAN's defaults", **preset):
+    """Reports with a review's worth of other words."""
+    reports = synthetic.reports(args.texts)
     filler = generated_reviews(len(reports.train["text"]))["text"]
     texts = [f"{report} {more}" for report, more in zip(reports.train["text"], filler, strict=True)]
-    task = {"label": "carcinoma", "target": "necrosis", "keywords": reports.keywords, "ngrams": 0}
-    words = np.mean([len(text.split()) for text in texts])
-    for name, options in {"defaults": {}, "the paper's": {"preset": "paper", "epochs": 4}}.items():
-        train = partial(train_aan, reports.train | {"text": texts}, **task, **options)
-        compare(f"AAN, {name}, {len(texts):,} texts of {words:.0f} words", train, reports.test, args)
-        if args.device != "cpu":
-            with mock.patch.dict(os.environ, PYAAN_CUDA_GRAPHS="1"):
-                compare("the same, replaying graphs", train, reports.test, args)
+    train = partial(pyaan.train, label="carcinoma", target="necrosis", keywords=reports.keywords, **preset)
+    train(synthetic.reports(200).train, device=args.device, epochs=2)  # loads the kernels
+    title = f"{name}, {len(texts):,} texts of {np.mean([len(text.split()) for text in texts]):.0f} words"
+    compare(title, partial(train, reports.train | {"text": texts}), reports.test, args)
+
+
+def paper(args):
+    aan(args, "the paper's AAN", preset="paper")
 
 
 def main() -> None:
-    parser = harness.parser(__doc__, sections=[scbow, aan], data=None, threads=None, rounds=1, texts=100_000)
+    sizes = {
+        "texts": 8000,
+        "tokens": 100_000_000,
+    }  # With fewer texts, the paper's adversary has too few steps.
+    parser = harness.parser(
+        __doc__, sections=[aan, paper, poster], data=None, threads=None, rounds=1, **sizes
+    )
     parser.add_argument("--device", default="cpu", help='"cpu" or "cuda"')
     args = parser.parse_args()
     devices.resolve(args.device)

@@ -16,7 +16,7 @@ from pyaan.aan.train import prepare
 from pyaan.runtime import devices
 
 STEPS = 3
-TURN_SECONDS = 0.25
+TURN_SECONDS = {"cpu": 0.25, "cuda": 0.05}
 
 
 def generated_reviews(count=2000):
@@ -71,7 +71,7 @@ class Workload:
     def product_flops(self) -> float:
         """The faster of torch's and NumPy's products of large square matrices."""
         if self.device.type == "cuda":
-            large = torch.ones(8192, 8192, device=self.device)
+            large = torch.randn(8192, 8192, device=self.device)
             return 2 * 8192**3 / _best_seconds(lambda: large @ large)
         square = torch.ones(1536, 1536)
         threads = {f"{blas}_NUM_THREADS": str(self.args.threads) for blas in ("OPENBLAS", "MKL")}
@@ -98,7 +98,7 @@ def _one_turn(call: Call) -> tuple[int, float]:
     """
 
     def repeat() -> int:
-        calls, end = 0, time.perf_counter() + TURN_SECONDS
+        calls, end = 0, time.perf_counter() + TURN_SECONDS["cuda" if torch.cuda.is_initialized() else "cpu"]
         while time.perf_counter() < end:
             call()
             calls += 1
@@ -136,18 +136,36 @@ def _peak_bytes(call: Call) -> float:
     return torch.cuda.max_memory_allocated() - before
 
 
+def _kernel_seconds(call: Call, calls: int = 5) -> float:
+    """For how long a call keeps the GPU busy, which is about what it costs in a CUDA graph."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        for _ in range(calls):
+            call()
+        _wait_for_gpu()
+    return 1e-6 * sum(event.self_device_time_total for event in profile.key_averages()) / calls
+
+
 def report(
     title: str,
     seconds: Mapping[str, float],
-    memory_of: Mapping[str, Call] | None = None,
+    calls: Mapping[str, Call] | None = None,
     ours: Sequence[str] = ("pyaan",),
 ) -> None:
-    """Prints a race. Each name in `ours` gets a column that says how many times faster it is."""
-    harness.print_head(title, "ms", *(f"times {own}" for own in ours), *["peak MB"] * bool(memory_of))
-    for name, own_seconds in seconds.items():
-        memory = [f"{_peak_bytes(memory_of[name]) / 1e6:.0f}"] if memory_of else []
-        ratios = (own_seconds / seconds[own] for own in ours)
-        harness.print_row(name, f"{1000 * own_seconds:.3f}", *ratios, *memory)
+    """Prints a race. Each name in `ours` gets a column that says how many times faster it is.
+
+    With the `calls`, it measures their memory too, and on a GPU their kernels alone.
+    """
+    columns = {"ms": {name: f"{1000 * own:.3f}" for name, own in seconds.items()}}
+    columns |= {f"times {us}": {name: own / seconds[us] for name, own in seconds.items()} for us in ours}
+    if calls and torch.cuda.is_initialized():
+        busy = {name: _kernel_seconds(call) for name, call in calls.items()}
+        columns["kernels, ms"] = {name: f"{1000 * own:.3f}" for name, own in busy.items()}
+        columns[f"times {ours[0]}'s"] = {name: own / busy[ours[0]] for name, own in busy.items()}
+    if calls:
+        columns["peak MB"] = {name: f"{_peak_bytes(call) / 1e6:.0f}" for name, call in calls.items()}
+    harness.print_head(title, *columns)
+    for name in seconds:
+        harness.print_row(name, *(column[name] for column in columns.values()))
 
 
 def run(

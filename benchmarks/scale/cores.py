@@ -1,4 +1,4 @@
-"""SCBow's training by file format, on two cores, beside busy processes, and projected to many cores."""
+"""SCBow's training by file format, beside busy processes, and by the number of threads."""
 
 import csv
 import json
@@ -6,7 +6,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -14,66 +13,38 @@ from unittest import mock
 
 import pyaan
 from benchmarks import harness
-from benchmarks.classify import accuracy, sets
+from benchmarks.classify import accuracy, contenders, sets
 from pyaan import _core
 from pyaan.data import synthetic
+from pyaan.runtime.machine import usable_cpus
 
 SHAPES = {"long texts": (100_000, 280), "short texts": (700_000, 40)}  # texts, and words in each
 CUT_SETS = ("imdb", "ag_news_20k", "shopping_zh", "tatoeba_lid")
-# Assumed for a machine with many cores.
-MEETING_SECONDS, THREAD_START_SECONDS = 3e-6, 20e-6
-
-
-class Inline:
-    """Stands in for `Background`, since a rehearsal follows one thread. It times both sides of the overlap."""
-
-    def __init__(self, threads):
-        self.threads, self.calls = threads, 0.0
-
-    def __enter__(self):
-        self.entered = time.thread_time()
-        return self
-
-    def start(self, call):
-        start = time.thread_time()
-        call()
-        self.calls += time.thread_time() - start
-
-    def __exit__(self, *_):
-        self.hidden = min(time.thread_time() - self.entered - self.calls, self.calls / self.threads)
 
 
 def rehearsed(data, threads, **settings):
-    """The model, the seconds that one core took to do all threads' parts, and `_core.rehearse`'s figures.
-
-    The seconds leave out as much of the reading as tokenising would at least hide.
-    """
-    models, start, reading = [], time.thread_time(), Inline(threads)
-    with (
-        mock.patch("pyaan.runtime.machine.usable_cpus", return_value=threads),
-        mock.patch("pyaan.scbow.corpus.Background", return_value=reading),
-    ):
-        figures = _core.rehearse(lambda: models.append(pyaan.train(*data, threads=threads, **settings)))
-    return models[0], time.thread_time() - start - reading.hidden, *figures
+    """The model of so many threads, whose parts one core does in turn."""
+    models = []
+    with mock.patch("pyaan.runtime.machine.usable_cpus", return_value=threads):
+        _core.rehearse(lambda: models.append(pyaan.train(*data, threads=threads, **settings)))
+    return models[0]
 
 
-def projection(args):
-    heads = "on 2 threads, measured", "threads", "serial share", "µs between meetings", "projected"
-    harness.print_head("speed over one thread's", *heads)
-    for name, (texts, length) in SHAPES.items():
+def threads(args):
+    """On 1, 2, 4... of this machine's cores. fastText has its quickest settings of equal accuracy."""
+    counts = [2**power for power in range(usable_cpus().bit_length())]
+    tuned, quickest = sets.TUNED["zipf"]
+    systems = {"pyaan": (contenders.Pyaan, {}), "fastText": (contenders.FastText, tuned | quickest)}
+    harness.print_head("seconds on so many threads", *counts, "% right on the most")
+    for shape, (texts, length) in SHAPES.items():
         with tempfile.TemporaryDirectory() as folder:
-            sets.write_zipf(path := Path(folder, "train"), texts, length=length)
-            real = harness.race({n: partial(pyaan.train, path, threads=n) for n in (1, 2)}, args.rounds)
-            for threads in (16, 64):
-                runs = [rehearsed([path], threads)[1:] for _ in range(args.rounds)]
-                total, work, critical, meetings, starts = map(statistics.median, zip(*runs, strict=True))
-                seconds = total - work + critical + meetings * MEETING_SECONDS + starts * THREAD_START_SECONDS
-                cells = (
-                    f"{(total - work) / real[1]:.1%}",
-                    round(1e6 * critical / meetings),
-                    f"{real[1] / seconds:.1f}x",
-                )
-                harness.print_row(name, f"{real[1] / real[2]:.2f}x", threads, *cells)
+            files = Path(folder, "train"), Path(folder, "test")
+            sets.write_zipf(files[0], texts, length=length)
+            sets.write_zipf(files[1], 2000, length=length, seed=1)
+            for name, system in systems.items():
+                runs = [contenders.run(*system, *files, count) for count in counts]
+                seconds = (f"{run['seconds']:.2f}" for run in runs)
+                harness.print_row(f"{name}, {shape}", *seconds, 100 * runs[-1]["accuracy"])
 
 
 def cut(args):
@@ -83,7 +54,7 @@ def cut(args):
         train, test = (accuracy.read(args.data, name, part) for part in ("train", "test"))
 
         def mean(threads, train=train, test=test):
-            models = (rehearsed(train, threads, seed=seed)[0] for seed in range(args.seeds))
+            models = (rehearsed(train, threads, seed=seed) for seed in range(args.seeds))
             return 100 * statistics.mean(model.evaluate(*test).accuracy for model in models)
 
         harness.print_row(name, *map(mean, (1, 16, 64)))
@@ -128,7 +99,7 @@ def busy(args):
 
 
 def main() -> None:
-    args = harness.parser(__doc__, sections=(formats, busy, projection, cut), rounds=3, seeds=3).parse_args()
+    args = harness.parser(__doc__, sections=(formats, busy, threads, cut), rounds=3, seeds=3).parse_args()
     for section in args.sections:
         section(args)
 

@@ -1,4 +1,4 @@
-"""What a training step costs against the bytes that it exchanges: one process, and two ranks on loopback."""
+"""What a step of the AAN costs against the bytes that it exchanges: one process, and two ranks on loopback."""
 
 import socket
 import statistics
@@ -7,15 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import torch
 import torch.distributed as dist
 
 import pyaan
 from benchmarks import harness
 from pyaan.aan.step import NetworkTrainer
 from pyaan.data import synthetic
-from pyaan.runtime import devices
-from pyaan.scbow.backends.torch.sgd import TorchSgd
 
 TEXTS, WARM_UP, STEPS = 4096, 4, 16
 
@@ -27,12 +24,11 @@ class EnoughSteps(Exception):
 
 
 class Meter:
-    """Wraps each loop's step and torch's exchanges, for the rest of the process."""
+    """Wraps the AAN's step and torch's exchanges, for the rest of the process."""
 
     def __init__(self):
         self.seconds, self.bytes = [], 0
-        for trainer in (NetworkTrainer, TorchSgd):
-            trainer.step = self.timing(trainer.step)
+        NetworkTrainer.step = self.timing(NetworkTrainer.step)
         dist.all_reduce = self.counting(dist.all_reduce, 0)
         dist.all_gather = self.counting(dist.all_gather, 1)
 
@@ -65,8 +61,6 @@ class Meter:
 
 
 def time_steps(data: harness.Table, runs: Runs, threads: int) -> Runs:
-    # One process on a CPU would train SCBow natively, so the CPU stands in for a GPU.
-    devices.resolve = lambda name: torch.device("cpu")
     warnings.simplefilter("ignore", pyaan.PyaanWarning)
     meter = Meter()
     return {name: meter.measure(data, threads=threads, **options) for name, options in runs.items()}
@@ -106,11 +100,7 @@ def make_task(folder: Path | None) -> tuple[harness.Table, dict[str, Any]]:
 def main() -> None:
     args = harness.parser(__doc__, threads=None).parse_args()
     data, task = make_task(args.data)
-    runs = {
-        "SCBow's torch loop": {"label": task["label"], "device": "cuda"},
-        "AAN": task,
-        'AAN, `preset="paper"`': task | {"preset": "paper"},
-    }
+    runs = {"AAN": task, 'AAN, `preset="paper"`': task | {"preset": "paper"}}
     alone, threaded, ranks = (
         on_ranks(count, data, runs, threads) for count, threads in ((1, 1), (1, 2), (2, 1))
     )
@@ -122,14 +112,6 @@ def main() -> None:
         # A second rank saves at most half of the step, and the exchange must fit into that.
         gigabits = 8e-9 * ranks[name]["bytes"] / (alone[name]["seconds"] / 2)
         harness.print_row(name, *times, f"{ranks[name]['bytes'] / 1e6:.2f}", f"{gigabits:.1f} Gbit/s")
-
-    def natively() -> pyaan.Model:
-        return pyaan.train(data, label=task["label"], threads=1)
-
-    epochs, seconds = len(natively().history_), harness.median_seconds(natively, 3)
-    print(
-        f"\nSCBow's native loop reads the texts and trains {epochs} epochs in {1000 * seconds:.0f} ms on one thread."
-    )
 
 
 if __name__ == "__main__":

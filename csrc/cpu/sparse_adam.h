@@ -7,10 +7,15 @@
 
 namespace pyaan {
 
-// step_size is the learning rate times sqrt(1 - beta2^t) / (1 - beta1^t).
 struct AdamStep {
   double step_size, beta1, beta2, eps;
 };
+
+// For step t, from 1.
+static inline AdamStep adam_step(double lr, int64_t t, double beta1, double beta2, double eps) {
+  const double correction = __builtin_sqrt(1 - __builtin_pow(beta2, t)) / (1 - __builtin_pow(beta1, t));
+  return {lr * correction, beta1, beta2, eps};
+}
 
 template <class T>
 struct AdamTable {

@@ -1,8 +1,6 @@
 // Checked launches, and the one way in which kernels lay threads over rows.
 #pragma once
 
-#undef NDEBUG  // keeps the device's __assert_fail declared
-#include <assert.h>
 #include <cuda_runtime.h>
 
 #include <algorithm>
@@ -14,24 +12,30 @@
 
 #include "cuda/stream.h"
 
-// Stops the kernel on bad ids or offsets, as torch's own kernels do. Reporting it to the caller
-// would make the host wait, so the error surfaces at the next synchronisation.
-#define PYAAN_DEVICE_CHECK(condition, message) \
-  if (!(condition)) __assert_fail(message, __FILE__, __LINE__, __func__)
-
 // Left alone, the compiler spills registers to fit one more block on a multiprocessor.
-#define PYAAN_KERNEL __global__ __launch_bounds__(kBlockSize, 3) void
+#define PYAAN_KERNEL_WITH_ROOM_FOR(blocks) __global__ __launch_bounds__(kBlockSize, blocks) void
+#define PYAAN_KERNEL PYAAN_KERNEL_WITH_ROOM_FOR(3)
 
 namespace pyaan::cuda {
 
 constexpr int kBlockSize = 256;
-constexpr int kWarpSize = 32;
+constexpr int kWarpSize = 32, kWarps = kBlockSize / kWarpSize;
 
-constexpr int64_t ceil_div(int64_t count, int64_t size) { return (count + size - 1) / size; }
+__host__ __device__ constexpr int64_t ceil_div(int64_t count, int64_t size) {
+  return (count + size - 1) / size;
+}
+
+template <class T>
+__device__ T lesser(T one, T other) {
+  return other < one ? other : one;
+}
+
+// Sized by each launch's Grid.
+extern __shared__ __align__(16) unsigned char shared_bytes[];
 
 struct Grid {
   int64_t blocks;
-  size_t shared_bytes_per_thread = 0;
+  size_t shared_bytes = 0;
 };
 
 // One thread for each of `count` items, which it finds with thread_index().
@@ -40,14 +44,14 @@ inline Grid threads_for(int64_t count) { return {ceil_div(count, kBlockSize)}; }
 __device__ inline int64_t thread_index() { return int64_t{blockIdx.x} * kBlockSize + threadIdx.x; }
 
 template <class... Parameters, class... Arguments>
-void launch(const char* name, void (*kernel)(Parameters...), Grid grid, Stream stream,
+void launch(const char* name, void (*kernel)(Parameters...), Grid grid, const Stream& stream,
             Arguments... arguments) {
   if (grid.blocks == 0) return;
   if (grid.blocks > INT32_MAX) throw std::runtime_error(std::string("input too large for ") + name);
   cudaLaunchConfig_t config = {};
   config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
   config.blockDim = dim3(kBlockSize);
-  config.dynamicSmemBytes = grid.shared_bytes_per_thread * kBlockSize;
+  config.dynamicSmemBytes = grid.shared_bytes;
   config.stream = static_cast<cudaStream_t>(stream.handle);
   const cudaError_t error = cudaLaunchKernelEx(&config, kernel, arguments...);
   if (error != cudaSuccess) {
@@ -85,10 +89,10 @@ struct alignas(sizeof(T) * N) Pack {
 // Calls body(integral_constant<N>) with the widest pack that keeps every row of `matrices` aligned.
 // Fresh allocations need no mention. Doubles serve only gradient checks and go one at a time.
 template <class T, class Body>
-void with_pack_size(int64_t width, std::initializer_list<const T*> matrices, Body body) {
+void with_pack_size(int64_t width, std::initializer_list<const void*> matrices, Body body) {
   if constexpr (std::is_same_v<T, float>) {
     uintptr_t addresses = width * sizeof(T);
-    for (const T* matrix : matrices) addresses |= reinterpret_cast<uintptr_t>(matrix);
+    for (const void* matrix : matrices) addresses |= reinterpret_cast<uintptr_t>(matrix);
     if (addresses % 16 == 0) return body(std::integral_constant<int, 4>{});
     if (addresses % 8 == 0) return body(std::integral_constant<int, 2>{});
   }

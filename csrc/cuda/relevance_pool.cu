@@ -1,3 +1,4 @@
+#include "cuda/checks.cuh"
 #include "cuda/reduce.cuh"
 #include "cuda/relevance_pool.h"
 
@@ -15,11 +16,15 @@ template <class T, int N>
 PYAAN_KERNEL pool(RelevancePool<T> op, Layout layout, T* pooled) {
   using Weighted = Pair<Pack<T, N>, T>;
   const int64_t document = blockIdx.x;
-  reduce_rows<N>(
-      op.offsets[document], op.offsets[document + 1], op.width, layout,
-      [&](int64_t sentence, int64_t column) {
-        const T weight = op.relevance[sentence];
-        return Weighted{Pack<T, N>::load(op.sentences + sentence * op.width + column) * weight, weight};
+  const Span own = checked_segment(op.documents, document);
+  if (document == op.documents.count) return;
+  reduce_columns<N>(
+      op.width, layout,
+      [&](int64_t column) {
+        return sum_terms(own.begin + layout.group(), own.end, layout.groups, [&](int64_t sentence) {
+          const T weight = op.relevance[sentence];
+          return Weighted{Pack<T, N>::load(op.sentences + sentence * op.width + column) * weight, weight};
+        });
       },
       [&](int64_t column, Weighted total) {
         const T inverse = inverse_or_zero(total.second + op.eps);
@@ -33,7 +38,7 @@ template <class T, int N>
 PYAAN_KERNEL pool_backward(RelevancePool<T> op, Layout layout, const T* grad_pooled, const T* pooled,
                            T* grad_sentences, T* grad_relevance) {
   const int64_t document = blockIdx.x;
-  const int64_t begin = op.offsets[document], end = op.offsets[document + 1];
+  const auto [begin, end] = checked_segment(op.documents, document);
   T mass = 0;
   for (int64_t sentence = begin + threadIdx.x % kWarpSize; sentence < end; sentence += kWarpSize) {
     mass += op.relevance[sentence];
@@ -61,20 +66,20 @@ PYAAN_KERNEL pool_backward(RelevancePool<T> op, Layout layout, const T* grad_poo
 }  // namespace
 
 template <class T>
-void RelevancePool<T>::forward(Stream stream, T* pooled) const {
+void RelevancePool<T>::forward(const Stream& stream, T* pooled) const {
   with_pack_size<T>(width, {sentences}, [&](auto pack) {
     constexpr int N = pack.value;
-    launch("relevance_pool", pool<T, N>, {documents, sizeof(Pair<Pack<T, N>, T>)}, stream, *this,
-           Layout::for_packs(width / N), pooled);
+    launch("relevance_pool", pool<T, N>, {checks_of(documents), kBlockSize * sizeof(Pair<Pack<T, N>, T>)},
+           stream, *this, Layout::for_packs(width / N), pooled);
   });
 }
 
 template <class T>
-void RelevancePool<T>::backward(Stream stream, const T* grad_pooled, const T* pooled, T* grad_sentences,
-                                T* grad_relevance) const {
+void RelevancePool<T>::backward(const Stream& stream, const T* grad_pooled, const T* pooled,
+                                T* grad_sentences, T* grad_relevance) const {
   with_pack_size<T>(width, {sentences, grad_pooled, pooled}, [&](auto pack) {
     constexpr int N = pack.value;
-    launch("relevance_pool_backward", pool_backward<T, N>, {documents}, stream, *this,
+    launch("relevance_pool_backward", pool_backward<T, N>, {checks_of(documents)}, stream, *this,
            Layout::within_warps(width / N), grad_pooled, pooled, grad_sentences, grad_relevance);
   });
 }

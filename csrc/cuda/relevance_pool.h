@@ -1,21 +1,19 @@
 #pragma once
 
-#include <cstdint>
-
 #include "cuda/stream.h"
 
 namespace pyaan::cuda {
 
 template <class T>
 struct RelevancePool {
-  const T* sentences;      // [sentence_count, width]
-  const T* relevance;      // [sentence_count]
-  const int64_t* offsets;  // [documents + 1]
-  int64_t documents, width;
+  const T* sentences;  // [documents.items, width]
+  const T* relevance;  // [documents.items]
+  Segments documents;
+  int64_t width;
   T eps;
 
-  void forward(Stream stream, T* pooled) const;
-  void backward(Stream stream, const T* grad_pooled, const T* pooled, T* grad_sentences,
+  void forward(const Stream& stream, T* pooled) const;
+  void backward(const Stream& stream, const T* grad_pooled, const T* pooled, T* grad_sentences,
                 T* grad_relevance) const;
 };
 

@@ -1,10 +1,12 @@
-// The stages of sentence_conv that lie around its matrix products, which go to torch:
-//   words -> windows -> (product) -> hidden -> sentences
-//                                           -> sample -> (product) -> reconstruction error
+// The stages of sentence_conv that lie around its two convolutions, the filters' and the decoder's:
+//   words -> (filters) -> hidden -> sentences
+//                                -> sample -> (decoder) -> reconstruction error
+// What a stage returns as scratch has pitched rows, for convolution.h.
 #pragma once
 
 #include "cpu/dropout.h"
-#include "cuda/indices.h"
+#include "cuda/convolution.h"
+#include "cuda/row_groups.h"
 
 namespace pyaan::cuda {
 
@@ -18,64 +20,81 @@ struct SeededDropout {
       : seed(rate > 0 ? seed : nullptr), stream(stream), unseeded(make_dropout(0, stream, rate)) {}
 };
 
-// Sums over tokens go through scratch of [column_tiles(tokens), 2, width] doubles, named `partials`.
-constexpr int64_t kTileRows = 64;
-constexpr int64_t column_tiles(int64_t rows) { return (rows + kTileRows - 1) / kTileRows; }
+struct alignas(8) TokenPlace {
+  int32_t sentence, in_sample;  // -1 if it is not in the sample
+};
+
+struct Tokens {
+  const int64_t* ids;
+  Segments sentences;
+  int64_t words;          // ids are below this
+  const int64_t* sample;  // null for every token
+  RowCount all, sampled;
+  TokenPlace* places;
+  Neighbours* neighbours;
+};
+
+// Checks the tokens, and finds what the stages need to know of each.
+struct LocatedTokens {
+  LocatedTokens(const Stream& stream, const int64_t* ids, Segments sentences, int64_t words,
+                const int64_t* sample, int64_t sampled);
+
+  Scratch<void> memory;
+  Scratch<RowUse> uses;  // of each token's word, by its position
+  Tokens tokens;
+};
 
 template <class T>
 struct ConvWords {
-  const T* table;              // [rows, width]
-  const int64_t* tokens;       // [count]
-  const int64_t* sentence_of;  // [count]
-  int64_t count, width, window;
+  const T* table;  // [words, width]
+  int64_t width;
+  Tokens tokens;
   SeededDropout dropout;
   bool per_word;
 
-  // windows [count, window, width]: each token's neighbours after dropout, and zeros past the ends.
-  void gather_windows(Stream stream, T* windows) const;
-  void table_gradient(Stream stream, const T* grad_windows, RunSums<T> sums) const;
+  Scratch<T> look_up(const Stream& stream) const;
+  void table_gradient(const Stream& stream, const T* grad_words, RowGroups groups, GradientRows rows,
+                      T* grad_table) const;
 };
 
 // The gradients that reach the hidden layer.
 template <class T>
 struct HiddenUpstream {
-  const T* grad_sentences;     // [sentences, width]
-  const int32_t* winners;      // [sentences, width]
-  const int64_t* sentence_of;  // [count]
-  const T* grad_sampled;       // [sampled, width], or null
+  const T* grad_sentences;  // [sentences, width]
+  const int32_t* winners;   // [sentences, width]
+  const T* grad_sampled;    // [sampled, width], or null
 };
 
 // hidden = relu(batch_norm(conv) + bias). Each kernel recomputes it, so it is never stored whole.
 template <class T>
 struct ConvHidden {
-  const T* conv;  // [count, width]
-  int64_t count, width;
+  const T* conv;  // [tokens, width]
+  int64_t width;
+  Tokens tokens;
   const T* bias;
   const T* scale;  // null without batch norm
   const T* mean;
   const T* variance;
   T eps;
-  const int64_t* sample;  // null for every token
-  int64_t sampled;
   SeededDropout dropout;
 
-  void measure(Stream stream, double* partials, T* batch_mean, T* batch_variance) const;
-  void take_maxima(Stream stream, const int64_t* offsets, int64_t sentences, T* maxima,
-                   int32_t* winners) const;
-  void take_sample(Stream stream, T* dropped) const;
-  void backward(Stream stream, HiddenUpstream<T> upstream, double* partials, T* grad_conv, T* grad_bias,
-                T* grad_scale) const;
+  void measure(const Stream& stream, T* batch_mean, T* batch_variance) const;
+  void take_maxima(const Stream& stream, T* maxima, int32_t* winners) const;
+  // The decoder's input.
+  Scratch<T> take_sample(const Stream& stream) const;
+  // Returns the gradient by `conv`.
+  Scratch<T> backward(const Stream& stream, HiddenUpstream<T> upstream, T* grad_bias, T* grad_scale) const;
 };
 
 template <class T>
 struct Reconstruction {
-  int64_t sampled, width;
+  int64_t width;  // 0 if there is none
+  Tokens tokens;
 
-  // Turns the decoder's product into the slope, in place, and gives each column's share of the loss.
-  void compare(Stream stream, const T* target, const int64_t* tokens, const int64_t* sample, const T* bias,
-               double* partials, T* product, T* column_losses) const;
-  void backward(Stream stream, const T* slope, const T* grad_loss, double* partials, T* grad_product,
-                T* grad_bias) const;
+  // Turns the decoder's product into the slope, in place.
+  void compare(const Stream& stream, const T* target, const T* bias, T* product, T* loss) const;
+  // Returns the gradient by the decoder's product.
+  Scratch<T> backward(const Stream& stream, const T* slope, const T* grad_loss, T* grad_bias) const;
 };
 
 }  // namespace pyaan::cuda

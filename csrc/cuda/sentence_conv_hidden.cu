@@ -1,35 +1,40 @@
-#include "cuda/columns.cuh"
 #include "cuda/dropout.cuh"
-#include "cuda/search.cuh"
-#include "cuda/sentence_conv.h"
+#include "cuda/token_passes.cuh"
 
 namespace pyaan::cuda {
 namespace {
 
-template <class T>
-__device__ T inverse_deviation(const ConvHidden<T>& layer, int64_t channel) {
-  return rsqrt(layer.variance[channel] + layer.eps);
-}
-
-// The convolution with the batch's mean and deviation taken out, if there is batch norm.
-template <int N, class T>
-__device__ Pack<T, N> standardized(const ConvHidden<T>& layer, int64_t position, int64_t column) {
-  auto values = Pack<T, N>::load(layer.conv + position * layer.width + column);
-  if (!layer.scale) return values;
-  for (int i = 0; i < N; ++i) {
-    values[i] = (values[i] - layer.mean[column + i]) * inverse_deviation(layer, column + i);
-  }
-  return values;
-}
-
+// The hidden layer on one pack of columns. Without batch norm it takes out a mean of 0 and a deviation of 1.
 template <class T, int N>
-__device__ Pack<T, N> activate(const ConvHidden<T>& layer, int64_t column, Pack<T, N> values) {
-  for (int i = 0; i < N; ++i) {
-    const T value = values[i] * (layer.scale ? layer.scale[column + i] : 1) + layer.bias[column + i];
-    values[i] = value < 0 ? 0 : value;  // in this order, a NaN passes
+struct Channels {
+  const T* conv;
+  int64_t width;
+  Pack<T, N> mean, inverse_deviation, scale, bias;
+
+  __device__ Channels(const ConvHidden<T>& layer, int64_t column)
+      : conv(layer.conv + column), width(layer.width) {
+    for (int i = 0; i < N; ++i) {
+      mean[i] = layer.scale ? layer.mean[column + i] : 0;
+      inverse_deviation[i] = layer.scale ? rsqrt(layer.variance[column + i] + layer.eps) : 1;
+      scale[i] = layer.scale ? layer.scale[column + i] : 1;
+      bias[i] = layer.bias[column + i];
+    }
   }
-  return values;
-}
+
+  __device__ Pack<T, N> standardized(int64_t position) const {
+    auto values = Pack<T, N>::load(conv + position * width);
+    for (int i = 0; i < N; ++i) values[i] = (values[i] - mean[i]) * inverse_deviation[i];
+    return values;
+  }
+
+  __device__ Pack<T, N> activate(Pack<T, N> values) const {
+    for (int i = 0; i < N; ++i) {
+      const T value = values[i] * scale[i] + bias[i];
+      values[i] = value < 0 ? 0 : value;  // in this order, a NaN passes
+    }
+    return values;
+  }
+};
 
 template <class T, int N>
 struct Moments {
@@ -37,14 +42,16 @@ struct Moments {
   T* mean;
   T* variance;
 
-  __device__ ColumnSums<N> operator()(int64_t position, int64_t column) const {
-    const auto values = widen(Pack<T, N>::load(layer.conv + position * layer.width + column));
-    return {values, values * values};
+  __device__ auto for_column(int64_t column) const {
+    return [this, column](int64_t position) {
+      const auto values = Pack<T, N>::load(layer.conv + position * layer.width + column);
+      return Summed<T, N>{{}, values, values};
+    };
   }
 
-  __device__ void finish(int64_t column, double sum, double squares) const {
-    const double count = layer.count > 0 ? layer.count : 1;
-    const double average = sum / count, spread = squares / count - average * average;
+  __device__ void finish(int64_t column, ColumnSums sums) const {
+    const double count = *layer.tokens.all.exact > 0 ? *layer.tokens.all.exact : 1;
+    const double average = sums.terms / count, spread = sums.products / count - average * average;
     mean[column] = average;
     variance[column] = spread < 0 ? 0 : spread;
   }
@@ -70,16 +77,17 @@ struct Maxima {
 
 // One block per sentence: batch norm, bias, ReLU and the maximum, in one read of the convolution.
 template <class T, int N>
-PYAAN_KERNEL max_over_words(ConvHidden<T> layer, Layout layout, const int64_t* offsets, T* maxima,
-                            int32_t* winners) {
-  const int64_t sentence = blockIdx.x;
-  reduce_rows<N>(
-      offsets[sentence], offsets[sentence + 1], layer.width, layout,
-      [&](int64_t position, int64_t column) {
-        Maxima<T, N> word;
-        word.values = activate(layer, column, standardized<N>(layer, position, column));
-        for (int i = 0; i < N; ++i) word.positions[i] = static_cast<int32_t>(position);
-        return word;
+PYAAN_KERNEL max_over_words(ConvHidden<T> layer, Layout layout, T* maxima, int32_t* winners) {
+  const int64_t sentence = blockIdx.x, *bounds = layer.tokens.sentences.offsets + sentence;
+  reduce_columns<N>(
+      layer.width, layout,
+      [&](int64_t column) {
+        const Channels<T, N> channels(layer, column);
+        return sum_terms<8 / N>(bounds[0] + layout.group(), bounds[1], layout.groups, [&](int64_t position) {
+          Maxima<T, N> word{channels.activate(channels.standardized(position)), {}};
+          for (int i = 0; i < N; ++i) word.positions[i] = static_cast<int32_t>(position);
+          return word;
+        });
       },
       [&](int64_t column, Maxima<T, N> best) {
         for (int i = 0; i < N; ++i) best.positions[i] = best.values[i] > 0 ? best.positions[i] : -1;
@@ -88,121 +96,119 @@ PYAAN_KERNEL max_over_words(ConvHidden<T> layer, Layout layout, const int64_t* o
       });
 }
 
-// One group per sampled token.
 template <class T, int N>
-PYAAN_KERNEL drop_sample(ConvHidden<T> layer, Layout layout, T* dropped) {
-  const int64_t index = layout.row();
-  if (index >= layer.sampled) return;
-  const int64_t position = layer.sample ? layer.sample[index] : index;
-  for (int64_t column = layout.lane() * N; column < layer.width; column += layout.lanes * N) {
-    const auto hidden = activate(layer, column, standardized<N>(layer, position, column));
-    drop(layer.dropout, position, column, hidden).store(dropped + index * layer.width + column);
-  }
-}
+struct DroppedSample {
+  ConvHidden<T> layer;
 
-// Writes the gradient before the ReLU and sums it into the bias's and the scale's gradients.
+  __device__ auto for_column(int64_t column) const {
+    const Channels<T, N> channels(layer, column);
+    return [=, sample = layer.tokens.sample, dropout = seeded(layer.dropout)](int64_t index) {
+      const int64_t position = sample ? sample[index] : index;
+      return drop(dropout, position, column, channels.activate(channels.standardized(position)));
+    };
+  }
+};
+
+// Stores the gradient before the ReLU, and sums it into the bias's and the scale's gradients.
 template <class T, int N>
 struct BeforeRelu {
   ConvHidden<T> layer;
   HiddenUpstream<T> upstream;
-  T* grad_conv;
   T* grad_bias;
   T* grad_scale;
 
-  __device__ int64_t index_in_sample(int64_t position) const {
-    if (!upstream.grad_sampled) return -1;
-    if (!layer.sample) return position;
-    const int64_t index = last_at_most(layer.sample, layer.sampled, position);
-    return index >= 0 && layer.sample[index] == position ? index : -1;
+  __device__ auto for_column(int64_t column) const {
+    const Channels<T, N> channels(layer, column);
+    return [this, channels, column, dropout = seeded(layer.dropout)](int64_t position) {
+      const TokenPlace place = layer.tokens.places[position];
+      const int64_t at = place.sentence * layer.width + column;
+      const auto winners = Pack<int32_t, N>::load(upstream.winners + at);
+      const auto of_maxima = Pack<T, N>::load(upstream.grad_sentences + at);
+      Pack<T, N> standard = {}, grad = {};
+      if (layer.scale || place.in_sample >= 0) standard = channels.standardized(position);
+      if (place.in_sample >= 0) {
+        grad = Pack<T, N>::load(upstream.grad_sampled + place.in_sample * layer.width + column);
+      }
+      grad = drop(dropout, position, column, grad);
+      const auto hidden = channels.activate(standard);
+      for (int i = 0; i < N; ++i) {
+        grad[i] = (hidden[i] > 0 ? grad[i] : 0) + (winners[i] == position ? of_maxima[i] : 0);
+      }
+      return Summed<T, N>{grad, grad, standard};
+    };
   }
 
-  __device__ ColumnSums<N> operator()(int64_t position, int64_t column) const {
-    const int64_t index = index_in_sample(position);
-    Pack<T, N> standard = {}, grad = {};
-    if (layer.scale || index >= 0) standard = standardized<N>(layer, position, column);
-    if (index >= 0) {
-      const auto hidden = activate(layer, column, standard);
-      grad = Pack<T, N>::load(upstream.grad_sampled + index * layer.width + column);
-      grad = drop(layer.dropout, position, column, grad);
-      for (int i = 0; i < N; ++i) grad[i] = hidden[i] > 0 ? grad[i] : 0;
-    }
-    const int64_t at = upstream.sentence_of[position] * layer.width + column;
-    for (int i = 0; i < N; ++i) {
-      if (upstream.winners[at + i] == position) grad[i] += upstream.grad_sentences[at + i];
-    }
-    grad.store(grad_conv + position * layer.width + column);
-    return {widen(grad), widen(grad * standard)};
-  }
-
-  __device__ void finish(int64_t column, double bias_sum, double scale_sum) const {
-    grad_bias[column] = bias_sum;
-    if (layer.scale) grad_scale[column] = scale_sum;
+  __device__ void finish(int64_t column, ColumnSums sums) const {
+    grad_bias[column] = sums.terms;
+    if (layer.scale) grad_scale[column] = sums.products;
   }
 };
 
-// One group per token, in place. Every token moved the mean and the variance, so each takes back a
-// share of the bias's and the scale's gradients.
+// Every token moved the mean and the variance, so each takes back a share of the bias's and the scale's
+// gradients.
 template <class T, int N>
-PYAAN_KERNEL batch_norm_backward(ConvHidden<T> layer, Layout layout, const T* grad_bias, const T* grad_scale,
-                                 T* grad_conv) {
-  const int64_t position = layout.row();
-  if (position >= layer.count) return;
-  const T share = T{1} / layer.count;
-  for (int64_t column = layout.lane() * N; column < layer.width; column += layout.lanes * N) {
-    T* address = grad_conv + position * layer.width + column;
-    const auto standard = standardized<N>(layer, position, column);
-    auto grad = Pack<T, N>::load(address);
-    for (int i = 0; i < N; ++i) {
-      const int64_t channel = column + i;
-      grad[i] -= share * (grad_bias[channel] + standard[i] * grad_scale[channel]);
-      grad[i] *= layer.scale[channel] * inverse_deviation(layer, channel);
-    }
-    grad.store(address);
+struct BeforeBatchNorm {
+  ConvHidden<T> layer;
+  Matrix<T> after;
+  const T* grad_bias;
+  const T* grad_scale;
+
+  __device__ auto for_column(int64_t column) const {
+    const Channels<T, N> channels(layer, column);
+    const T share = T{-1} / *after.rows.exact;
+    const auto shift = Pack<T, N>::load(grad_bias + column) * share;
+    const auto spread = Pack<T, N>::load(grad_scale + column) * share;
+    return [=, from = after.data + column, pitch = after.pitch](int64_t position) {
+      const auto grad = Pack<T, N>::load(from + position * pitch);
+      return (grad + shift + spread * channels.standardized(position)) *
+             (channels.scale * channels.inverse_deviation);
+    };
   }
-}
+};
 
 }  // namespace
 
 template <class T>
-void ConvHidden<T>::measure(Stream stream, double* partials, T* batch_mean, T* batch_variance) const {
+void ConvHidden<T>::measure(const Stream& stream, T* batch_mean, T* batch_variance) const {
   with_pack_size<T>(width, {conv}, [&](auto pack) {
     constexpr int N = pack.value;
-    sum_columns<N>("sentence_conv", stream, count, width, Moments<T, N>{*this, batch_mean, batch_variance},
-                   partials);
+    sum_columns<N>("sentence_conv", stream, pitched<T>(nullptr, tokens.all, width),
+                   Moments<T, N>{*this, batch_mean, batch_variance});
   });
 }
 
 template <class T>
-void ConvHidden<T>::take_maxima(Stream stream, const int64_t* offsets, int64_t sentences, T* maxima,
-                                int32_t* winners) const {
+void ConvHidden<T>::take_maxima(const Stream& stream, T* maxima, int32_t* winners) const {
   with_pack_size<T>(width, {conv}, [&](auto pack) {
     constexpr int N = pack.value;
-    launch("sentence_conv", max_over_words<T, N>, {sentences, sizeof(Maxima<T, N>)}, stream, *this,
-           Layout::for_packs(width / N), offsets, maxima, winners);
+    launch("sentence_conv", max_over_words<T, N>, {tokens.sentences.count, kBlockSize * sizeof(Maxima<T, N>)},
+           stream, *this, Layout::for_packs(width / N), maxima, winners);
   });
 }
 
 template <class T>
-void ConvHidden<T>::take_sample(Stream stream, T* dropped) const {
+Scratch<T> ConvHidden<T>::take_sample(const Stream& stream) const {
+  const Scratch<T> dropped = stream.scratch<T>(tokens.sampled.most * pitch_of(width));
   with_pack_size<T>(width, {conv}, [&](auto pack) {
     constexpr int N = pack.value;
-    const Layout layout = Layout::for_packs(width / N);
-    launch("sentence_conv", drop_sample<T, N>, layout.groups_for(sampled), stream, *this, layout, dropped);
+    fill_rows<N>("sentence_conv", stream, pitched(dropped.get(), tokens.sampled, width),
+                 DroppedSample<T, N>{*this});
   });
+  return dropped;
 }
 
 template <class T>
-void ConvHidden<T>::backward(Stream stream, HiddenUpstream<T> upstream, double* partials, T* grad_conv,
-                             T* grad_bias, T* grad_scale) const {
-  with_pack_size<T>(width, {conv}, [&](auto pack) {
+Scratch<T> ConvHidden<T>::backward(const Stream& stream, HiddenUpstream<T> upstream, T* grad_bias,
+                                   T* grad_scale) const {
+  const Scratch<T> grad_conv = stream.scratch<T>(tokens.all.most * pitch_of(width));
+  const Matrix<T> grad = pitched(grad_conv.get(), tokens.all, width);
+  with_pack_size<T>(width, {conv, upstream.grad_sentences, upstream.winners}, [&](auto pack) {
     constexpr int N = pack.value;
-    sum_columns<N>("sentence_conv_backward", stream, count, width,
-                   BeforeRelu<T, N>{*this, upstream, grad_conv, grad_bias, grad_scale}, partials);
-    if (!scale) return;
-    const Layout layout = Layout::for_packs(width / N);
-    launch("sentence_conv_backward", batch_norm_backward<T, N>, layout.groups_for(count), stream, *this,
-           layout, grad_bias, grad_scale, grad_conv);
+    const char* name = "sentence_conv_backward";
+    sum_columns<N>(name, stream, grad, BeforeRelu<T, N>{*this, upstream, grad_bias, grad_scale});
+    if (scale) fill_rows<N>(name, stream, grad, BeforeBatchNorm<T, N>{*this, grad, grad_bias, grad_scale});
   });
+  return grad_conv;
 }
 
 template struct ConvHidden<float>;

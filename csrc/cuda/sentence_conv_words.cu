@@ -1,74 +1,104 @@
+#include "cuda/checks.cuh"
 #include "cuda/dropout.cuh"
-#include "cuda/runs.cuh"
-#include "cuda/sentence_conv.h"
+#include "cuda/row_sums.cuh"
+#include "cuda/token_passes.cuh"
 
 namespace pyaan::cuda {
 namespace {
 
-template <class T>
-__device__ bool share_sentence(const ConvWords<T>& words, int64_t position, int64_t other) {
-  return other >= 0 && other < words.count && words.sentence_of[other] == words.sentence_of[position];
-}
-
-template <class T, int N>
-__device__ Pack<T, N> drop_word(const ConvWords<T>& words, int64_t position, int64_t column,
-                                Pack<T, N> values) {
-  return drop(words.dropout, words.per_word ? words.tokens[position] : position, column, values);
-}
-
-// One group per token, which writes its whole window. The look-up, the dropout and the sentence's
-// ends are all dealt with here, so the convolution itself is one matrix product.
-template <class T, int N>
-PYAAN_KERNEL gather(ConvWords<T> words, Layout layout, T* windows) {
-  const int64_t position = layout.row();
-  if (position >= words.count) return;
-  for (int64_t tap = 0; tap < words.window; ++tap) {
-    const int64_t neighbour = position + tap - words.window / 2;
-    const bool inside = share_sentence(words, position, neighbour);
-    for (int64_t column = layout.lane() * N; column < words.width; column += layout.lanes * N) {
-      Pack<T, N> vector = {};
-      if (inside) {
-        vector = Pack<T, N>::load(words.table + words.tokens[neighbour] * words.width + column);
-        vector = drop_word(words, neighbour, column, vector);
-      }
-      vector.store(windows + (position * words.window + tap) * words.width + column);
-    }
+PYAAN_KERNEL locate(Tokens in, int32_t* counts, RowUse* uses) {
+  const int64_t index = thread_index(), *offsets = in.sentences.offsets, end = offsets[in.sentences.count];
+  if (index < checks_of(in.sentences)) checked_segment(in.sentences, index);
+  if (in.sample && index < in.sampled.most) {
+    PYAAN_DEVICE_CHECK(
+        in.sample[index] > (index ? in.sample[index - 1] : -1) && in.sample[index] < in.all.most,
+        "pyaan: the sample must be increasing positions of tokens");
   }
+  if (index == 0) {
+    counts[0] = end;
+    counts[1] =
+        in.sample ? last_at_most(in.sample, in.sampled.most, end - 1) + 1 : lesser(end, in.sampled.most);
+  }
+  if (index >= in.all.most) return;
+  const int64_t sentence = last_at_most(offsets, in.sentences.count, index);
+  if (index >= end || sentence < 0) {
+    uses[index] = {int32_t(in.words), 0};
+    return;
+  }
+  uses[index] = {int32_t(checked_id(in.ids[index], 0, in.words)), int32_t(index)};
+  in.neighbours[index] = {int32_t(index - offsets[sentence]), int32_t(offsets[sentence + 1] - 1 - index)};
+  const int64_t slot = in.sample ? last_at_most(in.sample, in.sampled.most, index) : index;
+  const bool sampled = in.sample ? slot >= 0 && in.sample[slot] == index : index < in.sampled.most;
+  in.places[index] = {int32_t(sentence), sampled ? int32_t(slot) : -1};
 }
 
-// A token's gradient, from each window that it was copied into.
 template <class T, int N>
-struct TokenTerm {
+struct DroppedWords {
   ConvWords<T> words;
-  const T* grad_windows;
 
-  __device__ Pack<T, N> operator()(int64_t position, int64_t column) const {
-    Pack<T, N> grad = {};
-    for (int64_t tap = 0; tap < words.window; ++tap) {
-      const int64_t centre = position - tap + words.window / 2;
-      if (!share_sentence(words, position, centre)) continue;
-      grad = grad + Pack<T, N>::load(grad_windows + (centre * words.window + tap) * words.width + column);
-    }
-    return drop_word(words, position, column, grad);
+  __device__ auto for_column(int64_t column) const {
+    return [this, column, dropout = seeded(words.dropout)](int64_t position) {
+      const int64_t word = words.tokens.ids[position];
+      const auto vector = Pack<T, N>::load(words.table + word * words.width + column);
+      return drop(dropout, words.per_word ? word : position, column, vector);
+    };
+  }
+};
+
+// A mask by position goes with each term, and one by word with their sum.
+template <class T, int N>
+struct WordGradient {
+  ConvWords<T> words;
+  const T* grad_words;
+  T* grad_table;
+
+  __device__ Pack<T, N> term(int64_t position, int64_t column) const {
+    const auto grad = Pack<T, N>::load(grad_words + position * words.width + column);
+    const auto dropped = drop(seeded(words.dropout), position, column, grad);
+    return words.per_word ? grad : dropped;
+  }
+
+  template <class Sum>
+  __device__ void finish(int64_t place, int64_t word, int64_t column, Sum sum) const {
+    const Pack<T, N> total = sum(column);
+    (words.per_word ? drop(seeded(words.dropout), word, column, total) : total)
+        .store(grad_table + place * words.width + column);
   }
 };
 
 }  // namespace
 
-template <class T>
-void ConvWords<T>::gather_windows(Stream stream, T* windows) const {
-  with_pack_size<T>(width, {table}, [&](auto pack) {
-    constexpr int N = pack.value;
-    const Layout layout = Layout::for_packs(width / N);
-    launch("sentence_conv", gather<T, N>, layout.groups_for(count), stream, *this, layout, windows);
-  });
+LocatedTokens::LocatedTokens(const Stream& stream, const int64_t* ids, Segments sentences, int64_t words,
+                             const int64_t* sample, int64_t sampled)
+    : memory(
+          stream.allocate(sentences.items * (sizeof(TokenPlace) + sizeof(Neighbours)) + 2 * sizeof(int32_t))),
+      uses(stream.scratch<RowUse>(sentences.items)) {
+  const int64_t count = sentences.items;
+  auto* places = static_cast<TokenPlace*>(memory.get());
+  auto* neighbours = reinterpret_cast<Neighbours*>(places + count);
+  auto* counts = reinterpret_cast<int32_t*>(neighbours + count);
+  tokens = {ids, sentences, words, sample, {counts, count}, {counts + 1, sampled}, places, neighbours};
+  launch("sentence_conv", locate, threads_for(std::max({checks_of(sentences), count, sampled})), stream,
+         tokens, counts, uses.get());
 }
 
 template <class T>
-void ConvWords<T>::table_gradient(Stream stream, const T* grad_windows, RunSums<T> sums) const {
+Scratch<T> ConvWords<T>::look_up(const Stream& stream) const {
+  const Scratch<T> words = stream.scratch<T>(tokens.all.most * pitch_of(width));
+  with_pack_size<T>(width, {table}, [&](auto pack) {
+    constexpr int N = pack.value;
+    fill_rows<N>("sentence_conv", stream, pitched(words.get(), tokens.all, width), DroppedWords<T, N>{*this});
+  });
+  return words;
+}
+
+template <class T>
+void ConvWords<T>::table_gradient(const Stream& stream, const T* grad_words, RowGroups groups,
+                                  GradientRows rows, T* grad_table) const {
   with_pack_size<T>(width, {}, [&](auto pack) {
     constexpr int N = pack.value;
-    sum_runs<N>("sentence_conv_backward", stream, width, TokenTerm<T, N>{*this, grad_windows}, sums);
+    sum_rows<N>("sentence_conv_backward", stream, groups, rows, width, width,
+                WordGradient<T, N>{*this, grad_words, grad_table});
   });
 }
 

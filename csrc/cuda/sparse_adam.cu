@@ -1,38 +1,53 @@
-#include "cuda/reduce.cuh"
-#include "cuda/runs.cuh"
+#include <cmath>
+
+#include "cuda/checks.cuh"
+#include "cuda/row_sums.cuh"
 #include "cuda/sparse_adam.h"
 
 namespace pyaan::cuda {
 namespace {
 
-template <class T, int N>
-struct GivenValues {
-  const T* values;
-  int64_t width;
+PYAAN_KERNEL list_uses(const int64_t* rows, int64_t count, int64_t table_rows, RowUse* uses) {
+  const int64_t index = thread_index();
+  if (index < count) uses[index] = {int32_t(checked_id(rows[index], 0, table_rows)), int32_t(index)};
+}
 
-  __device__ Pack<T, N> operator()(int64_t entry, int64_t column) const {
-    return Pack<T, N>::load(values + entry * width + column);
+template <class T, int N>
+struct Merge {
+  const T* gradients;
+  int64_t width;
+  T* merged;
+
+  __device__ Pack<T, N> term(int64_t entry, int64_t column) const {
+    return Pack<T, N>::load(gradients + entry * width + column);
+  }
+
+  template <class Sum>
+  __device__ void finish(int64_t place, int64_t, int64_t column, Sum sum) const {
+    sum(column).store(merged + place * width + column);
   }
 };
 
 // One group per row, within a warp, so that a shuffle tells whether the row has any gradient.
 template <class T, int N>
-PYAAN_KERNEL update_rows(SparseAdam<T> op, Layout layout, const int64_t* rows, int64_t count,
-                         const T* merged) {
+PYAAN_KERNEL update_rows(SparseAdam<T> op, T log_beta1, T log_beta2, Layout layout, const int64_t* rows,
+                         int64_t count, const T* gradients) {
   const int64_t entry = layout.row();
+  const int64_t row = entry < count && rows ? checked_id(rows[entry], 0, op.table_rows) : entry;
+  const T steps = *op.step, lr = static_cast<T>(op.lr) * (op.lr_factor ? *op.lr_factor : 1);
   const int64_t first_column = layout.lane() * N, stride = layout.lanes * N;
   int nonzero = 0;
   for (int64_t column = first_column; entry < count && column < op.width; column += stride) {
-    const auto grad = Pack<T, N>::load(merged + entry * op.width + column);
+    const auto grad = Pack<T, N>::load(gradients + entry * op.width + column);
     for (int i = 0; i < N; ++i) nonzero |= grad[i] != 0;
   }
   if (sum_over_lanes(nonzero, layout.lanes) == 0) return;
 
-  const T step_size = *op.step_size, eps = op.eps;
+  const T step_size = lr * sqrt(-expm1(steps * log_beta2)) / -expm1(steps * log_beta1), eps = op.eps;
   const T beta1 = op.beta1, beta2 = op.beta2, rate1 = 1 - op.beta1, rate2 = 1 - op.beta2;
   for (int64_t column = first_column; column < op.width; column += stride) {
-    const int64_t at = rows[entry] * op.width + column;
-    const auto grad = Pack<T, N>::load(merged + entry * op.width + column);
+    const int64_t at = row * op.width + column;
+    const auto grad = Pack<T, N>::load(gradients + entry * op.width + column);
     const auto mean = Pack<T, N>::load(op.mean + at) * beta1 + grad * rate1;
     const auto variance = Pack<T, N>::load(op.variance + at) * beta2 + grad * grad * rate2;
     auto weights = Pack<T, N>::load(op.values + at);
@@ -46,21 +61,30 @@ PYAAN_KERNEL update_rows(SparseAdam<T> op, Layout layout, const int64_t* rows, i
 }  // namespace
 
 template <class T>
-void SparseAdam<T>::merge(Stream stream, const T* values, RunSums<T> merged) const {
-  const int64_t width = this->width;
-  with_pack_size<T>(width, {values}, [&](auto pack) {
+void SparseAdam<T>::merge_and_update(const Stream& stream, const int64_t* rows, int64_t count,
+                                     const T* gradients) const {
+  const int64_t width = this->width, distinct = std::min(count, table_rows);
+  const Scratch<RowUse> uses = stream.scratch<RowUse>(count);
+  launch("sparse_adam", list_uses, threads_for(count), stream, rows, count, table_rows, uses.get());
+  const GroupedRows grouped(stream, uses, count, table_rows);
+  const Scratch<int64_t> listed = stream.scratch<int64_t>(distinct);
+  const Scratch<T> merged = stream.scratch<T>(distinct * width);
+  with_pack_size<T>(width, {gradients}, [&](auto pack) {
     constexpr int N = pack.value;
-    sum_runs<N>("sparse_adam", stream, width, GivenValues<T, N>{values, width}, merged);
+    sum_rows<N>("sparse_adam", stream, grouped.groups, {listed.get(), distinct}, width, width,
+                Merge<T, N>{gradients, width, merged.get()});
   });
+  update(stream, listed.get(), distinct, merged.get());
 }
 
 template <class T>
-void SparseAdam<T>::update(Stream stream, const int64_t* rows, int64_t count, const T* merged) const {
-  with_pack_size<T>(this->width, {this->values, this->mean, this->variance}, [&](auto pack) {
+void SparseAdam<T>::update(const Stream& stream, const int64_t* rows, int64_t count,
+                           const T* gradients) const {
+  with_pack_size<T>(this->width, {this->values, this->mean, this->variance, gradients}, [&](auto pack) {
     constexpr int N = pack.value;
     const Layout layout = Layout::within_warps(this->width / N);
-    launch("sparse_adam", update_rows<T, N>, layout.groups_for(count), stream, *this, layout, rows, count,
-           merged);
+    launch("sparse_adam", update_rows<T, N>, layout.groups_for(count), stream, *this, T(std::log(beta1)),
+           T(std::log(beta2)), layout, rows, count, gradients);
   });
 }
 

@@ -1,20 +1,22 @@
 #pragma once
 
 #include "cpu/sparse_adam.h"
-#include "cuda/indices.h"
+#include "cuda/row_groups.h"
 
 namespace pyaan::cuda {
 
 template <class T>
 struct SparseAdam : AdamTable<T> {
-  const T* step_size;  // on the device, so that a captured graph does not freeze it
-  double beta1, beta2, eps;
+  int64_t table_rows;
+  // These two stay on the device, so that a captured graph does not freeze them.
+  const int64_t* step;
+  const T* lr_factor;  // or null
+  double lr, beta1, beta2, eps;
 
-  // Sums the values of repeated rows into `merged`.
-  void merge(Stream stream, const T* values, RunSums<T> merged) const;
-
-  // Only rows whose gradient is all zeros may repeat, since those are left alone.
-  void update(Stream stream, const int64_t* rows, int64_t count, const T* merged) const;
+  // Sums the gradients of repeated rows first.
+  void merge_and_update(const Stream& stream, const int64_t* rows, int64_t count, const T* gradients) const;
+  // Only rows whose gradient is all zeros may repeat, since those are left alone. Null rows are 0, 1, 2...
+  void update(const Stream& stream, const int64_t* rows, int64_t count, const T* gradients) const;
 };
 
 }  // namespace pyaan::cuda

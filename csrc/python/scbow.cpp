@@ -1,7 +1,6 @@
 #include "python/scbow.h"
 
 #include "base/random.h"
-#include "scbow/held_out.h"
 #include "scbow/predictor.h"
 #include "scbow/profile.h"
 #include "scbow/trainer.h"
@@ -48,6 +47,16 @@ py::tuple chosen_words(const Corpus& corpus, const Array<int64_t>& ids) {
   return py::make_tuple(to_array(std::move(bytes)), to_array(std::move(offsets)));
 }
 
+// The texts' ids, which last until they are discarded, their offsets, and each id's hash.
+py::tuple word_ids(const py::object& self) {
+  const auto& corpus = self.cast<const Corpus&>();
+  require(corpus.size() && corpus.has_ids(), "there are no texts");
+  const std::vector<uint32_t>& hashes = corpus.lexicon().hashes();
+  return py::make_tuple(
+      view_of(corpus.ids(0), corpus.tokens(), self), view_of(corpus.offsets(), corpus.size() + 1, self),
+      view_of(reinterpret_cast<const int32_t*>(hashes.data()), int64_t(hashes.size()), self));
+}
+
 void bind_corpus(py::module_& module) {
   py::class_<Corpus>(module, "Corpus")
       .def(py::init([](bool whitespace, int64_t memory, const std::string& folder) {
@@ -59,6 +68,7 @@ void bind_corpus(py::module_& module) {
                      int threads) { without_gil([&] { corpus.add(texts.views, threads); }); })
       .def("discard_ids", &Corpus::discard_ids)
       .def("words", &chosen_words)
+      .def("word_ids", &word_ids)
       .def("profile",
            [](const Corpus& corpus) {
              require(corpus.size() && corpus.has_ids(), "there are no texts to profile");
@@ -88,7 +98,6 @@ void bind_examples(py::module_& module) {
            "corpus"_a, "features"_a, "min_count"_a, "idf_power"_a, "shards"_a, "merge_singles"_a,
            "known_gain"_a, "earlier_texts"_a, "threads"_a)
       .def("__len__", &Examples::size)
-      .def("likeness", &Examples::likeness)
       .def_readonly("shards", &Examples::shards)
       .def_readonly("first_merged_row", &Examples::first_merged_row)
       .def_property_readonly("rows", viewed(&Examples::rows))
@@ -132,22 +141,7 @@ void randomize_rows(MutableFloats table, int64_t width, const Array<int32_t>& ro
   without_gil([&] { parallel_ranges(rows.size(), kRowsPerStream, threads, fill); });
 }
 
-Array<float> estimate_held_out(const Examples& examples, MutableFloats table,
-                               std::optional<MutableFloats> output, const std::vector<int64_t>& texts,
-                               const Array<float>& own_updates, float total_rate, bool softmax) {
-  require(own_updates.ndim() == 2 && own_updates.shape(0) == int64_t(texts.size()),
-          "held_out_logits: one update per text");
-  const int64_t width = own_updates.shape(1), classes = output ? output->shape(0) : width;
-  require(examples.has_idf() && all_below(texts, examples.size()),
-          "held_out_logits: expected texts of examples with idf weights");
-  const Parameters parameters = parameters_of(examples, table, output, width, classes);
-  return to_array(
-      held_out_logits(examples, parameters, classes, texts, own_updates.data(), total_rate, softmax));
-}
-
 void bind_trainer(py::module_& module) {
-  module.attr("STABLE_STEP") = kStableStep;
-  module.def("held_out_logits", &estimate_held_out);
   module.def("new_table", &new_table);
   module.def("randomize_rows", &randomize_rows);
   py::class_<Penalty>(module, "Penalty");

@@ -25,6 +25,7 @@ class Corpus {
   int64_t tokens() const { return texts_.tokens(); }
   bool has_ids() const { return texts_.ids.size() == tokens(); }
   const int32_t* ids(int64_t text) const { return texts_.ids.data() + texts_.offsets[text]; }
+  const int64_t* offsets() const { return texts_.offsets.data(); }
   int64_t length(int64_t text) const { return texts_.offsets[text + 1] - texts_.offsets[text]; }
 
   // Runs of texts with about `tokens` tokens each, as units of parallel work.

@@ -42,6 +42,7 @@ class Lexicon {
   }
   const Vocabulary& words() const { return words_; }
   uint32_t hash(int32_t id) const { return hashes_[id]; }
+  const std::vector<uint32_t>& hashes() const { return hashes_; }
 
  private:
   Vocabulary words_;

@@ -13,6 +13,7 @@ struct BagInputs {
   Arguments args;
   Tensor table, offsets;
   OptionalTensor gates, weights;
+  bool padded;
   int64_t V = 0, D = 0, G = 0, B = 0;
 
   void check() {
@@ -51,6 +52,7 @@ struct BagBackward : BagInputs {
   Tensor grad_plain;
   OptionalTensor grad_gated;
   Tensor rows, scales;
+  int64_t per_token;
   bool sparse, want_table, want_gates;
   int64_t F = rows.numel(), count = sparse ? std::min(F, V) : V;
   Tensor grad_rows = args.empty({sparse ? count : 0}, ScalarType::Long);
@@ -67,9 +69,10 @@ template <template <class> class Device>
 std::tuple<Tensor, Tensor, Tensor, Tensor> bigram_bag(Tensor table, Tensor tokens, Tensor offsets,
                                                       OptionalTensor gates, OptionalTensor word_hashes,
                                                       OptionalTensor bucket_rows, OptionalTensor weights,
-                                                      int64_t buckets, int64_t normalize, bool /*sparse*/) {
+                                                      int64_t buckets, int64_t normalize, bool padded,
+                                                      bool /*sparse*/) {
   const Arguments args("bigram_bag", table);
-  BagInputs in{args, table, offsets, gates, weights};
+  BagInputs in{args, table, offsets, gates, weights, padded};
   in.check();
   args.ids("tokens", tokens);
   const int64_t F = tokens.numel() * (buckets ? 2 : 1);
@@ -102,10 +105,10 @@ template <template <class> class Device>
 std::tuple<Tensor, Tensor, Tensor> bigram_bag_backward(Tensor grad_plain, OptionalTensor grad_gated,
                                                        Tensor table, Tensor rows, Tensor offsets,
                                                        Tensor scales, OptionalTensor gates,
-                                                       OptionalTensor weights, bool sparse, bool want_table,
-                                                       bool want_gates) {
+                                                       OptionalTensor weights, bool bigrams, bool padded,
+                                                       bool sparse, bool want_table, bool want_gates) {
   const Arguments args("bigram_bag_backward", table);
-  BagInputs in{args, table, offsets, gates, weights};
+  BagInputs in{args, table, offsets, gates, weights, padded};
   in.check();
   args.require(!gates == !grad_gated, "gates and grad_gated come together");
   args.require(gates || !want_gates, "want_gates needs gates");
@@ -114,8 +117,10 @@ std::tuple<Tensor, Tensor, Tensor> bigram_bag_backward(Tensor grad_plain, Option
   args.floats("scales", scales, {in.B});
   args.ids("rows", rows);
   args.fits_int32("features", rows.numel());
+  args.require(!bigrams || rows.numel() % 2 == 0, "with bigrams, each token has two rows");
 
-  const BagBackward call{in, grad_plain, grad_gated, rows, scales, sparse, want_table, want_gates};
+  const BagBackward call{in,     grad_plain, grad_gated, rows, scales, bigrams ? 2 : 1,
+                         sparse, want_table, want_gates};
   args.run<Device>(call);
   return {call.grad_rows, call.grad_table, call.grad_gates};
 }

@@ -8,21 +8,21 @@ namespace {
 template <class T>
 struct BagOnGpu : GpuOp {
   void run(const BagForward& call) const {
-    const cuda::Ragged texts{call.texts.tokens, call.texts.offsets, call.tokens.numel(), call.B, 0,
-                             call.words};
-    cuda::check_ragged(stream, texts, nullptr);
-    cuda::bag_forward(stream, call.bag<T>(), call.texts, call.result<T>());
+    cuda::bag_forward(stream, call.bag<T>(), call.texts, segments(call, call.tokens.numel()), call.words,
+                      call.result<T>());
   }
 
   void run(const BagBackward& call) const {
-    const cuda::Ragged texts{
-        input<int64_t>(call.rows), input<int64_t>(call.offsets), call.F, call.B, -1, call.V};
-    const Tensor text_of = find_segments(stream, call.rows, texts);
-    RowGroups groups(stream, call.rows, call.sparse ? OptionalTensor(call.grad_rows) : std::nullopt);
-    const cuda::BagBackward<T> pass{call.bag<T>(), call.gradient<T>(), input<int64_t>(call.rows),
-                                    input<int64_t>(text_of)};
-    if (call.want_table) pass.table_gradient(stream, groups.into<T>(call.grad_table));
-    if (call.want_gates) pass.gate_gradient(stream, groups.into<T>(call.grad_gates));
+    const cuda::GroupedRows grouped = cuda::group_features(
+        stream, input<int64_t>(call.rows), segments(call, call.F / call.per_token), call.per_token, call.V);
+    cuda::bag_backward(stream, call.bag<T>(), call.gradient<T>(), grouped.groups,
+                       {output<int64_t>(call.grad_rows), call.count},
+                       table_gradient<T>(call.grad_table, call.sparse),
+                       table_gradient<T>(call.grad_gates, call.sparse));
+  }
+
+  static cuda::Segments segments(const BagInputs& in, int64_t tokens) {
+    return {input<int64_t>(in.offsets), in.B, tokens, in.padded};
   }
 };
 

@@ -9,12 +9,14 @@
 #include <torch/csrc/stable/ops.h>
 #include <torch/csrc/stable/tensor.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace pyaan::ops {
 
@@ -34,14 +36,29 @@ template <class... Parts>
   throw std::invalid_argument(message.str());
 }
 
-// For a call into torch that can fail only for want of memory. The stable ABI would say "API call failed".
-template <class Call>
-auto allocating(const Call& call) {
-  try {
-    return call();
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error(std::string("pyaan.ops: out of memory (") + error.what() + ")");
+// On the device of `like`. It passes the dispatcher by, which would take most of a small op's time.
+template <class Sizes>
+Tensor allocate(const Tensor& like, const Sizes& sizes, ScalarType dtype) {
+  std::vector<int64_t> strides(sizes.size(), 1);
+  for (size_t axis = sizes.size(); axis > 1; --axis) {
+    strides[axis - 2] = strides[axis - 1] * std::max<int64_t>(std::data(sizes)[axis - 1], 1);
   }
+  using torch::stable::detail::from, torch::stable::detail::to;
+  int32_t device_type;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_get_device_type(like.get(), &device_type));
+  AtenTensorHandle handle;
+  if (aoti_torch_empty_strided(sizes.size(), std::data(sizes), strides.data(), to<int32_t>(from(dtype)),
+                               device_type, like.get_device_index(), &handle)) {
+    // Or an earlier kernel has failed, which pyaan/ops finds out.
+    throw std::runtime_error("pyaan.ops: out of memory");
+  }
+  return Tensor(handle);
+}
+
+inline Tensor as_contiguous(const Tensor& tensor) {
+  if (tensor.is_contiguous()) return tensor;
+  Tensor copy = allocate(tensor, tensor.sizes(), tensor.scalar_type());
+  return torch::stable::copy_(copy, tensor);
 }
 
 // Checks one op's arguments against its first, which sets the device and the floating-point type.
@@ -61,7 +78,7 @@ class Arguments {
     if (!has_shape(tensor, shape)) {
       fail(op_, name, " must have shape ", describe(shape), ", got ", describe(tensor.sizes()));
     }
-    if (!tensor.is_contiguous()) tensor = allocating([&] { return torch::stable::contiguous(tensor); });
+    tensor = as_contiguous(tensor);
   }
 
   void expect(const char* name, OptionalTensor& tensor, Shape shape, ScalarType dtype) const {
@@ -90,9 +107,7 @@ class Arguments {
     require(count <= INT32_MAX, "at most ", INT32_MAX, " ", what, " are supported, got ", count);
   }
 
-  Tensor empty(Shape shape, ScalarType dtype) const {
-    return allocating([&] { return torch::stable::new_empty(first_, shape, dtype); });
-  }
+  Tensor empty(Shape shape, ScalarType dtype) const { return allocate(first_, shape, dtype); }
   Tensor empty(Shape shape) const { return empty(shape, first_.scalar_type()); }
 
   template <template <class> class Device, class Call>

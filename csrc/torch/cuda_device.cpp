@@ -19,10 +19,10 @@ GetStream find_stream_getter() {
 
 }  // namespace
 
-GpuOp::GpuOp(const char*, const Tensor& tensor) {
+CurrentDevice::CurrentDevice(const Tensor& tensor) {
   static const GetStream get_current_stream = find_stream_getter();
   guard = std::make_shared<torch::stable::accelerator::DeviceGuard>(tensor.get_device_index());
-  TORCH_ERROR_CODE_CHECK(get_current_stream(tensor.get_device_index(), &stream.handle));
+  TORCH_ERROR_CODE_CHECK(get_current_stream(tensor.get_device_index(), &stream));
 }
 
 STABLE_TORCH_LIBRARY(pyaan_cuda, m) {

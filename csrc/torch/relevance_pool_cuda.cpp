@@ -7,17 +7,16 @@ namespace {
 
 template <class T>
 struct PoolOnGpu : GpuOp {
-  void run(const PoolForward& call) const { checked(call).forward(stream, output<T>(call.pooled)); }
+  void run(const PoolForward& call) const { pool_of(call).forward(stream, output<T>(call.pooled)); }
 
   void run(const PoolBackward& call) const {
-    checked(call).backward(stream, input<T>(call.grad_pooled), input<T>(call.pooled),
+    pool_of(call).backward(stream, input<T>(call.grad_pooled), input<T>(call.pooled),
                            output<T>(call.grad_sentences), output<T>(call.grad_relevance));
   }
 
-  cuda::RelevancePool<T> checked(const PoolInputs& in) const {
-    cuda::check_offsets(stream, input<int64_t>(in.offsets), in.B, in.S);
-    return {
-        input<T>(in.sentences), input<T>(in.relevance), input<int64_t>(in.offsets), in.B, in.H, T(in.eps)};
+  static cuda::RelevancePool<T> pool_of(const PoolInputs& in) {
+    const cuda::Segments documents{input<int64_t>(in.offsets), in.B, in.S, false};
+    return {input<T>(in.sentences), input<T>(in.relevance), documents, in.H, T(in.eps)};
   }
 };
 

@@ -1,4 +1,3 @@
-// sentence_conv on CUDA: fused kernels on both sides of torch's matrix products.
 #include "cuda/sentence_conv.h"
 #include "torch/cuda_support.h"
 #include "torch/sentence_conv.h"
@@ -6,129 +5,86 @@
 namespace pyaan::ops::gpu {
 namespace {
 
-// The steps that the two passes share. The backward pass repeats the cheap ones instead of keeping
-// their large results.
+// The backward pass repeats the cheap stages instead of keeping their large results.
 template <class T>
 struct Stages {
-  Stages(cuda::Stream stream, const ConvInputs& in)
-      : stream(stream),
-        in(in),
-        sentence_of(find_segments(stream, in.table,
-                                  {input<int64_t>(in.tokens), input<int64_t>(in.offsets), in.T, in.S, 0, in.V,
-                                   input<int64_t>(in.sample), in.N})),
-        partials(scratch(in.table, {cuda::column_tiles(std::max(in.T, in.N)), 2, std::max(in.H, in.C)},
-                         ScalarType::Double)) {}
+  Stages(const cuda::Stream& stream, const ConvInputs& in)
+      : in(in),
+        located(stream, input<int64_t>(in.tokens), {input<int64_t>(in.offsets), in.S, in.T, in.padded}, in.V,
+                input<int64_t>(in.sample), in.N) {}
 
-  cuda::ConvWords<T> words() const {
-    const cuda::SeededDropout dropout(input<int64_t>(in.seed), DropoutStream::kInput, in.dropout);
-    return {
-        input<T>(in.table), input<int64_t>(in.tokens), input<int64_t>(sentence_of), in.T, in.E, in.K, dropout,
-        in.per_word};
-  }
-
-  cuda::ConvHidden<T> hidden(const Tensor& conv, const Tensor& mean, const Tensor& variance) const {
-    const cuda::SeededDropout dropout(input<int64_t>(in.seed), DropoutStream::kHidden, in.dropout);
-    return {input<T>(conv),
-            in.T,
+  cuda::ConvHidden<T> hidden(const T* conv, const Tensor& mean, const Tensor& variance) const {
+    return {conv,
             in.H,
+            tokens,
             input<T>(in.bias),
             input<T>(in.scale),
             input<T>(mean),
             input<T>(variance),
             T(in.eps),
-            input<int64_t>(in.sample),
-            in.N,
-            dropout};
+            dropout(DropoutStream::kHidden)};
   }
 
-  // [T, K * E]
-  Tensor windows() const {
-    const Tensor windows = scratch(in.table, {in.T, in.K * in.E});
-    words().gather_windows(stream, output<T>(windows));
-    return windows;
+  cuda::SeededDropout dropout(DropoutStream which) const {
+    return {input<int64_t>(in.seed), which, in.dropout};
   }
 
-  // [H, K * E], to match the windows.
-  Tensor filters() const {
-    const Tensor by_tap = torch::stable::transpose(in.weight, 1, 2);
-    return allocating([&] { return torch::stable::reshape(by_tap, {in.H, in.K * in.E}); });
-  }
-
-  // [N, H]
-  Tensor decoder_input(const cuda::ConvHidden<T>& hidden) const {
-    const Tensor dropped = scratch(in.table, {in.N, in.H});
-    hidden.take_sample(stream, output<T>(dropped));
-    return dropped;
-  }
-
-  cuda::Stream stream;
   const ConvInputs& in;
-  Tensor sentence_of, partials;
+  cuda::LocatedTokens located;
+  const cuda::Tokens& tokens = located.tokens;
+  cuda::ConvWords<T> words{input<T>(in.table), in.E, tokens, dropout(DropoutStream::kInput), in.per_word};
+  cuda::Convolution<T> filters{input<T>(in.weight), in.H, in.E, in.K, tokens.all, tokens.neighbours};
+  cuda::Convolution<T> decoder{input<T>(in.decoder), in.C, in.H, 1, tokens.sampled, nullptr};
+  cuda::Reconstruction<T> reconstruction{in.C, tokens};
 };
-
-// Fills the decoder's gradients and returns its input's, [N, H].
-template <class T>
-Tensor decoder_backward(const Stages<T>& stages, const cuda::ConvHidden<T>& hidden,
-                        const ConvBackward& call) {
-  const Tensor grad_product = scratch(call.table, {call.N, call.C});
-  cuda::Reconstruction<T>{call.N, call.C}.backward(
-      stages.stream, input<T>(call.slope), input<T>(call.grad_loss), output<double>(stages.partials),
-      output<T>(grad_product), output<T>(call.grad_decoder_bias));
-  const Tensor buffer = stages.decoder_input(hidden);
-  multiply(transposed(grad_product), buffer, call.grad_decoder);
-  multiply(grad_product, *call.decoder, buffer);
-  return buffer;
-}
 
 template <class T>
 struct ConvOnGpu : GpuOp {
   void run(const ConvForward& call) const {
     const Stages<T> stages(stream, call);
-    double* partials = output<double>(stages.partials);
-    const Tensor conv = call.keeps_conv() ? call.conv : scratch(call.table, {call.T, call.H});
-    multiply(stages.windows(), transposed(stages.filters()), conv);
+    const cuda::Scratch<T> unkept = call.keeps_conv() ? nullptr : stream.scratch<T>(call.T * call.H);
+    T* conv = call.keeps_conv() ? output<T>(call.conv) : unkept.get();
+    stages.filters.forward(stream, stages.words.look_up(stream).get(), conv);
 
     const auto hidden = stages.hidden(conv, call.mean, call.variance);
-    if (call.scale) hidden.measure(stream, partials, output<T>(call.mean), output<T>(call.variance));
-    hidden.take_maxima(stream, input<int64_t>(call.offsets), call.S, output<T>(call.sentences),
-                       output<int32_t>(call.winners));
-
-    const Tensor column_losses = scratch(call.table, {call.C});
-    if (call.decoder) {
-      multiply(stages.decoder_input(hidden), transposed(*call.decoder), call.slope);
-      cuda::Reconstruction<T>{call.N, call.C}.compare(
-          stream, input<T>(call.target), input<int64_t>(call.tokens), input<int64_t>(call.sample),
-          input<T>(call.decoder_bias), partials, output<T>(call.slope), output<T>(column_losses));
-    }
-    Tensor loss = call.loss;
-    torch::stable::sum_out(loss, column_losses);
+    if (call.scale) hidden.measure(stream, output<T>(call.mean), output<T>(call.variance));
+    hidden.take_maxima(stream, output<T>(call.sentences), output<int32_t>(call.winners));
+    if (call.decoder) stages.decoder.forward(stream, hidden.take_sample(stream).get(), output<T>(call.slope));
+    stages.reconstruction.compare(stream, input<T>(call.target), input<T>(call.decoder_bias),
+                                  output<T>(call.slope), output<T>(call.loss));
   }
 
   void run(const ConvBackward& call) const {
     const Stages<T> stages(stream, call);
-    const auto hidden = stages.hidden(call.conv, call.mean, call.variance);
-    const Tensor grad_conv = scratch(call.table, {call.T, call.H});
-    {
-      const OptionalTensor grad_sampled =
-          call.decoder ? OptionalTensor(decoder_backward(stages, hidden, call)) : std::nullopt;
-      const cuda::HiddenUpstream<T> upstream{input<T>(call.grad_sentences), input<int32_t>(call.winners),
-                                             input<int64_t>(stages.sentence_of), input<T>(grad_sampled)};
-      hidden.backward(stream, upstream, output<double>(stages.partials), output<T>(grad_conv),
-                      output<T>(call.grad_bias), output<T>(call.grad_scale));
-    }
-
+    const auto hidden = stages.hidden(input<T>(call.conv), call.mean, call.variance);
+    const cuda::Scratch<T> grad_conv =
+        hidden.backward(stream,
+                        {input<T>(call.grad_sentences), input<int32_t>(call.winners),
+                         through_decoder(stages, hidden, call).get()},
+                        output<T>(call.grad_bias), output<T>(call.grad_scale));
     if (call.want_weight) {
-      const Tensor grad_filters = scratch(call.table, {call.H, call.K * call.E});
-      multiply(transposed(grad_conv), stages.windows(), grad_filters);
-      Tensor by_tap = torch::stable::transpose(call.grad_weight, 1, 2);
-      torch::stable::copy_(by_tap, torch::stable::view(grad_filters, {call.H, call.K, call.E}));
+      stages.filters.weight_gradient(stream, stages.words.look_up(stream).get(), grad_conv.get(),
+                                     output<T>(call.grad_weight));
     }
-    if (call.want_table) {
-      const Tensor grad_windows = scratch(call.table, {call.T, call.K * call.E});
-      multiply(grad_conv, stages.filters(), grad_windows);
-      RowGroups groups(stream, call.tokens, call.sparse ? OptionalTensor(call.table_rows) : std::nullopt);
-      stages.words().table_gradient(stream, input<T>(grad_windows), groups.into<T>(call.grad_table));
-    }
+    if (!call.want_table) return;
+    const cuda::Scratch<T> grad_words = stream.scratch<T>(call.T * call.E);
+    stages.filters.input_gradient(stream, grad_conv.get(), grad_words.get());
+    const cuda::GroupedRows grouped(stream, stages.located.uses, call.T, call.V);
+    stages.words.table_gradient(stream, grad_words.get(), grouped.groups,
+                                {output<int64_t>(call.table_rows), call.rows},
+                                table_gradient<T>(call.grad_table, call.sparse));
+  }
+
+  // Fills the decoder's gradients and returns its input's, or null if there is no decoder.
+  cuda::Scratch<T> through_decoder(const Stages<T>& stages, const cuda::ConvHidden<T>& hidden,
+                                   const ConvBackward& call) const {
+    if (!call.decoder) return nullptr;
+    const cuda::Scratch<T> grad_product = stages.reconstruction.backward(
+        stream, input<T>(call.slope), input<T>(call.grad_loss), output<T>(call.grad_decoder_bias));
+    const cuda::Scratch<T> buffer = hidden.take_sample(stream);
+    stages.decoder.weight_gradient(stream, buffer.get(), grad_product.get(), output<T>(call.grad_decoder));
+    stages.decoder.input_gradient(stream, grad_product.get(), buffer.get());
+    return buffer;
   }
 };
 

@@ -7,7 +7,13 @@
 namespace pyaan::ops {
 
 struct AdamUpdate {
-  Tensor table, mean, variance, rows, values, step_size;
+  Tensor table, mean, variance;
+  OptionalTensor rows;
+  Tensor values;
+  bool merged;
+  Tensor step;
+  double lr;
+  OptionalTensor lr_factor;
   double beta1, beta2, eps;
   int64_t V, D, N;
 
@@ -18,8 +24,8 @@ struct AdamUpdate {
 };
 
 template <template <class> class Device>
-void sparse_adam(Tensor table, Tensor mean, Tensor variance, Tensor rows, Tensor values, Tensor step_size,
-                 double beta1, double beta2, double eps) {
+void sparse_adam(Tensor table, Tensor mean, Tensor variance, OptionalTensor rows, Tensor values, bool merged,
+                 Tensor step, double lr, OptionalTensor lr_factor, double beta1, double beta2, double eps) {
   const Arguments args("sparse_adam", table);
   args.require(table.is_contiguous() && mean.is_contiguous() && variance.is_contiguous(),
                "the table and its moments are updated in place, so they must be contiguous");
@@ -28,12 +34,14 @@ void sparse_adam(Tensor table, Tensor mean, Tensor variance, Tensor rows, Tensor
   args.floats("mean", mean, {V, D});
   args.floats("variance", variance, {V, D});
   args.ids("rows", rows);
-  const int64_t N = rows.numel();
+  const int64_t N = rows ? rows->numel() : V;
   args.floats("values", values, {N, D});
-  args.floats("step_size", step_size, {});
+  args.ids("step", step, {});
+  args.floats("lr", lr_factor, {});
   args.fits_int32("table rows", V);
   args.fits_int32("gradient rows", N);
-  args.run<Device>(AdamUpdate{table, mean, variance, rows, values, step_size, beta1, beta2, eps, V, D, N});
+  args.run<Device>(AdamUpdate{table, mean, variance, rows, values, merged, step, lr, lr_factor, beta1, beta2,
+                              eps, V, D, N});
 }
 
 }  // namespace pyaan::ops

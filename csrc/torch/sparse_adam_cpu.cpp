@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "torch/cpu_support.h"
 #include "torch/sparse_adam.h"
 #include "torch/sparse_adam_passes.h"
@@ -8,11 +10,14 @@ namespace {
 template <class T>
 struct AdamOnCpu : CpuOp {
   void run(const AdamUpdate& call) const {
-    check_ids("rows", call.rows, 0, call.V);
+    if (call.rows) check_ids("rows", *call.rows, call.N, 0, call.V);
     if (call.D == 0) return;
-    const AdamStep step{*input<T>(call.step_size), call.beta1, call.beta2, call.eps};
-    sparse_adam_step(step, call.state<T>(), group_rows(input<int64_t>(call.rows), call.N, call.V),
-                     input<T>(call.values), cpu_workers());
+    std::vector<int64_t> every_row(call.rows ? 0 : call.V);
+    std::iota(every_row.begin(), every_row.end(), 0);
+    const int64_t* rows = call.rows ? input<int64_t>(call.rows) : every_row.data();
+    const double lr = call.lr * (call.lr_factor ? *input<T>(call.lr_factor) : 1);
+    sparse_adam_step(adam_step(lr, *input<int64_t>(call.step), call.beta1, call.beta2, call.eps),
+                     call.state<T>(), group_rows(rows, call.N, call.V), input<T>(call.values), cpu_workers());
   }
 };
 

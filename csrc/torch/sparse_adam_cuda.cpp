@@ -8,14 +8,12 @@ namespace {
 template <class T>
 struct AdamOnGpu : GpuOp {
   void run(const AdamUpdate& call) const {
-    cuda::check_ids(stream, input<int64_t>(call.rows), call.N, 0, call.V);
-    const int64_t count = std::min(call.N, call.V);
-    const Tensor rows = scratch(call.rows, {count}), merged = scratch(call.table, {count, call.D});
-    RowGroups groups(stream, call.rows, rows);
-    const cuda::SparseAdam<T> adam{call.state<T>(), input<T>(call.step_size), call.beta1, call.beta2,
-                                   call.eps};
-    adam.merge(stream, input<T>(call.values), groups.into<T>(merged));
-    adam.update(stream, input<int64_t>(rows), count, input<T>(merged));
+    const cuda::SparseAdam<T> adam{
+        call.state<T>(), call.V,  input<int64_t>(call.step), input<T>(call.lr_factor), call.lr, call.beta1,
+        call.beta2,      call.eps};
+    const int64_t* rows = input<int64_t>(call.rows);
+    if (call.merged || !rows) return adam.update(stream, rows, call.N, input<T>(call.values));
+    adam.merge_and_update(stream, rows, call.N, input<T>(call.values));
   }
 };
 

@@ -5,8 +5,8 @@ Both sides of a step make one batch: T tokens, U distinct ones, S sentences, B d
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,39 +17,35 @@ from pyaan.aan.corpus import TrainingData
 from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.recipe import DOUBTFUL_NEGATIVE, AANRecipe
 from pyaan.aan.sampling import Selection
+from pyaan.runtime import graphs
 from pyaan.runtime.distributed import Ranks
-from pyaan.runtime.feed import Arrays
+from pyaan.runtime.packing import Arrays
 
-_FILLER = 3  # a mention beyond those of csrc/aan/keywords.h
 _RECONSTRUCT_EVERY = 8  # tokens, unless the recipe is exact
-_LABEL_TERMS = ("label", "self_training")  # by side
 
 
-class Words(NamedTuple):
-    """The input of one convolution: see csrc/aan/batch.h."""
+class Sentences(NamedTuple):
+    """The input of one convolution. In a padded batch, the last tokens are in no sentence."""
 
-    rows: Tensor  # [U]
-    marked: Tensor  # [U]
-    tokens: Tensor  # [T]
-    offsets: Tensor  # of the sentences
+    tokens: Tensor  # [T]: places among the batch's rows
+    offsets: Tensor
     seed: Tensor
-    reconstruction_weight: Tensor
     sample: Tensor | None = None
 
 
-class Targets(NamedTuple):
-    """How sentences make documents, and what the losses ask of both."""
-
+class Batch(NamedTuple):
+    rows: Tensor  # [U] of the word vectors
+    marked: Tensor  # [U]: see csrc/aan/batch.h
     document_offsets: Tensor  # [B + 1]
     base: Tensor  # [S]: a sentence weighs base + gain @ relevance
     gain: Tensor  # [S, A]
     hits: Tensor  # [S, A]
     relevance_weights: Tensor  # [S, A]: of the squared errors
-    # A classifier's terms are `terms @ log-probabilities`, and `gradient` is the loss's by those.
-    label_terms: Tensor  # [sides, B * classes]
-    label_gradient: Tensor  # [B, classes]
-    domain_terms: Tensor  # [1, B * 2]
-    domain_gradient: Tensor  # [B, 2]
+    labels: Tensor  # [B], or UNKNOWN
+    sides: Tensor  # [B]: 0 on the labelled side, and 1 on the target's
+    side_means: Tensor  # [2, B]: times a value for each document, gives each side's mean
+    term_weights: Tensor  # in the loss, for each of the plan's terms
+    parts: Sequence[Sentences]  # Batch norm sees each side alone. Otherwise they share one convolution.
 
 
 class Plan(NamedTuple):
@@ -57,6 +53,7 @@ class Plan(NamedTuple):
 
     sides: int
     terms: tuple[str, ...]
+    padded: bool
 
 
 class RaggedBatch(NamedTuple):
@@ -73,20 +70,20 @@ class RaggedBatch(NamedTuple):
 
 
 class Batches:
-    def __init__(self, data: TrainingData, recipe: AANRecipe, ranks: Ranks, few_shapes: bool) -> None:
-        self._data, self._recipe, self._ranks, self._few_shapes = data, recipe, ranks, few_shapes
+    def __init__(self, data: TrainingData, recipe: AANRecipe, ranks: Ranks) -> None:
+        self._data, self._recipe, self._ranks = data, recipe, ranks
         task, pooling = data.task, recipe.pooling
         everywhere = recipe.relevance_loss == "all sentences"
 
         # By a sentence's aspect and mention. The last row is for WHOLE_TEXT, which is -1.
         aspects = len(task.keywords)
-        self._base = np.array([[*pooling.base, 0]] * aspects + [[1, 1, 1, 0]], np.float32)
-        gain = np.array([*pooling.gain, 0], np.float32)
+        self._base = np.array([pooling.base] * aspects + [[1, 1, 1]], np.float32)
+        gain = np.array(pooling.gain, np.float32)
         self._gain = np.eye(aspects + 1, aspects, dtype=np.float32)[:, None] * gain[:, None]
         # A scorer that must reject the other side's sentences would keep the sides apart, against the adversary.
         self._scored = np.maximum(np.eye(aspects + 1, aspects, dtype=np.float32), everywhere)
         doubtful = DOUBTFUL_NEGATIVE * everywhere
-        self._counts = np.array([[1, 1, doubtful, 0]] * aspects + [[0, 0, doubtful, 0]], np.float32)
+        self._counts = np.array([[1, 1, doubtful]] * aspects + [[0, 0, doubtful]], np.float32)
 
     def plan(self, sides: Sequence[Selection]) -> Plan:
         recipe, labelled = self._recipe, [side.labels[0] != UNKNOWN for side in sides]
@@ -98,104 +95,79 @@ class Batches:
             "adversary": len(sides) == 2 and recipe.adversary,
             "transformation": recipe.transforms,
         }
-        return Plan(len(sides), tuple(name for name, present in wanted.items() if present))
+        terms = tuple(name for name, present in wanted.items() if present)
+        return Plan(len(sides), terms, graphs.can_replay(self._ranks))
 
     def assemble(self, plan: Plan, sides: Sequence[Selection], seed: int) -> list[Arrays]:
-        """This rank's share: the fields of `Targets`, then those of `Words` for each convolution."""
+        """This rank's share: the fields of `Batch`, then those of each of its parts."""
         recipe = self._recipe
         sides = [Selection._make(map(self._ranks.shard, side)) for side in sides]
-        # Batch norm sees each side alone. Otherwise they share one convolution, and their common words.
-        parts = [[0], [1]] if recipe.batch_norm and len(sides) == 2 else [list(range(len(sides)))]
-        ragged = [self._read(sides, part, seed + part[0]) for part in parts]
-        words = [self._words(own, len(part), seed + part[0]) for own, part in zip(ragged, parts, strict=True)]
         sizes = [len(side.documents) for side in sides]
-        return [self._sentences(ragged, sizes) | self._classes(plan, sides), *words]
-
-    def _read(self, sides: Sequence[Selection], part: list[int], seed: int) -> RaggedBatch:
-        documents = np.concatenate([sides[side].documents for side in part])
-        aspects = np.concatenate([sides[side].aspects for side in part])
-        dropout = np.array(self._recipe.word_dropout, np.float32)[part]
-        dropout = dropout.repeat([len(sides[side].documents) for side in part])
-        marks = self._recipe.pooling.mark_keywords
-        ragged = RaggedBatch(*self._data.corpus.batch(documents, aspects, marks, dropout, seed))
-        return _filled(ragged, 3 * len(self._data.vectors), seed) if self._few_shapes else ragged
-
-    def _words(self, ragged: RaggedBatch, sides: int, seed: int) -> Arrays:
-        arrays: dict[str, NDArray[Any]] = {
-            "rows": ragged.rows,
-            "marked": ragged.marked,
-            "tokens": ragged.tokens,
-            "offsets": ragged.sentence_offsets,
-            "seed": np.array(seed, np.int64),
-            "reconstruction_weight": np.array(sides * self._recipe.reconstruction, np.float32),
-        }
-        if not self._recipe.exact:
-            arrays["sample"] = np.arange(seed % _RECONSTRUCT_EVERY, len(ragged.tokens), _RECONSTRUCT_EVERY)
-        return arrays
-
-    def _sentences(self, parts: Sequence[RaggedBatch], sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
-        offsets = parts[0].document_offsets
-        for part in parts[1:]:
-            offsets = np.concatenate([offsets, offsets[-1] + part.document_offsets[1:]])
-        kind = (
-            np.concatenate([part.aspects for part in parts]),
-            np.concatenate([part.mentions for part in parts]),
+        documents, aspects, labels = map(np.concatenate, zip(*sides, strict=True))
+        side_of = np.arange(len(sides)).repeat(sizes)
+        dropout = np.array(recipe.word_dropout, np.float32)[side_of]
+        ragged = RaggedBatch(
+            *self._data.corpus.batch(documents, aspects, recipe.pooling.mark_keywords, dropout, seed)
         )
 
+        # Each part's first document, sentence and token, and the last part's ends.
+        first_documents = np.cumsum([0, *sizes] if recipe.batch_norm else [0, sum(sizes)])
+        first_sentences = ragged.document_offsets[first_documents]
+        first_tokens = ragged.sentence_offsets[first_sentences]
+        sentences, tokens = np.diff(first_sentences), np.diff(first_tokens)
+        rows, sentence_room, token_room = len(ragged.rows), sentences, tokens
+        if plan.padded:
+            rows = graphs.capacity(rows)
+            sentence_room, token_room = (
+                np.full_like(own, graphs.capacity(int(own.max()))) for own in (sentences, tokens)
+            )
+        # A part's spare sentences are empty and weigh nothing. They end its last document.
+        shifts = np.cumsum([0, *(sentence_room - sentences)])
+        by_sentence = {
+            name: _padded(values, first_sentences, sentence_room)
+            for name, values in self._by_sentence(ragged, sizes).items()
+        }
+        whole = {
+            "rows": _padded(ragged.rows, [0, len(ragged.rows)], [rows]),
+            "marked": _padded(ragged.marked, [0, len(ragged.rows)], [rows]),
+            "document_offsets": ragged.document_offsets + shifts.repeat([*np.diff(first_documents), 1]),
+            "labels": labels,
+            "sides": side_of,
+            "side_means": (side_of == [[0], [1]]) / np.array(sizes, np.float32)[side_of],
+            "term_weights": np.array([recipe.loss_weights[name] for name in plan.terms], np.float32),
+        }
+        parts = []
+        for part, (first, last) in enumerate(pairwise(first_sentences)):
+            offsets = ragged.sentence_offsets[np.minimum(first + np.arange(sentence_room[part] + 1), last)]
+            own = _padded(ragged.tokens, offsets[[0, -1]], [token_room[part]])
+            parts.append(self._part(own, offsets - offsets[0], seed + part))
+        return [whole | by_sentence, *parts]
+
+    def _by_sentence(self, ragged: RaggedBatch, sizes: Sequence[int]) -> dict[str, NDArray[np.float32]]:
+        kind = ragged.aspects, ragged.mentions
         # Equation 3: a sentence with any keyword is relevant to the aspects whose keywords it has.
         counts = self._counts[kind]
-        middle = offsets[sizes[0]]
+        middle = ragged.document_offsets[sizes[0]]
         for side, size in zip((counts[:middle], counts[middle:]), sizes, strict=False):
             side /= side.sum() + 1 if self._recipe.relevance_loss == "all sentences" else max(size, 1)
         return {
-            "document_offsets": offsets,
             "base": self._base[kind],
             "gain": self._gain[kind],
-            "hits": np.concatenate([part.hits for part in parts]),
-            "relevance_weights": counts[:, None] * self._scored[kind[0]],
+            "hits": ragged.hits,
+            "relevance_weights": counts[:, None] * self._scored[ragged.aspects],
         }
 
-    def _classes(self, plan: Plan, sides: Sequence[Selection]) -> dict[str, NDArray[Any]]:
-        """Equations 6 and 7: each side's mean cross-entropy."""
-        count, weight_of = sum(len(side.labels) for side in sides), self._recipe.loss_weights
-        labels = np.zeros((len(_LABEL_TERMS), count, len(self._data.classes)), np.float32)
-        domains, first = np.zeros((count, 2), np.float32), 0
-        for number, side in enumerate(sides):
-            own, share = np.arange(first, first + len(side.labels)), 1 / max(len(side.labels), 1)
-            domains[own, number], first = -share, first + len(own)
-            if _LABEL_TERMS[number] in plan.terms:
-                labels[number, own, side.labels] = -share
-        return {
-            "label_terms": labels.reshape(len(labels), -1),
-            "label_gradient": weight_of["label"] * labels[0] + weight_of["self_training"] * labels[1],
-            "domain_terms": domains.reshape(1, -1),
-            "domain_gradient": weight_of["adversary"] * domains,
-        }
+    def _part(self, tokens: NDArray[np.int64], offsets: NDArray[np.int64], seed: int) -> Arrays:
+        part = {"tokens": tokens, "offsets": offsets, "seed": np.array(seed, np.int64)}
+        if self._recipe.exact:
+            return part
+        return part | {"sample": np.arange(seed % _RECONSTRUCT_EVERY, len(tokens), _RECONSTRUCT_EVERY)}
 
 
-def _filled(ragged: RaggedBatch, most_rows: int, seed: int) -> RaggedBatch:
-    """The batch at the next of a few sizes, with more sentences in its last document that weigh nothing.
-
-    They repeat a random stretch of its own text, so batch norm and the reconstruction need not tell them apart.
-    """
-    tokens, sentences = len(ragged.tokens), len(ragged.mentions)
-    half_octaves = math.ceil(2 * math.log2(max(tokens / _RECONSTRUCT_EVERY, 1)))
-    size = _RECONSTRUCT_EVERY * math.ceil(2 ** (half_octaves / 2))
-    spare = 2 ** (sentences + sentences // 4).bit_length() - sentences
-    filler = np.resize(np.roll(ragged.tokens, seed % max(tokens, 1)), size - tokens)
-    ends = tokens + np.arange(1, spare + 1) * len(filler) // spare
-    spare_rows = min(size, most_rows) - len(ragged.rows)
-
-    def extended(values: NDArray[Any], count: int, value: int = 0) -> NDArray[Any]:
-        return np.concatenate([values, np.full((count, *values.shape[1:]), value, values.dtype)])
-
-    return RaggedBatch(
-        np.resize(ragged.rows, len(ragged.rows) + spare_rows),  # one row again and again would be a long run
-        extended(ragged.marked, spare_rows),
-        np.concatenate([ragged.tokens, filler]),
-        np.concatenate([ragged.sentence_offsets, ends]),
-        extended(ragged.document_offsets[:-1], 1, sentences + spare),
-        extended(ragged.aspects, spare),
-        extended(ragged.mentions, spare, _FILLER),
-        extended(ragged.hits, spare),
-    )
+def _padded(values: NDArray[Any], bounds: Any, sizes: Any) -> NDArray[Any]:
+    """The stretches between the `bounds` end to end, each followed by zeros up to its size."""
+    result, start = np.zeros((sum(sizes), *values.shape[1:]), values.dtype), 0
+    for (begin, end), size in zip(pairwise(bounds), sizes, strict=True):
+        result[start : start + end - begin] = values[begin:end]
+        start += size
+    return result

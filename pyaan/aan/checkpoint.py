@@ -17,7 +17,7 @@ from pyaan.errors import FileError, ModelFileError, SettingsError
 from pyaan.runtime import distributed
 from pyaan.runtime.atomic import atomic_write
 
-_FORMAT = "pyaan AAN checkpoint 2"
+_FORMAT = "pyaan AAN checkpoint 3"
 _VECTORS_COMPARED = 64
 _FREE_TO_CHANGE = ("checkpoint", "progress", "threads", "device")
 

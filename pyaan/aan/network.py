@@ -1,24 +1,43 @@
-"""The network's weights and its convolution, on `pyaan.ops`.
+"""The network and its loss, made of `pyaan.ops`. Equation numbers are those of Zhang, Barzilay and Jaakkola (2017).
 
-Equation numbers are those of Zhang, Barzilay and Jaakkola (2017).
+Training minimises equation 8, in which the defaults also have a term for the target's own labels:
+
+    L = L_rec + L_rel + Omega_tr + L_lab - rho * L_dom
+
+The domain classifier minimises L_dom instead. Reversing the gradient in front of it does both in one pass.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 
-from pyaan.aan.batches import Words
+from pyaan import ops
+from pyaan.aan.batches import Batch, Plan
+from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.recipe import AANRecipe
-from pyaan.ops import BatchNorm, Reconstruction
-from pyaan.ops.sentence_conv import Pullback, sentence_conv_with_pullback
 
 _WINDOW = 3
 _NORM_EPS = 1e-6
+
+
+class Dropout(NamedTuple):
+    """It draws from the run's own generator, and leaves torch's alone."""
+
+    rate: float
+    noise: torch.Generator
+
+    def __call__(self, values: Tensor) -> Tensor:
+        if not self.rate:
+            return values
+        return values * torch.empty_like(values).uniform_(generator=self.noise).ge_(self.rate).div_(
+            1 - self.rate
+        )
 
 
 class Dense(nn.Module):
@@ -29,6 +48,9 @@ class Dense(nn.Module):
         self.weight = _uniform((outputs, inputs), recipe.initial_bound(inputs, outputs), generator)
         self.bias = nn.Parameter(torch.full((outputs,), 0.01))
 
+    def forward(self, inputs: Tensor) -> Tensor:
+        return functional.linear(inputs, self.weight, self.bias)
+
 
 class Head(nn.Module):
     """One hidden ReLU layer: the shape of the relevance scorer and of both classifiers."""
@@ -37,6 +59,11 @@ class Head(nn.Module):
         super().__init__()
         self.hidden = Dense(recipe.hidden, recipe.hidden, recipe, generator)
         self.output = Dense(recipe.hidden, outputs, recipe, generator)
+
+    def forward(self, inputs: Tensor, dropout: Dropout | None = None) -> Tensor:
+        hidden = self.hidden(inputs).relu_()
+        outputs: Tensor = self.output(dropout(hidden) if dropout else hidden)
+        return outputs
 
 
 class Network(nn.Module):
@@ -52,10 +79,9 @@ class Network(nn.Module):
         aspects: int,
         classes: int,
         seed: int,
-        convolution: Callable[..., tuple[Tensor, Tensor, Pullback]] = sentence_conv_with_pullback,
     ) -> None:
         super().__init__()
-        self.recipe, self._convolution = recipe, convolution
+        self.recipe = recipe
         generator = torch.Generator().manual_seed(seed)
         width, hidden = vectors.shape[1], recipe.hidden
 
@@ -77,41 +103,64 @@ class Network(nn.Module):
         self.label_head = Head(recipe, classes, generator)
         self.domain_head = Head(recipe, 2, generator)
 
-    def convolve(self, words: Words) -> tuple[Tensor, Tensor, Callable[[Tensor], dict[str, Tensor]]]:
-        """The sentences, the reconstruction loss of equations 1 and 2, and the way back from the sentences' gradient.
+    def forward(self, batch: Batch, plan: Plan, rho: Tensor, noise: torch.Generator) -> dict[str, Tensor]:
+        """The plan's terms of equation 8. The loss is their sum, by the recipe's weights."""
+        dropout, terms = Dropout(self.recipe.dropout, noise), {}
+        sentences, terms["reconstruction"] = self._encode_sentences(batch, plan)  # equations 1 and 2
+        sentences, weights = dropout(sentences), batch.base
 
-        That gives gradients by their parameters' names. The tuned vectors' is only of the batch's rows.
-        """
-        recipe, tuned = self.recipe, self.tuned_vectors
-        table = (self.initial_vectors if tuned is None else tuned).index_select(0, words.rows)
+        if "relevance" in plan.terms:  # equation 3
+            relevance = self.scorer(sentences).sigmoid()
+            errors = functional.mse_loss(relevance, batch.hits, reduction="none")
+            terms["relevance"] = (errors * batch.relevance_weights).sum()
+            weights = batch.base + (relevance * batch.gain).sum(1)
+
+        eps = self.recipe.pooling.eps
+        documents = ops.relevance_pool(sentences, weights, batch.document_offsets, eps=eps)  # equation 4
+
+        if "transformation" in plan.terms:  # equation 5
+            documents = documents.addmm(documents, self.deviation.T)
+            terms["transformation"] = (self.deviation * self.deviation).sum()
+
+        if "label" in plan.terms or "self_training" in plan.terms:  # equation 6
+            logits = self.label_head(documents, dropout)
+            losses = functional.cross_entropy(logits, batch.labels, ignore_index=UNKNOWN, reduction="none")
+            terms["label"], terms["self_training"] = batch.side_means @ losses
+
+        if "adversary" in plan.terms:  # equation 7
+            logits = self.domain_head(ops.reverse_gradient(documents, rho), dropout)
+            losses = functional.cross_entropy(logits, batch.sides, reduction="none")
+            terms["adversary"] = (batch.side_means * losses).sum()
+        return {name: terms[name] for name in plan.terms}
+
+    def _encode_sentences(self, batch: Batch, plan: Plan) -> tuple[Tensor, Tensor]:
+        """The sentences, and the sum of the sides' reconstruction losses."""
+        recipe, norm, reconstruction = self.recipe, None, None
+        vectors = self.initial_vectors if self.tuned_vectors is None else self.tuned_vectors
+        table = functional.embedding(batch.rows, vectors, sparse=True)
         if recipe.pooling.mark_keywords:
-            table.addr_(words.marked, self.marker)
-        norm = reconstruction = None
-        names = ["filters", "filter_bias"]
+            table = table.addr(batch.marked, self.marker)
         if recipe.batch_norm:
-            norm = BatchNorm(self.scale, self.running_mean, self.running_var, eps=_NORM_EPS)
-            names += ["scale"]
+            norm = ops.BatchNorm(self.scale, self.running_mean, self.running_var, eps=_NORM_EPS)
         if recipe.reconstruction:
-            target, decoder = self.reconstruction_target.index_select(0, words.rows), self.decoder
-            reconstruction = Reconstruction(target, decoder.weight, decoder.bias, words.sample)
-            names += ["decoder.weight", "decoder.bias"]
-        sentences, loss, pullback = self._convolution(
-            *(table, words.tokens, words.offsets, self.filters, self.filter_bias),
-            norm=norm,
-            reconstruction=reconstruction,
-            dropout=recipe.dropout,
-            dropout_per_word=not recipe.exact,
-            seed=words.seed,
-        )
-
-        def backward(of_sentences: Tensor) -> dict[str, Tensor]:
-            of_table, *others = pullback(of_sentences, words.reconstruction_weight)
-            gradients = dict(zip(names, others, strict=True))
-            if recipe.pooling.mark_keywords:
-                gradients["marker"] = torch.mv(of_table.T, words.marked)
-            return gradients if tuned is None else gradients | {"tuned_vectors": of_table}
-
-        return sentences, loss, backward
+            target = self.reconstruction_target.index_select(0, batch.rows)
+            reconstruction = ops.Reconstruction(target, self.decoder.weight, self.decoder.bias)
+        encoded = [
+            ops.sentence_conv(
+                *(table, part.tokens, part.offsets, self.filters, self.filter_bias),
+                norm=norm,
+                reconstruction=reconstruction and reconstruction._replace(sample=part.sample),
+                dropout=recipe.dropout,
+                dropout_per_word=not recipe.exact,
+                seed=part.seed,
+                padded=plan.padded,
+            )
+            for part in batch.parts
+        ]
+        sentences, losses = zip(*encoded, strict=True)
+        if len(encoded) == 1:  # A convolution of both sides stands for the mean of each.
+            return sentences[0], plan.sides * losses[0]
+        return torch.cat(sentences), torch.add(*losses)
 
     @torch.no_grad()
     def export(self, state: dict[str, Tensor]) -> dict[str, NDArray[np.float32]]:

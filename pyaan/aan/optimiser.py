@@ -1,45 +1,35 @@
 """Adam for the network, and the running average of its weights. Every rate is read from the device.
 
-It calls the kernels of `torch.optim` and `pyaan.ops.SparseAdam` directly: those classes keep their rates on the
-host, cost a quarter of a small step, and import torch's compiler.
+It takes the functional forms of `torch.optim.Adam` and `pyaan.ops.SparseAdam`: the classes import torch's compiler,
+which takes as long as a small training.
 """
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from pyaan.aan.network import Network
-from pyaan.ops.library import native
-from pyaan.runtime.feed import Arrays
+from pyaan.ops.sparse_adam import sparse_adam
+from pyaan.runtime.packing import Arrays
 
-_BETAS, _EPS = (0.9, 0.999), 1e-8
 _ALIGNMENT = 4  # floats
 _VECTORS = "tuned_vectors"
 
 
 class Rates(NamedTuple):
     rho: Tensor  # the adversary's strength
-    annealed: Tensor
-    constant: Tensor  # the domain classifier's
-    vectors: Tensor  # with Adam's correction for the first steps
+    annealed: Tensor  # the learning rate of all but the domain classifier
     averaging: Tensor
-
-
-class Moments(NamedTuple):
-    mean: Tensor
-    variance: Tensor
-    step: Tensor
 
 
 class Optimiser:
     def __init__(self, network: Network) -> None:
         self._recipe = network.recipe
-        self._fused = torch._fused_adamw_ if self._recipe.optimiser == "AdamW" else torch._fused_adam_
         if self._recipe.averaging:
             self._flat = _in_one_tensor(network.state_dict(keep_vars=True))
         #: The network's weights as they stand.
@@ -50,61 +40,55 @@ class Optimiser:
             self.weights = {name: tensor.clone() for name, tensor in self.live.items()}
             self._average = _in_one_tensor(self.weights)
 
-        self._moments = {
-            name: Moments(torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(()))
-            for name, p in network.named_parameters()
-        }
-        self._one = network.filters.new_ones(())
-        self._adversary = [name for name in self._moments if name.startswith("domain_head")]
-        self._rest = [name for name in self._moments if name not in (*self._adversary, _VECTORS)]
+        self._parameters = dict(network.named_parameters())
+        #: Adam's, by parameter.
+        self.states: dict[str, dict[str, Tensor]] = {name: {} for name in self._parameters}
 
     def rates(self, step: int, progress: float) -> Arrays:
         """The fields of `Rates`. `step` counts from 1, and `progress` runs from 0 to 1."""
-        rho, annealed = self._recipe.schedule(progress)
-        correction = math.sqrt(1 - _BETAS[1] ** step) / (1 - _BETAS[0] ** step)
-        share = max(1 - self._recipe.averaging, 1 / step)
-        values = rho, annealed, self._recipe.lr, annealed * correction, share
+        values = *self._recipe.schedule(progress), max(1 - self._recipe.averaging, 1 / step)
         return {name: np.array(value, np.float32) for name, value in zip(Rates._fields, values, strict=True)}
 
-    def update(
-        self, gradients: dict[str, Tensor], of_vectors: tuple[Tensor, Tensor] | None, rates: Rates
-    ) -> None:
+    @torch.no_grad()
+    def step(self, rates: Rates) -> None:
         """A parameter with no gradient stays as it is, and so do its moments."""
-        steps = [self._moments[name].step for name in gradients]
-        torch._foreach_add_(steps, [self._one] * len(steps))  # a plain number would be wrapped anew for each
-        for group, rate in ((self._rest, rates.annealed), (self._adversary, rates.constant)):
-            if reached := [name for name in group if name in gradients]:
-                means, variances, counts = zip(*(self._moments[name] for name in reached), strict=True)
-                self._fused(
-                    [self.live[name] for name in reached],
-                    [gradients[name] for name in reached],
-                    means,
-                    variances,
-                    [],
-                    counts,
-                    lr=rate,
-                    beta1=_BETAS[0],
-                    beta2=_BETAS[1],
-                    weight_decay=self._recipe.weight_decay,
-                    eps=_EPS,
-                    amsgrad=False,
-                    maximize=False,
-                )
-        if of_vectors:
-            mean, variance, _ = self._moments[_VECTORS]
-            native.sparse_adam.default(
-                self.live[_VECTORS], mean, variance, *of_vectors, rates.vectors, *_BETAS, _EPS
-            )
+        reached = [name for name, parameter in self._parameters.items() if parameter.grad is not None]
+        adversary = [name for name in reached if name.startswith("domain_head")]
+        self._adam(adversary, self._recipe.lr)
+        self._adam([name for name in reached if name not in (*adversary, _VECTORS)], rates.annealed)
+        if _VECTORS in reached:
+            sparse_adam([self._parameters[_VECTORS]], [self.states[_VECTORS]], rates.annealed)
         if self._recipe.averaging:
             self._average.lerp_(self._flat, rates.averaging)
 
-    def state(self) -> dict[str, list[Tensor]]:
-        return {name: list(moments) for name, moments in self._moments.items()}
-
-    def restore(self, state: dict[str, list[Tensor]]) -> None:
-        for name, moments in self._moments.items():
-            for tensor, saved in zip(moments, state[name], strict=True):
-                tensor.copy_(saved)
+    def _adam(self, names: list[str], lr: float | Tensor) -> None:
+        parameters: list[Tensor] = [self._parameters[name] for name in names]
+        states = [self.states[name] for name in names]
+        for p, state in zip(parameters, states, strict=True):
+            if not state:
+                state.update(
+                    step=p.new_zeros(()), exp_avg=torch.zeros_like(p), exp_avg_sq=torch.zeros_like(p)
+                )
+        means, variances, steps = (
+            [state[key] for state in states] for key in ("exp_avg", "exp_avg_sq", "step")
+        )
+        adam(
+            parameters,
+            [p.grad for p in parameters if p.grad is not None],
+            means,
+            variances,
+            [],
+            steps,
+            fused=True,
+            decoupled_weight_decay=self._recipe.optimiser == "AdamW",
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=lr,
+            weight_decay=self._recipe.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
 
 
 def _in_one_tensor(tensors: dict[str, Tensor]) -> Tensor:

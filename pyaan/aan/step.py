@@ -1,32 +1,33 @@
-"""One training step: a batch from the host, the objective's gradient, and the update. None waits for the device."""
+"""One training step: a batch from the host, the loss's gradient, and the update. None waits for the device."""
 
 from __future__ import annotations
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pyaan.aan.batches import Batches, Plan, Targets, Words
+from pyaan.aan.batches import Batch, Batches, Plan, Sentences
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.network import Network
-from pyaan.aan.objective import Objective
 from pyaan.aan.optimiser import Optimiser, Rates
 from pyaan.aan.sampling import Selection
-from pyaan.runtime import feed
 from pyaan.runtime.distributed import Ranks
+from pyaan.runtime.graphs import Graphs
+from pyaan.runtime.packing import Layout, pack, unpack
 
 
 class NetworkTrainer:
     def __init__(self, data: TrainingData, network: Network, ranks: Ranks) -> None:
         self.network, self.steps_done, self._ranks = network.to(ranks.device), 0, ranks
         ranks.broadcast([network.initial_vectors, network.reconstruction_target, *network.parameters()])
-        graphs = feed.wants_graphs(ranks)
-        self._batches = Batches(data, network.recipe, ranks, few_shapes=graphs)
+        self._batches = Batches(data, network.recipe, ranks)
         self._optimiser = Optimiser(network)
         self._noise = torch.Generator(ranks.device)
-        self._feed = feed.Feed(self._noise, graphs)
+        self._graphs = Graphs(ranks, self._noise)
+        self._parameters = list(network.parameters())
         self._totals = {name: torch.zeros((), device=ranks.device) for name in network.recipe.loss_weights}
         self._counts: Counter[str] = Counter()
 
@@ -44,8 +45,10 @@ class NetworkTrainer:
         seed += 2 * self._ranks.rank
         self._noise.manual_seed(seed)
         rates = self._optimiser.rates(self.steps_done, progress)
-        with torch.inference_mode():
-            self._feed.run(self._compute, plan, [rates, *self._batches.assemble(plan, sides, seed)])
+        inputs, layout = pack(
+            [rates, *self._batches.assemble(plan, sides, seed)], self._ranks.device.type == "cuda"
+        )
+        self._graphs.run(partial(self._compute, plan, layout), inputs, (plan, layout))
         self._counts.update(plan.terms)
 
     def take_losses(self) -> dict[str, Tensor]:
@@ -64,7 +67,7 @@ class NetworkTrainer:
         return {
             "live": self._optimiser.live,
             "weights": self.weights,
-            "optimizers": self._optimiser.state(),
+            "optimizers": self._optimiser.states,
             "steps": self.steps_done,
         }
 
@@ -72,19 +75,21 @@ class NetworkTrainer:
         self.network.load_state_dict(state["live"])
         for name, tensor in self.weights.items():
             tensor.copy_(state["weights"][name])
-        self._optimiser.restore(state["optimizers"])
+        for name, saved in state["optimizers"].items():
+            self._optimiser.states[name] = {
+                key: tensor.to(self._ranks.device) for key, tensor in saved.items()
+            }
         self.steps_done = state["steps"]
 
-    def _compute(self, plan: Plan, inputs: list[dict[str, Tensor]]) -> None:
+    def _compute(self, plan: Plan, layout: Layout, inputs: Tensor) -> None:
         """All of the device's work."""
-        rates, targets, parts = Rates(**inputs[0]), Targets(**inputs[1]), [Words(**own) for own in inputs[2:]]
-        objective = Objective(self.network, self._optimiser.live, plan, targets, self._noise)
-        objective.differentiate(parts, rates.rho)
-        of_vectors, ranks = objective.vector_gradient, self._ranks
-        ranks.average(objective.gradients.values())
-        if of_vectors and ranks.size > 1:
-            rows, values = ranks.gather_rows(*of_vectors)
-            of_vectors = rows, values / ranks.size
-        self._optimiser.update(objective.gradients, of_vectors, rates)
-        terms = [objective.terms[name] for name in plan.terms]
-        torch._foreach_add_([self._totals[name] for name in plan.terms], terms)
+        schedule, whole, *parts = unpack(inputs, layout)
+        rates, batch = Rates(**schedule), Batch(**whole, parts=[Sentences(**part) for part in parts])
+        terms = self.network(batch, plan, rates.rho, self._noise)
+        stacked = torch.stack(list(terms.values()))
+        (stacked @ batch.term_weights).backward()
+        self._ranks.average_gradients(self._parameters)
+        self._optimiser.step(rates)
+        for parameter in self._parameters:
+            parameter.grad = None
+        torch._foreach_add_([self._totals[name] for name in terms], stacked.detach().unbind())

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pyaan.ops.arguments import Normalize
-from pyaan.ops.library import as_int64, backward_op, differentiable, table_gradient, widened
+from pyaan.ops.library import as_int64, backward_op, differentiable, narrowed, table_gradient, widened
 
 _NORMALIZERS: tuple[str, ...] = get_args(Normalize)
 
@@ -23,6 +23,7 @@ def bigram_bag(
     weights: Tensor | None = None,
     normalize: Normalize = "mean",
     sparse: bool = False,
+    padded: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Pool each text's words and hashed bigrams, with and without gates, in one pass.
 
@@ -42,6 +43,8 @@ def bigram_bag(
         weights: one per row, [V]. They get no gradient.
         normalize: divide the weighted sum by nothing, the weights' sum or their L2 norm.
         sparse: give `table` and `gates` sparse gradients.
+        padded: let `offsets` end before `tokens` does, and ignore the rest, so that batches of
+            different sizes can replay one CUDA graph.
 
     Returns:
         The plain vectors, [B, D], and the gated ones, [B, k * D] (k = 0 without gates).
@@ -58,13 +61,14 @@ def bigram_bag(
         widened(weights),
         buckets,
         _NORMALIZERS.index(normalize),
+        padded,
         sparse,
     )
-    return plain.to(table.dtype), gated.to(table.dtype)
+    return narrowed(plain, table.dtype), narrowed(gated, table.dtype)
 
 
 def _forward_shapes(*arguments: Any) -> tuple[Tensor, ...]:
-    table, tokens, offsets, gates, *_, buckets, _, _ = arguments
+    table, tokens, offsets, gates, *_, buckets, _, _, _ = arguments
     texts = offsets.shape[0] - 1
     return (
         table.new_empty(texts, table.shape[1]),
@@ -75,7 +79,7 @@ def _forward_shapes(*arguments: Any) -> tuple[Tensor, ...]:
 
 
 def _backward_shapes(*arguments: Any) -> tuple[Tensor, ...]:
-    _, _, table, rows, _, _, gates, _, sparse, want_table, want_gates = arguments
+    _, _, table, rows, _, _, gates, *_, sparse, want_table, want_gates = arguments
     count = torch.sym_min(rows.shape[0], table.shape[0]) if sparse else table.shape[0]
     return (
         rows.new_empty(count if sparse else 0),
@@ -85,9 +89,9 @@ def _backward_shapes(*arguments: Any) -> tuple[Tensor, ...]:
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    table, _, offsets, gates, _, _, weights, buckets, _, ctx.sparse = inputs
+    table, _, offsets, gates, _, _, weights, buckets, _, ctx.padded, ctx.sparse = inputs
     _, _, rows, scales = output
-    ctx.features_per_token = 2 if buckets else 1
+    ctx.bigrams = buckets > 0
     ctx.save_for_backward(table, rows, offsets, scales, gates, weights)
     ctx.mark_non_differentiable(rows, scales)
     ctx.set_materialize_grads(False)
@@ -108,10 +112,12 @@ def _backward(
         grad_gated,
         table,
         rows,
-        offsets * ctx.features_per_token,
+        offsets,
         scales,
         gates,
         weights,
+        ctx.bigrams,
+        ctx.padded,
         ctx.sparse,
         want_table,
         want_gates,
@@ -121,7 +127,7 @@ def _backward(
         None,
         None,
         table_gradient(gates, grad_rows, grad_gates, ctx.sparse) if want_gates else None,
-        *[None] * 6,
+        *[None] * 7,
     )
 
 

@@ -45,6 +45,16 @@ def widened(values: _MaybeTensor) -> _MaybeTensor:
     )
 
 
+def narrowed(values: Tensor, dtype: torch.dtype) -> Tensor:
+    """`values.to(dtype)`, but quicker when there is nothing to do."""
+    return values if values.dtype is dtype else values.to(dtype)
+
+
+def as_product(value: float | Tensor, like: Tensor) -> tuple[float, Tensor | None]:
+    """A number and a scalar on the device, as an op takes a value that may be either."""
+    return (1.0, value.detach().to(like)) if isinstance(value, Tensor) else (value, None)
+
+
 def table_gradient(table: Tensor, rows: Tensor, values: Tensor, sparse: bool) -> Tensor:
     """A backward op's outputs as the gradient of `table`."""
     if not sparse:
@@ -53,43 +63,70 @@ def table_gradient(table: Tensor, rows: Tensor, values: Tensor, sparse: bool) ->
 
 
 def checked(name: str, op: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls the op. Recent releases of torch turn the ValueError of its checks into a RuntimeError.
-
-    Only those checks' messages start with the op's name.
-    """
+    """Calls the op, and gives its errors their true kind."""
     try:
         return op(*arguments)
     except RuntimeError as error:
+        # Recent releases of torch turn a check's ValueError into this. Only those start with the op's name.
         if str(error).startswith(f"{name}: "):
             raise ValueError(str(error)) from None
+        # After a kernel's fault, CUDA refuses to allocate too. Waiting for the device raises that fault.
+        if "out of memory" in str(error) and arguments[0].is_cuda:
+            torch.cuda.current_stream(arguments[0].device).query()
         raise
 
 
-def differentiable(name: str, save: Callable[..., None], backward: Callable[..., Any]) -> Callable[..., Any]:
-    """Registers an op's gradient, and returns the way to call the op."""
-    op = getattr(native, name).default
-    torch.library.register_autograd(op, backward, setup_context=save)
+def autograd_function(
+    forward: Callable[..., Any], save: Callable[..., None], backward: Callable[..., Any]
+) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """The usual form, and the one that torch.func needs, which takes twice as long to call."""
 
-    # torch.func does not take a registered gradient, and this form costs more a call.
-    class ForTransforms(torch.autograd.Function):
-        generate_vmap_rule = True
-
+    class Usual(torch.autograd.Function):
         @staticmethod
-        def forward(*arguments: Any) -> Any:
-            return op(*arguments)
-
-        @staticmethod
-        def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-            save(ctx, inputs, output)
+        def forward(ctx: Any, *arguments: Any) -> Any:
+            output = forward(*arguments)
+            save(ctx, arguments, output)
+            return output
 
         @staticmethod
         def backward(ctx: Any, *gradients: Any) -> Any:
             return backward(ctx, *gradients)
 
+    class ForTransforms(Usual):
+        generate_vmap_rule = True
+
+        @staticmethod
+        def forward(*arguments: Any) -> Any:
+            return forward(*arguments)
+
+        @staticmethod
+        def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+            save(ctx, inputs, output)
+
+    return Usual.apply, ForTransforms.apply
+
+
+def differentiable(name: str, save: Callable[..., None], backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives an op its gradient, and returns the way to call the op.
+
+    On a GPU a call's time is mostly the host's. So only the compiler goes by the registered gradient, which
+    passes through the dispatcher twice.
+    """
+    op = getattr(native, name).default
+    torch.library.register_autograd(op, backward, setup_context=save)
+
+    def without_gradient(*arguments: Any) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return op(*arguments)
+
+    usual, for_transforms = autograd_function(without_gradient, save, backward)
+
     def call(*arguments: Any) -> Any:
-        return checked(
-            name, ForTransforms.apply if torch._C._are_functorch_transforms_active() else op, *arguments
-        )
+        if torch._C._are_functorch_transforms_active():
+            return checked(name, for_transforms, *arguments)
+        if torch.compiler.is_compiling():
+            return op(*arguments)
+        return checked(name, usual if torch.is_grad_enabled() else without_gradient, *arguments)
 
     return call
 

@@ -29,9 +29,10 @@ def sentence_conv(
     dropout_per_word: bool = False,
     seed: int | Tensor | None = None,
     sparse: bool = False,
+    padded: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """See `pyaan.ops.sentence_conv`."""
-    tokens, offsets = tokens.long(), offsets.long()
+    tokens, offsets = (tokens[: offsets[-1]] if padded else tokens).long(), offsets.long()
     position = torch.arange(len(tokens), device=tokens.device)
     sentence = _segment_of(offsets, len(tokens))
 
@@ -56,6 +57,7 @@ def sentence_conv(
         return sentences, hidden.new_zeros(())
     if reconstruction.sample is not None:
         position = reconstruction.sample.long()
+        position = position[position < len(tokens)] if padded else position
         hidden, tokens = hidden.index_select(0, position), tokens[position]
     hidden = _dropout(hidden, dropout, seed, _HIDDEN_STREAM, position)
     decoded = functional.linear(hidden, reconstruction.weight, reconstruction.bias).tanh()
@@ -82,9 +84,10 @@ def bigram_bag(
     weights: Tensor | None = None,
     normalize: Normalize = "mean",
     sparse: bool = False,
+    padded: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """See `pyaan.ops.bigram_bag`."""
-    rows, texts = tokens.long(), len(offsets) - 1
+    rows, texts = (tokens[: offsets[-1]] if padded else tokens).long(), len(offsets) - 1
     text = _segment_of(offsets.long(), len(rows))
     if buckets:
         hashes = rows if word_hashes is None else word_hashes.int()[rows].long()
@@ -124,12 +127,13 @@ def sparse_adam(
     variance: Tensor,
     rows: Tensor,
     values: Tensor,
-    step_size: float,
+    step: int,
+    lr: float,
     beta1: float,
     beta2: float,
     eps: float,
 ) -> None:
-    """The update behind `pyaan.ops.SparseAdam`, in place; `step_size` includes bias correction.
+    """The update behind `pyaan.ops.SparseAdam`, in place. `step` counts from 1.
 
     The `values` of repeated `rows` are summed. A row whose sum is all zeros is left alone.
     """
@@ -139,6 +143,7 @@ def sparse_adam(
     rows, gradient = rows[used], gradient[used]
     mean[rows] = beta1 * mean[rows] + (1 - beta1) * gradient
     variance[rows] = beta2 * variance[rows] + (1 - beta2) * gradient.square()
+    step_size = lr * (1 - beta2**step) ** 0.5 / (1 - beta1**step)
     table[rows] -= step_size * mean[rows] / (variance[rows].sqrt() + eps)
 
 

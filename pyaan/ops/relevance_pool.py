@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyaan.ops.library import as_int64, backward_op, differentiable, widened
+from pyaan.ops.library import as_int64, backward_op, differentiable, narrowed, widened
 
 
 def relevance_pool(sentences: Tensor, relevance: Tensor, offsets: Tensor, *, eps: float = 1e-8) -> Tensor:
@@ -20,11 +20,11 @@ def relevance_pool(sentences: Tensor, relevance: Tensor, offsets: Tensor, *, eps
         offsets: where each document starts in `sentences`, then S; [B + 1].
         eps: added to the divisor. A larger one also shrinks barely relevant documents.
     """
-    dtype = torch.promote_types(sentences.dtype, relevance.dtype)
-    pooled: Tensor = _forward_op(
-        widened(sentences.to(dtype)), widened(relevance.to(dtype)), as_int64(offsets), eps
-    )
-    return pooled.to(dtype)
+    if sentences.dtype is not relevance.dtype:
+        dtype = torch.promote_types(sentences.dtype, relevance.dtype)
+        sentences, relevance = sentences.to(dtype), relevance.to(dtype)
+    pooled = _forward_op(widened(sentences), widened(relevance), as_int64(offsets), eps)
+    return narrowed(pooled, sentences.dtype)
 
 
 def _forward_shape(sentences: Tensor, relevance: Tensor, offsets: Tensor, eps: float) -> Tensor:

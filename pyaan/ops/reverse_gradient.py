@@ -5,32 +5,33 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyaan.ops.library import differentiable, widened
+from pyaan.ops.library import as_product, autograd_function, differentiable, narrowed, widened
 
 
 def reverse_gradient(values: Tensor, strength: float | Tensor = 1.0) -> Tensor:
-    """Return `values` unchanged, and multiply their gradient by `-strength`.
+    """Return a view of `values`, and multiply their gradient by `-strength`.
 
-    `strength` gets no gradient. Under `torch.compile`, pass one that changes as a scalar tensor.
+    `strength` gets no gradient. Under `torch.compile` or in a CUDA graph, pass one that changes as a
+    scalar tensor.
     """
-    working = widened(values)
-    factor = strength.detach().to(working) if isinstance(strength, Tensor) else working.new_full((), strength)
-    result: Tensor = _forward_op(working, factor)
-    return result.to(values.dtype)
+    if isinstance(strength, Tensor) and strength.dim():
+        raise ValueError(f"reverse_gradient: strength must have shape [], got {list(strength.shape)}")
+    reverse = _for_transforms if torch._C._are_functorch_transforms_active() else _usual
+    result: Tensor = reverse(values, *as_product(strength, values))
+    return result
 
 
-def _shape(values: Tensor, strength: Tensor) -> Tensor:
-    return values.new_empty(values.shape)
+def _save(ctx: Any, inputs: tuple[Tensor, float, Tensor | None], output: Tensor) -> None:
+    _, ctx.strength, factor = inputs
+    ctx.save_for_backward(factor)
 
 
-def _save(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
-    ctx.save_for_backward(inputs[1])
+def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+    (factor,) = ctx.saved_tensors
+    return narrowed(_backward_op(widened(grad), ctx.strength, widened(factor)), grad.dtype), None, None
 
 
-def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-    (strength,) = ctx.saved_tensors
-    return grad * -strength, None
-
-
-torch.library.register_fake("pyaan::reverse_gradient", _shape)
-_forward_op = differentiable("reverse_gradient", _save, _backward)
+torch.library.register_fake("pyaan::reverse_gradient_backward", lambda grad, *_: grad.new_empty(grad.shape))
+_usual, _for_transforms = autograd_function(lambda values, *_: values.view_as(values), _save, _backward)
+# The backward pass is linear, and so is its own gradient.
+_backward_op = differentiable("reverse_gradient_backward", _save, _backward)

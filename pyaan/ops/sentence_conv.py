@@ -1,17 +1,12 @@
 """The AAN's sentence encoder as one op."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from pyaan.ops.arguments import BatchNorm, Reconstruction
-from pyaan.ops.library import as_int64, backward_op, differentiable, table_gradient, widened
-
-#: From the gradients of the sentences and the loss to those of the table, the weight and the bias, and then of the
-#: scale and the decoder's weight and bias if there are any.
-Pullback = Callable[[Tensor, Tensor], list[Tensor]]
+from pyaan.ops.library import as_int64, backward_op, differentiable, narrowed, table_gradient, widened
 
 
 def sentence_conv(
@@ -27,6 +22,7 @@ def sentence_conv(
     dropout_per_word: bool = False,
     seed: int | Tensor | None = None,
     sparse: bool = False,
+    padded: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Look up, drop out, convolve, normalise, rectify and take each sentence's maximum.
 
@@ -46,6 +42,8 @@ def sentence_conv(
             multiplied by the filters once, as it is without dropout, which is much faster.
         seed: fixes the masks, on every device. By default torch's generator draws it.
         sparse: give `table` a sparse gradient.
+        padded: let `offsets` end before `tokens` does, and ignore the rest, so that batches of
+            different sizes can replay one CUDA graph.
 
     Returns:
         The sentence vectors, [S, H], and the reconstruction loss: the squared error summed over
@@ -68,40 +66,12 @@ def sentence_conv(
         dropout,
         dropout_per_word,
         0.0 if norm is None else norm.eps,
+        padded,
         sparse,
     )
     if norm is not None and norm.training:
-        _update_running_statistics(norm, mean, variance, tokens.shape[0])
-    return sentences.to(weight.dtype), loss
-
-
-def sentence_conv_with_pullback(
-    table: Tensor,
-    tokens: Tensor,
-    offsets: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    *,
-    norm: BatchNorm | None,
-    reconstruction: Reconstruction | None,
-    dropout: float,
-    dropout_per_word: bool,
-    seed: Tensor,
-) -> tuple[Tensor, Tensor, Pullback]:
-    """`sentence_conv` for a training loop that does without autograd, and whose tensors need no conversion."""
-    scale, eps = (None, 0.0) if norm is None else (norm.scale, norm.eps)
-    target, decoder, decoder_bias, sample = reconstruction or (None, None, None, None)
-    inputs, settings = (table, tokens, offsets, weight, bias, scale), (dropout, dropout_per_word, eps, False)
-    sentences, loss, *saved = _forward_op(*inputs, target, decoder, decoder_bias, sample, seed, *settings)
-    if norm is not None:
-        _update_running_statistics(norm, saved[0], saved[1], tokens.shape[0])
-
-    def pullback(of_sentences: Tensor, of_loss: Tensor) -> list[Tensor]:
-        upstream = of_sentences, None if decoder is None else of_loss
-        _, *found = _backward_op(*upstream, *inputs, decoder, sample, seed, *saved, *settings, True, True)
-        return [*found[:3], *found[3:4] * (norm is not None), *found[4:] * (decoder is not None)]
-
-    return sentences, loss, pullback
+        _update_running_statistics(norm, mean, variance, offsets[-1] if padded else tokens.shape[0])
+    return narrowed(sentences, weight.dtype), loss
 
 
 def _fold(norm: BatchNorm, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
@@ -112,13 +82,19 @@ def _fold(norm: BatchNorm, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor
     return weight * factor[:, None, None], bias - norm.running_mean * factor
 
 
-def _update_running_statistics(norm: BatchNorm, mean: Tensor, variance: Tensor, count: int) -> None:
-    if count < 2:
+def _update_running_statistics(norm: BatchNorm, mean: Tensor, variance: Tensor, count: int | Tensor) -> None:
+    """Fewer than two tokens leave them as they are."""
+    if isinstance(count, Tensor):  # A branch would wait for the device.
+        others = (count - 1).clamp(min=0).to(mean.dtype)
+        share, correction = others.sign() * norm.momentum, (others + 1) / others.clamp(min=1)
+    elif count > 1:
+        share, correction = norm.momentum, count / (count - 1)
+    else:
         return
     if norm.running_mean is not None:
-        norm.running_mean.lerp_(mean.to(norm.running_mean), norm.momentum)
+        norm.running_mean.lerp_(mean.to(norm.running_mean), share)
     if norm.running_var is not None:
-        norm.running_var.lerp_(variance.to(norm.running_var) * (count / (count - 1)), norm.momentum)
+        norm.running_var.lerp_((variance * correction).to(norm.running_var), share)
 
 
 def _seed_tensor(seed: int | Tensor | None, device: torch.device) -> Tensor:
@@ -197,7 +173,7 @@ def _backward(
         None,
         None if decoder is None else grad_decoder,
         None if decoder is None else grad_decoder_bias,
-        *[None] * 6,
+        *[None] * 7,
     )
 
 

@@ -1,7 +1,8 @@
 """Data-parallel training under ``torchrun``, on ``torch.distributed``.
 
 Every rank encodes the whole corpus and draws the same batches, trains on its own share of each
-batch and applies the average gradient, so all ranks hold the same model after every step.
+batch and applies the average gradient, so all ranks hold the same model after every step. What
+cannot be shared out is left to the first.
 Importing this module does not import torch.
 """
 
@@ -11,8 +12,9 @@ import atexit
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     import numpy as np
     import torch
 
+_Result = TypeVar("_Result")
 _Items = TypeVar("_Items", "np.ndarray[Any, Any]", "torch.Tensor")
 
 # A process that dies closes its sockets and is noticed at once. This bounds the wait for a
@@ -44,8 +47,11 @@ def is_main() -> bool:
 
 
 @contextmanager
-def join(device: torch.device) -> Iterator[Ranks]:
-    """Meet the other ranks, through the script's own process group if it has started one."""
+def join(device: torch.device | None = None) -> Iterator[Ranks]:
+    """Meet the other ranks, through the script's own process group if it has started one.
+
+    A lone process that names no device does without torch.
+    """
     if not launched():
         yield Ranks(0, 1, device)
         return
@@ -53,7 +59,7 @@ def join(device: torch.device) -> Iterator[Ranks]:
     import torch
     import torch.distributed as dist
 
-    on_gpu = device.type == "cuda"
+    on_gpu = device is not None and device.type == "cuda"
     # A negative index leaves the current device alone.
     with torch.cuda.device(device if on_gpu else -1):
         if not dist.is_initialized():
@@ -79,9 +85,14 @@ class Ranks:
 
     rank: int
     size: int
-    device: torch.device
+    _device: torch.device | None
     _group: torch.distributed.ProcessGroup | None = None
     _host_group: torch.distributed.ProcessGroup | None = None
+
+    @property
+    def device(self) -> torch.device:
+        assert self._device is not None
+        return self._device
 
     def shard(self, items: _Items) -> _Items:
         """This rank's share of a batch that every rank holds. It can be empty."""
@@ -104,6 +115,50 @@ class Ranks:
                     "rank the same whole data and settings (each takes its own share), or set "
                     "PYAAN_DISTRIBUTED=0 to train a separate model in each process"
                 )
+
+    def from_first(self, compute: Callable[[], _Result]) -> _Result:
+        """What `compute` returns on rank 0, which alone calls it. Its error is raised on every rank too."""
+        if self.size == 1:
+            return compute()
+        if self.rank:
+            while (outcome := self._from_rank_0(None)) is None:
+                pass
+        else:
+            with self._heartbeat():
+                try:
+                    outcome = compute(), None
+                except PyaanError as error:
+                    outcome = None, error
+            self._from_rank_0(outcome)
+        result: _Result = outcome[0]
+        if outcome[1]:
+            raise outcome[1]
+        return result
+
+    @contextmanager
+    def _heartbeat(self) -> Iterator[None]:
+        """Keeps the waiting ranks from taking a long computation for a lost machine."""
+        done = threading.Event()
+
+        def beat() -> None:
+            with suppress(PyaanError):  # The next exchange reports a lost rank.
+                while not done.wait(_PATIENCE.total_seconds() / 10):
+                    self._from_rank_0(None)
+
+        (thread := threading.Thread(target=beat)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+    def _from_rank_0(self, value: Any) -> Any:
+        import torch.distributed as dist
+
+        values = [value]
+        with _naming_failures():
+            dist.broadcast_object_list(values, src=0, group=self._host_group)
+        return values[0]
 
     def broadcast(self, tensors: Iterable[torch.Tensor]) -> None:
         """Overwrite the tensors with rank 0's."""

@@ -1,7 +1,7 @@
 """What SCBow's trainers are given: the encoded texts, their targets, and the weights to fill in."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,20 @@ from pyaan.scbow.corpus import LabelledCorpus
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.pattern import Pattern
 from pyaan.scbow.prior import count_labels, prior_for_training
-from pyaan.scbow.recipe import Recipe, Shape, fit_to_corpus, fit_to_table, full_rows, shard_count
+from pyaan.scbow.recipe import NO_CHARS, Recipe, Shape, fit_to_corpus, fit_to_table, full_rows, shard_count
 from pyaan.scbow.weights import NO_ROW, Prior, Weights
 
 _Entries = tuple[NDArray[np.integer], NDArray[np.integer], NDArray[np.float32]]  # rows, labels and weights
+
+
+class Words(NamedTuple):
+    """The texts as words, for `pyaan.ops.bigram_bag` to hash."""
+
+    ids: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+    hashes: NDArray[np.int32]  # by id
+    rows: NDArray[np.int32]  # by id. The words that have none in the table get spare ones after it.
+    table_rows: int  # with those
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +41,7 @@ class Problem:
     text_weights: NDArray[np.float32] | None
     weights: Weights  # initialised; a trainer changes `table` and `output` in place
     cells: Cells | None = None  # what the adversary tells apart
+    words: Words | None = None  # for training in torch, where the features are words and bigrams
 
     def targets(self) -> _core.Targets:
         return _core.Targets(
@@ -59,10 +70,10 @@ def build_problem(
     threads: int,
     earlier: SCBow | None = None,
     *,
-    sharded: bool = True,
+    in_torch: bool = False,
     plain_sgd: bool = False,
 ) -> Problem:
-    """Rows are numbered by shard, so ranks that must agree on them are not `sharded`.
+    """Rows are numbered by shard, so ranks that train together `in_torch` have only one.
 
     `plain_sgd` says that nothing but the native loop's updates will touch or read the table meanwhile.
     """
@@ -78,7 +89,7 @@ def build_problem(
             recipe.features,
             min_count=recipe.min_count,
             idf_power=recipe.idf_power,
-            shards=shard_count(recipe, shape, threads) if sharded else 1,
+            shards=1 if in_torch else shard_count(recipe, shape, threads),
             merge_singles=plain_sgd and recipe.pooling == "mean" and not earlier,
             known_gain=earlier._weights.gain_of_key() if earlier else np.zeros(0, np.float32),
             earlier_texts=earlier._texts_seen if earlier else 0,
@@ -92,7 +103,9 @@ def build_problem(
         examples = encode()
     if recipe.min_count > 1 and len(examples.rows) < 1.1 * shape.texts:
         raise DataError(f"hardly any word occurs {recipe.min_count} times: lower min_count")
-    corpus.texts.discard_ids()
+    keeps_words = in_torch and recipe.word_ngrams == 2 and recipe.char_ngrams == NO_CHARS
+    if not keeps_words:
+        corpus.texts.discard_ids()
 
     recipe = fit_to_table(recipe, shape, len(examples.gain), len(examples.rows))
     row_of_key = examples.take_row_of_key()
@@ -100,13 +113,21 @@ def build_problem(
     table, output = _first_matrices(recipe, row_of_key, len(examples.gain), shape.classes, threads)
     if earlier and not recipe.sparse:
         _carry_over(earlier, labels, row_of_key, table, output)
+    as_words = _as_words(corpus.texts, row_of_key[recipe.buckets :], len(table)) if keeps_words else None
     used_words, row_of_key = _without_rowless_words(row_of_key, recipe.features.buckets)
     words, width = corpus.texts.words(used_words), recipe.dim or shape.classes
     prior = _prior(corpus, recipe, earlier)
     gain = examples.gain.copy()
     weights = Weights(recipe.features, *words, row_of_key, table, width, output, gain, prior=prior)
-    problem = Problem(recipe, threads, examples, labels, corpus.text_weights, weights)
+    problem = Problem(recipe, threads, examples, labels, corpus.text_weights, weights, words=as_words)
     return _with_sparse_table(problem, earlier_entries) if recipe.sparse else problem
+
+
+def _as_words(texts: _core.Corpus, row_of_word: NDArray[np.int32], table_rows: int) -> Words:
+    rows = row_of_word.copy()
+    rowless = np.flatnonzero(rows == NO_ROW)
+    rows[rowless] = table_rows + np.arange(len(rowless))
+    return Words(*texts.word_ids(), rows, table_rows + len(rowless))
 
 
 def _shape(corpus: LabelledCorpus) -> Shape:

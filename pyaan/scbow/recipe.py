@@ -94,7 +94,7 @@ class Recipe:
     output_rate: float = 1.0  # the output matrix's learning rate, as a share of lr
     highest_rate: float = math.inf  # for one text, with its weight
     longest_output: float = math.inf  # the length to which the output matrix's rows are cut back
-    draws_one_label: bool = False  # of a text's several, at each visit; torch takes the mean over them
+    draws_one_label: bool = False  # of a text's several, at each visit
     calibration_texts: int = 0  # With none, the probabilities are the loss's own.
     has_pilot: bool = False  # A sparse table is trained twice, so that it need not do without those texts.
 
@@ -186,12 +186,10 @@ PRESETS = {
 }
 
 
-def starting_recipe(
-    settings: SCBowSettings, earlier: Weights | None = None, *, native: bool = True
-) -> Recipe:
+def starting_recipe(settings: SCBowSettings, earlier: Weights | None = None) -> Recipe:
     """The preset under the user's settings. An `earlier` model keeps its width, and its format's rules."""
     preset = PRESETS[settings.preset]
-    if earlier or settings.dim or settings.vectors or not native:
+    if earlier or settings.dim or settings.vectors:
         preset = replace(preset, open=preset.open - {"sparse"}, sparse=bool(earlier and earlier.pattern))
     if earlier:
         counts_repeats, has_prior = earlier.features.counts_repeats, earlier.prior is not None
@@ -366,7 +364,7 @@ def _for_sparse_table(recipe: Recipe, shape: Shape, entries: int) -> Recipe:
 
 
 def _dim(shape: Shape, has_chars: bool, rows: int) -> int | None:
-    """A table comes here large only where it cannot be sparse: under torch, or with pretrained vectors."""
+    """A table comes here large only where it cannot be sparse: with pretrained vectors."""
     fits = rows * shape.classes <= LARGEST_FULL_TABLE
     if shape.classes > WIDE_ROW:
         return None if fits else 2 * EMBEDDED_WIDTH

@@ -3,11 +3,15 @@
 import dataclasses
 import logging
 import os
+from functools import partial
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pyaan.base.holding_out import validation_share
 from pyaan.base.model import Model
-from pyaan.data import open_dataset
+from pyaan.data import Column, open_dataset
 from pyaan.data.names import if_present
 from pyaan.errors import SettingsError
 from pyaan.runtime.machine import thread_count
@@ -17,11 +21,11 @@ from pyaan.scbow import backends
 from pyaan.scbow.adversary.search import oppose, second_run
 from pyaan.scbow.calibration import Calibration, calibrate
 from pyaan.scbow.corpus import read_corpus
-from pyaan.scbow.fit import fit
+from pyaan.scbow.fit import Backend, fit
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.prior import prior_for_prediction
-from pyaan.scbow.problem import build_problem
+from pyaan.scbow.problem import Problem, build_problem
 from pyaan.scbow.recipe import starting_recipe
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.sparse_calibration import calibrate_sparse
@@ -56,8 +60,10 @@ def train_scbow(
     earlier = _continued(start_from)
     if earlier:
         settings = _inheriting(settings, earlier)
-    native, threads = not backends.needs_torch(settings), thread_count(settings.threads)
-    recipe = starting_recipe(settings, earlier._weights if earlier else None, native=native)
+    in_torch, threads = backends.needs_torch(settings), thread_count(settings.threads)
+    if not in_torch:
+        settings = dataclasses.replace(settings, device="cpu")
+    recipe = starting_recipe(settings, earlier._weights if earlier else None)
 
     roles = {"label": label if labels is None else labels, "source": source, "sample_weight": sample_weight}
     columns = {role: column for role, column in roles.items() if column is not None}
@@ -68,10 +74,27 @@ def train_scbow(
     held_back = held_back or corpus.validation
     multilabel = _is_multilabel(settings, corpus.labels.multilabel, earlier)
     sources = None if recipe.adversary == 0 else corpus.sources
-    plain_sgd = native and recipe.optimizer == "sgd" and sources is None and not held_back
-    problem = build_problem(corpus, recipe, threads, earlier, sharded=native, plain_sgd=plain_sgd)
-    class_weights = corpus.class_weights
-    del corpus
+    settings, class_weights = dataclasses.replace(settings, multilabel=multilabel), corpus.class_weights
+    with backends.open_backend(settings, in_torch) as (backend, ranks):
+        backends.agree_on_data(ranks, settings, corpus)
+        plain_sgd = recipe.optimizer == "sgd" and sources is None and not held_back
+        problem = build_problem(corpus, recipe, threads, earlier, in_torch=in_torch, plain_sgd=plain_sgd)
+        del corpus
+        train = partial(_train, problem, backend, settings, sources, held_back, class_weights, earlier)
+        model = train() if in_torch else ranks.from_first(train)
+    model.threads = settings.threads
+    return model
+
+
+def _train(
+    problem: Problem,
+    backend: Backend,
+    settings: SCBowSettings,
+    sources: Column | None,
+    held_back: Validation | None,
+    class_weights: NDArray[np.float32] | None,
+    earlier: SCBow | None,
+) -> SCBow:
     vectors = None
     if settings.vectors and not earlier:
         from pyaan.scbow.word_vectors import WordVectors  # which needs SciPy
@@ -79,11 +102,10 @@ def train_scbow(
         vectors = WordVectors(settings.vectors, problem)
 
     monitor = Monitor("training", settings.progress, held_back)
-    with backends.open_backend(settings, problem, sources) as backend:
-        verdict = None
-        if sources is not None:
-            problem, verdict = oppose(problem, sources, backend, settings.progress)
-        held_out = fit(problem, backend, monitor, second_run(problem, backend, settings.progress))
+    verdict = None
+    if sources is not None:
+        problem, verdict = oppose(problem, sources, backend, settings.progress)
+    held_out = fit(problem, backend, monitor, second_run(problem, backend, settings.progress))
     weights = problem.weights
     if vectors and held_out:
         weights, held_out = vectors.fold_in(held_out)
@@ -93,8 +115,8 @@ def train_scbow(
         fitting = calibrate_sparse if problem.weights.pattern else calibrate
         calibration = fitting(calibration.softmax, held_out, problem.labels)
     chosen = problem.recipe.as_settings()
-    chosen.update(epochs=len(monitor.history), threads=threads, multilabel=multilabel)
-    if recipe.optimizer == "adam" and not problem.cells:
+    chosen.update(epochs=len(monitor.history), threads=problem.threads)
+    if problem.recipe.optimizer == "adam" and not problem.cells:
         chosen["adversary"] = None
     resolved = dataclasses.replace(settings, **chosen).as_dict()
     texts_seen = len(problem.examples) + (earlier._texts_seen if earlier else 0)
@@ -109,13 +131,12 @@ def train_scbow(
         calibration,
         problem.labels.classes,
         resolved,
-        multilabel,
+        bool(settings.multilabel),
         monitor.history,
         texts_seen,
         settings.min_count,
         verdict,
     )
-    model.threads = settings.threads
     if verdict:
         logger.info("%s", verdict)
         announce(verdict, settings.progress)

@@ -1,4 +1,4 @@
-"""The step's written-out gradient against autograd's of the paper's equations, and its update against torch's."""
+"""The step's gradient against that of the paper's equations on the ops' references, and its update against torch's."""
 
 import copy
 import math
@@ -12,12 +12,12 @@ from torch.nn import functional
 from pyaan import ops
 from pyaan.aan import sampling
 from pyaan.aan.labels import UNKNOWN
-from pyaan.aan.objective import Objective
+from pyaan.aan.network import Dropout
 from pyaan.aan.optimiser import Optimiser, Rates
 from pyaan.aan.recipe import DOUBTFUL_NEGATIVE
 from pyaan.aan.step import NetworkTrainer
 from pyaan.aan.task import WHOLE_TEXT
-from pyaan.runtime import feed
+from pyaan.runtime import graphs
 from pyaan.runtime.distributed import Ranks
 
 SIZE, PROGRESS = 16, 0.1
@@ -46,23 +46,30 @@ def draw_sides(data, labelled):
 
 def take_step(monkeypatch, data, network, sides):
     """The loss's terms, the gradients by name, and the dropout masks. No weight changes."""
-    gradients, masks, draw = {}, [], Objective._dropout_mask
+    gradients, masks, drop = {}, [], Dropout.__call__
 
-    def note_gradients(_, dense, of_vectors, rates):
-        gradients.update(dense)
-        if of_vectors:
-            gradients["tuned_vectors"] = torch.zeros_like(network.tuned_vectors).index_add_(0, *of_vectors)
+    def note_gradients(*_):
+        gradients.update(
+            {name: p.grad.to_dense() for name, p in network.named_parameters() if p.grad is not None}
+        )
 
-    def note_mask(*arguments):
-        masks.append(draw(*arguments))
-        return masks[-1]
+    def note_mask(dropout, values):
+        if not dropout.rate:
+            return values
+        masks.append(drop(dropout, torch.ones_like(values)))
+        return values * masks[-1]
 
     with monkeypatch.context() as patch:
-        patch.setattr(Optimiser, "update", note_gradients)
-        patch.setattr(Objective, "_dropout_mask", note_mask)
+        patch.setattr(Optimiser, "step", note_gradients)
+        patch.setattr(Dropout, "__call__", note_mask)
         trainer = NetworkTrainer(data, network, Ranks(0, 1, torch.device("cpu")))
         trainer.step(*[*sides, None][:2], PROGRESS, seed=0)
-    return trainer.take_losses(), gradients, [mask.clone() for mask in masks if mask is not None]
+    return trainer.take_losses(), gradients, masks
+
+
+def pad_batches(monkeypatch):
+    monkeypatch.setattr(graphs, "can_replay", lambda ranks: True)
+    monkeypatch.setattr(graphs.Graphs, "run", lambda _, step, inputs, key: step(inputs))
 
 
 def equation_8(data, network, sides, masks):
@@ -113,12 +120,12 @@ def test_the_gradient_is_that_of_equation_8(reports, monkeypatch, options, label
     torch.testing.assert_close(found, equation_8(data, network, sides, masks), atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("recipe", ["default", "domains"])
-def test_the_sentences_that_fill_a_batch_up_weigh_nothing(reports, monkeypatch, recipe):
-    _, data, network = set_up(reports, hidden=12, reconstruction=0, **RECIPES[recipe])
+@pytest.mark.parametrize("recipe", ["default", "domains", "paper"])
+def test_padding_a_batch_for_a_graph_changes_nothing(reports, monkeypatch, recipe):
+    _, data, network = set_up(reports, hidden=12, **RECIPES[recipe])
     sides = draw_sides(data, (True, True))
     expected = take_step(monkeypatch, data, network, sides)
-    monkeypatch.setattr(feed, "wants_graphs", lambda ranks: True)
+    pad_batches(monkeypatch)
     torch.testing.assert_close(take_step(monkeypatch, data, network, sides), expected, atol=1e-5, rtol=1e-4)
 
 
@@ -135,12 +142,13 @@ def test_the_update_is_torchs(reports, recipe):
     for step in range(1, 5):
         rows, values = torch.tensor([3, step, 3]), torch.randn(3, 20, generator=random)
         theirs.tuned_vectors.grad = torch.zeros_like(theirs.tuned_vectors).index_add_(0, rows, values)
-        gradients = {}
+        network.zero_grad()
+        network.tuned_vectors.grad = theirs.tuned_vectors.grad.to_sparse(1)
         for name, parameter in theirs.named_parameters():
             if name != "tuned_vectors" and (step % 2 == 0 or not name.startswith("label_head")):
-                gradients[name] = parameter.grad = torch.randn(parameter.shape, generator=random)
-        rates = Rates(**{name: torch.tensor(rate) for name, rate in ours.rates(step, step / 5).items()})
-        ours.update(gradients, (rows, values), rates)
+                parameter.grad = torch.randn(parameter.shape, generator=random)
+                network.get_parameter(name).grad = parameter.grad.clone()
+        ours.step(Rates(**{name: torch.tensor(rate) for name, rate in ours.rates(step, step / 5).items()}))
         for optimiser in (dense, sparse):
             optimiser.param_groups[0]["lr"] = recipe.schedule(step / 5)[1]
             optimiser.step()
@@ -153,11 +161,12 @@ def test_the_update_is_torchs(reports, recipe):
 
 
 @pytest.mark.parametrize("recipe", ["default", "paper-dropout"])
-@pytest.mark.parametrize(("texts", "fills"), [(0, False), (2, False), (2, True)])
-def test_a_step_on_empty_texts_or_none_keeps_the_weights_finite(reports, monkeypatch, recipe, texts, fills):
+@pytest.mark.parametrize(("texts", "pads"), [(0, False), (2, False), (2, True)])
+def test_a_step_on_empty_texts_or_none_keeps_the_weights_finite(reports, monkeypatch, recipe, texts, pads):
     """A rank's share of a small batch can have no text."""
     _, data, network = set_up(reports, hidden=12, **RECIPES[recipe])
-    monkeypatch.setattr(feed, "wants_graphs", lambda ranks: fills)
+    if pads:
+        pad_batches(monkeypatch)
     monkeypatch.setattr(Ranks, "shard", lambda self, items: items[:texts])
     empty = sampling.Selection(np.zeros(2, np.int64), np.zeros(2, np.int32), np.zeros(2, np.int64))
     trainer = NetworkTrainer(data, network, Ranks(0, 1, torch.device("cpu")))

@@ -11,8 +11,6 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-import pyaan
-from pyaan.aan.train import train_aan
 from pyaan.runtime import devices
 
 # The CPU kernels' awkward cases serve here too.
@@ -73,19 +71,6 @@ class OnGpu(Kernels):
         with torch.cuda.stream(torch.cuda.Stream(self.device) if second else None), torch.cuda.device(0):
             yield
         torch.cuda.synchronize(self.device)
-
-
-@pytest.fixture
-def train():
-    """`pyaan.train`, less its limit on the AAN's BLAS, whose package tools/gpu-check does without."""
-    return lambda data, **options: (train_aan if "keywords" in options else pyaan.train)(data, **options)
-
-
-@pytest.fixture
-def in_torch(in_torch):
-    return lambda *data, **options: (
-        train_aan(*data, threads=1, **options) if "keywords" in options else in_torch(*data, **options)
-    )
 
 
 @pytest.fixture(scope="session")

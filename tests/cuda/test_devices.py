@@ -1,6 +1,8 @@
 """Asking for CUDA, and what pyaan says about it."""
 
 import runpy
+import subprocess
+import sys
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -63,36 +65,25 @@ def machine(monkeypatch):
     ],
 )
 @pytest.mark.parametrize(
-    "model", [{}, {"keywords": {"label": ["a"], "b": ["b"]}, "target": "b"}], ids=["scbow", "aan"]
+    "model",
+    [{"preset": "paper"}, {"keywords": {"label": ["a"], "b": ["b"]}, "target": "b"}],
+    ids=["scbow", "aan"],
 )
-def test_training_names_the_missing_part_before_it_reads_the_data(
-    machine, train, tmp_path, state, message, model
-):
+def test_training_names_the_missing_part_before_it_reads_the_data(machine, tmp_path, state, message, model):
     machine(**state)
     (unusable := tmp_path / "empty.csv").touch()
     with pytest.raises(pyaan.SettingsError, match=f'device="cuda:1".*{message}'):
-        train(unusable, device="cuda:1", **model)
+        pyaan.train(unusable, device="cuda:1", **model)
 
 
-@pytest.mark.parametrize(
-    ("options", "reason"),
-    [
-        ({"device": "cuda"}, "200 texts of this size"),
-        ({"device": "cuda", "preset": "fasttext"}, "at most 32 texts a step"),
-        ({"device": "cuda", "epochs": 10**5}, None),
-        ({"device": "cpu"}, None),
-    ],
-)
-def test_scbow_warns_where_the_cpu_is_known_to_be_quicker(monkeypatch, recwarn, in_torch, options, reason):
-    def stop(*_):
-        raise InterruptedError
-
-    monkeypatch.setattr(devices, "resolve", lambda name: torch.device("cpu"))
-    monkeypatch.setattr("pyaan.scbow.train.fit", stop)
-    with pytest.raises(InterruptedError):
-        in_torch(synthetic.reviews(200).train, **options)
-    found = [str(warning.message) for warning in recwarn if "would be quicker" in str(warning.message)]
-    assert [reason in message for message in found] == ([True] if reason else [])
+@pytest.mark.parametrize("preset", [None, "fasttext"])
+def test_scbow_says_that_the_cpu_is_quicker_and_uses_it(preset):
+    reviews = synthetic.reviews(200).train
+    with pytest.warns(pyaan.PyaanWarning, match='more quickly on the CPU.*device="cuda"'):
+        model = pyaan.train(reviews, preset=preset, device="cuda")
+    assert model.settings["device"] == "cpu"
+    expected = pyaan.train(reviews, preset=preset).predict_proba(reviews["text"])
+    assert np.array_equal(model.predict_proba(reviews["text"]), expected)
 
 
 def test_under_torchrun_each_rank_takes_its_own_gpu(machine, monkeypatch):
@@ -142,11 +133,43 @@ def test_an_allocation_that_fails_inside_an_op_is_named():
         ops.relevance_pool(torch.empty(0, 2**50), torch.empty(0), torch.tensor([0, 0]))
 
 
+FAULT = """
+import torch
+from pyaan import ops
+from pyaan.runtime import devices
+empty, offsets = torch.empty(0, 2**28, device="cuda"), torch.zeros(2, dtype=torch.int64, device="cuda")
+bad = torch.ones(1, 1, device="cuda"), torch.ones(1, device="cuda"), offsets + 5
+relevance = bad[1][:0]
+with devices.training_on("cuda", 1):
+    ops.relevance_pool(*bad)
+    try:
+        torch.cuda.synchronize()
+    except RuntimeError:
+        pass
+    ops.relevance_pool(empty, relevance, offsets)
+"""
+
+
+def test_a_kernels_fault_is_not_taken_for_too_little_memory(gpu):
+    errors = subprocess.run([sys.executable, "-c", FAULT], capture_output=True, text=True).stderr
+    assert "offsets must rise" in errors
+    assert "CUDA error: device-side assert" in errors
+    assert "too little memory" not in errors
+
+
+def test_a_gpu_that_is_really_full_is_named(gpu):
+    empty, offsets = torch.empty(0, 2**40, device="cuda"), torch.tensor([0, 0], device="cuda")
+    with pytest.raises(pyaan.SettingsError, match="too little memory"), devices.training_on("cuda", 1):
+        ops.relevance_pool(empty, empty.new_empty(0), offsets)
+
+
 @pytest.mark.parametrize("model", ["aan", "scbow"])
 def test_the_callers_default_dtype_and_device_change_nothing(in_torch, model):
     reports = synthetic.reports(200)
     transfer = (
-        {"target": "necrosis", "keywords": reports.keywords, "dim": 8, "ngrams": 0} if model == "aan" else {}
+        {"target": "necrosis", "keywords": reports.keywords, "dim": 8, "ngrams": 0}
+        if model == "aan"
+        else {"preset": "paper"}
     )
 
     def probabilities():

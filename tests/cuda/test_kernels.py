@@ -2,7 +2,19 @@
 
 import pytest
 import torch
-from cases import LENGTHS, assert_matches, bag_case, conv_case, generator, map_tensors, normal, pool_case, run
+from cases import (
+    LENGTHS,
+    assert_matches,
+    bag_case,
+    conv_case,
+    generator,
+    in_float64,
+    map_tensors,
+    normal,
+    padded,
+    pool_case,
+    run,
+)
 
 from pyaan.ops import bigram_bag, relevance_pool, reverse_gradient, sentence_conv
 from pyaan.ops.library import native
@@ -61,8 +73,52 @@ def test_the_convolution_agrees_at_any_size(cuda, width, filters, window):
         assert_agrees(cuda, sentence_conv, conv_case([3, 120, 0, 2], dtype=torch.float32, **variant, **sizes))
 
 
-def test_the_convolution_agrees_over_more_tiles_than_a_warp_has_lanes(cuda):
+def test_the_convolution_agrees_over_many_tiles_and_long_groups(cuda):
     assert_agrees(cuda, sentence_conv, conv_case([2100, 40], width=2, filters=4, decoded=2, words=2))
+
+
+@pytest.mark.parametrize("lengths", [[], [0], [5, 0, 9, 0], [130, 40]])
+def test_padding_changes_nothing(cuda, lengths):
+    options = {"lengths": lengths, "dtype": torch.float32}
+    cases = [(sentence_conv, conv_case(**options, **CONVS[name])) for name in ("bare", "paper", "sampled")]
+    cases += [(bigram_bag, bag_case(**options, **BAGS[name])) for name in ("words", "mapped")]
+    for op, case in cases:
+        found = cuda.run(lambda device, op=op, case=case: run(op, moved(padded(case), device)))
+        assert_matches(found, run(op, case))
+
+
+@pytest.mark.parametrize(("features", "rows"), [(1023, 255), (1024, 256), (3000, 65_536), (300_000, 2**24)])
+def test_rows_are_grouped_whatever_their_number_and_range(cuda, features, rows):
+    """Around a tile of the sort and each of its digits, and with several tiles to a block."""
+    if features > 10_000 and cuda.device == "cpu":
+        features, rows = 270_000, 200  # The host is slow, so it takes one digit.
+    tokens = (rows * torch.rand(features, generator=generator(), dtype=torch.float64) ** 4).long()
+    tokens[-1] = rows - 1
+
+    def counts(device):
+        table = torch.zeros(rows, 1, device=device, requires_grad=True)
+        sums, _ = bigram_bag(
+            table, tokens.to(device), torch.tensor([0, features], device=device), normalize="sum"
+        )
+        return torch.autograd.grad(sums.sum(), table)[0][:, 0]
+
+    assert torch.equal(cuda.run(counts), tokens.bincount().float())
+
+
+@pytest.mark.parametrize(("tokens", "width"), [(200_000, 100), (2000, 1024)])
+def test_long_products_keep_single_precision(gpu, tokens, width):
+    """Tensor cores round towards zero, which sums of like signs would show."""
+    case = conv_case([1] * tokens, width=width, filters=150, norm=False, decoded=0, dtype=torch.float32)
+    for name in ("table", "weight", "bias"):
+        case[name].data.abs_()
+
+    def results(case):
+        sentences, _ = sentence_conv(**case)
+        return sentences, *torch.autograd.grad(sentences.sum(), [case["table"], case["weight"]])
+
+    found = gpu.run(lambda device: results(moved(case, device)))
+    for ours, exact in zip(found, results(in_float64(case)), strict=True):
+        assert (ours - exact).norm() < 2e-6 * exact.norm()
 
 
 def test_the_earliest_word_wins_a_tie(cuda):
@@ -136,8 +192,9 @@ def test_gradient_reversal_agrees(cuda, shape, dtype):
 @pytest.mark.parametrize(
     ("count", "width", "shift"), [(0, 3, 0), (1, 1, 0), (300, 16, 1), (900, 150, 0), (40, 1028, 0)]
 )
+@pytest.mark.parametrize("kind", ["repeats", "merged", "dense"])
 @dtypes
-def test_the_sparse_update_agrees(cuda, count, width, shift, dtype):
+def test_the_sparse_update_agrees(cuda, count, width, shift, kind, dtype):
     random = generator()
     rows = (50 * torch.rand(count, generator=random) ** 3).long()
     case = {
@@ -146,8 +203,15 @@ def test_the_sparse_update_agrees(cuda, count, width, shift, dtype):
     case |= {
         "rows": rows,
         "values": torch.randn(count, width, generator=random, dtype=dtype) * (rows != 1)[:, None],
-        "step_size": torch.tensor(0.1, dtype=dtype),
+        "merged": False,
+        "step": torch.tensor(3),
+        "lr": 0.5,
+        "lr_factor": torch.tensor(0.2, dtype=dtype),
     }
+    if kind != "repeats":
+        dense = torch.zeros_like(case["table"]).index_add_(0, rows, case["values"])
+        listed = {"rows": torch.arange(60) % 50, "values": torch.cat([dense, 0 * dense[:10]]), "merged": True}
+        case |= listed if kind == "merged" else {"rows": None, "values": dense}
 
     def update(device):
         arguments = moved(case, device, shift)

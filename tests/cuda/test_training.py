@@ -1,80 +1,51 @@
 """Both models' training loops in torch: on the CPU, on the CUDA kernels, and what a GPU needs of them."""
 
+import socket
+from collections import defaultdict
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 import pyaan
-from pyaan.aan.step import NetworkTrainer
+from pyaan.aan.checkpoint import Checkpoint
 from pyaan.data import synthetic
-from pyaan.scbow.backends.torch.classifier import Classifier
+from pyaan.runtime import distributed, graphs
 
 REVIEWS = synthetic.reviews(1500, products=20)
 REPORTS = synthetic.reports(600)
-# The n-gram term would hide the network, and needs SciPy.
+# The n-gram term would hide the network.
 TRANSFER = {"label": "carcinoma", "target": "necrosis", "keywords": REPORTS.keywords, "ngrams": 0}
-
-
-def topics(seed, labels_per_text=1):
-    """Texts in which some words come from one of 12 topics, so few that a good model errs on a fifth."""
-    random = np.random.default_rng(seed)
-    labels = random.integers(12, size=(2500, labels_per_text))
-    own = 30 * labels[:, random.integers(labels_per_text, size=12)] + random.integers(30, size=(2500, 12))
-    words = np.where(random.random(own.shape) < 0.35, own, random.integers(360, size=own.shape))
-    texts = [" ".join(f"w{word}" for word in text) for text in words]
-    return {"text": texts, "label": labels.tolist() if labels_per_text > 1 else labels[:, 0].tolist()}
 
 
 @pytest.mark.parametrize(
     "options",
     [
         {},
-        {"dim": 8, "class_weight": "balanced"},
-        {"loss": "ova", "sample_weight": [1, 1, 9] * 10},
-        {"preset": "fasttext", "dim": 8, "lr": 1.0, "word_ngrams": 2, "buckets": 1000},
-        {"preset": "fasttext", "dim": 8, "lr": 1.0, "loss": "ova"},
-        {"preset": "paper", "adversary": 0, "lr": 0.1},
+        {"min_count": 2},
+        {"loss": "ova", "sample_weight": [1, 0, 9] * 10},
+        {"word_ngrams": 3, "dim": 5},
+        {"char_ngrams": (2, 3), "tokenizer": "whitespace"},
     ],
-    ids=["default", "narrow", "hinge", "fasttext", "logistic", "paper"],
+    ids=["plain", "rare words", "logistic", "trigrams", "characters"],
 )
-def test_on_a_single_batch_the_torch_loop_takes_the_native_loops_steps(in_torch, options):
-    texts, labels = topics(0)["text"][:30], np.arange(30) % 20
-    native, ours = (train(texts, labels, epochs=3, **options) for train in (pyaan.train, in_torch))
+@pytest.mark.parametrize("labels", [np.arange(30) % 20, [[i % 4, 4 + i % 3][: 1 + i % 2] for i in range(30)]])
+def test_on_a_single_batch_the_poster_takes_the_native_steps_in_torch(in_torch, labels, options):
+    texts, options = REVIEWS.train["text"][:30], options | {"preset": "paper", "epochs": 3, "lr": 0.1}
+    native, ours = (train(texts, labels, **options) for train in (pyaan.train, in_torch))
     np.testing.assert_allclose(ours.predict_proba(texts), native.predict_proba(texts), rtol=1e-3, atol=1e-6)
+    assert ours.history_[-1] == pytest.approx(native.history_[-1], rel=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("labels_per_text", "options"),
-    [
-        (1, {"epochs": 4}),
-        (2, {"epochs": 4}),
-    ],
-    ids=["default", "multilabel"],
-)
-def test_the_torch_loop_is_as_accurate_and_as_confident_as_the_native_one(in_torch, labels_per_text, options):
-    train, test = topics(0, labels_per_text), topics(1, labels_per_text)
-    native, ours = pyaan.train(train, **options), in_torch(train, **options)
-    expected = native.evaluate(test).precision_at_k
-    assert 0.5 < expected < 0.95
-    # The two shuffle differently, and another seed alone moves either by up to a point.
-    assert ours.evaluate(test).precision_at_k == pytest.approx(expected, abs=0.015)
-    confidences = [model.predict_proba(test["text"]).max(1).mean() for model in (native, ours)]
-    assert confidences[1] == pytest.approx(confidences[0], abs=0.03)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"adversary": 1, "epochs": 4}, {"preset": "paper", "epochs": 10, "lr": 0.01}],
-    ids=["default", "paper"],
-)
-def test_the_torch_adversary_removes_the_leak_as_the_native_one_does(in_torch, options):
+def test_the_torch_adversary_removes_the_leak_as_the_native_one_does(in_torch):
     def on_reversed_sources(model):
         return model.evaluate(REVIEWS.reversed).accuracy
 
-    leaky = on_reversed_sources(pyaan.train(REVIEWS.train, **options | {"adversary": 0}))
+    options = {"preset": "paper", "epochs": 10, "lr": 0.01}
+    leaky = on_reversed_sources(pyaan.train(REVIEWS.train, **options, adversary=0))
     native = on_reversed_sources(pyaan.train(REVIEWS.train, source="product", **options))
     ours = on_reversed_sources(in_torch(REVIEWS.train, source="product", **options))
     assert native > leaky + 0.05
@@ -98,6 +69,18 @@ class NoWaiting(TorchDispatchMode):
         return op(*args, **kwargs)
 
 
+class Trace(TorchDispatchMode):
+    """Notes each op, with its arguments' values or shapes."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        self.calls.append((op, tree_map_only(torch.Tensor, lambda tensor: tensor.shape, (args, kwargs))))
+        return op(*args, **kwargs or {})
+
+
 @contextmanager
 def forbidding_waits(device):
     if device == "cpu":
@@ -112,8 +95,6 @@ def forbidding_waits(device):
 
 
 RUNS = {
-    "scbow": (REVIEWS.train, {"epochs": 1, "dim": 1}),
-    "scbow-adversary": (REVIEWS.train, {"source": "product", "adversary": 1, "epochs": 1}),
     "scbow-paper": (REVIEWS.train, {"source": "product", "preset": "paper", "epochs": 2}),
     "aan": (REPORTS.train, TRANSFER | {"epochs": 1, "adversary": 1}),
     "aan-paper": (REPORTS.train, TRANSFER | {"epochs": 1, "preset": "paper", "dim": 16, "hidden": 16}),
@@ -125,22 +106,14 @@ RUNS = {
 def test_no_step_waits_for_the_device(request, monkeypatch, in_torch, device, data, options):
     if device == "cuda":
         request.getfixturevalue("gpu")
-    batches, step, watched = Classifier.shuffled_batches, NetworkTrainer.step, []
+    run, watched = graphs.Graphs.run, []
 
-    def watched_batches(*arguments):
-        epoch = batches(*arguments)
-        yield next(epoch)  # The first batch uploads the epoch's order.
-        with forbidding_waits(device):
-            yield from epoch
-        watched.append(True)
-
-    def watched_step(*arguments):
+    def watched_run(*arguments):
         watched.append(True)
         with forbidding_waits(device):
-            return step(*arguments)
+            return run(*arguments)
 
-    monkeypatch.setattr(Classifier, "shuffled_batches", watched_batches)
-    monkeypatch.setattr(NetworkTrainer, "step", watched_step)
+    monkeypatch.setattr(graphs.Graphs, "run", watched_run)
     in_torch(data, device=device, **options)
     assert watched
 
@@ -157,18 +130,93 @@ def test_a_few_steps_on_the_host_runner_give_the_cpus_model(host, in_torch, data
     torch.testing.assert_close(host.run(probabilities), probabilities("cpu"), rtol=0, atol=2e-3)
 
 
+@pytest.mark.parametrize(("data", "options"), RUNS.values(), ids=RUNS)
+def test_steps_fall_into_few_keys_that_each_repeat_the_same_calls(monkeypatch, in_torch, data, options):
+    """So a graph can replay them: no rate, seed or size is frozen into it that would have changed."""
+    traces = defaultdict(list)
+
+    def traced(_, step, inputs, key):
+        with Trace() as trace:
+            step(inputs)
+        traces[key, inputs.shape].append(trace.calls)
+
+    monkeypatch.setattr(graphs, "can_replay", lambda ranks: True)
+    monkeypatch.setattr(graphs.Graphs, "run", traced)
+    in_torch(data, **options | {"epochs": 10})
+    assert 3 * len(traces) < sum(map(len, traces.values()))
+    for _, *replayed in traces.values():
+        assert all(calls == replayed[0] for calls in replayed)
+
+
+@pytest.mark.parametrize(("data", "options"), RUNS.values(), ids=RUNS)
+def test_replayed_steps_give_the_model_of_launched_ones(gpu, monkeypatch, data, options):
+    def probabilities():
+        return pyaan.train(data, device="cuda", **options | {"epochs": 6}).predict_proba(data["text"])
+
+    replayed = probabilities()
+    monkeypatch.setattr(graphs.Graphs, "run", lambda _, step, inputs, key: step(inputs.cuda()))
+    np.testing.assert_allclose(replayed, probabilities(), atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("data", "test", "options"),
     [
-        (topics(0), topics(1), {}),
-        (REVIEWS.train, REVIEWS.reversed, {"source": "product"}),
+        (REVIEWS.train, REVIEWS.reversed, {"source": "product", "preset": "paper", "lr": 0.01}),
         (REPORTS.train, REPORTS.test, TRANSFER),
     ],
-    ids=["scbow", "scbow-adversary", "aan"],
+    ids=["scbow", "aan"],
 )
-def test_a_model_trained_on_a_gpu_repeats_loads_and_is_as_accurate(gpu, train, tmp_path, data, test, options):
-    first, second = (train(data, device="cuda", **options) for _ in range(2))
+def test_a_model_trained_on_a_gpu_repeats_loads_and_is_as_accurate(gpu, tmp_path, data, test, options):
+    first, second = (pyaan.train(data, device="cuda", **options) for _ in range(2))
     first.save(tmp_path / "model.pyaan")
     loaded = pyaan.load(tmp_path / "model.pyaan")
     assert np.array_equal(loaded.predict_proba(test["text"]), second.predict_proba(test["text"]))
-    assert loaded.evaluate(test).accuracy > train(data, **options).evaluate(test).accuracy - 0.03
+    assert loaded.evaluate(test).accuracy > pyaan.train(data, **options).evaluate(test).accuracy - 0.03
+
+
+def test_a_run_on_a_gpu_resumes_to_the_same_model(gpu, monkeypatch, tmp_path):
+    def train(**more):
+        return pyaan.train(REPORTS.train, device="cuda", **RUNS["aan-paper"][1] | {"epochs": 4}, **more)
+
+    def save_and_stop(checkpoint, state):
+        save(checkpoint, state)
+        raise InterruptedError
+
+    save = Checkpoint.save
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(Checkpoint, "save", save_and_stop)
+        train(checkpoint=tmp_path / "run")
+    resumed, whole = train(checkpoint=tmp_path / "run"), train()
+    assert np.array_equal(*(model.predict_proba(REPORTS.test["text"]) for model in (resumed, whole)))
+
+
+@pytest.mark.parametrize(("data", "options"), RUNS.values(), ids=RUNS)
+def test_a_rank_exchanges_its_gradients_over_nccl(gpu, monkeypatch, data, options):
+    """One GPU makes a group of one. It is told of a second rank, so that it leaves out no exchange."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
+    interfaces = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+    for name, value in (address | interfaces | {"RANK": "0", "WORLD_SIZE": "1"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(graphs, "can_replay", lambda ranks: False)
+    alone = pyaan.train(data, device="cuda", **options).predict_proba(data["text"])
+
+    class Twice(distributed.Ranks):
+        def __init__(self, rank, size, *others):
+            super().__init__(rank, 2, *others)
+
+        def shard(self, items):
+            return items
+
+        def average(self, tensors):
+            self.add_up(tensors)
+
+        def _gather(self, tensor, group):
+            return Twice.__base__(0, 1, None)._gather(tensor, group) * 2
+
+    monkeypatch.setattr(distributed, "launched", lambda: True)
+    monkeypatch.setattr(distributed, "Ranks", Twice)
+    np.testing.assert_allclose(
+        pyaan.train(data, device="cuda", **options).predict_proba(data["text"]), alone, atol=2e-3
+    )

@@ -31,6 +31,11 @@ def test_two_reversals_that_cancel_pass_gradcheck_twice_over():
     assert torch.autograd.gradgradcheck(square, values)
 
 
+def test_it_copies_nothing_going_forward():
+    values = torch.ones(3, 2, requires_grad=True)
+    assert reverse_gradient(values).data_ptr() == values.data_ptr()
+
+
 def test_the_strength_must_be_one_number():
     with pytest.raises(ValueError, match=r"reverse_gradient: strength must have shape \[\], got \[2\]"):
         reverse_gradient(torch.ones(2), torch.ones(2))

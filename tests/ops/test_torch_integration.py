@@ -12,6 +12,7 @@ from cases import (
     map_tensors,
     normal,
     offsets_of,
+    padded,
     parameters_of,
     pool_case,
     run,
@@ -49,14 +50,14 @@ class NativeCalls(TorchDispatchMode):
 def test_opcheck_forward_and_backward(op, case):
     with NativeCalls() as recorded:
         run(op, case)
-    (forward, arguments), *backward_calls = recorded.calls
-    assert len(backward_calls) == (op is not ops.reverse_gradient)  # its gradient is plain torch
-    if not case.get("sparse"):
+    *forward_calls, backward_call = recorded.calls
+    assert len(forward_calls) == (op is not ops.reverse_gradient)  # going forward, that is a view
+    for forward, arguments in [] if case.get("sparse") else forward_calls:
         assert set(torch.library.opcheck(forward, arguments).values()) == {"SUCCESS"}
-    for backward, saved in backward_calls:
-        saved = [value.detach() if isinstance(value, torch.Tensor) else value for value in saved]
-        report = torch.library.opcheck(backward, saved, test_utils=("test_schema", "test_faketensor"))
-        assert set(report.values()) == {"SUCCESS"}
+    backward, saved = backward_call
+    saved = [value.detach() if isinstance(value, torch.Tensor) else value for value in saved]
+    report = torch.library.opcheck(backward, saved, test_utils=("test_schema", "test_faketensor"))
+    assert set(report.values()) == {"SUCCESS"}
 
 
 @pytest.mark.parametrize("name", ["conv", "pool", "bag"])
@@ -66,6 +67,30 @@ def test_a_second_derivative_is_refused_not_wrong(name):
     (gradient,) = torch.autograd.grad(op(**case)[0].square().sum(), first, create_graph=True)
     with pytest.raises(RuntimeError, match=f"{op.__name__} has no second derivative"):
         torch.autograd.grad(gradient.sum(), first)
+
+
+@pytest.mark.parametrize("name", ["conv", "bare conv", "sparse conv", "bag", "sparse bag"])
+def test_padding_changes_nothing_and_must_be_asked_for(name):
+    op, case = CALLS[name]
+    expected = run(op, case)
+    assert_matches(run(op, padded(case)), expected)
+    assert_matches(run(getattr(ops.reference, op.__name__), padded(case)), expected)
+    with pytest.raises(ValueError, match="offsets must end at the number of tokens"):
+        op(**padded(case) | {"padded": False})
+    with pytest.raises(ValueError, match="offsets must end at the number of tokens"):
+        op(**case | {"tokens": case["tokens"][:-1], "padded": True})
+
+
+@pytest.mark.parametrize("tokens", [0, 1, 2, 9])
+def test_the_running_statistics_do_not_count_the_padding(tokens):
+    case = conv_case([tokens])
+    norms = [
+        ops.BatchNorm(case["norm"].scale, *torch.ones(2, len(case["bias"])).to(case["bias"]).detach().clone())
+        for _ in "ab"
+    ]
+    for own, norm in zip((case, padded(case)), norms, strict=True):
+        ops.sentence_conv(**own | {"norm": norm})
+    assert_matches(norms[1][1:3], norms[0][1:3])
 
 
 def as_function(op, case):
@@ -98,7 +123,8 @@ def test_torch_func_is_refused_a_second_derivative_too():
 
 def test_opcheck_sparse_adam():
     state = [torch.ones(4, 3) for _ in range(3)]
-    arguments = (*state, torch.tensor([2, 0, 2]), torch.ones(3, 3), torch.tensor(0.1), 0.9, 0.99, 1e-8)
+    gradient = torch.tensor([2, 0, 2]), torch.ones(3, 3)
+    arguments = (*state, *gradient, False, torch.tensor(1), 0.1, None, 0.9, 0.99, 1e-8)
     assert set(torch.library.opcheck(native.sparse_adam.default, arguments).values()) == {"SUCCESS"}
 
 

@@ -51,7 +51,7 @@ def test_a_text_that_names_no_tag_gets_none(tags, options):
 
 
 def test_the_torch_back_end_learns_it_too(in_torch):
-    assert exact_share(in_torch(*tagged(1000), allow_empty=True)) > 0.95
+    assert exact_share(in_torch(*tagged(1000), allow_empty=True, preset="paper", lr=0.03)) > 0.95
 
 
 def test_it_lasts_through_saving_and_further_training(tmp_path):

@@ -188,12 +188,9 @@ def test_save_takes_data_that_can_be_read_only_once(tmp_path):
 
 
 @pytest.mark.parametrize("period", [2, 4])
-@pytest.mark.parametrize("back_end", ["native", "torch"])
-def test_labels_that_take_turns_are_all_in_the_calibrations_sample(
-    period, back_end, in_torch, monkeypatch, recwarn
-):
+def test_labels_that_take_turns_are_all_in_the_calibrations_sample(period, monkeypatch, recwarn):
     monkeypatch.setattr("pyaan.scbow.recipe.sample_size", lambda classes: 250)
     texts, labels = uneven([2000 // period] * period, 0)
     order = np.arange(2000).reshape(period, -1).T.ravel()
-    (in_torch if back_end == "torch" else pyaan.train)([texts[i] for i in order], [labels[i] for i in order])
+    pyaan.train([texts[i] for i in order], [labels[i] for i in order])
     assert not [warning for warning in recwarn if "no better" in str(warning.message)]

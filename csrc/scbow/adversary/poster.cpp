@@ -16,12 +16,6 @@ constexpr double kBeta1 = 0.9, kBeta2 = 0.999, kEpsilon = 1e-8;
 constexpr float kLeastProbability = 1e-30f;
 constexpr float kLeastLambda = 1e-12f;  // update_rows divides by it.
 
-AdamStep adam_step(double rate, int64_t count) {
-  const auto steps = double(std::max<int64_t>(count, 1));
-  return {rate * std::sqrt(1 - std::pow(kBeta2, steps)) / (1 - std::pow(kBeta1, steps)), kBeta1, kBeta2,
-          kEpsilon};
-}
-
 }  // namespace
 
 void PosterTrainer::Moments::update(const AdamStep& step, const float* gradient, float* matrix,
@@ -99,8 +93,8 @@ PosterTrainer::Losses PosterTrainer::run_epoch(bool adversarial, float lambda,
       }
       // The slope of |L - L_rand|: the embeddings raise the adversary's loss up to chance, and no further.
       const float pull = guess_loss < double(count) * std::log(kLineup) ? -lambda : lambda;
-      const AdamStep slow = adam_step(options_.alpha, steps_ + step);
-      const AdamStep fast = adam_step(options_.beta, adversary_steps_ + step);
+      const AdamStep slow = adam_step(options_.alpha, steps_ + step, kBeta1, kBeta2, kEpsilon);
+      const AdamStep fast = adam_step(options_.beta, adversary_steps_ + step, kBeta1, kBeta2, kEpsilon);
       update_rows(batch, shard, adversarial, pull, slow, fast);
       update_output(batch, shard, slow);
       if (shard == 0 && adversarial) {

@@ -90,15 +90,29 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
 // The line of each call lets the runner tell threads that meet from threads that have diverged.
 inline void __syncthreads(int line = __builtin_LINE()) { host_runner::block_barrier(line); }
 
+inline void __syncwarp(int line = __builtin_LINE()) { host_runner::exchange(0xffffffff, 0, line); }
+
 template <class T>
-T __shfl_sync(unsigned mask, T value, int lane, int line = __builtin_LINE()) {
-  return host_runner::read_lane(mask, value, lane, line);
+T __shfl_up_sync(unsigned mask, T value, unsigned distance, int line = __builtin_LINE()) {
+  return host_runner::read_lane(mask, value, threadIdx.x - (threadIdx.x % 32 < distance ? 0 : distance),
+                                line);
 }
 
 template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int bits, int line = __builtin_LINE()) {
   return host_runner::read_lane(mask, value, threadIdx.x ^ bits, line);
 }
+
+inline unsigned __match_any_sync(unsigned mask, int value, int line = __builtin_LINE()) {
+  const uint64_t* offered = host_runner::exchange(mask, value, line);
+  unsigned peers = 0;
+  for (int lane = 0; lane < 32; ++lane) peers |= unsigned{offered[lane] == uint64_t(value)} << lane;
+  return peers;
+}
+
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+
+inline void atomicAdd(int* sum, int value) { *sum += value; }
 
 template <class T>
 T rsqrt(T value) {

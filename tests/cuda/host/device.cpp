@@ -1,4 +1,4 @@
 // Replaces csrc/torch/cuda_device.cpp: on the host there is no device to select and no stream.
 #include "torch/cuda_support.h"
 
-pyaan::ops::gpu::GpuOp::GpuOp(const char*, const Tensor&) {}
+pyaan::ops::gpu::CurrentDevice::CurrentDevice(const Tensor&) {}

@@ -53,7 +53,6 @@ std::array<uint64_t, kWarpSize> exchanged;
 const std::function<void()>* current_kernel;
 std::string failure;
 bool reversed = false;
-int launches = 0;
 
 void thread_main();
 
@@ -161,7 +160,6 @@ bool is_supported(const cudaLaunchConfig_t& config) {
 
 cudaError_t run(const cudaLaunchConfig_t& config, const std::function<void()>& kernel) {
   failure.clear();
-  ++launches;
   if (!is_supported(config)) return cudaErrorInvalidConfiguration;
   gridDim = config.gridDim;
   blockDim = config.blockDim;
@@ -205,5 +203,3 @@ const char* cudaGetErrorString(cudaError_t error) {
 extern "C" [[gnu::visibility("default")]] void pyaan_reverse_thread_order(bool reversed) {
   host_runner::reversed = reversed;
 }
-
-extern "C" [[gnu::visibility("default")]] int pyaan_launches() { return host_runner::launches; }

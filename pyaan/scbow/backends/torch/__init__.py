@@ -1,1 +1,1 @@
-"""SCBow's trainers in torch, over pyaan.ops, for GPUs and several machines."""
+"""The poster's model in torch, for a GPU or several processes."""

@@ -1,53 +1,79 @@
-"""SCBow's encoded corpus on a torch device, and the batches that are cut from it there."""
+"""SCBow's encoded corpus on a torch device, and the batches that are cut from it there.
+
+A round of K batches is cut at once, each of B texts and padded to T tokens, so that rounds can replay a CUDA graph.
+"""
 
 import warnings
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
-from pyaan.runtime.distributed import Ranks
+from pyaan import _core
+from pyaan.runtime.graphs import capacity
+from pyaan.scbow.adversary.cells import CHANCE, NO_CELL, Cells
 from pyaan.scbow.problem import Problem
 
+UNSEEN = -1  # as a text's source, if it does not face the adversary
 
-class DeviceBatch(NamedTuple):
-    texts: Tensor  # [B]: places in the corpus
-    rows: Tensor  # [F]: the table's rows, text after text
+
+class Batch(NamedTuple):
+    tokens: Tensor  # [T]
     offsets: Tensor  # [B + 1]
-    text_of_row: Tensor  # [F]: places in the batch
-    scale: Tensor  # [B]
-    truth: Tensor  # [B, classes]: 1 for each of a text's labels
+    truth: Tensor  # [B, classes]
+    weights: Tensor  # [B]
+    candidates: Tensor | None = None  # [B, LINEUP]: cells
+    source: Tensor | None = None  # [B]: the true cell's place among them
+    chance: Tensor | None = None  # the sum of L_rand over the texts that face the adversary
+
+
+class Room(NamedTuple):
+    """What each batch of a round is padded to."""
+
+    tokens: int
+    labels: int
 
 
 class DeviceCorpus:
-    """The host keeps the texts' lengths too, so it knows each batch's size without asking the device."""
+    """The host keeps the texts' lengths too, so it knows a round's size without asking the device."""
 
-    def __init__(self, problem: Problem, ranks: Ranks) -> None:
-        examples, labels = problem.examples, problem.labels
-        self._ranks, self._classes = ranks, len(labels.classes)
-        self._rows = _Ragged(examples.rows, examples.offsets[:: examples.shards], ranks.device)
-        self._labels = _Ragged(labels.codes, labels.offsets, ranks.device)
-        self._scale = to_device(examples.scale, ranks.device)
+    def __init__(self, problem: Problem, noise: torch.Generator) -> None:
+        examples, labels, words, device = problem.examples, problem.labels, problem.words, noise.device
+        self._classes, self._softmax = len(labels.classes), problem.recipe.loss == "softmax"
+        # The bag hashes bigrams itself. Other n-grams come to it as ready rows.
+        self._row_of_word = to_device(words.rows, device).long() if words else None
+        tokens = (
+            (words.ids, words.offsets) if words else (examples.rows, examples.offsets[:: examples.shards])
+        )
+        self._tokens, self._labels = _Ragged(*tokens, device), _Ragged(labels.codes, labels.offsets, device)
+        weights = problem.text_weights
+        self._weights = to_device(np.ones(len(examples), np.float32) if weights is None else weights, device)
+        self._lineups = _Lineups(problem.cells, noise) if problem.cells else None
 
-    def __len__(self) -> int:
-        return len(self._scale)
+    def room_for(self, texts: NDArray[np.int64]) -> Room:
+        return Room(self._tokens.room_for(texts), self._labels.room_for(texts))
 
-    def batches(self, order: NDArray[np.int64], size: int) -> Iterator[tuple[int, DeviceBatch]]:
-        """How many texts of `order` came before each batch, and this rank's share of it."""
-        on_device = to_device(order, self._ranks.device)
-        for start in range(0, len(order), size):
-            whole = slice(start, start + size)
-            yield start, self._take(self._ranks.shard(order[whole]), self._ranks.shard(on_device[whole]))
+    def batches(self, texts: Tensor, room: Room, adversarial: bool) -> list[Batch]:
+        """`texts` is [K, B]."""
+        tokens, offsets, _ = self._tokens.take(texts, room.tokens)
+        if self._row_of_word is not None:
+            tokens = self._row_of_word[tokens]
+        fields = [tokens, offsets, self._truth(texts, room.labels), self._weights[texts]]
+        if adversarial and self._lineups:
+            fields += self._lineups.draw(texts)
+        return [Batch(*own) for own in zip(*fields, strict=True)]
 
-    def _take(self, on_host: NDArray[np.int64], texts: Tensor) -> DeviceBatch:
-        rows, offsets, text_of_row = self._rows.take(on_host, texts)
-        labels, _, text_of_label = self._labels.take(on_host, texts)
-        truth = self._scale.new_zeros(len(texts), self._classes)
-        truth.view(-1).index_fill_(0, text_of_label * self._classes + labels, 1)
-        return DeviceBatch(texts, rows, offsets, text_of_row, self._scale[texts], truth)
+    def _truth(self, texts: Tensor, room: int) -> Tensor:
+        labels, _, owners = self._labels.take(texts, room)
+        truth = self._weights.new_zeros(
+            len(texts), texts.shape[1] + 1, self._classes
+        )  # one more, for the padding
+        truth.flatten(1).scatter_(1, owners * self._classes + labels, 1.0)
+        truth = truth[:, :-1]
+        return truth / truth.sum(2, keepdim=True) if self._softmax else truth
 
 
 class _Ragged:
@@ -56,14 +82,42 @@ class _Ragged:
         self._values, self._starts = to_device(values, device), to_device(offsets, device)
         self._lengths = to_device(self._host_lengths, device)
 
-    def take(self, on_host: NDArray[np.int64], texts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The texts' values end to end, their offsets, and the text that each value belongs to."""
-        total, lengths = int(self._host_lengths[on_host].sum()), self._lengths[texts]
-        offsets = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
-        owners = torch.repeat_interleave(lengths, output_size=total)
-        shifts = (self._starts[texts] - offsets[:-1]).index_select(0, owners)
-        positions = shifts + torch.arange(total, device=texts.device)
-        return self._values.index_select(0, positions).long(), offsets, owners
+    def room_for(self, texts: NDArray[np.int64]) -> int:
+        return capacity(int(self._host_lengths[texts].sum(1).max()))
+
+    def take(self, texts: Tensor, room: int) -> tuple[Tensor, Tensor, Tensor]:
+        """For each batch: its texts' values end to end, their offsets, and the text of each value, or B."""
+        ends = self._lengths[texts].cumsum(1)
+        offsets = functional.pad(ends, (1, 0))
+        positions = torch.arange(room, device=texts.device).repeat(len(texts), 1)
+        owners = torch.searchsorted(ends, positions, right=True)
+        shifts = functional.pad(self._starts[texts], (0, 1)) - offsets
+        positions = (positions + shifts.gather(1, owners)).clamp(max=len(self._values) - 1)
+        return self._values[positions].long(), offsets, owners
+
+
+class _Lineups:
+    """See csrc/scbow/adversary/lineup.h."""
+
+    def __init__(self, cells: Cells, noise: torch.Generator) -> None:
+        self._noise, device = noise, noise.device
+        pool = cells.of_text[cells.of_text != NO_CELL].astype(np.int64)
+        sizes = np.bincount(cells.label[pool])
+        self._pool = to_device(pool[np.argsort(cells.label[pool], kind="stable")], device)
+        self._sizes = to_device(sizes[cells.label], device)
+        self._starts = to_device((np.cumsum(sizes) - sizes)[cells.label], device)
+        self._cell_of_text = to_device(cells.of_text, device).long()
+
+    def draw(self, texts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A batch's last three fields. The true cell is the first candidate."""
+        cells = self._cell_of_text[texts]
+        own = cells.clamp(min=0)[:, :, None]
+        draws = torch.randint(
+            2**62, (*texts.shape, _core.LINEUP - 1), generator=self._noise, device=own.device
+        )
+        rivals = self._pool[self._starts[own] + draws % self._sizes[own]]
+        seen = cells != NO_CELL
+        return torch.cat([own, rivals], dim=2), ~seen * UNSEEN, seen.sum(1) * CHANCE
 
 
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
