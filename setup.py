@@ -1,14 +1,16 @@
-"""Builds the two binaries: pyaan._core (no torch) and the torch op library. Metadata is in pyproject.toml.
+"""Builds the two binaries from CMakeLists.txt. Metadata is in pyproject.toml.
+
+pyaan._core is a pybind11 module that needs no torch. pyaan._ops is a torch extension, linked to the same kernels.
 
 PYAAN_OPS=0  leaves out the op library, so that the build needs no torch
 MAX_JOBS     the most compilers to run at once
 tools/nvcc.py has the variables for CUDA.
 """
 
-import importlib.util
 import os
 import platform
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,76 +19,60 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).resolve().parent
-Objects = runpy.run_path(str(ROOT / "tools/ninja_build.py"))["Objects"]
-add_cuda = runpy.run_path(str(ROOT / "tools/nvcc.py"))["add_cuda"]
+WITH_OPS = os.environ.get("PYAAN_OPS") != "0"
+extensions = [Extension("pyaan._core", sources=[])]
+if WITH_OPS:
+    try:
+        from torch.utils.cpp_extension import BuildExtension, CppExtension
+    except ModuleNotFoundError as error:
+        raise SystemExit(f"{error}: install torch, or leave the op library out with PYAAN_OPS=0") from None
 
-FLAGS = [
-    "-O3",
-    "-g0",
-    "-std=c++17",
-    "-fvisibility=hidden",
-    "-ffp-contract=fast",
-    "-fno-math-errno",
-    "-fsigned-char",  # as on x86, so that Arm reads text alike
-    "-pthread",
-    f"-I{ROOT / 'csrc'}",
-]
-# On Arm the baseline already has NEON.
-INSTRUCTION_SETS = {"baseline": []}
-if platform.machine() == "x86_64":
-    INSTRUCTION_SETS |= {"avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4"]}
+    extensions.append(CppExtension("pyaan._ops", [], include_dirs=[str(ROOT / "csrc")], py_limited_api=True))
+    extensions[-1].libraries = ["torch_cpu"]  # which has all of the stable ABI
 if sys.platform == "darwin":  # A universal Python would ask for both architectures.
     os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
 
 
-def sources(folder: str) -> list[Path]:
-    return sorted((ROOT / "csrc" / folder).rglob("*.cpp"))
-
-
-def torch_folder() -> Path:
-    if (torch := importlib.util.find_spec("torch")) is None:
-        raise SystemExit(
-            "the op library needs torch's headers: install torch, or leave it out with PYAAN_OPS=0"
-        )
-    return Path(torch.origin).parent
-
-
-class Build(build_ext):
+class Build(BuildExtension if WITH_OPS else build_ext):
     def build_extensions(self) -> None:
-        objects, compiler = Objects(Path(self.build_temp)), [*self.compiler.compiler_so_cxx, *FLAGS]
-        core, *ops = self.extensions
-        headers = [f"-I{folder}" for folder in (pybind11.get_include(), *self.include_dirs)]
-        core.extra_objects = [objects.add("python", [*compiler, *headers], *sources("python"))]
-        core.extra_objects += [
-            objects.add(part, compiler, *sources(part)) for part in ("scbow", "aan", "text")
-        ]
-        for extension in ops:
-            self.add_ops(extension, objects, compiler)
-
-        shared = [objects.add("base", compiler, *sources("base"))]
-        for name, flags in INSTRUCTION_SETS.items():
-            command = [*compiler, *flags, f"-DPYAAN_ISA={name}"]
-            shared += [objects.add(f"{name}/{path.stem}", command, path) for path in sources("cpu")]
-        if not objects.compile():
-            raise SystemExit("a compiler failed; if it was nvcc, PYAAN_CUDA=0 builds without it")
-        for extension in self.extensions:
-            extension.extra_objects += shared
-        self.force = self.compiler.force = True  # to link: ninja has decided what was out of date
+        self.cmake_folder = Path(self.build_temp, "cmake").resolve()
+        configure(self.cmake_folder)
+        build_target(self.cmake_folder, "kernels")
+        self.parallel = os.environ.get("MAX_JOBS") != "1"  # Each extension has one unit that takes long.
+        self.force = self.compiler.force = True  # to link: ninja decides what to compile
         super().build_extensions()
 
-    def add_ops(self, ops: Extension, objects: Objects, compiler: list[str]) -> None:
-        torch = torch_folder()
-        ops.library_dirs, ops.libraries = [str(torch / "lib")], ["torch_cpu"]
-        has_cuda = add_cuda(ops, objects)
-        # Only the stable ABI of torch 2.10, so that one build loads beside every later release.
-        command = [*compiler, f"-I{torch / 'include'}", "-DTORCH_TARGET_VERSION=0x020a000000000000"]
-        bindings = [path for path in sources("torch") if has_cuda or "cuda" not in path.name]
-        ops.extra_objects.append(objects.add("torch", command, *bindings))
+    def build_extension(self, extension: Extension) -> None:
+        folder, binary = self.cmake_folder, Path(self.get_ext_fullpath(extension.name))
+        if extension.name == "pyaan._core":
+            build_target(folder, "_core")
+            self.mkpath(str(binary.parent))
+            self.copy_file(str(folder / binary.name), str(binary), preserve_times=False)
+            return
+        extension.sources = [str(folder / "ops.cpp")]
+        extension.extra_compile_args += (folder / "ops.compile").read_text().split(";")
+        extension.extra_link_args += (folder / "ops.link").read_text().split(";")
+        super().build_extension(extension)
 
 
-LINKED = {"sources": [], "language": "c++", "extra_link_args": ["-pthread"]}
-extensions = [Extension("pyaan._core", **LINKED)]
-if os.environ.get("PYAAN_OPS") != "0":
-    extensions.append(Extension("pyaan._ops", py_limited_api=True, **LINKED))
+def configure(folder: Path) -> None:
+    options = {
+        "PYAAN_PACKAGE": "ON",
+        "Python_EXECUTABLE": sys.executable,
+        "pybind11_DIR": pybind11.get_cmake_dir(),
+    }
+    if WITH_OPS:
+        options |= runpy.run_path(str(ROOT / "tools/nvcc.py"))["cmake_options"]()
+    # The cache would remember the tools of an earlier isolated build, which pip has since deleted.
+    (folder / "CMakeCache.txt").unlink(missing_ok=True)
+    definitions = [f"-D{name}={value}" for name, value in options.items()]
+    subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", *definitions], check=True)
+
+
+def build_target(folder: Path, target: str) -> None:
+    jobs = ["--parallel", os.environ["MAX_JOBS"]] if os.environ.get("MAX_JOBS") else []
+    if subprocess.run(["cmake", "--build", folder, "--target", target, *jobs]).returncode:
+        raise SystemExit("a compiler failed; if it was nvcc, PYAAN_CUDA=0 builds without it")
+
 
 setup(ext_modules=extensions, cmdclass={"build_ext": Build})

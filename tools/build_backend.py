@@ -33,4 +33,4 @@ def get_requires_for_build_wheel(config_settings: object = None) -> list[str]:
     return ["torch>={}.{}".format(*OLDEST_TORCH)] if needs_torch else []
 
 
-get_requires_for_build_editable = get_requires_for_build_wheel
+get_requires_for_build_editable = get_requires_for_build_sdist = get_requires_for_build_wheel

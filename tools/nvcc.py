@@ -1,7 +1,4 @@
-"""Adds the CUDA kernels to the op library when nvcc is found. setup.py calls `add_cuda`.
-
-The kernels include no torch header and link the CUDA runtime statically, so the result loads
-beside any torch, with or without a driver. torch's CUDAExtension can do neither.
+"""Finds nvcc and the architectures to build for. setup.py calls `cmake_options`.
 
 PYAAN_CUDA            0 skips the kernels; 1 makes a missing nvcc an error
 TORCH_CUDA_ARCH_LIST  compute capabilities, such as "8.6;9.0+PTX", their names, or "native"
@@ -12,9 +9,7 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
-CSRC = Path(__file__).resolve().parent.parent / "csrc"
 DEFAULT_ARCHITECTURES = "7.5;8.0;9.0+PTX"
 NAMED_ARCHITECTURES = {
     "Maxwell": "5.0;5.2+PTX",
@@ -30,13 +25,12 @@ NAMED_ARCHITECTURES = {
     "Blackwell": "10.0;10.3;12.0;12.1+PTX",
 }
 OLDEST_TOOLKIT = (11, 8)  # the first with sm_90 and cudaLaunchKernelEx
-FLAGS = ["-O3", "-std=c++17", "-Xcompiler=-fPIC,-fvisibility=hidden", f"-I{CSRC}"]
 
 
-def add_cuda(extension, objects) -> bool:
-    """Adds csrc/cuda to the `objects` to compile, and links it into `extension`. False without an nvcc."""
+def cmake_options() -> dict[str, str]:
+    """Empty without an nvcc."""
     if os.environ.get("PYAAN_CUDA") == "0":
-        return False
+        return {}
     try:
         nvcc = find_nvcc()
         known = subprocess.run([nvcc, "--list-gpu-code"], capture_output=True, text=True).stdout.split()
@@ -45,17 +39,8 @@ def add_cuda(extension, objects) -> bool:
         if os.environ.get("PYAAN_CUDA") == "1":
             raise SystemExit(f"PYAAN_CUDA=1, but {reason}") from None
         print(f"pyaan: building without CUDA kernels: {reason}")
-        return False
-
-    kernels = sorted((CSRC / "cuda").glob("*.cu"))
-    extension.extra_objects += [
-        objects.add(f"cuda/{path.stem}", [nvcc, *FLAGS, *flags], path) for path in kernels
-    ]
-    extension.library_dirs += library_dirs(nvcc)
-    extension.libraries += ["cudart_static", "dl", "rt", "pthread"]
-    # Keeps this copy of the runtime apart from the one that torch has loaded.
-    extension.extra_link_args = [*extension.extra_link_args, "-Wl,--exclude-libs,libcudart_static.a"]
-    return True
+        return {}
+    return {"CMAKE_CUDA_COMPILER": nvcc, "CMAKE_CUDA_FLAGS": " ".join(flags)}
 
 
 def find_nvcc() -> str:
@@ -97,10 +82,3 @@ def gencode_flags(architectures: str, known: list[str]) -> list[str]:
     if not flags:
         raise LookupError(f"this nvcc can build for none of TORCH_CUDA_ARCH_LIST={architectures}")
     return list(dict.fromkeys(flags))
-
-
-def library_dirs(nvcc: str) -> list[str]:
-    """Where nvcc keeps its runtime. Asking it sees through wrapper scripts and split installs."""
-    plan = subprocess.run([nvcc, "--dryrun", "-c", "any.cu"], capture_output=True, text=True)
-    folders = re.findall(r'-L"?([^"\s]+)', plan.stderr)
-    return [folder for folder in folders if Path(folder).name != "stubs"]

@@ -22,7 +22,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install build "cibuildwheel>=4.4,<5"
-      - run: python -m build --sdist
+      - run: PYAAN_OPS=0 python -m build --sdist # which spares it torch
       # From the sdist, so that a file which it lacks fails here. pyproject.toml has the settings.
       - run: cibuildwheel dist/*.tar.gz --output-dir dist
       - uses: actions/upload-artifact@v7

@@ -41,7 +41,7 @@ class Answerer {
  private:
   std::vector<Candidate> best(std::string_view text, int64_t k, float threshold, bool ended) const {
     if (ended && calibration_ && !calibration_->softmax) {  // Ranked as a list of texts is.
-      const auto lists = predictor_.likeliest({text}, *calibration_, 0, k, threshold, 1);
+      const auto lists = predictor_.ranker({text}, calibration_, 1).top_k_above(0, k, threshold);
       std::vector<Candidate> found;
       for (const auto& [label, probability] : lists[0]) found.push_back({probability, label});
       return found;

@@ -79,7 +79,7 @@ void bind_fasttext_output(py::module_& module) {
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def("run_epoch",
            [](FastTextTrainer& trainer, float first_rate, float last_rate, const py::function& report) {
-             return without_gil([&] { return trainer.run_epoch(first_rate, last_rate, reporter(report)); });
+             return without_gil([&] { return trainer.run_epoch({first_rate, last_rate, reporter(report)}); });
            });
 }
 

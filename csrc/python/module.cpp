@@ -11,6 +11,7 @@ void bind_aan(py::module_& module);
 void bind_adversary(py::module_& module);
 void bind_fasttext_answers(py::module_& module);
 void bind_fasttext_output(py::module_& module);
+void bind_ranker(py::module_& module);
 void bind_records(py::module_& module);
 void bind_scbow(py::module_& module);
 void bind_sparse(py::module_& module);
@@ -68,6 +69,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
   bind_instruction_sets(module);
   bind_texts(module);
+  bind_ranker(module);
   bind_scbow(module);
   bind_sparse(module);
   bind_adversary(module);

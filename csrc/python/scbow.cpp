@@ -170,7 +170,7 @@ void bind_trainer(py::module_& module) {
           [](Trainer& trainer, float first_rate, float last_rate, const py::function& report,
              Penalty* penalty) {
             return without_gil(
-                [&] { return trainer.run_epoch(first_rate, last_rate, reporter(report), penalty); });
+                [&] { return trainer.run_epoch({first_rate, last_rate, reporter(report)}, penalty); });
           },
           "first_rate"_a, "last_rate"_a, "report"_a, "penalty"_a = nullptr)
       .def("calibration_texts", [](const Trainer& trainer) { return to_array(trainer.calibration_texts()); })
@@ -229,49 +229,9 @@ Array<float> scores(const PyPredictor& self, const PyTexts& texts, const Calibra
   return out;
 }
 
-py::tuple top(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& given, int64_t k,
+Ranker ranker(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& calibration,
               int threads) {
-  require(1 <= k && k <= self.predictor.classes(), "k must lie between 1 and the number of labels");
-  const std::optional<Calibration> calibration = calibration_of(given);
-  return run_top(int64_t(texts.views.size()), k, [&](TopLabels out) {
-    self.predictor.top(texts.views, calibration ? &*calibration : nullptr, k, out.labels, out.probabilities,
-                       threads);
-  });
-}
-
-py::tuple likeliest(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& calibration,
-                    int64_t least, int64_t most, float threshold, int threads) {
-  require(calibration && 0 <= least && least <= most && 1 <= most && most <= self.predictor.classes(),
-          "likeliest: expected a calibration, and counts within the labels");
-  std::vector<int64_t> counts;
-  std::vector<int32_t> labels;
-  std::vector<float> probabilities;
-  without_gil([&] {
-    for (const auto& list : self.predictor.likeliest(texts.views, *calibration_of(calibration), least, most,
-                                                     threshold, threads)) {
-      counts.push_back(int64_t(list.size()));
-      for (const auto& [label, probability] : list)
-        labels.push_back(label), probabilities.push_back(probability);
-    }
-  });
-  return py::make_tuple(to_array(std::move(counts)), to_array(std::move(labels)),
-                        to_array(std::move(probabilities)));
-}
-
-py::tuple places(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& calibration,
-                 const PyTargets& targets, float threshold, int threads) {
-  const Targets& truth = targets.view;
-  require(
-      calibration && targets.size == int64_t(texts.views.size()) && truth.classes == self.predictor.classes(),
-      "places: expected a calibration, and targets that fit the texts and the labels");
-  Array<int32_t> before(truth.offsets[targets.size]), reaching(targets.size);
-  Array<float> probabilities(before.size());
-  without_gil([&] {
-    self.predictor.places(texts.views, *calibration_of(calibration), truth.offsets, truth.labels, threshold,
-                          before.mutable_data(), probabilities.mutable_data(), reaching.mutable_data(),
-                          threads);
-  });
-  return py::make_tuple(before, probabilities, reaching);
+  return self.predictor.ranker(texts.views, calibration_of(calibration), threads);
 }
 
 int32_t best(const PyPredictor& self, const py::str& text) {
@@ -279,7 +239,7 @@ int32_t best(const PyPredictor& self, const py::str& text) {
   const Texts texts{utf8_of(text, copy)};
   int32_t label = 0;
   float logit = 0;
-  without_gil([&] { self.predictor.top(texts, nullptr, 1, &label, &logit, 1); });
+  without_gil([&] { self.predictor.ranker(texts, {}, 1).top(1, &label, &logit); });
   return label;
 }
 
@@ -306,9 +266,7 @@ void bind_scbow(py::module_& module) {
       .def(py::init(&make_predictor))
       .def_property_readonly("classes", [](const PyPredictor& self) { return self.predictor.classes(); })
       .def("scores", &scores)
-      .def("top", &top)
-      .def("likeliest", &likeliest)
-      .def("places", &places)
+      .def("ranker", &ranker, py::keep_alive<0, 1>(), py::keep_alive<0, 2>())
       .def("best", &best)
       .def("features", &features_of);
 }

@@ -91,7 +91,7 @@ void bind_sparse(py::module_& module) {
       .def("run_epoch", [](SparseTrainer& trainer, float first_rate, float last_rate,
                            const py::function& report, Penalty* penalty) {
         return without_gil(
-            [&] { return trainer.run_epoch(first_rate, last_rate, reporter(report), penalty); });
+            [&] { return trainer.run_epoch({first_rate, last_rate, reporter(report)}, penalty); });
       });
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "cpu/rows.h"
-#include "scbow/shuffle.h"
 #include "scbow/trainer.h"
 
 namespace pyaan {
@@ -45,35 +45,26 @@ FastTextTrainer::FastTextTrainer(const Examples& examples, const Targets& target
     std::copy_n(parameters.output + c * parameters.width, parameters.width, &output_[c * stride_]);
 }
 
-double FastTextTrainer::run_epoch(float first_rate, float last_rate,
-                                  const std::function<void(int64_t)>& report) {
-  const auto rate_after = [&](int64_t done) {
-    return first_rate + (last_rate - first_rate) * float(double(done) / double(examples_.size()));
-  };
-  Shuffle shuffle(examples_.size(), examples_.rows.on_disk(), Random(seed_, ++epoch_));
-  loss_ = 0;
-  for (int64_t done = 0; done < examples_.size() && std::isfinite(loss_);) {
-    const std::vector<int64_t>& order = shuffle.next_window();
-    run_window(order, rate_after(done), rate_after(done + int64_t(order.size())));
-    report(done += int64_t(order.size()));
-  }
+double FastTextTrainer::run_epoch(const Epoch& epoch) {
+  const double loss = run_windows(examples_, nullptr, Random(seed_, ++epoch_), epoch,
+                                  [&](const Window& window) { return run_window(window); });
   for (int64_t c = 0; c < targets_.classes; ++c)
     std::copy_n(&output_[c * stride_], parameters_.width, parameters_.output + c * parameters_.width);
-  return loss_ / double(examples_.size());
+  return loss;
 }
 
-void FastTextTrainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate) {
-  const auto size = int64_t(order.size());
+double FastTextTrainer::run_window(const Window& window) {
+  const int64_t *order = window.texts, size = window.size;
   // All texts pass a tree's first forks, so their steps are more alike than their words tell.
-  const double stable = kStableStep / (first_rate * likeness_ * (negatives_ ? 1 : 4));
+  const double stable = kStableStep / (window.first_rate * likeness_ * (negatives_ ? 1 : 4));
   const auto batch = int64_t(std::clamp(stable, 1.0, double(kMostInBatch)));
   const RowKernels<float>& kernels = row_kernels().f32;
   const int32_t* rows = examples_.rows.data();
   // Even phases finish one batch and start the next; odd ones go through the output layer.
-  run_phases(2 * ((size + batch - 1) / batch) + 1, examples_.shards, [&](int64_t phase, int shard) {
+  run_phases(2 * window.batches(batch) + 1, examples_.shards, [&](int64_t phase, int shard) {
     const int64_t first = phase / 2 * batch, end = std::min(first + batch, size);
     if (phase % 2) {
-      const float rate = first_rate + (last_rate - first_rate) * float(first) / float(size);
+      const float rate = window.batch(phase / 2, batch).rate;
       for (int64_t i = first; shard == 0 && i < end; ++i) find_step(order[i], i - first, rate);
       return;
     }
@@ -94,6 +85,7 @@ void FastTextTrainer::run_window(const std::vector<int64_t>& order, float first_
                   &sums_[(shard * kMostInBatch + i - first) * stride_]);
     }
   });
+  return std::exchange(loss_, 0);
 }
 
 void FastTextTrainer::choose_rows(const int32_t* labels, int64_t count) {

@@ -1,17 +1,17 @@
-// fastText's two losses that touch only a few rows of the output matrix for each text: the forks on the way
-// to its label in a Huffman tree, or its label and some drawn at random.
+// Minimises, by SGD, the sum over the texts of -log sigmoid(+-row . hidden) for a few rows of the output
+// matrix. These are fastText's two cheap losses: the rows are the forks on the way to the text's label in a
+// Huffman tree, or its label and some drawn at random.
 //
 // Threads share the table by shards, as in trainer.h. One of them takes a batch's texts through the output
 // layer in turn, since nearly all of them move the same few rows there.
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <vector>
 
 #include "base/random.h"
-#include "scbow/examples.h"
+#include "scbow/epoch.h"
 #include "scbow/fasttext_output.h"
 
 namespace pyaan {
@@ -23,10 +23,10 @@ class FastTextTrainer {
                   const std::vector<int64_t>& label_counts, std::optional<int> negatives, uint64_t seed);
 
   // As Trainer::run_epoch().
-  double run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report);
+  double run_epoch(const Epoch& epoch);
 
  private:
-  void run_window(const std::vector<int64_t>& order, float first_rate, float last_rate);
+  double run_window(const Window& window);
   void choose_rows(const int32_t* labels, int64_t count);
   void find_step(int64_t text, int64_t place, float rate);
 

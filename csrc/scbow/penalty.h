@@ -3,13 +3,9 @@
 
 #include <cstdint>
 
-namespace pyaan {
+#include "scbow/epoch.h"
 
-struct Batch {
-  const int64_t* texts;
-  int64_t size;
-  float rate;
-};
+namespace pyaan {
 
 // Read, decide and update are called for each batch and shard. All shards have read before any decides, and
 // have decided before any updates.

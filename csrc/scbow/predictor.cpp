@@ -161,13 +161,6 @@ void Predictor::for_each_text(const Texts& texts, const Calibration* calibration
   });
 }
 
-// Under sigmoids the score that reaches a threshold is the same for every text.
-std::optional<float> Predictor::shared_bar(const Calibration& calibration, float threshold) const {
-  if (calibration.softmax) return {};
-  Scores none;
-  return Answer(none, &calibration).bar_for(threshold);
-}
-
 void Predictor::scores(const Texts& texts, const Calibration* calibration, float* out, int threads) const {
   for_each_text(texts, calibration, classes_, threads,
                 [&](int64_t text, Answer& answer) { answer.copy_all(out + text * classes_, classes_); });
@@ -186,38 +179,12 @@ bool Predictor::scores(std::string_view text, bool ended, const Calibration* cal
   return worker.rows_found > 0;
 }
 
-void Predictor::top(const Texts& texts, const Calibration* calibration, int64_t k, int32_t* labels,
-                    float* out, int threads) const {
-  for_each_text(texts, calibration, k, threads, [&](int64_t text, Answer& answer) {
-    int64_t at = text * k;
-    for (const auto& [label, score] : answer.best(k, k, -HUGE_VALF)) labels[at] = label, out[at++] = score;
-  });
-}
-
-std::vector<std::vector<Scored>> Predictor::likeliest(const Texts& texts, const Calibration& calibration,
-                                                      int64_t least, int64_t most, float threshold,
-                                                      int threads) const {
-  std::vector<std::vector<Scored>> lists(texts.size());
-  const std::optional<float> bar = shared_bar(calibration, threshold);
-  for_each_text(texts, &calibration, most, threads, [&](int64_t text, Answer& answer) {
-    lists[text] = answer.best(least, most, bar ? *bar : answer.bar_for(threshold));
-  });
-  return lists;
-}
-
-void Predictor::places(const Texts& texts, const Calibration& calibration, const int64_t* offsets,
-                       const int32_t* labels, float threshold, int32_t* before, float* probabilities,
-                       int32_t* reaching, int threads) const {
-  const std::optional<float> bar = shared_bar(calibration, threshold);
-  for_each_text(texts, &calibration, 1, threads, [&](int64_t text, Answer& answer) {
-    Scores& scores = answer.scores;
-    for (int64_t at = offsets[text]; at < offsets[text + 1]; ++at) {
-      const float score = scores.of(labels[at]);
-      before[at] = int32_t(scores.count_before({labels[at], score}));
-      probabilities[at] = answer.calibrated(score);
-    }
-    reaching[text] = int32_t(scores.count_before({INT32_MAX, bar ? *bar : answer.bar_for(threshold)}));
-  });
+Ranker Predictor::ranker(const Texts& texts, const std::optional<Calibration>& calibration,
+                         int threads) const {
+  return {int64_t(texts.size()), classes_, calibration,
+          [this, &texts, calibration, threads](int64_t wanted, const Consumer& consume) {
+            for_each_text(texts, calibration ? &*calibration : nullptr, wanted, threads, consume);
+          }};
 }
 
 Predictor::Parts Predictor::parts(std::string_view text) const {

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/buffer.h"
-#include "scbow/answer.h"
 #include "scbow/features.h"
+#include "scbow/ranker.h"
 #include "scbow/row_map.h"
 
 namespace pyaan {
@@ -35,18 +34,8 @@ class Predictor {
   // For one text. Unless it has `ended` it lacks kEndOfText, as in fastText a line without a newline does.
   // Then it may have no feature at all, and the result is false.
   bool scores(std::string_view text, bool ended, const Calibration* calibration, float* out) const;
-  // The k best labels, best first and the earlier one on a tie.
-  void top(const Texts& texts, const Calibration* calibration, int64_t k, int32_t* labels, float* out,
-           int threads) const;
-
-  // The same, but after the `least` best labels only those that reach `threshold`.
-  std::vector<std::vector<Scored>> likeliest(const Texts& texts, const Calibration& calibration,
-                                             int64_t least, int64_t most, float threshold, int threads) const;
-  // For each of a text's `labels`, how many rank before it and its probability; and for each text, how many
-  // reach `threshold`.
-  void places(const Texts& texts, const Calibration& calibration, const int64_t* offsets,
-              const int32_t* labels, float threshold, int32_t* before, float* probabilities,
-              int32_t* reaching, int threads) const;
+  // The texts must outlive it.
+  Ranker ranker(const Texts& texts, const std::optional<Calibration>& calibration, int threads) const;
 
   // One occurrence of a feature that has a row. Character n-grams take the span of their word.
   struct Feature {
@@ -64,10 +53,9 @@ class Predictor {
 
  private:
   struct Worker;
-  using Consumer = std::function<void(int64_t text, Answer& answer)>;
+  using Consumer = Ranker::Consumer;
 
   void fold(int threads);
-  std::optional<float> shared_bar(const Calibration& calibration, float threshold) const;
   std::optional<RowMap::Found> find_rows(std::string_view text, Worker& worker) const;
   bool is_blank(const WordReader& reader, int64_t words, int64_t keys, int64_t rows) const;
   void for_each_text(const Texts& texts, const Calibration* calibration, int64_t wanted, int threads,

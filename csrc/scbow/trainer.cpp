@@ -9,7 +9,6 @@
 #include "cpu/matrix_product.h"
 #include "cpu/rows.h"
 #include "scbow/held_out.h"
-#include "scbow/shuffle.h"
 
 namespace pyaan {
 namespace {
@@ -85,49 +84,26 @@ Trainer::Trainer(const Examples& examples, const Targets& targets, const Paramet
   }
 }
 
-double Trainer::run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report,
-                          Penalty* penalty) {
-  const auto rate_after = [&](int64_t done) {
-    return first_rate + (last_rate - first_rate) * float(double(done) / double(examples_.size()));
-  };
-  Shuffle shuffle(examples_.size(), examples_.rows.on_disk(), Random(options_.seed, ++epoch_));
+double Trainer::run_epoch(const Epoch& epoch, Penalty* penalty) {
   if (penalty) penalty->prepare(kTiles * kTile, parameters_.output ? output_.data() : nullptr, padded_width_);
-  total_rate_ += (first_rate + last_rate) / 2;
-  double loss = 0;
-  std::vector<int64_t> weighted;
-  for (int64_t done = 0; done < examples_.size() && std::isfinite(loss);) {
-    const std::vector<int64_t>& order = shuffle.next_window();
-    if (targets_.weights) {
-      weighted.clear();
-      std::copy_if(order.begin(), order.end(), std::back_inserter(weighted),
-                   [&](int64_t text) { return targets_.weights[text] != 0; });
-    }
-    run_window(targets_.weights ? weighted : order, rate_after(done),
-               rate_after(done + int64_t(order.size())), penalty);
-    for (Tile& tile : tiles_) loss += std::exchange(tile.loss, 0);
-    report(done += int64_t(order.size()));
-  }
+  total_rate_ += (epoch.first_rate + epoch.last_rate) / 2;
+  const double loss = run_windows(examples_, targets_.weights, Random(options_.seed, ++epoch_), epoch,
+                                  [&](const Window& window) { return run_window(window, penalty); });
   for (int64_t c = 0; parameters_.output && c < targets_.classes; ++c) {
     std::copy_n(&output_[c * padded_width_], parameters_.width, parameters_.output + c * parameters_.width);
   }
-  return loss / double(examples_.size());
+  return loss;
 }
 
-void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate,
-                         Penalty* penalty) {
-  const auto size = int64_t(order.size());
+double Trainer::run_window(const Window& window, Penalty* penalty) {
   // A penalty's own steps are tuned to small batches.
   used_tiles_ = penalty ? kTiles : int(tiles_.size());
   const int64_t batch_size =
       is_large() ? used_tiles_ * kTile
-                 : choose_batch_size(examples_, parameters_, targets_.classes, likeness_, first_rate);
+                 : choose_batch_size(examples_, parameters_, targets_.classes, likeness_, window.first_rate);
 
-  const int64_t batches = (size + batch_size - 1) / batch_size;
-  const auto batch_at = [&](int64_t index) {
-    const int64_t first = index * batch_size;
-    return Batch{order.data() + first, std::min(batch_size, size - first),
-                 first_rate + (last_rate - first_rate) * float(first) / float(size)};
-  };
+  const int64_t batches = window.batches(batch_size);
+  const auto batch_at = [&](int64_t index) { return window.batch(index, batch_size); };
   // Even phases finish one batch and start the next; odd ones go through the output layer.
   run_phases(2 * batches + 1, examples_.shards, [&](int64_t phase, int shard) {
     const int64_t index = phase / 2;
@@ -149,14 +125,17 @@ void Trainer::run_window(const std::vector<int64_t>& order, float first_rate, fl
       if (penalty) penalty->update(batch_at(index - 1), shard);
     }
     if (index == batches || is_large()) return;
-    for (int64_t i = (index + 1) * batch_size; i < std::min((index + 2) * batch_size, size); ++i) {
-      __builtin_prefetch(&examples_.offsets[order[i] * examples_.shards + shard]);
-      __builtin_prefetch(&examples_.scale[order[i]]);
-      __builtin_prefetch(&targets_.offsets[order[i]]);
+    for (int64_t i = (index + 1) * batch_size; i < std::min((index + 2) * batch_size, window.size); ++i) {
+      __builtin_prefetch(&examples_.offsets[window.texts[i] * examples_.shards + shard]);
+      __builtin_prefetch(&examples_.scale[window.texts[i]]);
+      __builtin_prefetch(&targets_.offsets[window.texts[i]]);
     }
     sum_rows(batch_at(index), {0, batch_at(index).size}, shard);
     if (penalty) penalty->read(batch_at(index), shard);
   });
+  double loss = 0;
+  for (Tile& tile : tiles_) loss += std::exchange(tile.loss, 0);
+  return loss;
 }
 
 bool Trainer::is_large() const { return used_tiles_ > kTiles; }

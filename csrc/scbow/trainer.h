@@ -1,4 +1,7 @@
-// Mini-batch SGD for SCBow, on several threads that never write the same memory.
+// Minimises the sum over the texts of weight * loss(bias + output * scale * (the sum of the text's rows),
+// labels), by mini-batch SGD. There is no penalty on the weights: the few epochs bound them.
+//
+// It runs on several threads that never write the same memory.
 //
 // Each thread owns one shard of the table's rows. For a batch, all threads sum their own rows of every text;
 // the texts are then shared out to go through the output layer; and last each thread updates its own rows
@@ -11,7 +14,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -42,11 +44,8 @@ class Trainer {
   Trainer(const Examples& examples, const Targets& targets, const Parameters& parameters,
           const TrainerOptions& options);
 
-  // One shuffled pass, over which the rate moves in a line. Returns the mean loss, which is not finite if
-  // the run diverged. `report` is called now and then with the number of texts done. Texts of weight 0 are
-  // passed over.
-  double run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report,
-                   Penalty* penalty = nullptr);
+  // Returns the mean loss, which is not finite if the run diverged.
+  double run_epoch(const Epoch& epoch, Penalty* penalty = nullptr);
 
   // See scbow/held_out.h. [calibration_count, classes]
   std::vector<float> held_out_logits() const;
@@ -69,7 +68,7 @@ class Trainer {
     double loss = 0;
   };
 
-  void run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty);
+  double run_window(const Window& window, Penalty* penalty);
   void sum_rows(const Batch& batch, Range texts, int shard);
   void find_steps(const Batch& batch, int tile);
   void find_logits(Tile& tile);

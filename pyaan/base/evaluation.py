@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.base.decisions import Lists, Places
+from pyaan.base.decisions import LabelRanks, Lists
 from pyaan.data import Column
 from pyaan.data.labels import TruthCoder
 from pyaan.errors import DataError
@@ -127,18 +127,18 @@ class Meter:
         return np.append(0, np.cumsum(known))[truth.offsets], truth.codes[known]
 
     def add(
-        self, column: Column, decided: Lists, places: Places, probabilities: NDArray[np.float32] | None
+        self, column: Column, decided: Lists, ranks: LabelRanks, probabilities: NDArray[np.float32] | None
     ) -> None:
-        """`column` has some texts' true labels, and `places` are those of the `known` ones."""
+        """`column` has some texts' true labels, and `ranks` are those of the `known` ones."""
         counts, truth, everyone = np.diff(column.offsets), column.codes, np.arange(len(column))
         offsets, labels = self.known(column)
         rows, decided_labels = np.repeat(everyone, np.diff(offsets)), decided.codes
         is_hit = np.isin(rows << 32 | labels, np.repeat(everyone, decided.counts) << 32 | decided_labels)
         hit_labels, hits = labels[is_hit], np.bincount(rows[is_hit], minlength=len(counts))
-        right, offered = hits == decided.counts, np.minimum(places.reaching, self._k)
+        right, offered = hits == decided.counts, np.minimum(ranks.reaching, self._k)
         self._examples += len(counts)
         self._correct += int(np.count_nonzero(right & (hits == counts) if self._multilabel else right))
-        self._top_hits += int(np.count_nonzero(places.before < offered[rows]))
+        self._top_hits += int(np.count_nonzero(ranks.before < offered[rows]))
         self._top_offered += int(offered.sum())
         self._hits += np.bincount(hit_labels, minlength=self._classes)
         self._predicted += np.bincount(decided_labels, minlength=self._classes)

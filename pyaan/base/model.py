@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.base.decisions import Lists, Places, cut_off, needed, places, rule, split_by, top_k
+from pyaan.base.decisions import THRESHOLD, LabelRanks, Lists, split_by
 from pyaan.base.evaluation import MAX_DETAILED_LABELS, Evaluation, Meter
 from pyaan.base.explanation import Explanation
 from pyaan.base.model_file import Tensors, write_model_file
@@ -84,7 +84,7 @@ class Model(ABC):
         """An array with each text's label; for a multi-label model, a list of labels per text."""
         batches = self._batches(texts, aspect)
         if self.multilabel:
-            lists = (self._likeliest(batch, *self._rule, aspect) for batch in batches)
+            lists = (self._top_k_above(batch, *self._rule, aspect) for batch in batches)
             found: Any = [row for part in lists for row in self._label_lists(part)]
         else:
             found = self.classes_[_join([self._top(batch, 1, aspect)[0][:, 0] for batch in batches])]
@@ -268,47 +268,49 @@ class Model(ABC):
         centred: NDArray[np.float32] = logs - logs.mean(1, keepdims=True)
         return centred
 
-    def _top(
-        self, texts: _core.Texts, k: int, aspect: str | None
-    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-        """The codes and probabilities of the k best labels, best first."""
-        parts = self._parts(texts, len(self.classes_))
-        tops = [top_k(self._probabilities(part, aspect), k) for _, part in parts]
-        return _join([top[0] for top in tops]), _join([top[1] for top in tops])
+    def _rankers(self, texts: _core.Texts, aspect: str | None) -> Iterator[tuple[slice, _core.Ranker]]:
+        for rows, part in self._parts(texts, len(self.classes_)):
+            yield rows, _core.Ranker(np.ascontiguousarray(self._probabilities(part, aspect), np.float32))
 
     def _deciding_words(self, text: str, aspect: str | None) -> str:
         return text
 
-    def _likeliest(
+    def _label_column(self, aspect: str | None) -> str:
+        return "label"
+
+    # Shared machinery.
+
+    def _top(
+        self, texts: _core.Texts, k: int, aspect: str | None
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """The codes and probabilities of the k best labels, best first."""
+        codes, probabilities = zip(
+            *[ranker.top(k) for _, ranker in self._rankers(texts, aspect)], strict=True
+        )
+        return _join(codes), _join(probabilities)
+
+    def _top_k_above(
         self, texts: _core.Texts, least: int, most: int, threshold: float, aspect: str | None
     ) -> Lists:
         """Each text's `least` best labels, and up to `most` if they reach the threshold."""
-        found = []
-        for _, part in self._parts(texts, len(self.classes_)):
-            # Counting is much cheaper than sorting a long list.
-            k = needed(self._probabilities(part, aspect), most, threshold) if threshold and most > 8 else most
-            found.append(cut_off(*self._top(part, k, aspect), least, threshold))
+        found = [ranker.top_k_above(least, most, threshold) for _, ranker in self._rankers(texts, aspect)]
         return Lists(*map(_join, zip(*found, strict=True)))
 
-    def _places(
+    def _ranks(
         self,
         texts: _core.Texts,
         offsets: NDArray[np.int64],
         codes: NDArray[np.int32],
         threshold: float,
         aspect: str | None,
-    ) -> Places:
+    ) -> LabelRanks:
         """Of each text's `codes`."""
         found = []
-        for rows, part in self._parts(texts, len(self.classes_)):
+        for rows, ranker in self._rankers(texts, aspect):
             own = offsets[rows.start : rows.stop + 1]
-            found.append(places(self._probabilities(part, aspect), own, codes[own[0] : own[-1]], threshold))
-        return Places(*map(_join, zip(*found, strict=True)))
-
-    def _label_column(self, aspect: str | None) -> str:
-        return "label"
-
-    # Shared machinery.
+            asked = _core.Targets(own - own[0], codes[own[0] : own[-1]], None, len(self.classes_))
+            found.append(ranker.ranks(asked, threshold))
+        return LabelRanks(*map(_join, zip(*found, strict=True)))
 
     @property
     def _allows_empty(self) -> bool:
@@ -384,14 +386,17 @@ class Model(ABC):
 
     @property
     def _rule(self) -> tuple[int, int, float]:
-        return rule(len(self.classes_), self.multilabel, self._allows_empty)
+        """The fewest and the most labels that a text gets, and the probability that those beyond the fewest need."""
+        return (
+            (int(not self._allows_empty), len(self.classes_), THRESHOLD) if self.multilabel else (1, 1, 0.0)
+        )
 
     def _top_labels(self, texts: _core.Texts, k: int, threshold: float, aspect: str | None) -> TopLabels:
         """In parts, between which Ctrl-C is noticed."""
         labels, probabilities = np.empty((len(texts), k), object), np.zeros((len(texts), k), np.float32)
         for rows, part in self._parts(texts, k):
             if threshold:
-                counts, codes, found = self._likeliest(part, 0, k, threshold, aspect)
+                counts, codes, found = self._top_k_above(part, 0, k, threshold, aspect)
                 shown = np.arange(k) < counts[:, None]
                 labels[rows][shown], probabilities[rows][shown] = self._label_objects[codes], found
             else:
@@ -404,7 +409,7 @@ class Model(ABC):
             parts = self._parts(texts, len(self.classes_))
             return np.concatenate([self._probabilities(part, aspect)[:, code] for _, part in parts])
         codes = np.full(len(texts), code, np.int32)
-        return self._places(texts, np.arange(len(texts) + 1), codes, 0.0, aspect).probabilities
+        return self._ranks(texts, np.arange(len(texts) + 1), codes, 0.0, aspect).probabilities
 
     def _measure(
         self, texts: _core.Texts, truth: Column, meter: Meter, threshold: float, aspect: str | None
@@ -412,11 +417,12 @@ class Model(ABC):
         known, (least, most, bar) = meter.known(truth), self._rule
         if meter.is_detailed:
             probabilities = self._probabilities(texts, aspect)
-            decided = cut_off(*top_k(probabilities, needed(probabilities, most, bar)), least, bar)
-            meter.add(truth, decided, places(probabilities, *known, threshold), probabilities)
+            ranker = _core.Ranker(np.ascontiguousarray(probabilities, np.float32))
+            ranks = LabelRanks(*ranker.ranks(_core.Targets(*known, None, len(self.classes_)), threshold))
+            meter.add(truth, Lists(*ranker.top_k_above(least, most, bar)), ranks, probabilities)
         else:
-            decided = self._likeliest(texts, least, most, bar, aspect)
-            meter.add(truth, decided, self._places(texts, *known, threshold, aspect), None)
+            decided = self._top_k_above(texts, least, most, bar, aspect)
+            meter.add(truth, decided, self._ranks(texts, *known, threshold, aspect), None)
 
     def _label_lists(self, found: Lists) -> list[list[Any]]:
         return split_by(self.classes_[found.codes], found.counts)
@@ -429,7 +435,7 @@ class Model(ABC):
             codes, scores = self._top(texts, 1, aspect)
             columns["prediction"], columns["probability"] = self.classes_[codes[:, 0]], scores[:, 0]
         else:
-            found = self._likeliest(texts, *(self._rule if k is None else (0, k, threshold)), aspect)
+            found = self._top_k_above(texts, *(self._rule if k is None else (0, k, threshold)), aspect)
             columns["prediction"] = self._label_lists(found)
             columns["probability"] = split_by(found.probabilities, found.counts)
         if scored is not None:

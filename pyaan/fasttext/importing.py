@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.decisions import Lists
 from pyaan.base.model import Model
 from pyaan.base.model_file import Tensors
 from pyaan.errors import DataError, ModelFileError
@@ -20,6 +22,7 @@ from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.weights import NO_ROW, Features, Weights
 
+_SHORT_LIST = 8
 _LARGEST_WEIGHT = 1e15  # sums of products of smaller ones stay finite; training never comes near it
 
 
@@ -63,6 +66,7 @@ class ImportedModel(SCBow):
     def _top(
         self, texts: _core.Texts, k: int, aspect: str | None
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """A tree is searched, not swept, and a stepped sigmoid's many ties are broken as fastText breaks them."""
         if self._calibration.softmax:
             return super()._top(texts, k, aspect)
         width = (
@@ -82,9 +86,20 @@ class ImportedModel(SCBow):
         predictor, forks = self._tree_inputs
         return self._tree.top(predictor.scores(texts, None, threads), forks, k, threads)
 
-    @property
-    def _ranks_natively(self) -> bool:
-        return self._calibration.softmax
+    def _rankers(self, texts: _core.Texts, aspect: str | None) -> Iterator[tuple[slice, _core.Ranker]]:
+        return (SCBow if self._calibration.softmax else Model)._rankers(self, texts, aspect)
+
+    def _top_k_above(
+        self, texts: _core.Texts, least: int, most: int, threshold: float, aspect: str | None
+    ) -> Lists:
+        if self._calibration.softmax:
+            return super()._top_k_above(texts, least, most, threshold, aspect)
+        if threshold and most > _SHORT_LIST:  # Counting is much cheaper than sorting a long list.
+            most = int(super()._top_k_above(texts, least, most, threshold, aspect).counts.max(initial=1))
+        codes, probabilities = self._top(texts, most, aspect)
+        kept = probabilities >= threshold
+        kept[:, :least] = True
+        return Lists(kept.sum(1), codes[kept], probabilities[kept])
 
     def _direction(self, code: int) -> NDArray[np.float32]:
         """In a tree, a label's score is the sum of the logits of the turns that lead to it."""

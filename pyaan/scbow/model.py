@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.base.decisions import Lists, Places
 from pyaan.base.explanation import Explanation, Span
 from pyaan.base.model import Model
 from pyaan.base.model_file import Tensors, file_size
@@ -167,41 +166,8 @@ class SCBow(Model):
             else scores + np.float32(calibration.shift)
         )
 
-    def _top(
-        self, texts: _core.Texts, k: int, aspect: str | None
-    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-        return self._predictor.top(texts, self._calibration, k, self._threads_for(texts))
-
-    def _likeliest(
-        self, texts: _core.Texts, least: int, most: int, threshold: float, aspect: str | None
-    ) -> Lists:
-        if not self._ranks_natively:
-            return super()._likeliest(texts, least, most, threshold, aspect)
-        return Lists(
-            *self._predictor.likeliest(
-                texts, self._calibration, least, most, threshold, self._threads_for(texts)
-            )
-        )
-
-    def _places(
-        self,
-        texts: _core.Texts,
-        offsets: NDArray[np.int64],
-        codes: NDArray[np.int32],
-        threshold: float,
-        aspect: str | None,
-    ) -> Places:
-        if not self._ranks_natively:
-            return super()._places(texts, offsets, codes, threshold, aspect)
-        asked = _core.Targets(offsets, codes, None, len(self._labels))
-        return Places(
-            *self._predictor.places(texts, self._calibration, asked, threshold, self._threads_for(texts))
-        )
-
-    @property
-    def _ranks_natively(self) -> bool:
-        """Whether the predictor's probabilities are the model's."""
-        return True
+    def _rankers(self, texts: _core.Texts, aspect: str | None) -> Iterator[tuple[slice, _core.Ranker]]:
+        yield slice(0, len(texts)), self._predictor.ranker(texts, self._calibration, self._threads_for(texts))
 
     def _state(self) -> tuple[dict[str, Any], Tensors]:
         metadata, tensors = self._weights.state()

@@ -7,7 +7,6 @@
 
 #include "cpu/losses.h"
 #include "cpu/rows.h"
-#include "scbow/shuffle.h"
 
 namespace pyaan {
 namespace {
@@ -67,48 +66,48 @@ PosterTrainer::Losses PosterTrainer::run_epoch(bool adversarial, float lambda,
                                                const std::function<void(int64_t)>& report) {
   adversarial &= cells_.size() > 0;
   lambda = std::max(lambda, kLeastLambda);
-  Shuffle shuffle(examples_.size(), examples_.rows.on_disk(), Random(options_.seed, ++epoch_));
-  Losses sums{};
-  int64_t guesses = 0;
-  for (int64_t done = 0; done < examples_.size();) {
-    const std::vector<int64_t>& order = shuffle.next_window();
-    const auto size = int64_t(order.size());
-    const int64_t batches = (size + options_.batch - 1) / options_.batch;
-    run_phases(2 * batches, examples_.shards, [&](int64_t phase, int shard) {
-      const int64_t first = phase / 2 * options_.batch, step = phase / 2 + 1;
-      const Batch batch{order.data() + first, std::min(options_.batch, size - first), options_.alpha};
-      if (phase % 2 == 0) {
-        const Range part = share(batch.size, shard, examples_.shards);
-        for (int64_t i = part.begin; i < part.end; ++i) classify(i, batch.texts[i], adversarial);
-        return;
-      }
+  guess_loss_ = 0, guess_count_ = 0;
+  const double loss = run_windows(
+      examples_, nullptr, Random(options_.seed, ++epoch_), {options_.alpha, options_.alpha, report},
+      [&](const Window& window) { return run_window(window, adversarial, lambda); });
+  return {loss, guess_count_ ? guess_loss_ / double(guess_count_) : std::log(kLineup)};
+}
 
-      double guess_loss = 0;
-      int64_t count = 0;
-      for (int64_t i = 0; i < batch.size; ++i) {
-        if (shard == 0) sums.label += label_losses_[i];
-        if (!adversarial || cells_.of_text[batch.texts[i]] == kNoCell) continue;
-        guess_loss += guess_losses_[i];
-        ++count;
-      }
-      // The slope of |L - L_rand|: the embeddings raise the adversary's loss up to chance, and no further.
-      const float pull = guess_loss < double(count) * std::log(kLineup) ? -lambda : lambda;
-      const AdamStep slow = adam_step(options_.alpha, steps_ + step, kBeta1, kBeta2, kEpsilon);
-      const AdamStep fast = adam_step(options_.beta, adversary_steps_ + step, kBeta1, kBeta2, kEpsilon);
-      update_rows(batch, shard, adversarial, pull, slow, fast);
-      update_output(batch, shard, slow);
-      if (shard == 0 && adversarial) {
-        update_guesser(batch, fast);
-        sums.adversary += guess_loss;
-        guesses += count;
-      }
-    });
-    steps_ += batches;
-    adversary_steps_ += adversarial * batches;
-    report(done += size);
-  }
-  return {sums.label / double(examples_.size()),
-          guesses ? sums.adversary / double(guesses) : std::log(kLineup)};
+double PosterTrainer::run_window(const Window& window, bool adversarial, float lambda) {
+  const int64_t batches = window.batches(options_.batch);
+  double label_loss = 0;
+  run_phases(2 * batches, examples_.shards, [&](int64_t phase, int shard) {
+    const Batch batch = window.batch(phase / 2, options_.batch);
+    if (phase % 2 == 0) {
+      const Range part = share(batch.size, shard, examples_.shards);
+      for (int64_t i = part.begin; i < part.end; ++i) classify(i, batch.texts[i], adversarial);
+      return;
+    }
+
+    double guess_loss = 0;
+    int64_t count = 0;
+    for (int64_t i = 0; i < batch.size; ++i) {
+      if (shard == 0) label_loss += label_losses_[i];
+      if (!adversarial || cells_.of_text[batch.texts[i]] == kNoCell) continue;
+      guess_loss += guess_losses_[i];
+      ++count;
+    }
+    // The slope of |L - L_rand|: the embeddings raise the adversary's loss up to chance, and no further.
+    const float pull = guess_loss < double(count) * std::log(kLineup) ? -lambda : lambda;
+    const int64_t step = phase / 2 + 1;
+    const AdamStep slow = adam_step(options_.alpha, steps_ + step, kBeta1, kBeta2, kEpsilon);
+    const AdamStep fast = adam_step(options_.beta, adversary_steps_ + step, kBeta1, kBeta2, kEpsilon);
+    update_rows(batch, shard, adversarial, pull, slow, fast);
+    update_output(batch, shard, slow);
+    if (shard == 0 && adversarial) {
+      update_guesser(batch, fast);
+      guess_loss_ += guess_loss;
+      guess_count_ += count;
+    }
+  });
+  steps_ += batches;
+  adversary_steps_ += adversarial * batches;
+  return label_loss;
 }
 
 // Runs one text forwards, and back as far as its two pooled vectors.

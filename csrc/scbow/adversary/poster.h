@@ -1,5 +1,6 @@
-// The recipe of Bouvier et al.: dense embeddings, a gated copy of them for the adversary, the penalty
-// |L - L_rand|, and Adam for everything.
+// The recipe of Bouvier et al., with Adam for everything. The embeddings and the softmax layer minimise
+// L_SCb + lambda * |L - L_rand|. The gates and the discriminator, which names a text's source from the gated
+// embeddings, minimise L.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +11,7 @@
 #include "cpu/bigram_bag.h"
 #include "cpu/sparse_adam.h"
 #include "scbow/adversary/lineup.h"
-#include "scbow/examples.h"
-#include "scbow/penalty.h"
+#include "scbow/epoch.h"
 
 namespace pyaan {
 
@@ -52,6 +52,7 @@ class PosterTrainer {
   };
 
   BagTable<float> bag(bool gated) const;
+  double run_window(const Window& window, bool adversarial, float lambda);
   void classify(int64_t place, int64_t text, bool adversarial);
   void group_by_row(const Batch& batch, int shard);
   void update_rows(const Batch& batch, int shard, bool adversarial, float pull, const AdamStep& slow,
@@ -71,6 +72,8 @@ class PosterTrainer {
   Buffer<int32_t> group_of_row_;  // All 0 between batches.
   std::vector<Worker> workers_;
   int64_t epoch_ = 0, steps_ = 0, adversary_steps_ = 0;
+  double guess_loss_ = 0;  // in this epoch, over so many
+  int64_t guess_count_ = 0;
 
   // Per text of the batch.
   std::vector<float> hidden_, views_, errors_, hidden_gradients_, view_gradients_, scales_;

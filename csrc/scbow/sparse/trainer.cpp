@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/parallel.h"
-#include "scbow/shuffle.h"
 
 namespace pyaan {
 namespace {
@@ -73,59 +72,46 @@ SparseTrainer::SparseTrainer(const Examples& examples, const Targets& targets, c
   for (Worker& worker : workers_) worker.step_of_label.resize(table.classes);
 }
 
-double SparseTrainer::run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report,
-                                Penalty* penalty) {
-  const auto rate_after = [&](int64_t done) {
-    return first_rate + (last_rate - first_rate) * float(double(done) / double(examples_.size()));
-  };
-  Shuffle shuffle(examples_.size(), examples_.rows.on_disk(), Random(options_.seed, ++epoch_));
+double SparseTrainer::run_epoch(const Epoch& epoch, Penalty* penalty) {
   if (penalty) penalty->prepare(kBatch, nullptr, 0);
-  double loss = 0;
-  std::vector<int64_t> weighted;
-  for (int64_t done = 0; done < examples_.size() && std::isfinite(loss);) {
-    const std::vector<int64_t>& order = shuffle.next_window();
-    weighted.clear();
-    std::copy_if(order.begin(), order.end(), std::back_inserter(weighted),
-                 [&](int64_t text) { return targets_.weight(text) != 0; });
-    run_window(weighted, rate_after(done), rate_after(done + int64_t(order.size())), penalty);
-    for (Verdict& verdict : verdicts_) loss += std::exchange(verdict.loss, 0);
-    report(done += int64_t(order.size()));
-  }
-  return loss / double(examples_.size());
+  return run_windows(examples_, targets_.weights, Random(options_.seed, ++epoch_), epoch,
+                     [&](const Window& window) { return run_window(window, penalty); });
 }
 
-void SparseTrainer::run_window(const std::vector<int64_t>& order, float first_rate, float last_rate,
-                               Penalty* penalty) {
-  const auto size = int64_t(order.size());
-  const int shards = examples_.shards, stages = penalty ? 3 : 2;
-  run_phases((size + kBatch - 1) / kBatch * stages, shards,
-             [&](int64_t phase, int shard) {
-               const int64_t first = phase / stages * kBatch;
-               const Batch batch{order.data() + first, std::min(kBatch, size - first),
-                                 first_rate + (last_rate - first_rate) * float(first) / float(size)};
-               if (phase % stages == stages - 1) {
-                 update(batch, shard);
-                 if (penalty) penalty->update(batch, shard);
-               } else if (phase % stages) {
-                 penalty->decide(batch, shard);
-               } else {
-                 for (int64_t i = shard; i < batch.size; i += shards) {
-                   if (first + i + 2 * shards < size) {
-                     const int64_t later = batch.texts[i + 2 * shards], next = batch.texts[i + shards];
-                     __builtin_prefetch(&examples_.offsets[later * shards]);
-                     __builtin_prefetch(&examples_.scale[later]);
-                     __builtin_prefetch(&targets_.offsets[later]);
-                     __builtin_prefetch(&targets_.labels[targets_.offsets[next]]);
-                     const Range own = examples_.of(next);
-                     for (int64_t at = own.begin; at < own.end; at += 16)
-                       __builtin_prefetch(&examples_.rows[at]);
-                   }
-                   find_steps(batch.texts[i], batch.rate, workers_[shard], verdicts_[i]);
-                 }
-                 if (penalty) penalty->read(batch, shard);
-               }
-             },
-             options_.threads);
+double SparseTrainer::run_window(const Window& window, Penalty* penalty) {
+  const int stages = penalty ? 3 : 2;
+  const auto run_phase = [&](int64_t phase, int shard) {
+    const Batch batch = window.batch(phase / stages, kBatch);
+    if (phase % stages == stages - 1) {
+      update(batch, shard);
+      if (penalty) penalty->update(batch, shard);
+    } else if (phase % stages) {
+      penalty->decide(batch, shard);
+    } else {
+      find_steps(window, batch, shard);
+      if (penalty) penalty->read(batch, shard);
+    }
+  };
+  run_phases(window.batches(kBatch) * stages, examples_.shards, run_phase, options_.threads);
+  double loss = 0;
+  for (Verdict& verdict : verdicts_) loss += std::exchange(verdict.loss, 0);
+  return loss;
+}
+
+void SparseTrainer::find_steps(const Window& window, const Batch& batch, int shard) {
+  const int shards = examples_.shards;
+  for (int64_t i = shard; i < batch.size; i += shards) {
+    if (batch.texts - window.texts + i + 2 * shards < window.size) {
+      const int64_t later = batch.texts[i + 2 * shards], next = batch.texts[i + shards];
+      __builtin_prefetch(&examples_.offsets[later * shards]);
+      __builtin_prefetch(&examples_.scale[later]);
+      __builtin_prefetch(&targets_.offsets[later]);
+      __builtin_prefetch(&targets_.labels[targets_.offsets[next]]);
+      const Range own = examples_.of(next);
+      for (int64_t at = own.begin; at < own.end; at += 16) __builtin_prefetch(&examples_.rows[at]);
+    }
+    find_steps(batch.texts[i], batch.rate, workers_[shard], verdicts_[i]);
+  }
 }
 
 void SparseTrainer::find_steps(int64_t text, float rate, Worker& worker, Verdict& verdict) {

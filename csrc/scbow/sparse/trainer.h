@@ -1,11 +1,11 @@
-// Mini-batch SGD on a sparse table, on several threads that never write the same memory.
+// Minimises scbow/trainer.h's objective over a sparse table, by mini-batch SGD on several threads that never
+// write the same memory.
 //
 // For a batch, the threads share out the texts and find each one's few labels with an error worth a step.
 // Then each thread takes all those steps on its own shard of the rows.
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <vector>
 
 #include "scbow/examples.h"
@@ -29,8 +29,7 @@ class SparseTrainer {
                 const SparseOptions& options);
 
   // As Trainer::run_epoch.
-  double run_epoch(float first_rate, float last_rate, const std::function<void(int64_t)>& report,
-                   Penalty* penalty = nullptr);
+  double run_epoch(const Epoch& epoch, Penalty* penalty = nullptr);
 
  private:
   struct alignas(64) Verdict {
@@ -43,7 +42,8 @@ class SparseTrainer {
     std::vector<int32_t> moved;
   };
 
-  void run_window(const std::vector<int64_t>& order, float first_rate, float last_rate, Penalty* penalty);
+  double run_window(const Window& window, Penalty* penalty);
+  void find_steps(const Window& window, const Batch& batch, int shard);
   void find_steps(int64_t text, float rate, Worker& worker, Verdict& verdict);
   void update(const Batch& batch, int shard);
 

@@ -116,7 +116,7 @@ TEST(both_adversaries_find_the_sources_on_any_number_of_shards) {
     Adversary adversary(examples, targets, cells, clustering.data(), table.data(), kWidth,
                         {0.001f, -2, 0.4f, 0.3f, 0.2f, 0});
     for (int epoch = 0; epoch < 12; ++epoch)
-      CHECK(std::isfinite(trainer.run_epoch(0.3f, 0.3f, ignore, &adversary)));
+      CHECK(std::isfinite(trainer.run_epoch({0.3f, 0.3f, ignore}, &adversary)));
     CHECK(adversary.loss() < std::log(kLineup) - 0.3);
 
     PosterTrainer poster(examples, targets, cells, parameters, {true, 0.01f, 0.05f, 0, 10, 64, 0});

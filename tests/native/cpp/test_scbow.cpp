@@ -143,7 +143,7 @@ TEST(any_number_of_shards_learns_from_memory_or_disk) {
       Trainer trainer(examples, {offsets.data(), labels.data(), nullptr, kClasses},
                       {table.data(), output.data(), kWidth}, plan);
       for (int epoch = 0; epoch < 10; ++epoch)
-        CHECK(std::isfinite(trainer.run_epoch(0.3f, 0.3f, [](int64_t) {})));
+        CHECK(std::isfinite(trainer.run_epoch({0.3f, 0.3f, [](int64_t) {}})));
       CHECK(int64_t(trainer.held_out_logits().size()) == plan.calibration_count * kClasses);
 
       RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.gain.data(),
@@ -152,7 +152,7 @@ TEST(any_number_of_shards_learns_from_memory_or_disk) {
                                 output.data(), kClasses, {}, shards);
       std::vector<int32_t> best(kTexts);
       std::vector<float> scores(kTexts);
-      predictor.top(texts, nullptr, 1, best.data(), scores.data(), shards);
+      predictor.ranker(texts, {}, shards).top(1, best.data(), scores.data());
       CHECK(best == labels);
     }
   }

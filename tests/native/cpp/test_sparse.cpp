@@ -71,7 +71,7 @@ TEST(a_sparse_table_learns_on_any_number_of_shards_from_memory_or_disk) {
       const SparseTable table{pattern.starts.data(), pattern.labels.data(), weights.data(), kClasses,
                               int64_t(weights.size())};
       SparseTrainer trainer(examples, targets, table, nullptr, {softmax, 2, 0.01f, softmax ? 4 : 0.5f, 0});
-      for (int epoch = 0; epoch < 5; ++epoch) CHECK(std::isfinite(trainer.run_epoch(4, 4, [](int64_t) {})));
+      for (int epoch = 0; epoch < 5; ++epoch) CHECK(std::isfinite(trainer.run_epoch({4, 4, [](int64_t) {}})));
       const std::vector<float> slopes(softmax, 1.f);
       CHECK(shortlists(examples, targets, table, nullptr, {7, 899}, 3, slopes).labels[3] == 299);
 
@@ -79,7 +79,7 @@ TEST(a_sparse_table_learns_on_any_number_of_shards_from_memory_or_disk) {
                  examples.table_rows(), RowPooling::tf_idf, shards);
       const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table, {});
       const Calibration calibration{softmax, 1, -3, softmax ? 0.f : 2.f, 0.1f};
-      const auto lists = predictor.likeliest(texts, calibration, 1, kClasses, 0.01f, shards);
+      const auto lists = predictor.ranker(texts, calibration, shards).top_k_above(1, kClasses, 0.01f);
       for (int i = 0; i < kTexts; ++i) CHECK(lists[i][0].label == labels[i]);
     }
   }

@@ -1,14 +1,11 @@
-// One epoch's order of the texts, a window at a time.
-#pragma once
+#include "scbow/epoch.h"
 
 #include <algorithm>
-#include <cstdint>
+#include <cmath>
 #include <numeric>
-#include <vector>
-
-#include "base/random.h"
 
 namespace pyaan {
+namespace {
 
 // A corpus in memory is shuffled outright. One on disk is read in runs of neighbouring texts, from all over
 // the file, and each window of thousands of runs is shuffled again: a file sorted by label still mixes well.
@@ -21,7 +18,7 @@ class Shuffle {
   }
 
   // Empty at the end of the epoch.
-  const std::vector<int64_t>& next_window() {
+  std::vector<int64_t>& next_window() {
     window_.clear();
     for (; next_ < runs_.size() && window_.size() < kWindow; ++next_) {
       const int64_t first = runs_[next_] * run_;
@@ -40,5 +37,26 @@ class Shuffle {
   std::vector<int64_t> runs_, window_;
   size_t next_ = 0;
 };
+
+}  // namespace
+
+double run_windows(const Examples& examples, const float* weights, Random random, const Epoch& epoch,
+                   const std::function<double(const Window&)>& train) {
+  const auto rate_after = [&](int64_t done) {
+    return epoch.first_rate +
+           (epoch.last_rate - epoch.first_rate) * float(double(done) / double(examples.size()));
+  };
+  Shuffle shuffle(examples.size(), examples.rows.on_disk(), random);
+  double loss = 0;
+  for (int64_t done = 0; done < examples.size() && std::isfinite(loss);) {
+    std::vector<int64_t>& texts = shuffle.next_window();
+    const int64_t next = done + int64_t(texts.size());
+    const auto weightless = [&](int64_t text) { return weights[text] == 0; };
+    if (weights) texts.erase(std::remove_if(texts.begin(), texts.end(), weightless), texts.end());
+    loss += train({texts.data(), int64_t(texts.size()), rate_after(done), rate_after(next)});
+    epoch.report(done = next);
+  }
+  return loss / double(examples.size());
+}
 
 }  // namespace pyaan

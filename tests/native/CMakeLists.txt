@@ -1,0 +1,11 @@
+file(GLOB tests CONFIGURE_DEPENDS cpp/test_*.cpp)
+foreach(source ${tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} pyaan_engine)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+if(PYAAN_FUZZ)
+  add_subdirectory(fuzz)
+endif()
