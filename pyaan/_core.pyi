@@ -40,7 +40,7 @@ def hash_word(word: str | bytes, /) -> int: ...
 # The source adversary
 
 GATES: int
-LINEUP: int
+CANDIDATES: int
 
 class Adversary(Penalty):
     def __init__(
@@ -49,15 +49,15 @@ class Adversary(Penalty):
         targets: Targets,
         table: _Floats,
         width: int,
-        cells: Any,
-        pressure: _Floats,
+        groups: Any,
+        penalty_weight: _Floats,
         strength: float,
         gate_start: float,
         gate_rate: float,
-        guess_start: float,
-        guess_rate: float,
+        discriminator_start: float,
+        discriminator_rate: float,
         seed: int,
-        pattern: Any = None,
+        csr_index: Any = None,
     ) -> None: ...
     @property
     def loss(self) -> float: ...
@@ -70,7 +70,7 @@ class PosterTrainer(_Bound):
         table: _Floats,
         output: _Floats,
         width: int,
-        cells: Any,
+        groups: Any,
         softmax: bool,
         alpha: float,
         beta: float,
@@ -83,7 +83,7 @@ class PosterTrainer(_Bound):
         self, adversarial: bool, strength: float, report: Callable[[int], None], /
     ) -> tuple[float, float]: ...
 
-def source_clustering(examples: Examples, cells: Any, classes: int, /) -> _Floats: ...
+def source_clustering(examples: Examples, groups: Any, classes: int, /) -> _Floats: ...
 def hidden_vectors(
     examples: Examples, table: _Floats, texts: NDArray[np.integer[Any]], threads: int, /
 ) -> _Floats: ...
@@ -189,7 +189,7 @@ class Examples(_Bound):
     @property
     def scale(self) -> _Floats: ...
     @property
-    def gain(self) -> _Floats: ...
+    def idf_squared(self) -> _Floats: ...
     def __init__(
         self,
         corpus: Corpus,
@@ -198,7 +198,7 @@ class Examples(_Bound):
         idf_power: float,
         shards: int,
         merge_singles: bool,
-        known_gain: _Floats,
+        known_idf_squared: _Floats,
         earlier_texts: int,
         threads: int,
     ) -> None: ...
@@ -248,7 +248,7 @@ class SparseTrainer(_Bound):
         self,
         examples: Examples,
         targets: Targets,
-        pattern: Any,
+        csr_index: Any,
         table: _Floats,
         bias: _Floats,
         softmax: bool,
@@ -262,8 +262,8 @@ class SparseTrainer(_Bound):
         self, first_rate: float, last_rate: float, report: Callable[[int], None], penalty: Penalty | None, /
     ) -> float: ...
 
-def find_pattern(
-    examples: Examples, targets: Targets, most_ties: int, full_from: int, most_full: int, /
+def find_csr_index(
+    examples: Examples, targets: Targets, labels_per_feature: int, full_from: int, most_full: int, /
 ) -> tuple[NDArray[np.uint32], _Int32s]: ...
 
 BIN_MIDDLES: list[float]
@@ -271,7 +271,7 @@ BIN_MIDDLES: list[float]
 def shortlists(
     examples: Examples,
     targets: Targets,
-    pattern: Any,
+    csr_index: Any,
     table: _Floats,
     bias: _Floats,
     texts: _Int64s,
@@ -297,11 +297,11 @@ class Predictor(_Bound):
         word_bytes: NDArray[np.uint8],
         word_offsets: _Int64s,
         row_of_key: _Int32s,
-        gain: _Floats,
+        idf_squared: _Floats,
         table: _Floats,
         width: int,
         output: _Floats | None,
-        pattern: Any,
+        csr_index: Any,
         prior: Any,
         threads: int,
         /,
@@ -336,7 +336,9 @@ class DocumentCorpus(_Bound):
     def words(self) -> _Int32s: ...
     def word_offsets(self) -> _Int64s: ...
     def match_keywords(self, threads: int, /) -> tuple[NDArray[np.bool_], list[int]]: ...
-    def stances(self, documents: _Int64s, aspects: _Int32s, threads: int, /) -> NDArray[np.uint8]: ...
+    def assertion_statuses(
+        self, documents: _Int64s, aspects: _Int32s, threads: int, /
+    ) -> NDArray[np.uint8]: ...
     def count_ngrams(self, documents: _Int64s, aspects: _Int32s, mark: bool, /) -> _Int32s: ...
     def batch(
         self, documents: _Int64s, aspects: _Int32s, mark: bool, word_dropout: _Floats, seed: int, /

@@ -1,18 +1,25 @@
 """`pyaan.train` and `pyaan.load`: each picks the model that its arguments ask for."""
 
+import dataclasses
 import importlib
+import inspect
 import os
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NoReturn
 
+from pyaan.aan.settings import AANSettings
 from pyaan.base.model import Model
 from pyaan.base.model_file import read_model_file
+from pyaan.base.settings import CommonSettings
 from pyaan.data.dataset import as_files
 from pyaan.data.files import Files
-from pyaan.data.names import TEXT, Name, if_present, named
+from pyaan.data.names import TEXT, Name, Names, if_present, named
 from pyaan.errors import FileError, ModelFileError, SettingsError
 from pyaan.runtime import distributed
-from pyaan.runtime.atomic import Inputs
+from pyaan.runtime.atomic import InputFiles
+from pyaan.scbow.settings import SCBowSettings
 
+_Path = str | os.PathLike[str]
 _FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 _FILE_OPTIONS = ("format", "delimiter", "sheet", "label_prefix", "label_separator")
 # A file only ever selects from this table, so loading it runs no code of its own.
@@ -23,19 +30,81 @@ _KINDS = {
 }
 
 
-def train(data: Any, labels: Any = None, **options: Any) -> Model:
-    """Trains a classifier.
-
-    `data` is a path, a `Files`, a table, or texts with their `labels` beside them. `text=` and
-    `label=` name or number the columns, and `source=` turns on SCBow's source adversary. With `keywords=`
-    or `unlabeled=` the model is the AAN, and otherwise SCBow. docs/reference.md has all settings.
+def train(
+    data: Any,
+    labels: Any = None,
+    *,
+    text: Names | None = None,
+    label: Names | None = None,
+    encoding: str | None = None,
+    validation: Any = None,
+    source: Any = None,
+    sample_weight: Any = None,
+    start_from: Model | _Path | None = None,
+    keywords: Mapping[str, Iterable[str]] | _Path | None = None,
+    target: str | Iterable[str] | None = None,
+    unlabeled: Any = None,
+    preset: Literal["fasttext", "paper"] | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    device: str | None = None,
+    epochs: int | None = None,
+    dim: int | None = None,
+    lr: float | None = None,
+    min_count: int | None = None,
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+    adversary: float | None = None,
+    vectors: _Path | None = None,
+    progress: bool | None = None,
+    word_ngrams: int | None = None,
+    char_ngrams: tuple[int, int] | None = None,
+    buckets: int | None = None,
+    loss: Literal["softmax", "ova"] | None = None,
+    multilabel: bool | None = None,
+    allow_empty: bool | None = None,
+    tokenizer: Literal["unicode", "whitespace"] | None = None,
+    unmentioned: str | float | None = None,
+    hidden: int | None = None,
+    batch_size: int | None = None,
+    reconstruction: float | None = None,
+    transform_penalty: float | None = None,
+    self_training: float | None = None,
+    ngrams: float | None = None,
+    clauses: bool | None = None,
+    negations: Iterable[str] | _Path | None = None,
+    exact: bool | None = None,
+    checkpoint: _Path | None = None,
+    **unknown: NoReturn,
+) -> Model:
+    """Trains a classifier: the AAN if there are `keywords` or `unlabeled` texts, and otherwise SCBow.
 
         model = pyaan.train("train.txt")
         model = pyaan.train(texts, labels)
         model = pyaan.train(frame, text="review", label="stars", source="product")
         model = pyaan.train("reports.csv", label="effusion", target="edema", keywords="keywords.json")
+
+    What is None is chosen from the data. A name that the model lacks raises a `SettingsError`.
+
+    The data:
+        data: a path, a `Files`, a table, records or texts
+        labels: a label or a list of labels for each text; for the AAN also {aspect: labels}
+        text: the name or number of the texts' column, or several to join (default: "text")
+        label: the same for the labels (default: "label"); for the AAN, the labelled aspects
+        encoding: of data files
+        validation: labelled data, (texts, labels) or a share of the data, by which to choose the best epoch
+        source: SCBow: a column or a value for each text, which turns on the source adversary
+        sample_weight: SCBow: a column, or a number for each text
+        start_from: SCBow: a model, or its path, to train further
+        keywords: the AAN: {aspect: [keywords]}, or a file of them
+        target: the AAN: the aspects to classify (default: those with keywords and no labels)
+        unlabeled: the AAN: texts of a new domain, in any form that `data` takes
     """
-    options = {name: value for name, value in options.items() if value is not None}
+    given = dict(locals(), **unknown)
+    options: dict[str, Any] = {
+        name: value
+        for name, value in given.items()
+        if value is not None and name not in ("data", "labels", "unknown")
+    }
     if name := next((name for name in options if name in _FILE_OPTIONS), None):
         raise SettingsError(f"{name} says how to read a file: pass pyaan.Files(path, {name}=...) as the data")
     if isinstance(options.get("start_from"), str | os.PathLike):
@@ -56,7 +125,6 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
         # isort: split
         from threadpoolctl import threadpool_limits
 
-        label = options.get("label")
         if "keywords" not in options and type(label) is int:  # The AAN knows its labels' column by a name.
             options["label"], columns["label"] = str(label), [label]
         # The threads of NumPy's BLAS would change what a seed gives, and crawl on a busy machine.
@@ -72,6 +140,23 @@ def train(data: Any, labels: Any = None, **options: Any) -> Model:
     return model
 
 
+def _settings_help() -> str:
+    """The settings' own help texts, which the command line shows too."""
+    lines, seen = [], set()
+    for title, kind in {
+        "Both models": CommonSettings,
+        "SCBow": SCBowSettings,
+        "The AAN": AANSettings,
+    }.items():
+        fields = [field for field in dataclasses.fields(kind) if field.name not in seen]
+        lines += ["", f"{title}:", *(f"    {field.name}: {field.metadata['help']}" for field in fields)]
+        seen |= {field.name for field in fields}
+    return "\n".join(lines)
+
+
+train.__doc__ = f"{inspect.getdoc(train)}\n{_settings_help()}"
+
+
 def _settle_columns(options: dict[str, Any], roles: list[str]) -> dict[str, list[Name]]:
     """Checks the columns' names, and returns those for the model to remember. An earlier model lends its own."""
     earlier: dict[str, list[Name]] = getattr(options.get("start_from"), "_columns", {})
@@ -84,13 +169,13 @@ def _settle_columns(options: dict[str, Any], roles: list[str]) -> dict[str, list
     return {role: names for role, names in chosen.items() if names != [role]}
 
 
-def _inputs(data: Any, options: dict[str, Any]) -> Inputs:
+def _inputs(data: Any, options: dict[str, Any]) -> InputFiles:
     given = [
         data,
         *(options.get(name) for name in ("validation", "unlabeled", "keywords", "negations", "vectors")),
     ]
     paths = [item.paths if isinstance(item, Files) else [item] for item in given]
-    return Inputs(path for some in paths for path in some if isinstance(path, str | os.PathLike))
+    return InputFiles(path for some in paths for path in some if isinstance(path, str | os.PathLike))
 
 
 def _check_scbow_columns(labels: Any, options: dict[str, Any]) -> None:

@@ -40,7 +40,9 @@ class Pyaan:
         """The bytes of table that training reads for an average one of these texts, in the epochs after its first."""
         rows = [[feature[3] for feature in self.model._predictor.features(text)[0]] for text in texts]
         weights = self.model._weights
-        sizes = 8 * weights.pattern.sizes if weights.pattern else [weights.table.strides[0]] * weights.rows
+        sizes = (
+            8 * weights.csr_index.sizes if weights.csr_index else [weights.table.strides[0]] * weights.rows
+        )
         read = statistics.mean(sum(int(sizes[row]) for row in set(of_text)) for of_text in rows)
         return read * (self.model.settings["epochs"] - 1)
 

@@ -182,14 +182,14 @@ std::vector<int64_t> DocumentCorpus::match_keywords(bool* mentions, int threads)
   return matches[0];
 }
 
-std::vector<uint8_t> DocumentCorpus::stances(const DocumentAspects& selection, int threads) const {
+std::vector<uint8_t> DocumentCorpus::assertion_statuses(const DocumentAspects& selection, int threads) const {
   check(selection, lexicon());
   std::vector<uint8_t> found(selection.count);
   parallel_ranges(selection.count, kBlockDocuments, threads, [&](Range range, int) {
     AspectMentions mentions;
     for (int64_t i = range.begin; i < range.end; ++i) {
       mentions.find(*lexicon_, (*this)[selection.documents[i]], selection.aspects[i]);
-      found[i] = mentions.stance();
+      found[i] = mentions.assertion_status();
     }
   });
   return found;

@@ -73,7 +73,7 @@ class DocumentCorpus {
 
   // Sets mentions[document, aspect] where a keyword occurs, and returns the matches of each keyword.
   std::vector<int64_t> match_keywords(bool* mentions, int threads) const;
-  std::vector<uint8_t> stances(const DocumentAspects& selection, int threads) const;
+  std::vector<uint8_t> assertion_statuses(const DocumentAspects& selection, int threads) const;
 
  private:
   ReadingRules rules_;

@@ -71,7 +71,7 @@ class AanEncoder::Worker {
     });
     for (int64_t h = 0; mass > 0 && h < weights_.hidden; ++h) pooled[h] /= mass;
     out.mention[index] = surest;
-    out.stance[index] = mentions_.stance();
+    out.assertion_status[index] = mentions_.assertion_status();
     if (encoder_.ngrams_) add_ngrams(document, out.ngram_logits + index * weights_.labels);
   }
 

@@ -33,10 +33,10 @@ struct AanWeights {
 
 // Zeroed arrays with a row per document.
 struct EncodedDocuments {
-  float* pooled;        // [n, W]
-  float* ngram_logits;  // [n, L]
-  float* mention;       // [n] how surely any sentence is about the aspect, from 0 to 1
-  uint8_t* stance;      // [n]
+  float* pooled;              // [n, W]
+  float* ngram_logits;        // [n, L]
+  float* mention;             // [n] how surely any sentence is about the aspect, from 0 to 1
+  uint8_t* assertion_status;  // [n]
 };
 
 struct SentenceRelevance {

@@ -8,7 +8,7 @@ void AspectMentions::find(const AanLexicon& lexicon, const Document& document, i
   begin_ = document.begin();
   marked_.assign(document.end() - begin_, 0);
   mentions_.assign(document.sentences, aspect == kWholeText ? kThisAspect : kNoKeyword);
-  stance_ = kUnmentioned;
+  assertion_status_ = kUnmentioned;
   if (aspect == kWholeText) return;
 
   int64_t sentence = 0, with_cues = -1;
@@ -25,7 +25,7 @@ void AspectMentions::find(const AanLexicon& lexicon, const Document& document, i
     }
     const int64_t end = position + int64_t(keyword.words.size());
     const bool negated = Negations::negate(cues_, position, end);
-    stance_ = std::max(stance_, negated ? kNegated : kAffirmed);
+    assertion_status_ = std::max(assertion_status_, negated ? kNegated : kAffirmed);
     std::fill(marked_.begin() + (position - begin_), marked_.begin() + (end - begin_), negated ? -1 : 1);
     // A phrase with a comma in it runs on into the next clause.
     for (int64_t s = sentence; document.bounds[s] < end; ++s) mentions_[s] = kThisAspect;

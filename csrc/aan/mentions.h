@@ -28,7 +28,7 @@ enum Mention : uint8_t { kThisAspect, kOtherAspects, kNoKeyword, kMentionKinds }
 
 // What the keywords say about a whole document, seen from one aspect. One keyword that is not negated
 // affirms.
-enum Stance : uint8_t { kUnmentioned, kNegated, kAffirmed };
+enum AssertionStatus : uint8_t { kUnmentioned, kNegated, kAffirmed };
 
 // It owns its scratch space, so use one per thread.
 class AspectMentions {
@@ -39,13 +39,13 @@ class AspectMentions {
   Mention mention(int64_t sentence) const { return mentions_[sentence]; }
   // 1 for a word of one of the aspect's own keywords, -1 if that keyword is negated, and otherwise 0.
   int marked(int64_t position) const { return marked_[position - begin_]; }
-  Stance stance() const { return stance_; }
+  AssertionStatus assertion_status() const { return assertion_status_; }
 
  private:
   int64_t begin_ = 0;
   std::vector<Mention> mentions_;
   std::vector<int8_t> marked_;
-  Stance stance_ = kUnmentioned;
+  AssertionStatus assertion_status_ = kUnmentioned;
   std::vector<Negations::Cue> cues_;
 };
 

@@ -26,7 +26,7 @@ double thread_seconds() {
   return double(time.tv_sec) + 1e-9 * double(time.tv_nsec);
 }
 
-// Up to the next meeting. Each index goes to the thread that would come free first.
+// Up to the next barrier. Each index goes to the thread that would come free first.
 void rehearse_round(int64_t count, int threads, const std::function<void(int64_t, int)>& body) {
   std::vector<double> busy(threads);
   for (int64_t index = 0; index < count; ++index) {
@@ -37,7 +37,7 @@ void rehearse_round(int64_t count, int threads, const std::function<void(int64_t
   }
   rehearsal->work += std::accumulate(busy.begin(), busy.end(), 0.0);
   rehearsal->critical_path += *std::max_element(busy.begin(), busy.end());
-  ++rehearsal->meetings;
+  ++rehearsal->barriers;
 }
 
 void relax() {

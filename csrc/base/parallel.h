@@ -66,8 +66,8 @@ void run_phases(int64_t phases, int parts, const std::function<void(int64_t phas
 // well the work would spread over more cores than the machine has.
 struct Rehearsal {
   double work = 0;           // Seconds in all parts.
-  double critical_path = 0;  // Seconds of the busiest thread, summed over the meetings.
-  int64_t meetings = 0, thread_starts = 0;
+  double critical_path = 0;  // Seconds of the busiest thread, summed over the barriers.
+  int64_t barriers = 0, thread_starts = 0;
 };
 Rehearsal rehearse(const std::function<void()>& work);
 

@@ -42,7 +42,7 @@ void view(const float* gates, GatedFeatures features, float* out) {
 
 // Two passes keep the square root and the division out of the sigmoid's long chain, and give a feature that
 // is listed twice the same gradient both times.
-void learn(float* gates, float* squares, GatedFeatures features, const float* guess, const float* confusion,
+void learn(float* gates, float* squares, GatedFeatures features, const float* source, const float* confusion,
            float rate, float* vote_gradients, float* scratch) {
   const int32_t* slots = features.slots;
   float *gradients = scratch, *norms = scratch + features.count * kGates;
@@ -52,7 +52,7 @@ void learn(float* gates, float* squares, GatedFeatures features, const float* gu
     Vec<float> passed = {}, norm = {};
     for (int part = 0; part < kParts; ++part) {
       const Vec<float> open = sigmoid(load(gate + part * kWidth));
-      const Vec<float> gradient = features.votes[i] * load(guess + part * kWidth) * open * (1.f - open);
+      const Vec<float> gradient = features.votes[i] * load(source + part * kWidth) * open * (1.f - open);
       passed += open * load(confusion + part * kWidth);
       norm += gradient * gradient;
       store(gradients + i * kGates + part * kWidth, gradient);

@@ -23,10 +23,10 @@ struct GateKernels {
                   const float* direction, float* out);
   // out[0, kGates) = the sum of vote * sigmoid(gates) over the features.
   void (*view)(const float* gates, GatedFeatures features, float* out);
-  // Takes two gradients with respect to the view. The gates descend `guess` by AdaGrad, with one sum of
+  // Takes two gradients with respect to the view. The gates descend `source` by AdaGrad, with one sum of
   // `squares` per feature, and `confusion` is passed back to the votes as `vote_gradients`.
   // `scratch` holds kGates + 1 floats per feature.
-  void (*learn)(float* gates, float* squares, GatedFeatures features, const float* guess,
+  void (*learn)(float* gates, float* squares, GatedFeatures features, const float* source,
                 const float* confusion, float rate, float* vote_gradients, float* scratch);
 };
 

@@ -19,22 +19,22 @@ int64_t find(const KeyGroup* groups, const int32_t* rows, int32_t* keys, int64_t
   return found;
 }
 
-int64_t drop_repeats(int32_t* rows, int64_t count, int32_t* repeats, uint8_t* seen, const float* gain,
-                     float* total_gain) {
+int64_t drop_repeats(int32_t* rows, int64_t count, int32_t* repeats, uint8_t* seen, const float* idf_squared,
+                     float* total_idf_squared) {
   int64_t kept = 0;
   for (int64_t i = 0; i < count; ++i) {
     const uint32_t row = rows[i], byte = seen[row / 8];
-    __builtin_prefetch(gain + row);
+    __builtin_prefetch(idf_squared + row);
     seen[row / 8] = uint8_t(byte | 1 << row % 8);
     rows[kept] = repeats[i - kept] = int32_t(row);
     kept += ~byte >> row % 8 & 1;
   }
   float sum = 0;
   for (int64_t i = 0; i < kept; ++i) {
-    sum += gain[rows[i]];
+    sum += idf_squared[rows[i]];
     seen[uint32_t(rows[i]) / 8] = 0;
   }
-  *total_gain = sum;
+  *total_idf_squared = sum;
   return kept;
 }
 

@@ -115,9 +115,11 @@ void add(T* table, int64_t stride, const int32_t* rows, int64_t count, const T* 
 }
 
 template <class T>
-void add_by_gain(T* table, int64_t stride, const int32_t* rows, int64_t count, const T* gain,
-                 int32_t first_gain, const T* step) {
-  add_weighted(table, stride, rows, count, [=](int64_t i) { return gain[max(rows[i], first_gain)]; }, step);
+void add_by_idf_squared(T* table, int64_t stride, const int32_t* rows, int64_t count, const T* idf_squared,
+                        int32_t first_idf_squared, const T* step) {
+  add_weighted(
+      table, stride, rows, count, [=](int64_t i) { return idf_squared[max(rows[i], first_idf_squared)]; },
+      step);
 }
 
 template <class T>
@@ -133,7 +135,7 @@ void shorten(T* rows, int64_t stride, int64_t count, T longest) {
 }
 
 template <class T>
-constexpr RowKernels<T> kKernels = {sum<T>, add<T>, add_by_gain<T>, shorten<T>};
+constexpr RowKernels<T> kKernels = {sum<T>, add<T>, add_by_idf_squared<T>, shorten<T>};
 
 }  // namespace
 

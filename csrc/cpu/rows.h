@@ -17,10 +17,10 @@ struct RowKernels {
   void (*sum)(const T* table, int64_t stride, const int32_t* rows, int64_t count, const T* weights, T* out);
   // table[rows[i]] += weights[i] * step. Columns where the step is zero may be skipped.
   void (*add)(T* table, int64_t stride, const int32_t* rows, int64_t count, const T* weights, const T* step);
-  // The same with the weights gain[max(rows[i], first_gain)]. Where the rows up to some point all have the
-  // same gain, passing that point spares a cache miss for each.
-  void (*add_by_gain)(T* table, int64_t stride, const int32_t* rows, int64_t count, const T* gain,
-                      int32_t first_gain, const T* step);
+  // The same with the weights idf_squared[max(rows[i], first_idf_squared)]. Where the rows up to some point
+  // all have the same idf_squared, passing that point spares a cache miss for each.
+  void (*add_by_idf_squared)(T* table, int64_t stride, const int32_t* rows, int64_t count,
+                             const T* idf_squared, int32_t first_idf_squared, const T* step);
   // Scales down those of `count` neighbouring rows that are longer. The stride must be padded().
   void (*shorten)(T* rows, int64_t stride, int64_t count, T longest);
 };

@@ -95,17 +95,17 @@ int64_t drain(const SparseTable& table, const int32_t* rows, int64_t count, floa
   return listed;
 }
 
-void add(const SparseTable& given, const int32_t* rows, int64_t count, const float* gain,
+void add(const SparseTable& given, const int32_t* rows, int64_t count, const float* idf_squared,
          const float* of_label, const int32_t* moved, int64_t moved_count) {
   const SparseTable table = given;
   float steps[kMostCompared];
   for (int64_t i = 0; i < min(moved_count, kMostCompared); ++i) steps[i] = of_label[moved[i]];
   Vec<int32_t> lanes;
   for (int lane = 0; lane < kWidth; ++lane) lanes[lane] = lane;
-  for (int64_t i = 0; i < count; ++i) __builtin_prefetch(gain + rows[i]);
+  for (int64_t i = 0; i < count; ++i) __builtin_prefetch(idf_squared + rows[i]);
   for_each_row(table, rows, count, [&](int32_t row, int64_t first, int64_t size) {
     const int32_t* labels = table.labels + first;
-    float *weights = table.weights + first, factor = gain[row];
+    float *weights = table.weights + first, factor = idf_squared[row];
     if (size == table.classes) {
       if (moved_count * kWidth >= size) return add_scaled(weights, of_label, size, factor);
       for (int64_t i = 0; i < moved_count; ++i) weights[moved[i]] += factor * of_label[moved[i]];

@@ -26,8 +26,9 @@ struct SparseKernels {
   // Moves what sum() left in `of_label` into a list, and returns its length. Zeros are left out.
   int64_t (*drain)(const SparseTable& table, const int32_t* rows, int64_t count, float* of_label,
                    int32_t* labels, float* values);
-  // weight += gain[row] * of_label[label], for each entry of the rows. `moved` lists where that is not 0.
-  void (*add)(const SparseTable& table, const int32_t* rows, int64_t count, const float* gain,
+  // weight += idf_squared[row] * of_label[label], for each entry of the rows. `moved` lists where that is not
+  // 0.
+  void (*add)(const SparseTable& table, const int32_t* rows, int64_t count, const float* idf_squared,
               const float* of_label, const int32_t* moved, int64_t moved_count);
 
   float (*highest)(const float* values, int64_t count);

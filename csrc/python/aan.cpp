@@ -51,10 +51,10 @@ py::tuple match_keywords(const DocumentCorpus& corpus, int threads) {
   return py::make_tuple(mentions, matches);
 }
 
-py::array stances(const DocumentCorpus& corpus, const Documents& documents, const Aspects& aspects,
-                  int threads) {
+py::array assertion_statuses(const DocumentCorpus& corpus, const Documents& documents, const Aspects& aspects,
+                             int threads) {
   const DocumentAspects selection = selection_of(documents, aspects);
-  return to_array(without_gil([&] { return corpus.stances(selection, threads); }));
+  return to_array(without_gil([&] { return corpus.assertion_statuses(selection, threads); }));
 }
 
 py::array ngram_counts(const DocumentCorpus& corpus, const Documents& documents, const Aspects& aspects,
@@ -98,7 +98,7 @@ void bind_documents(py::module_& module) {
       .def("words", &words)
       .def("word_offsets", &word_offsets)
       .def("match_keywords", &match_keywords)
-      .def("stances", &stances)
+      .def("assertion_statuses", &assertion_statuses)
       .def("count_ngrams", &ngram_counts)
       .def("batch", &batch);
 }
@@ -146,12 +146,13 @@ struct PyEncoder {
   py::tuple run(int64_t count, Encode encode) const {
     const AanWeights& weights = encoder.weights();
     Buffer<float> pooled(count * weights.width), logits(count * weights.labels), mention(count);
-    std::vector<uint8_t> stance(count);
-    without_gil(
-        [&] { encode(EncodedDocuments{pooled.data(), logits.data(), mention.data(), stance.data()}); });
+    std::vector<uint8_t> assertion_status(count);
+    without_gil([&] {
+      encode(EncodedDocuments{pooled.data(), logits.data(), mention.data(), assertion_status.data()});
+    });
     return py::make_tuple(to_array(std::move(pooled)).reshape({count, weights.width}),
                           to_array(std::move(logits)).reshape({count, weights.labels}),
-                          to_array(std::move(mention)), to_array(std::move(stance)));
+                          to_array(std::move(mention)), to_array(std::move(assertion_status)));
   }
 };
 

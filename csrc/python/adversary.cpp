@@ -8,17 +8,17 @@ namespace {
 
 using namespace py::literals;
 
-// From pyaan.scbow.adversary.cells.Cells.
-Cells cells_of(const py::object& given, const Examples& examples, int64_t classes) {
+// From pyaan.scbow.adversary.groups.Cells.
+SourceGroups groups_of(const py::object& given, const Examples& examples, int64_t classes) {
   const auto copied = [&](const char* name) { return to_vector(given.attr(name).cast<Array<int32_t>>()); };
-  Cells cells{copied("of_text"), copied("label")};
-  cells.validate(examples.size(), classes);
-  return cells;
+  SourceGroups groups{copied("of_text"), copied("label")};
+  groups.validate(examples.size(), classes);
+  return groups;
 }
 
 py::array clustering(const Examples& examples, const py::object& given, int64_t classes) {
-  const Cells cells = cells_of(given, examples, classes);
-  return to_array(without_gil([&] { return source_clustering(examples, cells); }));
+  const SourceGroups groups = groups_of(given, examples, classes);
+  return to_array(without_gil([&] { return source_clustering(examples, groups); }));
 }
 
 py::array hidden_vectors(const Examples& examples, const Array<float>& table, const Array<int64_t>& texts,
@@ -41,33 +41,35 @@ py::array hidden_vectors(const Examples& examples, const Array<float>& table, co
 }
 
 std::unique_ptr<Adversary> make_adversary(const Examples& examples, const PyTargets& targets,
-                                          MutableFloats table, int64_t width, const py::object& cells,
-                                          const Array<float>& pressure, float strength, float gate_start,
-                                          float gate_rate, float guess_start, float guess_rate, uint64_t seed,
-                                          const py::object& pattern) {
-  require(targets.view.classes > 1 && pressure.size() == examples.table_rows(),
-          "Adversary: expected several classes, and a pressure for each row");
-  Cells own = cells_of(cells, examples, targets.view.classes);
-  const AdversaryOptions options{strength, gate_start, gate_rate, guess_start, guess_rate, seed};
+                                          MutableFloats table, int64_t width, const py::object& groups,
+                                          const Array<float>& penalty_weight, float strength,
+                                          float gate_start, float gate_rate, float discriminator_start,
+                                          float discriminator_rate, uint64_t seed,
+                                          const py::object& csr_index) {
+  require(targets.view.classes > 1 && penalty_weight.size() == examples.table_rows(),
+          "Adversary: expected several classes, and a penalty_weight for each row");
+  SourceGroups own = groups_of(groups, examples, targets.view.classes);
+  const AdversaryOptions options{strength,           gate_start, gate_rate, discriminator_start,
+                                 discriminator_rate, seed};
   float* weights = table.mutable_data();
-  if (!pattern.is_none()) {
-    const SparseTable sparse = sparse_table_of(pattern, table, examples.table_rows(), targets.view.classes);
-    return std::make_unique<Adversary>(examples, targets.of(examples), std::move(own), pressure.data(),
+  if (!csr_index.is_none()) {
+    const SparseTable sparse = sparse_table_of(csr_index, table, examples.table_rows(), targets.view.classes);
+    return std::make_unique<Adversary>(examples, targets.of(examples), std::move(own), penalty_weight.data(),
                                        sparse, options);
   }
   check_table(table, examples.table_rows(), width);
-  return std::make_unique<Adversary>(examples, targets.of(examples), std::move(own), pressure.data(), weights,
-                                     width, options);
+  return std::make_unique<Adversary>(examples, targets.of(examples), std::move(own), penalty_weight.data(),
+                                     weights, width, options);
 }
 
 std::unique_ptr<PosterTrainer> make_poster_trainer(const Examples& examples, const PyTargets& targets,
                                                    MutableFloats table, MutableFloats output, int64_t width,
-                                                   const py::object& cells, bool softmax, float alpha,
+                                                   const py::object& groups, bool softmax, float alpha,
                                                    float beta, float gate_start, float view_scale,
                                                    int64_t batch, uint64_t seed) {
   require(targets.view.classes > 1 && batch > 0, "PosterTrainer: expected several classes, and a batch size");
   return std::make_unique<PosterTrainer>(
-      examples, targets.of(examples), cells_of(cells, examples, targets.view.classes),
+      examples, targets.of(examples), groups_of(groups, examples, targets.view.classes),
       parameters_of(examples, table, output, width, targets.view.classes),
       PosterOptions{softmax, alpha, beta, gate_start, view_scale, batch, seed});
 }
@@ -81,19 +83,19 @@ std::pair<double, double> run_poster_epoch(PosterTrainer& trainer, bool adversar
 }  // namespace
 
 void bind_adversary(py::module_& module) {
-  module.attr("LINEUP") = kLineup;
+  module.attr("CANDIDATES") = kCandidates;
   module.attr("GATES") = kGates;
   module.def("source_clustering", &clustering);
   module.def("hidden_vectors", &hidden_vectors);
   py::class_<Adversary, Penalty>(module, "Adversary")
-      .def(py::init(&make_adversary), "examples"_a, "targets"_a, "table"_a.noconvert(), "width"_a, "cells"_a,
-           "pressure"_a, "strength"_a, "gate_start"_a, "gate_rate"_a, "guess_start"_a, "guess_rate"_a,
-           "seed"_a, "pattern"_a = py::none(), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
-           py::keep_alive<1, 4>(), py::keep_alive<1, 14>())
+      .def(py::init(&make_adversary), "examples"_a, "targets"_a, "table"_a.noconvert(), "width"_a, "groups"_a,
+           "penalty_weight"_a, "strength"_a, "gate_start"_a, "gate_rate"_a, "discriminator_start"_a,
+           "discriminator_rate"_a, "seed"_a, "csr_index"_a = py::none(), py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 14>())
       .def_property_readonly("loss", &Adversary::loss);
   py::class_<PosterTrainer>(module, "PosterTrainer")
       .def(py::init(&make_poster_trainer), "examples"_a, "targets"_a, "table"_a.noconvert(),
-           "output"_a.noconvert(), "width"_a, "cells"_a, "softmax"_a, "alpha"_a, "beta"_a, "gate_start"_a,
+           "output"_a.noconvert(), "width"_a, "groups"_a, "softmax"_a, "alpha"_a, "beta"_a, "gate_start"_a,
            "view_scale"_a, "batch"_a, "seed"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
            py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def("run_epoch", &run_poster_epoch);

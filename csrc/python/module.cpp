@@ -44,7 +44,7 @@ void translate(std::exception_ptr thrown) {
 void bind_instruction_sets(py::module_& module) {
   module.def("rehearse", [](const py::function& work) {
     const Rehearsal measured = rehearse([&] { work(); });
-    return py::make_tuple(measured.work, measured.critical_path, measured.meetings, measured.thread_starts);
+    return py::make_tuple(measured.work, measured.critical_path, measured.barriers, measured.thread_starts);
   });
   module.def("active_isa", [] { return isa_name(active_isa()); });
   module.def("available_isas", [] {

@@ -88,22 +88,22 @@ void bind_examples(py::module_& module) {
   };
   py::class_<Examples>(module, "Examples")
       .def(py::init([](const Corpus& corpus, const py::object& features, int32_t min_count, float idf_power,
-                       int shards, bool merge_singles, const Array<float>& known_gain, int64_t earlier_texts,
-                       int threads) {
+                       int shards, bool merge_singles, const Array<float>& known_idf_squared,
+                       int64_t earlier_texts, int threads) {
              const FeatureSpec spec = spec_of(features);
              const ExampleOptions options{
-                 min_count, idf_power, shards, merge_singles, to_vector(known_gain), earlier_texts};
+                 min_count, idf_power, shards, merge_singles, to_vector(known_idf_squared), earlier_texts};
              return without_gil([&] { return std::make_unique<Examples>(corpus, spec, options, threads); });
            }),
            "corpus"_a, "features"_a, "min_count"_a, "idf_power"_a, "shards"_a, "merge_singles"_a,
-           "known_gain"_a, "earlier_texts"_a, "threads"_a)
+           "known_idf_squared"_a, "earlier_texts"_a, "threads"_a)
       .def("__len__", &Examples::size)
       .def_readonly("shards", &Examples::shards)
       .def_readonly("first_merged_row", &Examples::first_merged_row)
       .def_property_readonly("rows", viewed(&Examples::rows))
       .def_property_readonly("offsets", viewed(&Examples::offsets))
       .def_property_readonly("scale", viewed(&Examples::scale))
-      .def_property_readonly("gain", viewed(&Examples::gain))
+      .def_property_readonly("idf_squared", viewed(&Examples::idf_squared))
       .def_property_readonly("barely_kept", viewed(&Examples::barely_kept))
       .def("take_row_of_key",
            [](Examples& examples) { return to_array(std::exchange(examples.row_of_key, {})); });
@@ -189,15 +189,15 @@ Prior prior_of(const py::object& given, int64_t classes) {
 
 PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& words,
                            const Array<int64_t>& word_offsets, const Array<int32_t>& row_of_key,
-                           const Array<float>& gain, const Array<float>& table, int64_t width,
-                           const std::optional<Array<float>>& output, const py::object& pattern,
+                           const Array<float>& idf_squared, const Array<float>& table, int64_t width,
+                           const std::optional<Array<float>>& output, const py::object& csr_index,
                            const py::object& prior, int threads) {
   const FeatureSpec spec = spec_of(features);
-  const int64_t rows = pattern.is_none() ? table.shape(0) : gain.size();
-  if (pattern.is_none()) check_table(table, rows, width);
+  const int64_t rows = csr_index.is_none() ? table.shape(0) : idf_squared.size();
+  if (csr_index.is_none()) check_table(table, rows, width);
   require(!output || (output->ndim() == 2 && output->shape(0) > 0 && output->shape(1) == width),
           "the output matrix does not fit the table");
-  require(!spec.idf || gain.size() == rows, "the gains do not fit the table");
+  require(!spec.idf || idf_squared.size() == rows, "the idf weights do not fit the table");
   Lexicon lexicon;
   add_words(lexicon, words, word_offsets);
   require(row_of_key.size() == int64_t(spec.buckets) + lexicon.words().size(),
@@ -208,15 +208,15 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
                                  ? RowPooling::mean
                                  : RowPooling::mean_of_known;
   const int64_t classes = output ? output->shape(0) : width;
-  RowMap map(row_of_key.data(), row_of_key.size(), gain.data(), rows, pooling, threads);
-  if (!pattern.is_none()) {
+  RowMap map(row_of_key.data(), row_of_key.size(), idf_squared.data(), rows, pooling, threads);
+  if (!csr_index.is_none()) {
     return {Predictor(spec, std::move(lexicon), std::move(map),
-                      sparse_table_of(pattern, table, rows, classes), prior_of(prior, classes)),
-            py::make_tuple(gain, table, pattern)};
+                      sparse_table_of(csr_index, table, rows, classes), prior_of(prior, classes)),
+            py::make_tuple(idf_squared, table, csr_index)};
   }
   return {Predictor(spec, std::move(lexicon), std::move(map), table.data(), width,
                     output ? output->data() : nullptr, classes, prior_of(prior, classes), threads),
-          py::make_tuple(gain, table)};
+          py::make_tuple(idf_squared, table)};
 }
 
 Array<float> scores(const PyPredictor& self, const PyTexts& texts, const CalibrationTuple& given,

@@ -39,8 +39,10 @@ inline Parameters parameters_of(const Examples& examples, MutableFloats table,
   return {table.mutable_data(), output ? output->mutable_data() : nullptr, width};
 }
 
-// `pattern` is a pyaan.scbow.pattern.Pattern. Its arrays are not converted, so keeping it alive is enough.
-SparseTable sparse_table_of(const py::object& pattern, const py::array& table, int64_t rows, int64_t classes);
+// `csr_index` is a pyaan.scbow.csr_index.CsrIndex. Its arrays are not converted, so keeping it alive is
+// enough.
+SparseTable sparse_table_of(const py::object& csr_index, const py::array& table, int64_t rows,
+                            int64_t classes);
 
 // From pyaan.scbow.calibration.Calibration, or None.
 using CalibrationTuple = std::optional<std::tuple<bool, float, float, float, float>>;

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "python/scbow.h"
-#include "scbow/sparse/pattern.h"
+#include "scbow/sparse/csr_index.h"
 #include "scbow/sparse/shortlists.h"
 #include "scbow/sparse/trainer.h"
 
@@ -13,17 +13,17 @@ using namespace py::literals;
 template <class T>
 using Exactly = py::array_t<T, py::array::c_style>;
 
-py::tuple pattern_of(const Examples& examples, const PyTargets& given, int32_t most_ties, int32_t full_from,
-                     int64_t most_full) {
+py::tuple csr_index_of(const Examples& examples, const PyTargets& given, int32_t labels_per_feature,
+                       int32_t full_from, int64_t most_full) {
   const Targets& targets = given.of(examples);
-  require(most_ties > 0 && full_from > 0, "find_pattern: a row needs room for a label");
-  Pattern pattern =
-      without_gil([&] { return find_pattern(examples, targets, {most_ties, full_from, most_full}); });
-  return py::make_tuple(to_array(std::move(pattern.starts)), to_array(std::move(pattern.labels)));
+  require(labels_per_feature > 0 && full_from > 0, "find_csr_index: a row needs room for a label");
+  CsrIndex csr_index = without_gil(
+      [&] { return find_csr_index(examples, targets, {labels_per_feature, full_from, most_full}); });
+  return py::make_tuple(to_array(std::move(csr_index.starts)), to_array(std::move(csr_index.labels)));
 }
 
 std::unique_ptr<SparseTrainer> make_sparse_trainer(const Examples& examples, const PyTargets& targets,
-                                                   const py::object& pattern, MutableFloats table,
+                                                   const py::object& csr_index, MutableFloats table,
                                                    const Array<float>& bias, bool softmax, float margin,
                                                    float skip_below, float highest_rate, uint64_t seed,
                                                    int threads) {
@@ -32,11 +32,11 @@ std::unique_ptr<SparseTrainer> make_sparse_trainer(const Examples& examples, con
       examples.has_idf() && table.writeable() && bias.size() == classes && skip_below > 0,
       "SparseTrainer: expected idf weights, a table to write to, a bias for each label and a least error");
   return std::make_unique<SparseTrainer>(
-      examples, targets.of(examples), sparse_table_of(pattern, table, examples.table_rows(), classes),
+      examples, targets.of(examples), sparse_table_of(csr_index, table, examples.table_rows(), classes),
       bias.data(), SparseOptions{softmax, margin, skip_below, highest_rate, seed, threads});
 }
 
-py::tuple shortlists_of(const Examples& examples, const PyTargets& truth, const py::object& pattern,
+py::tuple shortlists_of(const Examples& examples, const PyTargets& truth, const py::object& csr_index,
                         const py::array& table, const Array<float>& bias, const Array<int64_t>& given,
                         int64_t k, const std::vector<float>& slopes) {
   const Targets& targets = truth.of(examples);
@@ -44,7 +44,7 @@ py::tuple shortlists_of(const Examples& examples, const PyTargets& truth, const 
       examples.has_idf() && all_below(given, examples.size()) && bias.size() == targets.classes && 1 <= k &&
           k <= targets.classes,
       "shortlists: expected texts of examples with idf weights, a bias for each label and a k within them");
-  const SparseTable sparse = sparse_table_of(pattern, table, examples.table_rows(), targets.classes);
+  const SparseTable sparse = sparse_table_of(csr_index, table, examples.table_rows(), targets.classes);
   const std::vector<int64_t> texts = to_vector(given);
   Shortlists lists =
       without_gil([&] { return shortlists(examples, targets, sparse, bias.data(), texts, k, slopes); });
@@ -54,9 +54,9 @@ py::tuple shortlists_of(const Examples& examples, const PyTargets& truth, const 
 
 }  // namespace
 
-SparseTable sparse_table_of(const py::object& pattern, const py::array& table, int64_t rows,
+SparseTable sparse_table_of(const py::object& csr_index, const py::array& table, int64_t rows,
                             int64_t classes) {
-  const py::object given_starts = pattern.attr("starts"), given_labels = pattern.attr("labels");
+  const py::object given_starts = csr_index.attr("starts"), given_labels = csr_index.attr("labels");
   require(py::isinstance<Exactly<uint32_t>>(given_starts) && py::isinstance<Exactly<int32_t>>(given_labels) &&
               py::isinstance<Exactly<float>>(table),
           "the sparse table has the wrong types");
@@ -78,14 +78,14 @@ SparseTable sparse_table_of(const py::object& pattern, const py::array& table, i
 }
 
 void bind_sparse(py::module_& module) {
-  module.def("find_pattern", &pattern_of);
+  module.def("find_csr_index", &csr_index_of);
   std::vector<float> middles{0};
   for (int bin = 1; bin < kBins; ++bin)
     middles.push_back(std::exp2(kLowestOctave + (float(bin) - 0.5f) / kBinsPerOctave));
   module.attr("BIN_MIDDLES") = middles;
   module.def("shortlists", &shortlists_of);
   py::class_<SparseTrainer>(module, "SparseTrainer")
-      .def(py::init(&make_sparse_trainer), "examples"_a, "targets"_a, "pattern"_a, "table"_a.noconvert(),
+      .def(py::init(&make_sparse_trainer), "examples"_a, "targets"_a, "csr_index"_a, "table"_a.noconvert(),
            "bias"_a, "softmax"_a, "margin"_a, "skip_below"_a, "highest_rate"_a, "seed"_a, "threads"_a,
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def("run_epoch", [](SparseTrainer& trainer, float first_rate, float last_rate,

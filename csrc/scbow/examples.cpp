@@ -56,8 +56,8 @@ class Builder {
     size_t size() const { return rows.size(); }
   };
 
-  float known_gain(int64_t key) const {
-    return size_t(key) < options_.known_gain.size() ? options_.known_gain[key] : 0;
+  float known_idf_squared(int64_t key) const {
+    return size_t(key) < options_.known_idf_squared.size() ? options_.known_idf_squared[key] : 0;
   }
 
   // The count from which a key gets a row of its own.
@@ -78,14 +78,14 @@ class Builder {
     parallel_for(int64_t(parts.size()), threads_, [&](int64_t part, int worker) {
       const int32_t begin = int32_t(part * kPart), end = int32_t(std::min(begin + kPart, key_count_));
       const int32_t merged_below = options_.merge_singles ? spec_.buckets : 0;
-      const bool continues = !options_.known_gain.empty();
+      const bool continues = !options_.known_idf_squared.empty();
       int32_t* count = out_.row_of_key.data();
       Counted *const first = scratch[worker].data(), *last = first;
       int32_t key = begin;
       for (const int32_t kind_end : {spec_.first_char_bucket(), spec_.buckets, end}) {
         for (const int32_t least = least_count(key), stop = std::min(kind_end, end); key < stop; ++key) {
           *last = {key, uint32_t(count[key])};
-          last += (count[key] >= least) | (continues && known_gain(key) > 0);
+          last += (count[key] >= least) | (continues && known_idf_squared(key) > 0);
         }
       }
       parts[part].assign(first, last);
@@ -110,16 +110,17 @@ class Builder {
     const uint32_t shards = out_.shards;
     rows_per_shard_ = int32_t(std::max<int64_t>((total + shards - 1) / shards, 1));
     out_.first_merged_row = int64_t(rows_per_shard_) * shards;
-    out_.gain.assign(out_.first_merged_row, 1);
+    out_.idf_squared.assign(out_.first_merged_row, 1);
     out_.barely_kept.resize(spec_.idf ? out_.first_merged_row : 0);
     out_.crowd.resize(out_.barely_kept.size());
 
     const float texts = float(corpus_.size() + options_.earlier_texts);
-    const auto idf_gain = [&](uint32_t count) {
+    const auto idf_idf_squared = [&](uint32_t count) {
       return std::pow(std::log((1 + texts) / (1 + float(count))) + 1, 2 * options_.idf_power);
     };
-    std::array<float, 256> usual_gain;
-    for (uint32_t count = 0; count < usual_gain.size(); ++count) usual_gain[count] = idf_gain(count);
+    std::array<float, 256> usual_idf_squared;
+    for (uint32_t count = 0; count < usual_idf_squared.size(); ++count)
+      usual_idf_squared[count] = idf_idf_squared(count);
     parallel_for(int64_t(parts.size()), threads_, [&](int64_t part, int) {
       for (const Counted& counted : parts[part]) {
         const auto rank = uint32_t(next[part][rarity(counted)]++);
@@ -127,12 +128,13 @@ class Builder {
             int32_t(rank % shards * rows_per_shard_ + rank / shards);
         if (!spec_.idf) continue;
         out_.barely_kept[row] =
-            counted.count == uint32_t(least_count(counted.key)) && known_gain(counted.key) == 0;
+            counted.count == uint32_t(least_count(counted.key)) && known_idf_squared(counted.key) == 0;
         const float weight = spec_.is_char_ngram(counted.key) ? kCharWeight : 1;
-        const float gain =
-            counted.count < usual_gain.size() ? usual_gain[counted.count] : idf_gain(counted.count);
-        out_.gain[row] = known_gain(counted.key) > 0 ? known_gain(counted.key) : weight * weight * gain;
-        out_.crowd[row] = out_.gain[row] * float(std::max(counted.count, 1u) - 1) *
+        const float idf_squared = counted.count < usual_idf_squared.size() ? usual_idf_squared[counted.count]
+                                                                           : idf_idf_squared(counted.count);
+        out_.idf_squared[row] = known_idf_squared(counted.key) > 0 ? known_idf_squared(counted.key)
+                                                                   : weight * weight * idf_squared;
+        out_.crowd[row] = out_.idf_squared[row] * float(std::max(counted.count, 1u) - 1) *
                           (spec_.is_char_ngram(counted.key) ? kCharsTogether : 1);
       }
     });
@@ -217,15 +219,15 @@ class Builder {
     int64_t begin = 0;
     for (const int64_t end : block.single_ends) {
       place = std::find(place, block.rows.end(), kSingle);
-      const int32_t row = *place = int32_t(out_.gain.size());
-      out_.gain.push_back(float(end - begin));
+      const int32_t row = *place = int32_t(out_.idf_squared.size());
+      out_.idf_squared.push_back(float(end - begin));
       for (; begin < end; ++begin) out_.row_of_key[block.singles[begin]] = row;
     }
   }
 
   void find_rows() {
     if (spec_.idf)
-      map_.emplace(out_.row_of_key.data(), key_count_, out_.gain.data(), out_.table_rows(),
+      map_.emplace(out_.row_of_key.data(), key_count_, out_.idf_squared.data(), out_.table_rows(),
                    spec_.counts_repeats ? RowPooling::tf_idf : RowPooling::idf, threads_);
     PerThread<RowMap::Scratch> scratch(threads_);
     std::vector<Block> wave;
@@ -273,7 +275,7 @@ Examples::Examples(const Corpus& corpus, const FeatureSpec& spec, const ExampleO
   spec.validate();
   if (!corpus.size() || !corpus.has_ids()) throw std::invalid_argument("there are no texts to train on");
   if (shards < 1 || options.min_count < 1 ||
-      (options.merge_singles && (spec.idf || !options.known_gain.empty()))) {
+      (options.merge_singles && (spec.idf || !options.known_idf_squared.empty()))) {
     throw std::invalid_argument("Examples: the options do not go together");
   }
   Builder(corpus, spec, options, threads, *this).build();
@@ -287,7 +289,8 @@ double Examples::likeness() const {
     const int64_t text = size() * i / sampled;
     const Range own = of(text);
     for (int64_t at = own.begin; at < own.end; ++at) products += scale[text] * earlier_texts[rows[at]];
-    for (int64_t at = own.begin; at < own.end; ++at) earlier_texts[rows[at]] += scale[text] * gain[rows[at]];
+    for (int64_t at = own.begin; at < own.end; ++at)
+      earlier_texts[rows[at]] += scale[text] * idf_squared[rows[at]];
   }
   return 2 * products / double(std::max<int64_t>(sampled * (sampled - 1), 1));
 }

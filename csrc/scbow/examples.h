@@ -1,8 +1,9 @@
 // The corpus as the trainers read it: each text's table rows, found once and kept.
 //
-// A text's hidden vector is scale * (the sum of its rows), and an SGD step adds gain[row] * scale * step to
-// each of them. With idf weights a row holds weight * vector and its gain is weight^2, so no weight has to
-// be stored per occurrence. For a plain mean the gain is 1. A text may list a row more than once.
+// A text's hidden vector is scale * (the sum of its rows), and an SGD step adds idf_squared[row] * scale *
+// step to each of them. With idf weights a row holds weight * vector and idf_squared is weight^2, so no
+// weight has to be stored per occurrence. For a plain mean it is 1. A text may list a row more
+// than once.
 #pragma once
 
 #include <cstdint>
@@ -24,10 +25,11 @@ struct ExampleOptions {
   // Rows are dealt to this many shards, one for each training thread.
   int shards = 1;
   // For a plain mean under plain SGD. The n-grams that occur only once, in the same text, start equal and
-  // get the same updates, so one row can hold their sum; its gain is their number.
+  // get the same updates, so one row can hold their sum; its idf_squared is their number.
   bool merge_singles = false;
-  // To continue a model: the gain of each key that it has a row for, 0 for others, and its number of texts.
-  std::vector<float> known_gain;
+  // To continue a model: the idf_squared of each key that it has a row for, 0 for others, and its number of
+  // texts.
+  std::vector<float> known_idf_squared;
   int64_t earlier_texts = 0;
 };
 
@@ -41,7 +43,7 @@ struct Examples {
   }
   int64_t size() const { return scale.size(); }
   bool has_idf() const { return !barely_kept.empty(); }
-  int64_t table_rows() const { return int64_t(gain.size()); }
+  int64_t table_rows() const { return int64_t(idf_squared.size()); }
   // The mean product of two different texts' feature vectors, on a sample.
   double likeness() const;
 
@@ -50,10 +52,11 @@ struct Examples {
   Store<int64_t> offsets;  // [texts * shards + 1]
   Store<float> scale;      // Per text.
   Buffer<int32_t> row_of_key;
-  std::vector<float> gain;  // Per table row.
+  std::vector<float> idf_squared;  // Per table row.
   // Per row, with idf weights: whether it would be gone if any one of its texts were.
   std::vector<uint8_t> barely_kept;
-  // Per row, with idf weights: its gain in all the texts but one, with that of the rows that come with it.
+  // Per row, with idf weights: its idf_squared in all the texts but one, with that of the rows that come with
+  // it.
   std::vector<float> crowd;
   int64_t first_merged_row = 0;
 };

@@ -70,8 +70,9 @@ double FastTextTrainer::run_window(const Window& window) {
     }
     for (int64_t i = first - batch; first > 0 && i < std::min(first, size); ++i) {
       const Range own = examples_.of(order[i], shard);
-      kernels.add_by_gain(parameters_.table, stride_, rows + own.begin, own.size(), examples_.gain.data(),
-                          int32_t(examples_.first_merged_row - 1), &steps_[i % batch * stride_]);
+      kernels.add_by_idf_squared(parameters_.table, stride_, rows + own.begin, own.size(),
+                                 examples_.idf_squared.data(), int32_t(examples_.first_merged_row - 1),
+                                 &steps_[i % batch * stride_]);
     }
     for (int64_t i = first; i < end; ++i) {
       const int64_t later = order[std::min(i + 8, size - 1)], soon = order[std::min(i + 4, size - 1)];

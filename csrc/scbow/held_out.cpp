@@ -31,21 +31,23 @@ std::vector<float> held_out_logits(const Examples& examples, const Parameters& p
       rows.assign(examples.rows.data() + own.begin, examples.rows.data() + own.end);
       size_t kept = 0;
       for (const int32_t row : rows) {
-        __builtin_prefetch(&examples.gain[row]), __builtin_prefetch(&examples.crowd[row]);
+        __builtin_prefetch(&examples.idf_squared[row]), __builtin_prefetch(&examples.crowd[row]);
         rows[kept] = row;
         kept += !examples.barely_kept[row];
       }
-      float gain = 0;  // A row that is listed k times counts k^2 times.
-      for (size_t i = 0; i < kept; ++i) gain += examples.gain[rows[i]] * float(2 * listings[rows[i]]++ + 1);
-      float own_gain = 0;
+      float idf_squared = 0;  // A row that is listed k times counts k^2 times.
+      for (size_t i = 0; i < kept; ++i)
+        idf_squared += examples.idf_squared[rows[i]] * float(2 * listings[rows[i]]++ + 1);
+      float own_idf_squared = 0;
       for (size_t i = 0; i < kept; ++i) {
         const float times = std::exchange(listings[rows[i]], 0);
-        own_gain += examples.gain[rows[i]] * times * times / (1 + response / gain * examples.crowd[rows[i]]);
+        own_idf_squared += examples.idf_squared[rows[i]] * times * times /
+                           (1 + response / idf_squared * examples.crowd[rows[i]]);
       }
       row_kernels().f32.sum(parameters.table, row_stride(width), rows.data(), int64_t(kept), nullptr,
                             sum.data());
-      const float scale = kept ? 1 / std::sqrt(gain) : 0;
-      const float own_share = examples.scale[texts[first + t]] * own_gain;
+      const float scale = kept ? 1 / std::sqrt(idf_squared) : 0;
+      const float own_share = examples.scale[texts[first + t]] * own_idf_squared;
       for (int64_t d = 0; d < width; ++d) {
         columns[d * kTile + t] = scale * (sum[d] - own_share * own_updates[(first + t) * width + d]);
       }

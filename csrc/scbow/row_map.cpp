@@ -8,9 +8,9 @@
 
 namespace pyaan {
 
-RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64_t rows, RowPooling pooling,
-               int threads)
-    : groups_((keys + 31) / 32), gain_(gain), rows_(rows), pooling_(pooling) {
+RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* idf_squared, int64_t rows,
+               RowPooling pooling, int threads)
+    : groups_((keys + 31) / 32), idf_squared_(idf_squared), rows_(rows), pooling_(pooling) {
   constexpr int64_t kPart = 1 << 13;  // Groups.
   const int64_t parts = (groups_.size() + kPart - 1) / kPart;
   std::vector<uint32_t> before(parts + 1);
@@ -50,16 +50,16 @@ RowMap::Found RowMap::find(int32_t* keys, int64_t count, Scratch& scratch) const
   }
   if (int64_t(scratch.seen.size()) <= rows_ / 8) scratch.seen.resize(rows_ / 8 + 1);
   if (int64_t(scratch.repeats.size()) < found) scratch.repeats.resize(2 * found);
-  float total_gain;
-  int64_t listed =
-      kernels.drop_repeats(keys, found, scratch.repeats.data(), scratch.seen.data(), gain_, &total_gain);
+  float total_idf_squared;
+  int64_t listed = kernels.drop_repeats(keys, found, scratch.repeats.data(), scratch.seen.data(),
+                                        idf_squared_, &total_idf_squared);
   if (pooling_ == RowPooling::tf_idf)
-    listed += list_again(found - listed, scratch, keys + listed, total_gain);
-  return {listed, total_gain > 0 ? 1 / std::sqrt(total_gain) : 0};
+    listed += list_again(found - listed, scratch, keys + listed, total_idf_squared);
+  return {listed, total_idf_squared > 0 ? 1 / std::sqrt(total_idf_squared) : 0};
 }
 
 // A row that is listed k times weighs k times as much, so no weight has to be stored for each occurrence.
-int64_t RowMap::list_again(int64_t repeats, Scratch& scratch, int32_t* out, float& total_gain) const {
+int64_t RowMap::list_again(int64_t repeats, Scratch& scratch, int32_t* out, float& total_idf_squared) const {
   if (repeats && int64_t(scratch.counts.size()) < rows_) scratch.counts.resize(rows_);
   const int32_t* rows = scratch.repeats.data();
   uint16_t* counts = scratch.counts.data();
@@ -70,11 +70,11 @@ int64_t RowMap::list_again(int64_t repeats, Scratch& scratch, int32_t* out, floa
     const uint32_t occurrence = 1 + (counts[row] += counts[row] < UINT16_MAX - 1);
     const bool again = (occurrence & (occurrence - 1)) == 0;
     // The square of its weight goes from k^2 to (k + 1)^2.
-    added += gain_[row] * float(again * (2 * __builtin_ctz(occurrence) + 1));
+    added += idf_squared_[row] * float(again * (2 * __builtin_ctz(occurrence) + 1));
     listed += again;
   }
   for (int64_t i = 0; i < repeats; ++i) counts[rows[i]] = 0;
-  total_gain += added;
+  total_idf_squared += added;
   return listed;
 }
 

@@ -15,14 +15,15 @@ constexpr int32_t kNoRow = -1;
 enum class RowPooling {
   mean,           // scale = 1 / keys. A key without a row is a zero row that counts.
   mean_of_known,  // scale = 1 / rows, as in fastText's pruned models.
-  idf,            // Each row once, and scale = 1 / sqrt(the sum of their gains): unit length.
+  idf,            // Each row once, and scale = 1 / sqrt(the sum of their idf_squared): unit length.
   tf_idf,         // The same, but a row is listed again at its 2nd, 4th, 8th... occurrence.
 };
 
 class RowMap {
  public:
-  // Throws if a row lies outside the table. It copies `row_of_key`, compactly, but `gain` must outlive it.
-  RowMap(const int32_t* row_of_key, int64_t keys, const float* gain, int64_t rows, RowPooling pooling,
+  // Throws if a row lies outside the table. It copies `row_of_key`, compactly, but `idf_squared` must outlive
+  // it.
+  RowMap(const int32_t* row_of_key, int64_t keys, const float* idf_squared, int64_t rows, RowPooling pooling,
          int threads);
 
   struct Found {
@@ -41,11 +42,11 @@ class RowMap {
   int64_t rows() const { return rows_; }
 
  private:
-  int64_t list_again(int64_t repeats, Scratch& scratch, int32_t* out, float& total_gain) const;
+  int64_t list_again(int64_t repeats, Scratch& scratch, int32_t* out, float& total_idf_squared) const;
 
   Buffer<KeyGroup> groups_;
   Buffer<int32_t> rows_in_key_order_;
-  const float* gain_;
+  const float* idf_squared_;
   int64_t rows_;
   RowPooling pooling_;
 };

@@ -34,8 +34,9 @@ int64_t choose_batch_size(const Examples& examples, const Parameters& parameters
   return stable < double(quickest) ? std::max<int64_t>(int64_t(stable), 1) : quickest;
 }
 
-// Threads meet twice in a batch, so it grows with their number until each has a cacheful of rows. Only unit
-// length texts bear that: under a plain mean, or through an output matrix, the summed steps would overshoot.
+// Threads synchronise twice in a batch, so it grows with their number until each has a cacheful of rows. Only
+// unit length texts bear that: under a plain mean, or through an output matrix, the summed steps would
+// overshoot.
 int64_t choose_tiles(const Examples& examples, const Parameters& parameters) {
   constexpr double kCachedFloats = 128 << 10;
   if (examples.shards == 1 || !examples.has_idf() || parameters.output) return kTiles;
@@ -272,8 +273,8 @@ void Trainer::prefetch_rows(const Tile& tile, int shard) const {
 }
 
 void Trainer::update_table(int shard) {
-  const auto add = row_kernels().f32.add_by_gain;
-  const auto first_gain = int32_t(examples_.has_idf() ? 0 : examples_.first_merged_row - 1);
+  const auto add = row_kernels().f32.add_by_idf_squared;
+  const auto first_idf_squared = int32_t(examples_.has_idf() ? 0 : examples_.first_merged_row - 1);
   // The part that all of a large batch's steps share would pile up in the common rows and overshoot.
   const int64_t width = parameters_.width;
   std::vector<float> shared, centred;
@@ -298,8 +299,8 @@ void Trainer::update_table(int shard) {
         for (int64_t d = 0; d < width; ++d) centred[d] = step[d] - scale * shared[d];
         step = centred.data();
       }
-      add(parameters_.table, stride_, examples_.rows.data() + own.begin, own.size(), examples_.gain.data(),
-          first_gain, step);
+      add(parameters_.table, stride_, examples_.rows.data() + own.begin, own.size(),
+          examples_.idf_squared.data(), first_idf_squared, step);
     }
   }
 }

@@ -5,10 +5,10 @@
 //
 // Each thread owns one shard of the table's rows. For a batch, all threads sum their own rows of every text;
 // the texts are then shared out to go through the output layer; and last each thread updates its own rows
-// and its own part of the output matrix. They meet only twice a batch, so a run repeats bit for
+// and its own part of the output matrix. They synchronise only twice a batch, so a run repeats bit for
 // bit and no cache line of the table ever moves between cores.
 //
-// Where the batch can be large, meetings are rarer, and each thread sums whole texts of its own instead: a
+// Where the batch can be large, barriers are rarer, and each thread sums whole texts of its own instead: a
 // shard of a short text is too little work to be worth fetching.
 #pragma once
 

@@ -6,7 +6,7 @@
 
 namespace pyaan::ops {
 
-// torch's threads, unless the caller has asked for a Crew.
+// torch's threads, unless the caller has asked for a ThreadPool.
 Workers cpu_workers();
 
 struct CpuOp {

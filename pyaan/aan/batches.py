@@ -48,7 +48,7 @@ class Batch(NamedTuple):
     parts: Sequence[Sentences]  # Batch norm sees each side alone. Otherwise they share one convolution.
 
 
-class Plan(NamedTuple):
+class StepPlan(NamedTuple):
     """What decides a step's sequence of kernels, apart from its shapes."""
 
     sides: int
@@ -85,7 +85,7 @@ class Batches:
         doubtful = DOUBTFUL_NEGATIVE * everywhere
         self._counts = np.array([[1, 1, doubtful]] * aspects + [[0, 0, doubtful]], np.float32)
 
-    def plan(self, sides: Sequence[Selection]) -> Plan:
+    def plan(self, sides: Sequence[Selection]) -> StepPlan:
         recipe, labelled = self._recipe, [side.labels[0] != UNKNOWN for side in sides]
         wanted = {
             "reconstruction": recipe.reconstruction,
@@ -96,9 +96,9 @@ class Batches:
             "transformation": recipe.transforms,
         }
         terms = tuple(name for name, present in wanted.items() if present)
-        return Plan(len(sides), terms, graphs.can_replay(self._ranks))
+        return StepPlan(len(sides), terms, graphs.can_replay(self._ranks))
 
-    def assemble(self, plan: Plan, sides: Sequence[Selection], seed: int) -> list[Arrays]:
+    def assemble(self, plan: StepPlan, sides: Sequence[Selection], seed: int) -> list[Arrays]:
         """This rank's share: the fields of `Batch`, then those of each of its parts."""
         recipe = self._recipe
         sides = [Selection._make(map(self._ranks.shard, side)) for side in sides]

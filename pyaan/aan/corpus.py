@@ -27,7 +27,7 @@ from pyaan.runtime.progress import Progress
 
 
 @dataclass(frozen=True)
-class Inputs:
+class GivenData:
     """The arguments of `train` that say where the texts and labels are."""
 
     data: Any
@@ -63,7 +63,9 @@ class TrainingData:
         return max(1.0, len(self.corpus.words()) / len(self.corpus))
 
 
-def read_training_data(inputs: Inputs, task: Task, recipe: AANRecipe, settings: AANSettings) -> TrainingData:
+def read_training_data(
+    inputs: GivenData, task: Task, recipe: AANRecipe, settings: AANSettings
+) -> TrainingData:
     threads = thread_count(settings.threads)
     negates = recipe.negates or settings.negations is not None
     rules = ReadingRules(2, recipe.clauses, read_negations(settings.negations) if negates else {})
@@ -133,7 +135,7 @@ def read_training_data(inputs: Inputs, task: Task, recipe: AANRecipe, settings: 
     )
 
 
-def _validation_columns(inputs: Inputs, task: Task) -> tuple[Any, dict[str, Any]]:
+def _validation_columns(inputs: GivenData, task: Task) -> tuple[Any, dict[str, Any]]:
     """The data, and where it has labels for each labelled or target aspect. Some aspect must have them."""
     is_pair = isinstance(inputs.validation, tuple) and len(inputs.validation) == 2
     data, given = inputs.validation if is_pair else (inputs.validation, None)

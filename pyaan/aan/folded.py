@@ -20,11 +20,11 @@ class Encoded(NamedTuple):
     pooled: Floats
     ngram_logits: Floats
     mention: Floats
-    stance: NDArray[np.uint8]
+    assertion_status: NDArray[np.uint8]
 
 
 class FoldedNetwork:
-    """`tensors` are those of `Network.export`, and any from `NgramTerm.fit` and `fit_stances`."""
+    """`tensors` are those of `Network.export`, and any from `NgramTerm.fit` and `fit_assertion_status`."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class FoldedNetwork:
         self._output_weight = tensors["label_head.output.weight"].T.copy()
         self._output_bias = tensors["label_head.output.bias"] + tensors.get("ngram_bias", np.float32(0))
         self.classes = len(self._output_bias)
-        self._stances = (
+        self._assertion_statuses = (
             (tensors["stance_factor"], tensors["stance_offset"]) if "stance_factor" in tensors else None
         )
 
@@ -74,9 +74,9 @@ class FoldedNetwork:
     def logits(self, encoded: Encoded) -> Floats:
         hidden = np.maximum(_product(encoded.pooled, self._head_weight) + self._head_bias, 0)
         logits: Floats = _product(hidden, self._output_weight) + self._output_bias + encoded.ngram_logits
-        if self._stances is not None:
-            factor, offset = self._stances
-            logits = logits * factor[encoded.stance, None] + offset[encoded.stance]
+        if self._assertion_statuses is not None:
+            factor, offset = self._assertion_statuses
+            logits = logits * factor[encoded.assertion_status, None] + offset[encoded.assertion_status]
         return logits
 
 

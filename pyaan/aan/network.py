@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyaan import ops
-from pyaan.aan.batches import Batch, Plan
+from pyaan.aan.batches import Batch, StepPlan
 from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.recipe import AANRecipe
 
@@ -103,7 +103,7 @@ class Network(nn.Module):
         self.label_head = Head(recipe, classes, generator)
         self.domain_head = Head(recipe, 2, generator)
 
-    def forward(self, batch: Batch, plan: Plan, rho: Tensor, noise: torch.Generator) -> dict[str, Tensor]:
+    def forward(self, batch: Batch, plan: StepPlan, rho: Tensor, noise: torch.Generator) -> dict[str, Tensor]:
         """The plan's terms of equation 8. The loss is their sum, by the recipe's weights."""
         dropout, terms = Dropout(self.recipe.dropout, noise), {}
         sentences, terms["reconstruction"] = self._encode_sentences(batch, plan)  # equations 1 and 2
@@ -133,7 +133,7 @@ class Network(nn.Module):
             terms["adversary"] = (batch.side_means * losses).sum()
         return {name: terms[name] for name in plan.terms}
 
-    def _encode_sentences(self, batch: Batch, plan: Plan) -> tuple[Tensor, Tensor]:
+    def _encode_sentences(self, batch: Batch, plan: StepPlan) -> tuple[Tensor, Tensor]:
         """The sentences, and the sum of the sides' reconstruction losses."""
         recipe, norm, reconstruction = self.recipe, None, None
         vectors = self.initial_vectors if self.tuned_vectors is None else self.tuned_vectors

@@ -68,8 +68,8 @@ def target_texts(data: TrainingData) -> list[Group]:
 def candidates(data: TrainingData, unmentioned_too: bool) -> list[Group]:
     """The texts that self-training may label: for each aspect, those that mention it and lack its label.
 
-    With `unmentioned_too`, so are the others, whose label the stances settle. Aspects that are neither labelled
-    nor a target take part too, since each adds evidence on what all share.
+    With `unmentioned_too`, so are the others, whose label the assertion status settles. Aspects that are neither
+    labelled nor a target take part too, since each adds evidence on what all share.
     """
     task, on_side = data.task, _on_target_side(data)
     if task.new_domain:

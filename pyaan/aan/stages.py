@@ -12,8 +12,10 @@ import torch
 from numpy.typing import NDArray
 
 from pyaan.aan import sampling
+from pyaan.aan.assertion_status import fit_assertion_status
 from pyaan.aan.calibration import calibrate
 from pyaan.aan.corpus import TrainingData
+from pyaan.aan.cross_fitting import cross_fit_pseudo_labels
 from pyaan.aan.folded import Encoded, FoldedNetwork
 from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.network import Network
@@ -21,8 +23,6 @@ from pyaan.aan.ngrams import NgramTerm
 from pyaan.aan.recipe import STEPS_TO_ADAPT, AANRecipe
 from pyaan.aan.sampling import Group, Scorer, Selection
 from pyaan.aan.settings import AANSettings
-from pyaan.aan.spreading import spread_labels
-from pyaan.aan.stances import fit_stances
 from pyaan.aan.step import NetworkTrainer
 from pyaan.aan.task import WHOLE_TEXT
 from pyaan.base.model_file import Tensors
@@ -41,11 +41,13 @@ class Stages:
         self._most_documents = max(1000, int(_TOKENS_AT_ONCE / data.mean_length))
 
         self._labelled = sampling.labelled_groups(data, recipe.class_balance)
-        self._stances = (
-            fit_stances(data, self._labelled, self._threads) if recipe.pooling.mark_keywords else {}
+        self._assertion_statuses = (
+            fit_assertion_status(data, self._labelled, self._threads) if recipe.pooling.mark_keywords else {}
         )
         self._targets = (
-            sampling.candidates(data, bool(self._stances)) if recipe.relabels else sampling.target_texts(data)
+            sampling.candidates(data, bool(self._assertion_statuses))
+            if recipe.relabels
+            else sampling.target_texts(data)
         )
         self._steps_per_epoch = recipe.steps_per_epoch(sum(len(group.documents) for group in self._labelled))
         self.stage_steps = recipe.stage_steps(self._steps_per_epoch)
@@ -136,7 +138,7 @@ class Stages:
 
     def _first_labels(self, rng: np.random.Generator) -> list[Group]:
         """Usually none: the first stage learns from the labelled aspects what the classes mean."""
-        if self._ngrams is None or not self._recipe.self_training or self._stances:
+        if self._ngrams is None or not self._recipe.self_training or self._assertion_statuses:
             return []
         task, most = self._data.task, self._most_documents // 5
         wanted = [
@@ -148,7 +150,7 @@ class Stages:
             arrays = self._fit_ngrams(term, labelled, targets)
             return lambda selection: self._agreed(term.scores(arrays, selection))
 
-        return spread_labels(
+        return cross_fit_pseudo_labels(
             self._data, sampling.at_most(wanted, 2 * most, rng), fit, self._recipe.class_balance
         )
 
@@ -163,7 +165,11 @@ class Stages:
         return logits
 
     def _arrays(self) -> Tensors:
-        return self._trainer.network.export(self._trainer.weights) | self._ngram_arrays | self._stances
+        return (
+            self._trainer.network.export(self._trainer.weights)
+            | self._ngram_arrays
+            | self._assertion_statuses
+        )
 
     def _scorer(self, arrays: Tensors | None = None) -> Scorer:
         """The logits of the model as it stands, by the code that will serve it."""

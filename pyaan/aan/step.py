@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyaan.aan.batches import Batch, Batches, Plan, Sentences
+from pyaan.aan.batches import Batch, Batches, Sentences, StepPlan
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.network import Network
 from pyaan.aan.optimiser import Optimiser, Rates
@@ -81,7 +81,7 @@ class NetworkTrainer:
             }
         self.steps_done = state["steps"]
 
-    def _compute(self, plan: Plan, layout: Layout, inputs: Tensor) -> None:
+    def _compute(self, plan: StepPlan, layout: Layout, inputs: Tensor) -> None:
         """All of the device's work."""
         schedule, whole, *parts = unpack(inputs, layout)
         rates, batch = Rates(**schedule), Batch(**whole, parts=[Sentences(**part) for part in parts])

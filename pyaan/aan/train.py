@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyaan.aan.checkpoint import Checkpoint
-from pyaan.aan.corpus import Inputs, TrainingData, read_training_data
+from pyaan.aan.corpus import GivenData, TrainingData, read_training_data
 from pyaan.aan.model import AAN
 from pyaan.aan.recipe import AANRecipe, choose_recipe
 from pyaan.aan.settings import AANSettings
@@ -82,7 +82,7 @@ def prepare(
     devices.resolve(settings.device)
     if settings.checkpoint:
         check_writable(settings.checkpoint)
-    inputs = Inputs(data, labels, unlabeled, validation, text, encoding)
+    inputs = GivenData(data, labels, unlabeled, validation, text, encoding)
     training_data = read_training_data(inputs, task, recipe, settings)
     step_floats = 2 * recipe.batch_size * training_data.mean_length * (3 * recipe.hidden + recipe.dim)
     require_memory(4 * step_floats, "a training step", "lower batch_size or hidden")

@@ -27,7 +27,7 @@ from pyaan.data.labels import LabelMatcher
 from pyaan.data.memory import as_texts
 from pyaan.data.names import TEXT, Name, Names, if_present, named
 from pyaan.errors import SettingsError
-from pyaan.runtime.atomic import Inputs
+from pyaan.runtime.atomic import InputFiles
 from pyaan.runtime.messages import listed
 from pyaan.runtime.progress import Progress
 
@@ -68,7 +68,7 @@ class Model(ABC):
         self.history_ = [dict(epoch) for epoch in history]
         self._threads: int | None = None
         self._columns: dict[str, list[Name]] = {}  # those that training named for "text" and "label"
-        self._inputs = Inputs()  # the files that it was trained on, in this process
+        self._inputs = InputFiles()  # the files that it was trained on, in this process
         self._replica = False  # under torchrun, the copy that a rank other than 0 holds
 
     @property

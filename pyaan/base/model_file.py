@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.errors import FileError, ModelFileError
-from pyaan.runtime.atomic import Inputs, atomic_write
+from pyaan.runtime.atomic import InputFiles, atomic_write
 
 FORMAT_VERSION = 2
 Tensors = dict[str, NDArray[Any]]
@@ -56,7 +56,7 @@ def write_model_file(
     path: str | os.PathLike[str],
     metadata: Mapping[str, Any],
     tensors: Mapping[str, NDArray[Any]],
-    inputs: Inputs | None = None,
+    inputs: InputFiles | None = None,
 ) -> None:
     header, arrays = _lay_out(metadata, tensors)
     checksum = zlib.crc32(header)

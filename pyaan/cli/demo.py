@@ -60,12 +60,11 @@ def _show_aspects(reports: synthetic.Reports, seed: int) -> Model:
     keywords = " and ".join(map(json.dumps, reports.keywords[_TARGET]))
     print(f"Only {_LABELLED} is labelled. For {_TARGET} there are just the keywords {keywords}.\n")
     rows = [("balanced accuracy", f"on {_TARGET}", "training")]
-    for name, transfer in (
-        ("no transfer (SCBow)", {}),
-        ("AAN", {"target": _TARGET, "keywords": reports.keywords}),
-    ):
+    for name, target, keywords in (("no transfer (SCBow)", None, None), ("AAN", _TARGET, reports.keywords)):
         start = time.perf_counter()
-        model = pyaan.train(reports.train, label=_LABELLED, seed=seed, progress=False, **transfer)
+        model = pyaan.train(
+            reports.train, label=_LABELLED, target=target, keywords=keywords, seed=seed, progress=False
+        )
         seconds = time.perf_counter() - start
         scores = model.evaluate(reports.test, label=_TARGET, progress=False)
         rows.append((name, f"{scores.balanced_accuracy:.1%}", f"{seconds:.2f} s"))

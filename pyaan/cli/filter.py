@@ -24,11 +24,11 @@ from pyaan.data.request import Request
 from pyaan.errors import SettingsError
 from pyaan.fasttext.file_format import is_fasttext_file
 from pyaan.fasttext.importing import load_for_scoring
-from pyaan.filtering import ledger
+from pyaan.filtering import manifest
 from pyaan.filtering.corpus import Outcome, check_paths, filter_corpus, without_own_outputs
+from pyaan.filtering.score_filter import Rule
 from pyaan.filtering.shard import Reading
-from pyaan.filtering.sieve import Rule
-from pyaan.runtime.atomic import Inputs
+from pyaan.runtime.atomic import InputFiles
 from pyaan.runtime.messages import counted, listed
 
 
@@ -60,10 +60,10 @@ def run(args: argparse.Namespace) -> int:
 
     folder = Path(args.output).expanduser()
     files = without_own_outputs(list(dict.fromkeys(expand_paths(args.data))), folder)
-    inputs = Inputs([args.model, *(file.path for file in files)])
+    inputs = InputFiles([args.model, *(file.path for file in files)])
     check_paths(files, folder, inputs)
     settings = {
-        "MODEL": ledger.checksum(path),
+        "MODEL": manifest.checksum(path),
         "--score": str(model.classes_[rule.code]),
         "--text": listed(usual_texts or texts),
         "--label-prefix": given.label_prefix,
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
             for name in ("above", "below", "add", "aspect", "format", "delimiter")
         },
     }
-    with ledger.open_ledger(folder, settings) as book:
+    with manifest.open_manifest(folder, settings) as book:
         outcome = filter_corpus(
             files, folder, book, Reading(request, given.format, given.encoding), rule, inputs
         )

@@ -11,7 +11,7 @@ import pyaan
 from pyaan.base.model import Model
 from pyaan.data.files import FORMATS, Files
 from pyaan.data.names import TEXT, Name
-from pyaan.runtime.atomic import Inputs, check_writable
+from pyaan.runtime.atomic import InputFiles, check_writable
 from pyaan.runtime.messages import printable_json
 
 
@@ -91,7 +91,7 @@ def load_model(args: argparse.Namespace, path: str | None = None) -> Model:
 
 def check_output(output: str, inputs: Iterable[str]) -> None:
     """Refuses, before any work, an output that cannot be written or that would replace an input."""
-    check_writable(output, Inputs(inputs))
+    check_writable(output, InputFiles(inputs))
 
 
 def print_json(value: object) -> None:

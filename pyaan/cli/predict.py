@@ -18,7 +18,7 @@ from pyaan.cli import options, predictions
 from pyaan.data.files import FORMATS, format_by_name
 from pyaan.data.streams import COMPRESSED_SUFFIXES
 from pyaan.errors import SettingsError
-from pyaan.runtime.atomic import Inputs, atomic_write, check_writable
+from pyaan.runtime.atomic import InputFiles, atomic_write, check_writable
 from pyaan.runtime.progress import Progress
 
 _STANDARD_OUTPUT = 1
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     files = options.data_files(args, args.data)
     output = None if args.output == "-" else args.output
-    inputs = Inputs([args.model, *files.paths])
+    inputs = InputFiles([args.model, *files.paths])
     if output is None:
         inputs.refuse(
             _STANDARD_OUTPUT, "standard output"

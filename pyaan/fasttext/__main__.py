@@ -16,7 +16,7 @@ from pyaan.errors import PyaanError
 from pyaan.fasttext.arguments import TRAINING_NAMES, Args
 from pyaan.fasttext.FastText import load_model, train_supervised
 from pyaan.fasttext.lines import read_lines
-from pyaan.runtime.atomic import Inputs, atomic_write, check_writable
+from pyaan.runtime.atomic import InputFiles, atomic_write, check_writable
 
 _FLAGS = {
     "autotuneValidationFile": "autotune-validation",
@@ -44,7 +44,7 @@ _ADDED = 1e-5  # to each probability that fastText prints. A tree's have it alre
 def supervised(output: str, saveOutput: bool = False, **given: Any) -> None:
     """train a classifier, and write OUTPUT.bin and OUTPUT.vec"""
     path = output + (".ftz" if given.get("autotuneModelSize") else ".bin")
-    inputs = Inputs(given[name] for name in _FILE_NAMES if name in given)
+    inputs = InputFiles(given[name] for name in _FILE_NAMES if name in given)
     for name in (path, f"{output}.vec", *[f"{output}.output"] * saveOutput):
         check_writable(name, inputs)
     model = train_supervised(**{name: given[name] for name in TRAINING_NAMES if name in given})
@@ -60,7 +60,7 @@ def supervised(output: str, saveOutput: bool = False, **given: Any) -> None:
 
 def quantize(output: str, **given: Any) -> None:
     """make OUTPUT.ftz from OUTPUT.bin"""
-    check_writable(f"{output}.ftz", Inputs([given["input"]]))
+    check_writable(f"{output}.ftz", InputFiles([given["input"]]))
     model = load_model(f"{output}.bin")
     given.setdefault("epoch", 5)
     model.quantize(**{name: given[name] for name in _QUANTIZING_NAMES if name in given})

@@ -50,20 +50,10 @@ class FastTextModel:
 
     _classifier: Classifier
 
-    def __init__(self, model: Model, label_prefix: str, quantized_file: bytes | None = None) -> None:
-        self._hold(replace(Classifier.from_model(model, label_prefix), quantized_file=quantized_file))
-
     def _hold(self, classifier: Classifier) -> None:
         self._classifier = classifier
         for name in ("words", "_word_vectors"):
             vars(self).pop(name, None)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_classifier" not in state:  # pickled by pyaan 0.1
-            FastTextModel.__init__(
-                self, state.pop("model"), state.pop("_prefix"), state.pop("_quantized_file")
-            )
-        vars(self).update(state)
 
     @property
     def model(self) -> Model:

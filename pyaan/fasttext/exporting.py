@@ -9,14 +9,14 @@ from pyaan.errors import SettingsError
 from pyaan.fasttext.arguments import to_header
 from pyaan.fasttext.classifier import Classifier
 from pyaan.fasttext.file_format import write_dictionary, write_matrix
-from pyaan.runtime.atomic import Inputs, atomic_write
+from pyaan.runtime.atomic import InputFiles, atomic_write
 from pyaan.runtime.messages import listed, warn
 from pyaan.scbow.model import SCBow
 
 
 def write_model(classifier: Classifier, path: str | os.PathLike[str]) -> None:
     trained_on = classifier.args.input
-    inputs = Inputs(trained_on if isinstance(trained_on, list | tuple) else [trained_on])
+    inputs = InputFiles(trained_on if isinstance(trained_on, list | tuple) else [trained_on])
     if classifier.quantized_file is not None:
         with atomic_write(path, inputs) as file:
             file.write(classifier.quantized_file)

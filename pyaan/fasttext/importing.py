@@ -188,8 +188,8 @@ def _weights_of(file: FastTextFile, name: str) -> Weights:
         row_of_key[:buckets] = places[words:]
     elif buckets:
         row_of_key[file.kept_buckets[:, 0]] = words + file.kept_buckets[:, 1]
-    output, no_gain = _checked_copy(file.output, name), np.zeros(0, np.float32)
-    return Weights(features, *packed(file.words), row_of_key, table, header.dim, output, no_gain)
+    output, no_idf_squared = _checked_copy(file.output, name), np.zeros(0, np.float32)
+    return Weights(features, *packed(file.words), row_of_key, table, header.dim, output, no_idf_squared)
 
 
 def packed(words: list[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:

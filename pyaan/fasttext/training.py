@@ -216,7 +216,7 @@ def _fit_by_rarity(corpus: LabelledCorpus, settings: SCBowSettings, monitor: Mon
         monitor or Monitor("training", settings.progress),
     )
     fit(problem, native_backend, monitor)
-    weights = replace(problem.weights, features=features, gain=np.zeros(0, np.float32))
+    weights = replace(problem.weights, features=features, idf_squared=np.zeros(0, np.float32))
     resolved = replace(settings, dim=weights.width).as_dict() | {"threads": threads, "multilabel": False}
     model = SCBow(weights, Calibration(softmax=True), corpus.labels.classes, resolved)
     model.threads = settings.threads or None

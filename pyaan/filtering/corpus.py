@@ -10,10 +10,10 @@ from queue import Empty, SimpleQueue
 
 from pyaan.data.paths import InputFile
 from pyaan.errors import FileError, PyaanError
-from pyaan.filtering.ledger import Entry, Ledger, fingerprint, noted_outputs
+from pyaan.filtering.manifest import Entry, Manifest, fingerprint, noted_outputs
+from pyaan.filtering.score_filter import Rule, ScoreFilter
 from pyaan.filtering.shard import Reading, filter_shard
-from pyaan.filtering.sieve import Rule, Sieve
-from pyaan.runtime.atomic import Inputs, atomic_write, remove_leftovers
+from pyaan.runtime.atomic import InputFiles, atomic_write, remove_leftovers
 from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import counted, warn
 from pyaan.runtime.progress import Progress
@@ -35,7 +35,7 @@ def without_own_outputs(files: list[InputFile], folder: Path) -> list[InputFile]
     return others or files
 
 
-def check_paths(files: list[InputFile], folder: Path, inputs: Inputs) -> None:
+def check_paths(files: list[InputFile], folder: Path, inputs: InputFiles) -> None:
     """Before anything is made."""
     for file in files:
         if not os.path.isfile(file.path) or file.path == "-":
@@ -48,12 +48,12 @@ def check_paths(files: list[InputFile], folder: Path, inputs: Inputs) -> None:
 
 
 def filter_corpus(
-    files: list[InputFile], folder: Path, ledger: Ledger, reading: Reading, rule: Rule, inputs: Inputs
+    files: list[InputFile], folder: Path, manifest: Manifest, reading: Reading, rule: Rule, inputs: InputFiles
 ) -> Outcome:
     """A shard that fails is logged as an error, and the others go on."""
     outcome, waiting = Outcome(), []
     for file in files:
-        if entry := _finished(file, folder, ledger, reading.encoding):
+        if entry := _finished(file, folder, manifest, reading.encoding):
             outcome.earlier.append(entry)
         else:
             waiting.append(file)
@@ -61,21 +61,31 @@ def filter_corpus(
     sizes = {file: os.path.getsize(file.path) for file in waiting}
     threads, stop = thread_count(rule.model.threads), threading.Event()
     rule.model.threads = max(threads // max(len(waiting), 1), 1)
-    running: dict[InputFile, Sieve] = {}
+    running: dict[InputFile, ScoreFilter] = {}
 
     def run(file: InputFile) -> Entry:
-        sieve = running[file] = Sieve(rule, stop)
+        score_filter = running[file] = ScoreFilter(rule, stop)
         target, stamp = folder / file.relative, fingerprint(file.path)
         target.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(target, inputs) as output:
-            filter_shard(file.path, output, reading, sieve)
+            filter_shard(file.path, output, reading, score_filter)
             source = os.path.abspath(file.path)
-            entry = Entry(file.relative, source, stamp, reading.encoding, sieve.read, sieve.kept, sieve.bad)
+            entry = Entry(
+                file.relative,
+                source,
+                stamp,
+                reading.encoding,
+                score_filter.read,
+                score_filter.kept,
+                score_filter.bad,
+            )
             # The entry must not vouch for an output of the input's old content.
             target.unlink(missing_ok=True)
-            ledger.note(entry)
-        if sieve.bad:
-            warn(f"skipped {counted(sieve.bad, 'bad line')} of {file.path}. The first: {sieve.first_bad}")
+            manifest.note(entry)
+        if score_filter.bad:
+            warn(
+                f"skipped {counted(score_filter.bad, 'bad line')} of {file.path}. The first: {score_filter.first_bad}"
+            )
         return entry
 
     ended: SimpleQueue[Future[Entry]] = SimpleQueue()
@@ -87,7 +97,9 @@ def filter_corpus(
             for job in jobs:
                 job.add_done_callback(ended.put)
             while jobs:
-                bar.update(done_bytes + sum(sieve.bytes_read for sieve in list(running.values())))
+                bar.update(
+                    done_bytes + sum(score_filter.bytes_read for score_filter in list(running.values()))
+                )
                 try:
                     file = jobs.pop(job := ended.get(timeout=0.2))
                 except Empty:
@@ -106,9 +118,9 @@ def filter_corpus(
     return outcome
 
 
-def _finished(file: InputFile, folder: Path, ledger: Ledger, encoding: str | None) -> Entry | None:
+def _finished(file: InputFile, folder: Path, manifest: Manifest, encoding: str | None) -> Entry | None:
     """Raises rather than replace a file that is not this input's own earlier output."""
-    entry, target = ledger.done.get(file.relative), folder / file.relative
+    entry, target = manifest.done.get(file.relative), folder / file.relative
     if entry and entry.fingerprint == fingerprint(file.path):
         # One that needed no encoding stays when another shard is retried with one.
         return entry if entry.encoding == encoding or not (entry.encoding or entry.bad) else None

@@ -13,14 +13,14 @@ from pyaan.data.readers.json import parse_json
 from pyaan.data.records import chosen_for
 from pyaan.data.request import Request, to_texts
 from pyaan.errors import DataError
-from pyaan.filtering.sieve import Sieve
+from pyaan.filtering.score_filter import ScoreFilter
 from pyaan.filtering.text_file import TextFile
 from pyaan.runtime.messages import listed
 
 _FOUND, _MISSING, _BLANK, _NO_OBJECT = range(4)  # as in csrc/text/json_lines.h
 
 
-def sift(file: TextFile, request: Request, sieve: Sieve) -> Iterator[bytes]:
+def sift(file: TextFile, request: Request, score_filter: ScoreFilter) -> Iterator[bytes]:
     if re.match(rb"(\xef\xbb\xbf)?\s*\[\s*\{", file.head):
         raise DataError(f"{file.name} holds a JSON array; filtering needs JSON Lines, with an object a line")
     for lines in file.blocks():
@@ -40,7 +40,7 @@ def sift(file: TextFile, request: Request, sieve: Sieve) -> Iterator[bytes]:
                 if state != _BLANK:
                     texts_of_odd[line] = _texts_in(records[line], state, request, lines.first + line)
             except DataError as error:
-                sieve.reject(error)
+                score_filter.reject(error)
         good, texts = (
             np.delete(np.arange(len(records)), [i for i in odd if i not in texts_of_odd]),
             found[0][0],
@@ -51,10 +51,10 @@ def sift(file: TextFile, request: Request, sieve: Sieve) -> Iterator[bytes]:
                 for column, cell in zip(columns, cells, strict=True):
                     column[line] = cell
             texts = request.chunk_of_fields(columns).texts
-        kept, scores = sieve.keep(texts.take(good))
+        kept, scores = score_filter.keep(texts.take(good))
         chosen = lines.chosen(good[kept])
-        if sieve.rule.add:
-            chosen = _with_scores(chosen, records.take(good[kept]), sieve.rule.add, scores.tolist())
+        if score_filter.rule.add:
+            chosen = _with_scores(chosen, records.take(good[kept]), score_filter.rule.add, scores.tolist())
         yield b"".join(chosen)
 
 

@@ -8,16 +8,16 @@ import pyarrow.parquet as pq
 from pyaan.data.readers.arrow import read_arrays, reporting_damage
 from pyaan.data.request import Request
 from pyaan.errors import DataError
-from pyaan.filtering.sieve import Sieve
+from pyaan.filtering.score_filter import ScoreFilter
 
 _BATCH_BYTES, _ROW_GROUP_BYTES = 4 << 20, 64 << 20
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}  # where the writer's name is another
 
 
-def sift(file: Any, output: Any, request: Request, sieve: Sieve) -> None:
+def sift(file: Any, output: Any, request: Request, score_filter: ScoreFilter) -> None:
     with reporting_damage(request.where, "Parquet"):
         source = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-    schema, add = source.schema_arrow, sieve.rule.add
+    schema, add = source.schema_arrow, score_filter.rule.add
     request = request.fitted(schema.names)
     if add in (schema.names[i] for i, _ in request.places):
         raise DataError(f"--add {add} would replace the texts of {request.where}")
@@ -26,7 +26,7 @@ def sift(file: Any, output: Any, request: Request, sieve: Sieve) -> None:
         schema = schema.append(field) if place < 0 else schema.set(place, field)
     with pq.ParquetWriter(output, schema, compression=_compression(source.metadata, add)) as writer:
         group: list[Any] = []
-        for batch in _kept_batches(source, schema, request, sieve):
+        for batch in _kept_batches(source, schema, request, score_filter):
             group.append(batch)
             if sum(batch.nbytes for batch in group) > _ROW_GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group))
@@ -36,7 +36,7 @@ def sift(file: Any, output: Any, request: Request, sieve: Sieve) -> None:
     request.check_fields()
 
 
-def _kept_batches(source: Any, schema: Any, request: Request, sieve: Sieve) -> Any:
+def _kept_batches(source: Any, schema: Any, request: Request, score_filter: ScoreFilter) -> Any:
     about = source.metadata
     size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
     # The size is of the encoded values, and repeated ones take little room there.
@@ -45,11 +45,11 @@ def _kept_batches(source: Any, schema: Any, request: Request, sieve: Sieve) -> A
         for batch in source.iter_batches(rows, use_threads=False):
             start = 0
             for chunk in read_arrays([batch.column(place.column) for place in request.places], request):
-                kept, scores = sieve.keep(chunk.texts)
+                kept, scores = score_filter.keep(chunk.texts)
                 columns = batch.take(kept + start).columns
                 start += len(chunk.texts)
-                if sieve.rule.add:
-                    place = schema.get_field_index(sieve.rule.add)
+                if score_filter.rule.add:
+                    place = schema.get_field_index(score_filter.rule.add)
                     columns[place : place + 1] = [pa.array(scores)]
                 if len(kept):
                     yield pa.RecordBatch.from_arrays(columns, schema=schema)

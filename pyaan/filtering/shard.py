@@ -13,7 +13,7 @@ from pyaan.data.request import Request
 from pyaan.data.streams import ArchiveError, ByteStream, compression_of, open_stream, unpacking
 from pyaan.errors import DataError
 from pyaan.filtering import json_lines, plain_lines, tables
-from pyaan.filtering.sieve import Sieve
+from pyaan.filtering.score_filter import ScoreFilter
 from pyaan.filtering.text_file import TextFile
 
 _SIFTERS = {"json": json_lines.sift, "csv": tables.sift, "fasttext": plain_lines.sift}  # by their readers
@@ -30,25 +30,29 @@ class Reading(NamedTuple):
 
 
 class _CountingFile(io.FileIO):
-    sieve: Sieve
+    score_filter: ScoreFilter
 
     def readinto(self, buffer: Any) -> int:
         size = super().readinto(buffer) or 0
-        self.sieve.bytes_read += size
+        self.score_filter.bytes_read += size
         return size
 
 
-def filter_shard(path: str, output: BinaryIO, reading: Reading, sieve: Sieve) -> None:
+def filter_shard(path: str, output: BinaryIO, reading: Reading, score_filter: ScoreFilter) -> None:
     try:
-        with _opened(path, sieve) as stored, unpacking(stored) as stream, _packing(output, stored) as packed:
-            _sift(stream, packed, reading, sieve)
+        with (
+            _opened(path, score_filter) as stored,
+            unpacking(stored) as stream,
+            _packing(output, stored) as packed,
+        ):
+            _sift(stream, packed, reading, score_filter)
     except ArchiveError as error:
         raise DataError(f"{error} (near line {_readable_lines(path) + 1:,})") from error
-    if sieve.bad and not sieve.read:
-        raise DataError(f"{sieve.first_bad}. No line of the file is good")
+    if score_filter.bad and not score_filter.read:
+        raise DataError(f"{score_filter.first_bad}. No line of the file is good")
 
 
-def _sift(stream: ByteStream, output: Any, reading: Reading, sieve: Sieve) -> None:
+def _sift(stream: ByteStream, output: Any, reading: Reading, score_filter: ScoreFilter) -> None:
     if not stream.head:
         return
     request = replace(reading.request, where=stream.name, instead={})
@@ -56,7 +60,7 @@ def _sift(stream: ByteStream, output: Any, reading: Reading, sieve: Sieve) -> No
     if format == "parquet":
         from pyaan.filtering import parquet
 
-        parquet.sift(stream.seekable_file(), output, request, sieve)
+        parquet.sift(stream.seekable_file(), output, request, score_filter)
         return
     if format and FORMATS[format].magic:
         raise DataError(f"cannot filter {stream.name}: it is not JSON Lines, Parquet, CSV or plain lines")
@@ -68,14 +72,14 @@ def _sift(stream: ByteStream, output: Any, reading: Reading, sieve: Sieve) -> No
     if FORMATS[format].reader == "csv" and rows_end_in_cr(bytearray(head)):
         file.end_lines_in_cr()
     output.write(file.mark)
-    for kept in _SIFTERS[FORMATS[format].reader](file, request, sieve):
+    for kept in _SIFTERS[FORMATS[format].reader](file, request, score_filter):
         output.write(file.as_stored(kept))
 
 
 @contextlib.contextmanager
-def _opened(path: str, sieve: Sieve) -> Iterator[ByteStream]:
+def _opened(path: str, score_filter: ScoreFilter) -> Iterator[ByteStream]:
     with _CountingFile(path) as file:
-        file.sieve = sieve
+        file.score_filter = score_filter
         yield ByteStream(io.BufferedReader(file), path)
 
 

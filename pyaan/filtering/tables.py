@@ -11,15 +11,15 @@ from pyaan.data.readers.csv import Table
 from pyaan.data.readers.layout import Header, lay_out
 from pyaan.data.request import Request
 from pyaan.errors import DataError
-from pyaan.filtering.sieve import Sieve
+from pyaan.filtering.score_filter import ScoreFilter
 from pyaan.filtering.text_file import TextFile
 
 
 class _Rows(Table):
-    """Remembers the lines behind its rows, and hands bad ones to the sieve."""
+    """Remembers the lines behind its rows, and hands bad ones to the filter."""
 
-    def __init__(self, file: TextFile, request: Request, sieve: Sieve) -> None:
-        self._file, self._sieve = file, sieve
+    def __init__(self, file: TextFile, request: Request, score_filter: ScoreFilter) -> None:
+        self._file, self._score_filter = file, score_filter
         self._held: list[bytes] = []
         self._first_held = 1
         self._undecodable: set[int] = set()
@@ -34,7 +34,7 @@ class _Rows(Table):
 
     def is_decodable(self, lines: range) -> bool:
         if bad := self._undecodable and self._undecodable.intersection(lines):
-            self._sieve.reject(self._file.undecodable(min(bad)))
+            self._score_filter.reject(self._file.undecodable(min(bad)))
         return not bad
 
     def forget_before(self, line: int) -> None:
@@ -54,7 +54,7 @@ class _Rows(Table):
         try:
             return super()._parse_leniently(line)
         except DataError as error:
-            self._sieve.reject(error)
+            self._score_filter.reject(error)
             return []
 
     def _fit(self, row: list[str], line: int) -> list[str] | None:
@@ -65,12 +65,12 @@ class _Rows(Table):
                 self.trimmed.add(line)
             return super()._fit(row, line)
         except DataError as error:
-            self._sieve.reject(error)
+            self._score_filter.reject(error)
             return None
 
 
-def sift(file: TextFile, request: Request, sieve: Sieve) -> Iterator[bytes]:
-    table, add = _Rows(file, request, sieve), sieve.rule.add
+def sift(file: TextFile, request: Request, score_filter: ScoreFilter) -> Iterator[bytes]:
+    table, add = _Rows(file, request, score_filter), score_filter.rule.add
     header, request, top = table.header, table.request, table.stored(range(1, table.header.end + 1))
     place = header.cells.index(add) if add in header.cells else len(header.cells)
     if place in (i for i, _ in request.places):
@@ -81,7 +81,9 @@ def sift(file: TextFile, request: Request, sieve: Sieve) -> Iterator[bytes]:
     spans: list[range] = []
     for batch in table.batches(1, spans):
         rows = [(row, lines) for row, lines in zip(batch, spans, strict=True) if table.is_decodable(lines)]
-        kept, scores = sieve.keep(request.chunk([row[i] for row, _ in rows] for i, _ in request.places).texts)
+        kept, scores = score_filter.keep(
+            request.chunk([row[i] for row, _ in rows] for i, _ in request.places).texts
+        )
         written = []
         for (row, lines), score in zip(map(rows.__getitem__, kept.tolist()), scores.tolist(), strict=True):
             stored = table.stored(lines)

@@ -24,13 +24,13 @@ _MaybeTensor = TypeVar("_MaybeTensor", Tensor, Tensor | None)
 def threads_to_ops() -> Iterator[None]:
     """Takes torch's threads from it, and gives pyaan's ops as many, which a busy machine does not hold up."""
     threads = torch.get_num_threads()
-    native._use_crew(threads)
+    native._use_thread_pool(threads)
     torch.set_num_threads(1)
     try:
         yield
     finally:
         torch.set_num_threads(threads)
-        native._use_crew(0)
+        native._use_thread_pool(0)
 
 
 def as_int64(ids: Tensor) -> Tensor:

@@ -84,6 +84,8 @@ def _fold(norm: BatchNorm, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor
 
 def _update_running_statistics(norm: BatchNorm, mean: Tensor, variance: Tensor, count: int | Tensor) -> None:
     """Fewer than two tokens leave them as they are."""
+    share: float | Tensor
+    correction: float | Tensor
     if isinstance(count, Tensor):  # A branch would wait for the device.
         others = (count - 1).clamp(min=0).to(mean.dtype)
         share, correction = others.sign() * norm.momentum, (others + 1) / others.clamp(min=1)

@@ -13,7 +13,7 @@ from pyaan.errors import MissingColumnError, SettingsError
 from pyaan.report.chart import learning_curves
 from pyaan.report.sample import read_sample
 from pyaan.report.study import Study
-from pyaan.runtime.atomic import Inputs, atomic_write, check_writable
+from pyaan.runtime.atomic import InputFiles, atomic_write, check_writable
 from pyaan.runtime.messages import printable
 
 __all__ = ["write_report"]
@@ -45,7 +45,7 @@ def write_report(
     if source is not None:
         columns["source"] = source
     dataset = model._open(data, text=text, columns=columns, encoding=encoding)
-    inputs = Inputs(dataset.paths)
+    inputs = InputFiles(dataset.paths)
     check_writable(path, inputs)
     try:
         sample = read_sample(dataset, model._allows_empty)

@@ -14,7 +14,7 @@ from pyaan.errors import FileError, PyaanError
 PathName = str | os.PathLike[str]
 
 
-class Inputs:
+class InputFiles:
     """Files that no output may replace, under whatever name. "-" is standard input."""
 
     def __init__(self, paths: Iterable[PathName] = ()) -> None:
@@ -30,7 +30,7 @@ class Inputs:
 
 
 @contextlib.contextmanager
-def atomic_write(path: PathName, inputs: Inputs | None = None) -> Iterator[BinaryIO]:
+def atomic_write(path: PathName, inputs: InputFiles | None = None) -> Iterator[BinaryIO]:
     """Opens a temporary file that replaces `path` once the block has ended and it is on disk."""
     with _reporting(path):
         if inputs:
@@ -55,7 +55,7 @@ def atomic_write(path: PathName, inputs: Inputs | None = None) -> Iterator[Binar
             raise
 
 
-def write_together(contents: Mapping[Path, bytes], inputs: Inputs | None = None) -> None:
+def write_together(contents: Mapping[Path, bytes], inputs: InputFiles | None = None) -> None:
     """Replaces none of the files until all are on disk."""
     with contextlib.ExitStack() as stack:
         for path, content in contents.items():
@@ -66,7 +66,7 @@ def write_together(contents: Mapping[Path, bytes], inputs: Inputs | None = None)
                 os.fsync(file.fileno())
 
 
-def check_writable(path: PathName, inputs: Inputs | None = None) -> None:
+def check_writable(path: PathName, inputs: InputFiles | None = None) -> None:
     """Raises now what `atomic_write` would raise after the work is done. Changes nothing."""
     with _reporting(path):
         if inputs:

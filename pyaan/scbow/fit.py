@@ -9,7 +9,7 @@ import numpy as np
 
 from pyaan.errors import SettingsError
 from pyaan.runtime.machine import require_memory
-from pyaan.scbow.adversary.cells import CHANCE
+from pyaan.scbow.adversary.source_groups import CHANCE
 from pyaan.scbow.calibration import HeldOut
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
@@ -44,7 +44,7 @@ def fit(
 ) -> HeldOut | None:
     """Trains the problem's weights in place, and in the end averages the table with `partner`'s."""
     recipe, table, trainer = problem.recipe, problem.weights.table, backend(problem)
-    opposed = bool(recipe.adversary and problem.cells)
+    opposed = bool(recipe.adversary and problem.groups)
     kept = None
     with monitor.running(problem):
         for index in range(recipe.epochs):
@@ -55,7 +55,7 @@ def fit(
                 last_rate=0.0 if last else recipe.lr * (1 - (index + 1) / recipe.epochs),
                 adversarial=opposed and index >= recipe.pretraining,
             )
-            loss, guess_loss = trainer.run_epoch(epoch, monitor.advance)
+            loss, source_loss = trainer.run_epoch(epoch, monitor.advance)
             if not math.isfinite(loss):
                 remedy = f"adversary, which was {recipe.adversary:g}, or " if epoch.adversarial else ""
                 raise DivergedError(
@@ -70,7 +70,9 @@ def fit(
             if last and partner:
                 table += partner.table
                 table /= 2
-            measures = {"adversary_loss": guess_loss, "adversary_chance": CHANCE} if epoch.adversarial else {}
+            measures = (
+                {"adversary_loss": source_loss, "adversary_chance": CHANCE} if epoch.adversarial else {}
+            )
             if monitor.end_epoch({"loss": loss, **measures}, may_keep):
                 kept = held_out
             if last:

@@ -18,7 +18,7 @@ from pyaan.base.model_file import Tensors, file_size
 from pyaan.data.dataset import as_files
 from pyaan.data.labels import LabelMatcher
 from pyaan.errors import DataError, SettingsError
-from pyaan.runtime.atomic import Inputs
+from pyaan.runtime.atomic import InputFiles
 from pyaan.runtime.machine import thread_count
 from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.shrinking import Saved, parse_size, shrink
@@ -105,7 +105,7 @@ class SCBow(Model):
         The model in memory does not change.
         """
         if files := as_files(data, strings_too=True):
-            Inputs(files.paths).refuse(path)
+            InputFiles(files.paths).refuse(path)
         data = list(data) if isinstance(data, Iterator) else data  # It is read twice.
         saved = self
         if quantize or max_size is not None:

@@ -11,10 +11,10 @@ from pyaan.data import Labels
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
 from pyaan.runtime.machine import require_memory
-from pyaan.scbow.adversary.cells import Cells, leaks_strongly
+from pyaan.scbow.adversary.source_groups import SourceGroups, leaks_strongly
 from pyaan.scbow.corpus import LabelledCorpus
+from pyaan.scbow.csr_index import CsrIndex
 from pyaan.scbow.model import SCBow
-from pyaan.scbow.pattern import Pattern
 from pyaan.scbow.prior import count_labels, prior_for_training
 from pyaan.scbow.recipe import NO_CHARS, Recipe, Shape, fit_to_corpus, fit_to_table, full_rows, shard_count
 from pyaan.scbow.weights import NO_ROW, Prior, Weights
@@ -40,7 +40,7 @@ class Problem:
     labels: Labels
     text_weights: NDArray[np.float32] | None
     weights: Weights  # initialised; a trainer changes `table` and `output` in place
-    cells: Cells | None = None  # what the adversary tells apart
+    groups: SourceGroups | None = None  # what the adversary tells apart
     words: Words | None = None  # for training in torch, where the features are words and bigrams
 
     def targets(self) -> _core.Targets:
@@ -70,6 +70,7 @@ def build_problem(
     threads: int,
     earlier: SCBow | None = None,
     *,
+    sharded: bool = True,
     in_torch: bool = False,
     plain_sgd: bool = False,
 ) -> Problem:
@@ -89,9 +90,9 @@ def build_problem(
             recipe.features,
             min_count=recipe.min_count,
             idf_power=recipe.idf_power,
-            shards=1 if in_torch else shard_count(recipe, shape, threads),
+            shards=shard_count(recipe, shape, threads) if sharded and not in_torch else 1,
             merge_singles=plain_sgd and recipe.pooling == "mean" and not earlier,
-            known_gain=earlier._weights.gain_of_key() if earlier else np.zeros(0, np.float32),
+            known_idf_squared=earlier._weights.idf_squared_of_key() if earlier else np.zeros(0, np.float32),
             earlier_texts=earlier._texts_seen if earlier else 0,
             threads=threads,
         )
@@ -107,18 +108,18 @@ def build_problem(
     if not keeps_words:
         corpus.texts.discard_ids()
 
-    recipe = fit_to_table(recipe, shape, len(examples.gain), len(examples.rows))
+    recipe = fit_to_table(recipe, shape, len(examples.idf_squared), len(examples.rows))
     row_of_key = examples.take_row_of_key()
     earlier_entries = _entries_of(earlier, labels, row_of_key) if earlier and recipe.sparse else None
-    table, output = _first_matrices(recipe, row_of_key, len(examples.gain), shape.classes, threads)
+    table, output = _first_matrices(recipe, row_of_key, len(examples.idf_squared), shape.classes, threads)
     if earlier and not recipe.sparse:
         _carry_over(earlier, labels, row_of_key, table, output)
     as_words = _as_words(corpus.texts, row_of_key[recipe.buckets :], len(table)) if keeps_words else None
     used_words, row_of_key = _without_rowless_words(row_of_key, recipe.features.buckets)
     words, width = corpus.texts.words(used_words), recipe.dim or shape.classes
     prior = _prior(corpus, recipe, earlier)
-    gain = examples.gain.copy()
-    weights = Weights(recipe.features, *words, row_of_key, table, width, output, gain, prior=prior)
+    idf_squared = examples.idf_squared.copy()
+    weights = Weights(recipe.features, *words, row_of_key, table, width, output, idf_squared, prior=prior)
     problem = Problem(recipe, threads, examples, labels, corpus.text_weights, weights, words=as_words)
     return _with_sparse_table(problem, earlier_entries) if recipe.sparse else problem
 
@@ -132,14 +133,14 @@ def _as_words(texts: _core.Corpus, row_of_word: NDArray[np.int32], table_rows: i
 
 def _shape(corpus: LabelledCorpus) -> Shape:
     texts, labels = corpus.texts, corpus.labels
-    surprise = float(np.log(len(texts) / np.maximum(labels.counts, 1)).mean())
+    mean_neg_log_prior = float(np.log(len(texts) / np.maximum(labels.counts, 1)).mean())
     return Shape(
         len(texts),
         texts.tokens,
         len(labels.classes),
         len(labels.codes),
         labels.multilabel,
-        surprise,
+        mean_neg_log_prior,
         *texts.profile(),
     )
 
@@ -198,31 +199,33 @@ def _carry_over(
 
 def _entries_of(earlier: SCBow, labels: Labels, row_of_key: NDArray[np.int32]) -> _Entries:
     old, new_class_of = earlier._weights, match_labels(earlier.classes_.tolist(), labels.classes)
-    assert old.pattern
+    assert old.csr_index
     keys = np.flatnonzero(old.row_of_key != NO_ROW)
-    owners, entries = old.pattern.entries_of(old.row_of_key[keys])
-    old_labels, emphasis = old.pattern.labels[entries], old.prior.emphasis if old.prior else None
+    owners, entries = old.csr_index.entries_of(old.row_of_key[keys])
+    old_labels, emphasis = old.csr_index.labels[entries], old.prior.emphasis if old.prior else None
     learned = old.table[entries] if emphasis is None else old.table[entries] / emphasis[old_labels]
     return row_of_key[keys][owners], new_class_of[old_labels], learned
 
 
 def _with_sparse_table(problem: Problem, earlier: _Entries | None) -> Problem:
     examples, classes = problem.examples, len(problem.labels.classes)
-    rows, labels_per_text = len(examples.gain), len(problem.labels.codes) / len(examples)
+    rows, labels_per_text = len(examples.idf_squared), len(problem.labels.codes) / len(examples)
     # Most features are rare, and fill only a few of their places.
-    entries = min(rows * problem.recipe.ties // 4, int(len(examples.rows) * labels_per_text))
+    entries = min(rows * problem.recipe.labels_per_feature // 4, int(len(examples.rows) * labels_per_text))
     require_memory(
         16 * entries + 36 * rows, f"a table of {rows:,} features", "lower buckets or raise min_count"
     )
-    # A calibration text gets only the places that no other wants, or the pattern would give its labels away.
+    # A calibration text gets only the places that no other wants, or the index would give its labels away.
     targets = problem.weighted(np.where(problem.calibration_texts(), 1e-6, 1)).targets()
-    pattern = Pattern(*_core.find_pattern(examples, targets, problem.recipe.ties, *full_rows(classes)))
-    table = np.zeros(len(pattern.labels), np.float32)
+    csr_index = CsrIndex(
+        *_core.find_csr_index(examples, targets, problem.recipe.labels_per_feature, *full_rows(classes))
+    )
+    table = np.zeros(len(csr_index.labels), np.float32)
     if earlier:
-        pattern, places = pattern.including(*earlier[:2])
-        table = np.zeros(len(pattern.labels), np.float32)
+        csr_index, places = csr_index.including(*earlier[:2])
+        table = np.zeros(len(csr_index.labels), np.float32)
         table[places] = earlier[2]
-    return replace(problem, weights=replace(problem.weights, table=table, pattern=pattern))
+    return replace(problem, weights=replace(problem.weights, table=table, csr_index=csr_index))
 
 
 def _without_rowless_words(

@@ -22,15 +22,16 @@ EMBEDDED_WIDTH = 64
 MOST_DENSE_LABELS = 128
 MOST_DENSE_WORK = 16_000_000  # tokens times labels, from 65 labels on
 BRIEF_TEXT, AMPLE_TEXT = 10, 20  # tokens
-MOST_TIES = 32
+LABELS_PER_FEATURE = 32
 MOST_FULL_ENTRIES = 16 << 20
 FEATURE_VISITS = 4_000_000
 USUAL_EPOCHS, MOST_EPOCHS = 3, 25
-# A training thread needs about this many floats of table per text to earn the cost of meeting the others.
+# A training thread needs about this many floats of table per text to earn the cost of the barriers.
 FLOATS_PER_SHARD = 100
 MOST_SHARDS = 16
-TEXTS_FOR_LARGE_BATCHES = 16_000  # Threads then meet seldom, and more of them pay (csrc/scbow/trainer.cpp).
-USUAL_ROUNDS = 3  # the number of adversarial epochs that the adversary's rates are meant for
+# From here on threads synchronise seldom, and more of them pay (csrc/scbow/trainer.cpp).
+TEXTS_FOR_LARGE_BATCHES = 16_000
+ADVERSARIAL_EPOCHS = 3  # the number of adversarial epochs that the adversary's rates are meant for
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Shape:
     classes: int
     labels_given: int  # over all texts
     multilabel: bool
-    surprise: float  # the mean over the labels of -log(share)
+    mean_neg_log_prior: float  # the mean over the labels of -log(share)
     # csrc/scbow/profile.h defines these.
     usual_length: int
     distinct_share: float
@@ -79,7 +80,7 @@ class Recipe:
     first_to_keep: int = 0  # the first epoch, from 0, that validation may choose
     seed: int = 0
     sparse: bool = False  # A row has weights only for the labels that its feature occurs with most.
-    ties: int = MOST_TIES  # how many those are, unless the row is full
+    labels_per_feature: int = LABELS_PER_FEATURE  # how many those are, unless the row is full
 
     char_ngrams: tuple[int, int] = NO_CHARS
     buckets: int = 2_000_000
@@ -96,15 +97,17 @@ class Recipe:
     longest_output: float = math.inf  # the length to which the output matrix's rows are cut back
     draws_one_label: bool = False  # of a text's several, at each visit
     calibration_texts: int = 0  # With none, the probabilities are the loss's own.
-    has_pilot: bool = False  # A sparse table is trained twice, so that it need not do without those texts.
+    has_holdout_twin: bool = (
+        False  # A sparse table is trained twice, so that it need not do without those texts.
+    )
 
     adversary: float | None = None  # its strength; None for a run that has no sources to look at
     pretraining: int = 0  # epochs before it joins
     penalty: float = 4.5  # at strength 1
     gate_start: float = -4.5  # Nearly closed, so that the adversary opens only the gates that pay.
     gate_rate: float = 0.4
-    guess_start: float = 0.35
-    guess_rate: float = 0.05
+    discriminator_start: float = 0.35
+    discriminator_rate: float = 0.05
     clustering_weight: float = 2.0  # how much harder it pushes a feature that keeps to a few sources
 
     # Only the poster's trainer reads these.
@@ -190,7 +193,7 @@ def starting_recipe(settings: SCBowSettings, earlier: Weights | None = None) -> 
     """The preset under the user's settings. An `earlier` model keeps its width, and its format's rules."""
     preset = PRESETS[settings.preset]
     if earlier or settings.dim or settings.vectors:
-        preset = replace(preset, open=preset.open - {"sparse"}, sparse=bool(earlier and earlier.pattern))
+        preset = replace(preset, open=preset.open - {"sparse"}, sparse=bool(earlier and earlier.csr_index))
     if earlier:
         counts_repeats, has_prior = earlier.features.counts_repeats, earlier.prior is not None
         preset = replace(
@@ -275,14 +278,14 @@ def with_adversary(recipe: Recipe, strength: float, epochs: int) -> Recipe:
         recipe = replace(recipe, margin=6.0).choosing(lr=1.25)
     pretraining = (epochs + 2) // 4
     # In a longer run the adversary learns more slowly, or it would end by knowing the texts by heart.
-    pace = USUAL_ROUNDS / (epochs - pretraining)
+    pace = ADVERSARIAL_EPOCHS / (epochs - pretraining)
     return replace(
         recipe,
         pretraining=pretraining,
         # Validation data from the training sources would pick the epoch that leaks most.
         first_to_keep=epochs - 1,
         gate_rate=recipe.gate_rate * pace,
-        guess_rate=recipe.guess_rate * math.sqrt(pace),
+        discriminator_rate=recipe.discriminator_rate * math.sqrt(pace),
     )
 
 
@@ -297,17 +300,17 @@ def sample_size(classes: int) -> int:
 
 
 def full_rows(classes: int) -> tuple[int, int]:
-    """The number of ties from which a sparse row gets all labels, and the most rows that may. A full row is
+    """The number of labels from which a sparse row gets all labels, and the most rows that may. A full row is
     summed with vector instructions, so it costs no more than an eighth as many scattered weights."""
     return math.ceil(classes / 8), MOST_FULL_ENTRIES // classes
 
 
 def shard_count(recipe: Recipe, shape: Shape, threads: int) -> int:
-    """The number of training threads: as many as have enough to do between two meetings."""
+    """The number of training threads: as many as have enough to do between two barriers."""
     shortest, longest = recipe.char_ngrams
     features = shape.tokens * (recipe.word_ngrams + (4 * (longest - shortest + 1) if longest else 0))
     floats_per_text = (
-        features / shape.texts * max(MOST_TIES if recipe.sparse else recipe.dim or shape.classes, 4)
+        features / shape.texts * max(LABELS_PER_FEATURE if recipe.sparse else recipe.dim or shape.classes, 4)
     )
     is_plain_table = recipe.pooling == "idf" and not recipe.dim and not recipe.sparse
     factor = 4 if is_plain_table and shape.texts >= TEXTS_FOR_LARGE_BATCHES else 1
@@ -330,7 +333,7 @@ def _epochs(recipe: Recipe, shape: Shape, entries: int) -> int:
     overcome its label's prior, more epochs only learn the wrong labels by heart."""
     if recipe.loss != "softmax":
         return affordable_epochs(2 * entries)
-    needed = MOST_EPOCHS if recipe.dim else max(round(2 * shape.surprise), USUAL_EPOCHS)
+    needed = MOST_EPOCHS if recipe.dim else max(round(2 * shape.mean_neg_log_prior), USUAL_EPOCHS)
     least = USUAL_EPOCHS if entries < FEATURE_VISITS else 2
     return min(max(affordable_epochs(entries), least), needed)
 
@@ -351,16 +354,16 @@ def _for_sparse_table(recipe: Recipe, shape: Shape, entries: int) -> Recipe:
     recipe = replace(
         recipe,
         dim=None,
-        ties=MOST_TIES if shape.usual_length < AMPLE_TEXT else MOST_TIES // 2,
+        labels_per_feature=LABELS_PER_FEATURE if shape.usual_length < AMPLE_TEXT else LABELS_PER_FEATURE // 2,
         calibration_texts=min(max(shape.texts // 25, 1024), 4096),
-        has_pilot=shape.texts < min(100 * shape.classes, 25_000),
+        has_holdout_twin=shape.texts < min(100 * shape.classes, 25_000),
     )
     if recipe.loss != "softmax":
         return replace(recipe, skip_below=0.1).choosing(epochs=_epochs(recipe, shape, entries))
     least = USUAL_EPOCHS if shape.usual_length < BRIEF_TEXT else 2
     affordable = affordable_epochs(entries // 2 + 1 if shape.usual_tokens < FEW_TOKENS else entries)
     recipe = replace(recipe, margin=6.0).choosing(epochs=min(max(affordable, least), 8))
-    return recipe.choosing(lr=max(2.5 * shape.surprise, 20.0) / recipe.epochs)
+    return recipe.choosing(lr=max(2.5 * shape.mean_neg_log_prior, 20.0) / recipe.epochs)
 
 
 def _dim(shape: Shape, has_chars: bool, rows: int) -> int | None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyaan.data.columns import offsets_of
 from pyaan.errors import SettingsError
-from pyaan.scbow.pattern import Pattern, idf_of_entries
+from pyaan.scbow.csr_index import CsrIndex, idf_of_entries
 from pyaan.scbow.weights import NO_ROW, Weights
 
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
@@ -49,8 +49,8 @@ def shrink(weights: Weights, max_size: int | None, size_of: Callable[[Weights], 
     """The weights as they will be after loading, so that what is measured is what was saved."""
     weights = dataclasses.replace(weights, eight_bit=True)
     if max_size is not None and size_of(weights) > max_size:
-        strength = _strength_of_entries(weights) if weights.pattern else _strength_of_rows(weights)
-        keeping, least_bytes = (_with_entries, 2) if weights.pattern else (_with_rows, weights.width)
+        strength = _strength_of_entries(weights) if weights.csr_index else _strength_of_rows(weights)
+        keeping, least_bytes = (_with_entries, 2) if weights.csr_index else (_with_rows, weights.width)
         order, most = np.argsort(-strength, kind="stable"), max_size // least_bytes
         counts = range(1, min(len(order), most) + 1, max(1, most // 5000))
         fitting = bisect.bisect_right(
@@ -69,24 +69,24 @@ def _strength_of_rows(weights: Weights) -> NDArray[np.float32]:
     strength: NDArray[np.float32] = np.einsum(
         "rd,rd->r", vectors if output is None else vectors @ (output.T @ output), vectors
     )
-    return strength / weights.gain if weights.features.pooling == "idf" else strength
+    return strength / weights.idf_squared if weights.features.pooling == "idf" else strength
 
 
 def _strength_of_entries(weights: Weights) -> NDArray[np.floating]:
-    assert weights.pattern
-    return np.abs(weights.table) / idf_of_entries(weights.pattern, weights.gain)
+    assert weights.csr_index
+    return np.abs(weights.table) / idf_of_entries(weights.csr_index, weights.idf_squared)
 
 
 def _with_entries(weights: Weights, entries: NDArray[np.int64]) -> Weights:
     """A row that is left with none goes too."""
-    assert weights.pattern
+    assert weights.csr_index
     kept = np.zeros(len(weights.table), bool)
     kept[entries] = True
     entries = np.flatnonzero(kept)
-    sizes = np.diff(np.searchsorted(entries, weights.pattern.starts))
+    sizes = np.diff(np.searchsorted(entries, weights.csr_index.starts))
     rows = np.flatnonzero(sizes)
-    pattern = Pattern.of_sizes(sizes[rows], weights.pattern.labels[entries])
-    return dataclasses.replace(_with_keys(weights, rows), table=weights.table[entries], pattern=pattern)
+    csr_index = CsrIndex.of_sizes(sizes[rows], weights.csr_index.labels[entries])
+    return dataclasses.replace(_with_keys(weights, rows), table=weights.table[entries], csr_index=csr_index)
 
 
 def _with_rows(weights: Weights, rows: NDArray[np.int64]) -> Weights:
@@ -104,5 +104,5 @@ def _with_keys(weights: Weights, rows: NDArray[np.int64]) -> Weights:
         word_bytes=weights.word_bytes[np.repeat(used, sizes)],
         word_offsets=offsets_of(sizes[used]),
         row_of_key=np.concatenate([row_of_ngram, row_of_word[used]]),
-        gain=weights.gain[rows] if len(weights.gain) else weights.gain,
+        idf_squared=weights.idf_squared[rows] if len(weights.idf_squared) else weights.idf_squared,
     )

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.data import Labels
-from pyaan.scbow.calibration import Calibration, HeldOut, shifted_to, sigmoid
+from pyaan.scbow.calibration import Calibration, HeldOut, sigmoid, solve
 from pyaan.scbow.problem import Problem
 from pyaan.scbow.weights import Weights
 
@@ -19,7 +19,7 @@ def shortlisted(problem: Problem, weights: Weights, texts: NDArray[np.int64]) ->
     """What a sparse table, with its bias, says of texts that it has not learned."""
     assert weights.prior
     slopes = _SLOPES.tolist() if problem.recipe.loss == "softmax" else []
-    table = weights.pattern, weights.table, weights.prior.bias
+    table = weights.csr_index, weights.table, weights.prior.bias
     candidates, logits, summary = _core.shortlists(
         problem.examples, problem.targets(), *table, texts, _CANDIDATES, slopes
     )
@@ -38,7 +38,29 @@ def calibrate_sparse(softmax: bool, held_out: HeldOut, labels: Labels) -> Calibr
         trust = (1 - alone**4) * count / (count + _FEW_TEXTS)
         return Calibration(True, float(np.exp(trust * found) * _USUAL_SLOPE ** (1 - trust)))
     _, fitted = min(_bent_fit(knee, *sums.reshape(2, -1)) for knee in _KNEES)
-    return shifted_to(fitted, held_out.logits[:, 0], accuracy)
+    return _steepened_to(fitted, held_out.logits[:, 0], accuracy, sums.reshape(2, -1)[0])
+
+
+def _steepened_to(
+    fitted: Calibration, top: NDArray[np.float32], accuracy: float, cases: NDArray[np.float64]
+) -> Calibration:
+    """Brings the best label's confidence to within half a point of the accuracy.
+
+    A shift alone would move all the unlikely labels too, so the expected number of labels is kept as it was.
+    """
+    rises = fitted.rise(np.array(_core.BIN_MIDDLES))
+    expected = np.log(cases @ sigmoid(rises + fitted.shift))
+
+    def steepened(log_factor: float) -> Calibration:
+        factor = float(np.exp(log_factor))
+        shift = solve(lambda shift: np.log(cases @ sigmoid(factor * rises + shift)), expected, -40.0, 10.0)
+        return fitted._replace(slope=factor * fitted.slope, bend=factor * fitted.bend, shift=shift)
+
+    def confidence(curve: Calibration) -> float:
+        return float(sigmoid(curve.rise(top) + curve.shift).mean())
+
+    goal = float(np.clip(confidence(fitted), accuracy - 0.005, accuracy + 0.005))
+    return steepened(solve(lambda log_factor: confidence(steepened(log_factor)), goal, -1.0, 1.0))
 
 
 def _bent_fit(

@@ -18,7 +18,7 @@ from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import warn
 from pyaan.runtime.progress import announce
 from pyaan.scbow import backends
-from pyaan.scbow.adversary.search import oppose, second_run
+from pyaan.scbow.adversary.search import second_run, tune_adversary
 from pyaan.scbow.calibration import Calibration, calibrate
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.fit import Backend, fit
@@ -104,7 +104,7 @@ def _train(
     monitor = Monitor("training", settings.progress, held_back)
     verdict = None
     if sources is not None:
-        problem, verdict = oppose(problem, sources, backend, settings.progress)
+        problem, verdict = tune_adversary(problem, sources, backend, settings.progress)
     held_out = fit(problem, backend, monitor, second_run(problem, backend, settings.progress))
     weights = problem.weights
     if vectors and held_out:
@@ -112,11 +112,11 @@ def _train(
 
     calibration = earlier._calibration if earlier else Calibration(softmax=problem.recipe.loss == "softmax")
     if held_out and (not earlier or len(problem.examples) >= _TEXTS_TO_RECALIBRATE):
-        fitting = calibrate_sparse if problem.weights.pattern else calibrate
+        fitting = calibrate_sparse if problem.weights.csr_index else calibrate
         calibration = fitting(calibration.softmax, held_out, problem.labels)
     chosen = problem.recipe.as_settings()
     chosen.update(epochs=len(monitor.history), threads=problem.threads)
-    if problem.recipe.optimizer == "adam" and not problem.cells:
+    if problem.recipe.optimizer == "adam" and not problem.groups:
         chosen["adversary"] = None
     resolved = dataclasses.replace(settings, **chosen).as_dict()
     texts_seen = len(problem.examples) + (earlier._texts_seen if earlier else 0)

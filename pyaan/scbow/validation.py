@@ -32,7 +32,7 @@ class Validation:
         if truth.max() < 0:
             raise DataError(f"validation shares no label with the training data: {self._name}")
         predictor = weights.predictor(threads)
-        tops = [predictor.top(texts, None, 1, threads) for texts in self._texts]
+        tops = [predictor.ranker(texts, None, threads).top(1) for texts in self._texts]
         best, scores = (np.concatenate(parts)[:, 0] for parts in zip(*tops, strict=True))
         counts = np.diff(self._labels.offsets)
         owners = np.repeat(np.arange(len(counts)), counts)

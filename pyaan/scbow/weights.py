@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyaan import _core
 from pyaan.base.model_file import Tensors
 from pyaan.runtime.machine import require_memory
-from pyaan.scbow.pattern import Pattern, as_halves, pack, unpack
+from pyaan.scbow.csr_index import CsrIndex, as_halves, pack, unpack
 
 NO_ROW = -1
 
@@ -46,14 +46,14 @@ class Weights:
     table: NDArray[np.float32]  # [rows, width plus zero padding], as _core.new_table makes it
     width: int
     output: NDArray[np.float32] | None  # [classes, width]; None when the table holds the logits themselves
-    gain: NDArray[np.float32]  # [rows]: each row's squared idf weight; only idf pooling reads it
+    idf_squared: NDArray[np.float32]  # [rows]: each row's squared idf weight; only idf pooling reads it
     eight_bit: bool = False  # how the table is saved
     prior: Prior | None = None
-    pattern: Pattern | None = None  # With one, the table is sparse: [entries], and `width` is the classes.
+    csr_index: CsrIndex | None = None  # With one, the table is sparse: [entries], and `width` is the classes.
 
     @property
     def rows(self) -> int:
-        return len(self.pattern.starts) - 1 if self.pattern else len(self.table)
+        return len(self.csr_index.starts) - 1 if self.csr_index else len(self.table)
 
     @property
     def bias(self) -> NDArray[np.float32] | None:
@@ -66,7 +66,7 @@ class Weights:
     @property
     def matrices(self) -> list[NDArray[np.float32]]:
         """What training changes."""
-        if self.pattern:
+        if self.csr_index:
             return [self.table]
         return [self.vectors] if self.output is None else [self.vectors, self.output]
 
@@ -78,14 +78,14 @@ class Weights:
         joined, bounds = self.word_bytes.tobytes(), self.word_offsets.tolist()
         return [joined[start:end] for start, end in pairwise(bounds)]
 
-    def gain_of_key(self) -> NDArray[np.float32]:
+    def idf_squared_of_key(self) -> NDArray[np.float32]:
         """0 for a key without a row."""
-        gain = self.gain if self.features.pooling == "idf" else np.ones(self.rows, np.float32)
-        return np.append(gain, np.float32(0))[self.row_of_key]
+        idf_squared = self.idf_squared if self.features.pooling == "idf" else np.ones(self.rows, np.float32)
+        return np.append(idf_squared, np.float32(0))[self.row_of_key]
 
     def copy(self) -> "Weights":
         """With its own copy of what training changes."""
-        table = np.empty_like(self.table) if self.pattern else _core.new_table(self.rows, self.width)
+        table = np.empty_like(self.table) if self.csr_index else _core.new_table(self.rows, self.width)
         table[:] = self.table
         return dataclasses.replace(
             self, table=table, output=None if self.output is None else self.output.copy()
@@ -93,25 +93,25 @@ class Weights:
 
     def finish(self, first_merged_row: int) -> None:
         """Gives a trained table the form in which it predicts and is saved."""
-        if self.pattern:
+        if self.csr_index:
             self.table[:] = as_halves(self.table)
         else:  # In training a merged row holds the sum of its features' equal vectors. Now it stands for each.
-            self.table[first_merged_row:] /= self.gain[first_merged_row:, None]
+            self.table[first_merged_row:] /= self.idf_squared[first_merged_row:, None]
 
     def with_prior(self, prior: Prior) -> "Weights":
         table = self.table
-        if self.pattern and prior.emphasis is not None:
-            table = as_halves(table * prior.emphasis[self.pattern.labels]).astype(np.float32)
+        if self.csr_index and prior.emphasis is not None:
+            table = as_halves(table * prior.emphasis[self.csr_index.labels]).astype(np.float32)
         return dataclasses.replace(self, table=table, prior=prior)
 
     def vectors_of(self, rows: Any) -> NDArray[np.float32]:
         """[rows, width]"""
-        if self.pattern:
+        if self.csr_index:
             logits, (owners, entries) = (
                 np.zeros((len(rows), self.width), np.float32),
-                self.pattern.entries_of(rows),
+                self.csr_index.entries_of(rows),
             )
-            logits[owners, self.pattern.labels[entries]] = self.table[entries]
+            logits[owners, self.csr_index.labels[entries]] = self.table[entries]
             return logits
         vectors: NDArray[np.float32] = self.vectors[rows]
         return vectors
@@ -123,10 +123,10 @@ class Weights:
 
     def scores_of(self, rows: Any, direction: NDArray[np.float32]) -> NDArray[Any]:
         """`logits_of(rows) @ direction`, without forming the logits."""
-        if self.pattern:
-            owners, entries = self.pattern.entries_of(rows)
+        if self.csr_index:
+            owners, entries = self.csr_index.entries_of(rows)
             return np.bincount(
-                owners, self.table[entries] * direction[self.pattern.labels[entries]], len(rows)
+                owners, self.table[entries] * direction[self.csr_index.labels[entries]], len(rows)
             )
         scores: NDArray[np.float32] = self.vectors[rows] @ (
             direction if self.output is None else direction @ self.output
@@ -141,11 +141,11 @@ class Weights:
             self.features,
             *words,
             self.row_of_key,
-            self.gain,
+            self.idf_squared,
             self.table,
             self.width,
             output,
-            self.pattern,
+            self.csr_index,
             prior,
             threads,
         )
@@ -158,8 +158,8 @@ class Weights:
             "word_bytes": self.word_bytes,
             "word_sizes": np.diff(self.word_offsets).astype(np.uint32),
         }
-        if self.pattern:
-            tensors |= pack(self.pattern, self.table, self.gain, self.eight_bit)
+        if self.csr_index:
+            tensors |= pack(self.csr_index, self.table, self.idf_squared, self.eight_bit)
         elif self.eight_bit:
             steps = np.abs(self.vectors).max(1, keepdims=True) / np.float32(127)
             levels = np.rint(self.vectors / np.where(steps > 0, steps, 1))
@@ -174,7 +174,7 @@ class Weights:
         if self.output is not None:
             tensors["output"] = self.output
         if self.features.pooling == "idf":
-            tensors["gain"] = self.gain
+            tensors["gain"] = self.idf_squared
         if self.prior:
             tensors |= {name: part for name, part in self.prior._asdict().items() if part is not None}
         return {"features": dataclasses.asdict(self.features), "width": self.width}, tensors
@@ -187,16 +187,16 @@ class Weights:
         )
         if features.pooling not in ("idf", "mean", "mean_of_known") or not 0 <= features.buckets <= 2**30:
             raise ValueError("unknown features")
-        pattern, eight_bit = None, "levels" in tensors or "entry_levels" in tensors
+        csr_index, eight_bit = None, "levels" in tensors or "entry_levels" in tensors
         if "row_sizes" in tensors:
-            pattern, table = unpack(tensors)
+            csr_index, table = unpack(tensors)
         elif eight_bit:
             rows, width = tensors["levels"].shape
             table = _core.new_table(rows, width)
             table[:, :width] = tensors["levels"] * tensors["steps"]
         else:
             table = tensors["table"]
-        rows = len(pattern.starts) - 1 if pattern else len(table)
+        rows = len(csr_index.starts) - 1 if csr_index else len(table)
         if table.dtype != np.float32 or len(tensors["key_of_row"]) != rows:
             raise ValueError("the table does not fit its keys")
         offsets = np.concatenate([[0], np.cumsum(tensors["word_sizes"], dtype=np.int64)])
@@ -206,7 +206,7 @@ class Weights:
         row_of_key[tensors["key_of_row"]] = np.arange(rows, dtype=np.int32)
         if "further_keys" in tensors:
             row_of_key[tensors["further_keys"]] = tensors["further_rows"]
-        gain = tensors["gain"] if features.pooling == "idf" else np.zeros(0, np.float32)
+        idf_squared = tensors["gain"] if features.pooling == "idf" else np.zeros(0, np.float32)
         width, output = metadata["width"], tensors.get("output")
         prior = (
             Prior(**{name: tensors[name] for name in Prior._fields if name in tensors})
@@ -215,5 +215,5 @@ class Weights:
         )
         words = tensors["word_bytes"], offsets
         return Weights(
-            features, *words, row_of_key[:-1], table, width, output, gain, eight_bit, prior, pattern
+            features, *words, row_of_key[:-1], table, width, output, idf_squared, eight_bit, prior, csr_index
         )

@@ -39,9 +39,11 @@ class WordVectors:
         words, vectors = pretrained_vectors(name, asked, _WIDTH)
         place = {word: index for index, word in enumerate(words)}
         self._new_words = [word.encode() for word in words[len(asked) :]]
-        self._new_gain = weights.gain.max()
-        self._own = vectors[[place[word] for word in own]] * np.sqrt(weights.gain[weights.row_of_word, None])
-        self._new = vectors[len(asked) :] * np.sqrt(self._new_gain)
+        self._new_idf_squared = weights.idf_squared.max()
+        self._own = vectors[[place[word] for word in own]] * np.sqrt(
+            weights.idf_squared[weights.row_of_word, None]
+        )
+        self._new = vectors[len(asked) :] * np.sqrt(self._new_idf_squared)
 
     def fold_in(self, held_out: HeldOut) -> tuple[Weights, HeldOut]:
         """The trained weights with the vectors' share added, and what they make of the held-out texts."""
@@ -61,9 +63,9 @@ class WordVectors:
 
         # In a new text the features of this one alone would be unknown, but not its words.
         squares, rare = counts[: len(scores)].power(2), problem.examples.barely_kept.astype(bool)
-        known = squares @ (weights.gain * ~rare)
+        known = squares @ (weights.idf_squared * ~rare)
         rare[weights.row_of_word] = False
-        total = np.maximum(squares @ (weights.gain * ~rare), 1e-6)
+        total = np.maximum(squares @ (weights.idf_squared * ~rare), 1e-6)
         assert weights.prior
         own = (held_out.logits - weights.prior.bias) * np.sqrt(known / total)[:, None]
         scores /= np.sqrt(total)[:, None]
@@ -85,7 +87,7 @@ class WordVectors:
             word_offsets=offsets_of(sizes.astype(np.int64)),
             row_of_key=np.append(weights.row_of_key, np.arange(rows, rows + added, dtype=np.int32)),
             table=table,
-            gain=np.append(weights.gain, np.full(added, self._new_gain)),
+            idf_squared=np.append(weights.idf_squared, np.full(added, self._new_idf_squared)),
         )
 
 
@@ -93,7 +95,9 @@ def _rows_of(problem: Problem, texts: NDArray[np.int64]) -> Any:
     """How often each text lists each row of the table."""
     examples = problem.examples
     starts = examples.offsets[texts * examples.shards]
-    return _ragged(examples.rows, starts, examples.offsets[(texts + 1) * examples.shards], len(examples.gain))
+    return _ragged(
+        examples.rows, starts, examples.offsets[(texts + 1) * examples.shards], len(examples.idf_squared)
+    )
 
 
 def _truth_of(problem: Problem, texts: NDArray[np.int64]) -> Any:

@@ -12,8 +12,8 @@ from pyaan.data.labels import match_labels
 from pyaan.errors import DataError, PyaanWarning
 from pyaan.runtime.messages import counted
 from pyaan.runtime.progress import Progress
-from pyaan.scbow.adversary.cells import SourceLabels, check_source_labels
-from pyaan.scbow.adversary.pilots import deal_sources
+from pyaan.scbow.adversary.cross_validation import deal_sources
+from pyaan.scbow.adversary.source_groups import SourceLabels, check_source_labels
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.train import train_scbow
@@ -95,7 +95,7 @@ def _train_both(
             name: weights[name] for name, kept in zip(weights, present, strict=True) if kept
         }
     plain = train_scbow(table, **dict[str, Any](options, adversary=0))
-    if not len(SourceLabels(found.sources, found.labels).cells(among)):
+    if not len(SourceLabels(found.sources, found.labels).groups(among)):
         return plain, plain
     return plain, train_scbow(table, source="source", **options | chosen)
 

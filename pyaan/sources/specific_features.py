@@ -13,7 +13,7 @@ from pyaan.data import open_dataset
 from pyaan.errors import DataError
 from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import quoted
-from pyaan.scbow.adversary.cells import SourceLabels
+from pyaan.scbow.adversary.source_groups import SourceLabels
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.problem import build_problem
@@ -51,7 +51,7 @@ class FeatureStudy:
         )
         problem = build_problem(corpus, recipe, threads)
         self._found, self._examples, self._weights = found, problem.examples, problem.weights
-        self._counts = np.bincount(self._examples.rows, minlength=len(self._examples.gain))
+        self._counts = np.bincount(self._examples.rows, minlength=len(self._examples.idf_squared))
 
     def source_features(self, plain: SCBow, robust: SCBow, count: int) -> list[SourceFeature]:
         keys = np.flatnonzero(self._weights.row_of_key != NO_ROW)
@@ -91,10 +91,10 @@ class FeatureStudy:
     def _source_specific(self) -> NDArray[np.bool_]:
         """Rows whose texts share a source at least half as often again as chance would have them."""
         found = self._found
-        cells = SourceLabels(found.sources, found.labels).cells()
-        clustering = _core.source_clustering(self._examples, cells, len(found.classes))
-        sizes = np.bincount(cells.of_text[cells.of_text >= 0], minlength=len(cells))
-        of_label = np.bincount(cells.label, sizes)[cells.label]
+        groups = SourceLabels(found.sources, found.labels).groups()
+        clustering = _core.source_clustering(self._examples, groups, len(found.classes))
+        sizes = np.bincount(groups.of_text[groups.of_text >= 0], minlength=len(groups))
+        of_label = np.bincount(groups.label, sizes)[groups.label]
         chance = (sizes * sizes / of_label).sum() / max(sizes.sum(), 1)
         specific: NDArray[np.bool_] = clustering >= np.maximum(1, 0.5 * chance * self._counts)
         return specific

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyaan.base.settings import whole_number
 from pyaan.data.names import Names
 from pyaan.errors import DataError, FileError
-from pyaan.runtime.atomic import Inputs, write_together
+from pyaan.runtime.atomic import InputFiles, write_together
 from pyaan.runtime.messages import counted, quoted, table, warn
 from pyaan.sources.texts import SourcedTexts, Table, rank_within, read_sourced
 
@@ -36,7 +36,7 @@ class Splits:
     u: Table  # other sources
     sources: int  # in the data
     qualified: int  # sources with enough texts for both K and R
-    _inputs: Inputs = field(default_factory=Inputs, compare=False)
+    _inputs: InputFiles = field(default_factory=InputFiles, compare=False)
 
     def __repr__(self) -> str:
         sets = {name: getattr(self, name)["source"] for name in SET_NAMES}
@@ -120,7 +120,7 @@ def split(
         u=found.table(order[u]),
         sources=len(found.source_names),
         qualified=supply.qualified(kept, rejected),
-        _inputs=Inputs(found.paths),
+        _inputs=InputFiles(found.paths),
     )
 
 

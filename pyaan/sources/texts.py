@@ -12,7 +12,7 @@ from pyaan.data.labels import gather_labels
 from pyaan.data.names import Names, named
 from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.messages import counted, warn
-from pyaan.scbow.adversary.cells import source_codes
+from pyaan.scbow.adversary.source_groups import source_codes
 
 Table = dict[str, list[Any]]
 

@@ -33,9 +33,9 @@ def batch_of(corpus, aspect=-1, word_dropout=0.0):
     return corpus.batch(np.arange(len(corpus)), aspects, True, dropout, 0)
 
 
-def stance(text, keyword, **rules):
+def assertion_status(text, keyword, **rules):
     corpus, _ = corpus_of([text], [[keyword]], **rules)
-    return corpus.stances(np.zeros(1, np.int64), np.zeros(1, np.int32), 1).item()
+    return corpus.assertion_statuses(np.zeros(1, np.int64), np.zeros(1, np.int32), 1).item()
 
 
 def sentences(text, clauses=True, **rules):
@@ -107,15 +107,15 @@ def test_hard_wrapping_changes_no_clause(case, width):
     ],
 )
 def test_a_negation_reaches_its_keyword_and_no_further(text, expected):
-    assert stance(text, "edema") == expected
+    assert assertion_status(text, "edema") == expected
 
 
 def test_negations_can_be_replaced(tmp_path):
-    assert stance("Kein Erguss.", "erguss") == AFFIRMED
-    assert stance("Kein Erguss.", "erguss", negations=["kein"]) == NEGATED
-    assert stance("No edema.", "edema", negations=[]) == AFFIRMED
+    assert assertion_status("Kein Erguss.", "erguss") == AFFIRMED
+    assert assertion_status("Kein Erguss.", "erguss", negations=["kein"]) == NEGATED
+    assert assertion_status("No edema.", "edema", negations=[]) == AFFIRMED
     (tmp_path / "words.json").write_text('{"after": ["ausgeschlossen"]}')
-    assert stance("Erguss ausgeschlossen.", "erguss", negations=tmp_path / "words.json") == NEGATED
+    assert assertion_status("Erguss ausgeschlossen.", "erguss", negations=tmp_path / "words.json") == NEGATED
     with pytest.raises(SettingsError, match="no kind 'behind'"):
         read_negations({"behind": ["x"]})
 

@@ -19,9 +19,9 @@ def findings(size, seed=0, negated_means="no"):
     for _ in range(size):
         sentences = rng.sample(PLAIN, 2)
         for name, weights in odds.items():
-            stance = rng.choices(range(3), weights)[0]
-            table[name].append(("no", negated_means, "yes")[stance])
-            sentences += [["", f"No {name}.", f"{rng.choice(['Small', 'New'])} {name}."][stance]]
+            assertion_status = rng.choices(range(3), weights)[0]
+            table[name].append(("no", negated_means, "yes")[assertion_status])
+            sentences += [["", f"No {name}.", f"{rng.choice(['Small', 'New'])} {name}."][assertion_status]]
         table["text"].append(" ".join(rng.sample(sentences, len(sentences))))
     return table
 

@@ -306,8 +306,8 @@ def test_it_resumes_only_the_same_job(run):
     assert "another --add (none)" in run("--add", "p", status=1)
     assert "another --format (none)" in run("--format", "lines", status=1)
     assert "not from other/a.jsonl" in run(data="other", status=1)
-    with open("out/.pyaan-filter") as ledger:
-        fcntl.flock(ledger, fcntl.LOCK_EX)
+    with open("out/.pyaan-filter") as manifest:
+        fcntl.flock(manifest, fcntl.LOCK_EX)
         assert "another 'pyaan filter'" in run(status=1)
     assert read("out/a.jsonl") == before
 

@@ -40,8 +40,6 @@ NATIVE_PARTS = {
 }
 # Only these parts know anything of Python or torch.
 FOREIGN_HEADERS = {"pybind11": "python", "Python": "python", "torch": "torch"}
-# It only keeps the pickles of 0.1 loading, and nothing imports it.
-OLD_NAME = "pyaan.scbow.fasttext_format.importing"
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (ROOT / "pyaan").rglob("*.py")
@@ -65,7 +63,7 @@ def test_python_imports_point_one_way():
     def part_of(module):
         return ".".join(module.split(".")[:2])
 
-    for module in MODULES.keys() - {"pyaan", OLD_NAME}:
+    for module in MODULES.keys() - {"pyaan"}:
         for part in set(map(part_of, imports_of(module))) - {"pyaan", part_of(module)}:
             assert depth[part] < depth[part_of(module)], f"{module} imports {part}"
 

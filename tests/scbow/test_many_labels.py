@@ -91,15 +91,14 @@ def test_shrinking_keeps_what_matters(trained, tmp_path):
         assert pyaan.load(tmp_path / "small").evaluate(texts, labels).precision_at_k > before - 0.03
 
 
-@pytest.mark.parametrize("size", [6000, 30_000], ids=["pilot", "late texts"])
+@pytest.mark.parametrize("size", [6000, 30_000], ids=["twin", "deferred"])
 @pytest.mark.parametrize("loss", ["softmax", "ova"])
 def test_probabilities_are_calibrated(size, loss):
     train, (texts, labels) = split(size, 400, noise=0.3, held=4000)
     model = pyaan.train(*train, loss=loss, char_ngrams=(0, 0))
     probabilities = model.predict_proba(texts)
     assert probabilities.max(1).mean() == pytest.approx(model.evaluate(texts, labels).accuracy, abs=0.04)
-    # One against all, each of the 400 unlikely labels keeps up to a thousandth too much.
-    assert probabilities.sum(1).mean() == pytest.approx(1, abs=0.5 if loss == "ova" else 1e-3)
+    assert probabilities.sum(1).mean() == pytest.approx(1, abs=0.1 if loss == "ova" else 1e-3)
 
 
 def test_every_label_is_learned_even_from_one_text():
@@ -127,7 +126,7 @@ def test_accuracy_does_not_jump_where_the_sparse_table_takes_over():
     for classes in (128, 129):
         train, test = split(4000, classes, noise=0.3, held=4000)
         model = pyaan.train(*train, buckets=10_000)
-        assert (model._weights.pattern is not None) == (classes == 129)
+        assert (model._weights.csr_index is not None) == (classes == 129)
         scores.append(model.evaluate(*test).accuracy)
     assert scores[1] > scores[0] - 0.02
 
@@ -160,7 +159,7 @@ def test_a_class_weight_does_not_give_its_label_to_unrelated_texts():
     assert sum(7 in found and 7 not in true for found, true in zip(given, labels, strict=True)) < 50
 
 
-@pytest.mark.parametrize("size", [3000, 14_000], ids=["pilot", "late texts"])
+@pytest.mark.parametrize("size", [3000, 14_000], ids=["twin", "deferred"])
 def test_validation_keeps_the_best_epoch(size):
     train, test = split(size, 130, noise=0.4)
     model = pyaan.train(*train, validation=test, epochs=12, lr=4)

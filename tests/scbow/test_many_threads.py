@@ -17,10 +17,10 @@ def many_cores(monkeypatch):
 
 
 def rehearsed(**settings):
-    """The model, and how often its threads met."""
+    """The model, and how often its threads synchronised."""
     models = []
-    meetings = _core.rehearse(lambda: models.append(pyaan.train(*TRAIN, char_ngrams=(3, 5), **settings)))[2]
-    return models[0], meetings
+    barriers = _core.rehearse(lambda: models.append(pyaan.train(*TRAIN, char_ngrams=(3, 5), **settings)))[2]
+    return models[0], barriers
 
 
 @pytest.mark.parametrize("loss", ["softmax", "ova"])

@@ -14,8 +14,8 @@ import pytest
 import pyaan
 from pyaan import _core
 from pyaan.data import open_dataset, synthetic
-from pyaan.scbow.adversary import pilots
-from pyaan.scbow.adversary.cells import SourceLabels, find_source_labels
+from pyaan.scbow.adversary import cross_validation
+from pyaan.scbow.adversary.source_groups import SourceLabels, find_source_labels
 from pyaan.scbow.backends.native import native_backend
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.problem import build_problem
@@ -227,11 +227,11 @@ def test_a_source_that_covers_few_texts_warns():
         fit(TRAIN, source=TRAIN["product"][:150] + [None] * 1850)
 
 
-def test_cells_and_agreement_by_hand():
+def test_groups_and_agreement_by_hand():
     #                            a  a  b  b  c  -  a  a
     source_labels = SourceLabels(np.int32([0, 0, 1, 1, 2, -1, 0, 0]), np.int32([0, 0, 0, 0, 0, 0, 1, 1]))
-    cells = source_labels.cells()
-    assert (cells.of_text.tolist(), cells.label.tolist()) == ([0, 0, 1, 1, -1, -1, -1, -1], [0, 0])
+    groups = source_labels.groups()
+    assert (groups.of_text.tolist(), groups.label.tolist()) == ([0, 0, 1, 1, -1, -1, -1, -1], [0, 0])
     within, anywhere = (4 / 3 + 2) / 6, (4 * 0.75 + 2 * 0.25) / 6
     assert source_labels.agreement() == pytest.approx((within - anywhere) / (1 - anywhere))
 
@@ -245,7 +245,7 @@ def test_clustering_by_hand():
     problem, source_labels = problem_and_sources(table, word_ngrams=1, preset="paper", min_count=1)
     clustering = _core.source_clustering(
         problem.examples,
-        source_labels.cells(),
+        source_labels.groups(),
         2,
     )
     of_word = dict(zip(problem.weights.words(), clustering[problem.weights.row_of_word], strict=True))
@@ -253,12 +253,16 @@ def test_clustering_by_hand():
     assert [of_word[word] for word in (b"name", b"all", b"half")] == pytest.approx([2 / 3, 0, 0], abs=1e-6)
 
 
-def test_native_code_refuses_cells_that_do_not_fit():
+def test_native_code_refuses_groups_that_do_not_fit():
     problem, source_labels = problem_and_sources(TRAIN)
-    cells = source_labels.cells()
-    for wrong in ({"of_text": cells.of_text[1:]}, {"of_text": cells.of_text + 1}, {"label": cells.label + 1}):
+    groups = source_labels.groups()
+    for wrong in (
+        {"of_text": groups.of_text[1:]},
+        {"of_text": groups.of_text + 1},
+        {"label": groups.label + 1},
+    ):
         with pytest.raises(pyaan.DataError, match="do not fit"):
-            _core.source_clustering(problem.examples, dataclasses.replace(cells, **wrong), 2)
+            _core.source_clustering(problem.examples, dataclasses.replace(groups, **wrong), 2)
 
 
 def test_divergence_names_the_strength():
@@ -266,17 +270,17 @@ def test_divergence_names_the_strength():
         fit(TRAIN, source="product", adversary=1e6, epochs=1, lr=1e9)
 
 
-def test_pilots_on_large_data_use_a_sample_of_the_sources(monkeypatch):
-    monkeypatch.setattr(pilots, "ENOUGH_TEXTS", 500)
+def test_the_cross_validation_of_large_data_uses_a_sample_of_the_sources(monkeypatch):
+    monkeypatch.setattr(cross_validation, "ENOUGH_TEXTS", 500)
     reviews = synthetic.reviews(4000, products=160)
     problem, source_labels = problem_and_sources(reviews.train)
-    trials = pilots.Pilots(
+    trials = cross_validation.SourceCrossValidation(
         problem,
         source_labels,
         native_backend,
         False,
     )
-    assert [len(half.cells) for half in trials._halves] == [40, 40]
+    assert [len(half.groups) for half in trials._halves] == [40, 40]
     assert accuracy(fit(reviews.train, source="product"), reviews.reversed) > 0.82
 
 

@@ -7,7 +7,7 @@ import pytest
 import pyaan
 from pyaan.cli import main
 from pyaan.data import synthetic
-from pyaan.scbow.adversary.cells import SourceLabels
+from pyaan.scbow.adversary.source_groups import SourceLabels
 from pyaan.sources.cross_validation import _deal, _mean, _right_by_source_alone
 from pyaan.sources.texts import read_sourced
 

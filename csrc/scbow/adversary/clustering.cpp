@@ -1,5 +1,5 @@
-// One pass over the texts, ordered by label and cell, counts the pairs of texts that share a feature: when
-// a feature turns up, it makes a pair with each earlier text of the cell, or label, that had it.
+// One pass over the texts, ordered by label and group, counts the pairs of texts that share a feature: when
+// a feature turns up, it makes a pair with each earlier text of the group, or label, that had it.
 #include "scbow/adversary/clustering.h"
 
 #include <algorithm>
@@ -14,20 +14,20 @@ namespace {
 struct Tally {
   double excess_pairs;
   int64_t last;  // The place in the order of the last text that had the feature, from 1.
-  int32_t in_cell, in_label, texts;
+  int32_t in_group, in_label, texts;
 };
 
-// Per label, the chance that two of its texts share a cell.
-std::vector<double> chance_of_sharing(const Cells& cells) {
-  std::vector<double> sizes(cells.size());
-  for (const int32_t cell : cells.of_text) {
-    if (cell != kNoCell) ++sizes[cell];
+// Per label, the chance that two of its texts share a group.
+std::vector<double> chance_of_sharing(const SourceGroups& groups) {
+  std::vector<double> sizes(groups.size());
+  for (const int32_t group : groups.of_text) {
+    if (group != kNoGroup) ++sizes[group];
   }
-  const size_t labels = cells.size() ? *std::max_element(cells.label.begin(), cells.label.end()) + 1 : 0;
+  const size_t labels = groups.size() ? *std::max_element(groups.label.begin(), groups.label.end()) + 1 : 0;
   std::vector<double> chance(labels), texts(labels);
-  for (int64_t cell = 0; cell < cells.size(); ++cell) {
-    chance[cells.label[cell]] += sizes[cell] * (sizes[cell] - 1);
-    texts[cells.label[cell]] += sizes[cell];
+  for (int64_t group = 0; group < groups.size(); ++group) {
+    chance[groups.label[group]] += sizes[group] * (sizes[group] - 1);
+    texts[groups.label[group]] += sizes[group];
   }
   for (size_t label = 0; label < labels; ++label)
     chance[label] /= std::max(texts[label] * (texts[label] - 1), 1.0);
@@ -35,46 +35,46 @@ std::vector<double> chance_of_sharing(const Cells& cells) {
 }
 
 // By counting, since a comparison sort of many millions could not be interrupted.
-std::vector<int64_t> by_label_and_cell(const Cells& cells) {
-  std::vector<int32_t> ranked(cells.size());
-  for (int32_t cell = 0; cell < cells.size(); ++cell) ranked[cell] = cell;
+std::vector<int64_t> by_label_and_group(const SourceGroups& groups) {
+  std::vector<int32_t> ranked(groups.size());
+  for (int32_t group = 0; group < groups.size(); ++group) ranked[group] = group;
   std::stable_sort(ranked.begin(), ranked.end(),
-                   [&](int32_t a, int32_t b) { return cells.label[a] < cells.label[b]; });
-  std::vector<int64_t> next(cells.size());
-  for (const int32_t cell : cells.of_text) {
-    if (cell != kNoCell) ++next[cell];
+                   [&](int32_t a, int32_t b) { return groups.label[a] < groups.label[b]; });
+  std::vector<int64_t> next(groups.size());
+  for (const int32_t group : groups.of_text) {
+    if (group != kNoGroup) ++next[group];
   }
   int64_t total = 0;
-  for (const int32_t cell : ranked) total += std::exchange(next[cell], total);
+  for (const int32_t group : ranked) total += std::exchange(next[group], total);
   std::vector<int64_t> order(total);
-  for (size_t text = 0; text < cells.of_text.size(); ++text) {
-    if (cells.of_text[text] != kNoCell) order[next[cells.of_text[text]]++] = int64_t(text);
+  for (size_t text = 0; text < groups.of_text.size(); ++text) {
+    if (groups.of_text[text] != kNoGroup) order[next[groups.of_text[text]]++] = int64_t(text);
   }
   return order;
 }
 
 }  // namespace
 
-std::vector<float> source_clustering(const Examples& examples, const Cells& cells) {
-  const std::vector<double> chance = chance_of_sharing(cells);
-  const std::vector<int64_t> order = by_label_and_cell(cells);
+std::vector<float> source_clustering(const Examples& examples, const SourceGroups& groups) {
+  const std::vector<double> chance = chance_of_sharing(groups);
+  const std::vector<int64_t> order = by_label_and_group(groups);
   const Buffer<Tally> tallies(examples.table_rows());
   const int32_t* rows = examples.rows.data();
   run_team(examples.shards, [&](Team& team, int shard) {
-    int32_t cell = kNoCell, label = -1;
-    int64_t cell_start = 0, label_start = 0, place = 0;
+    int32_t group = kNoGroup, label = -1;
+    int64_t group_start = 0, label_start = 0, place = 0;
     for (const int64_t text : order) {
       if (++place % 256 == 0) team.poll();
-      if (std::exchange(cell, cells.of_text[text]) != cells.of_text[text]) cell_start = place;
-      if (std::exchange(label, cells.label[cell]) != cells.label[cell]) label_start = place;
+      if (std::exchange(group, groups.of_text[text]) != groups.of_text[text]) group_start = place;
+      if (std::exchange(label, groups.label[group]) != groups.label[group]) label_start = place;
       const Range own = examples.of(text, shard);
       for (int64_t at = own.begin; at < own.end; ++at) {
         if (at + 8 < own.end) __builtin_prefetch(&tallies[rows[at + 8]]);
         Tally& tally = tallies[rows[at]];
         if (tally.last == place) continue;  // A repeat within the text.
-        tally.in_cell *= tally.last >= cell_start;
+        tally.in_group *= tally.last >= group_start;
         tally.in_label *= tally.last >= label_start;
-        tally.excess_pairs += tally.in_cell++ - chance[label] * tally.in_label++;
+        tally.excess_pairs += tally.in_group++ - chance[label] * tally.in_label++;
         tally.last = place;
         ++tally.texts;
       }

@@ -20,35 +20,37 @@ Buffer<float> filled(int64_t size, float value) {
 
 }  // namespace
 
-Adversary::Adversary(const Examples& examples, const Targets& targets, Cells cells, const float* pressure,
-                     float* table, int64_t width, const AdversaryOptions& options)
+Adversary::Adversary(const Examples& examples, const Targets& targets, SourceGroups groups,
+                     const float* penalty_weight, float* table, int64_t width,
+                     const AdversaryOptions& options)
     : examples_(examples),
       targets_(targets),
-      cells_(std::move(cells)),
-      lineups_(cells_, targets.classes),
+      groups_(std::move(groups)),
+      sampler_(groups_, targets.classes),
       options_(options),
       table_(table),
       width_(width),
       stride_(row_stride(width)),
       slot_of_row_(examples.table_rows()),
-      guesser_(cells_.size() * kGates),
-      guesser_squares_(filled(cells_.size(), kFirstSquares)),
+      discriminator_(groups_.size() * kGates),
+      discriminator_squares_(filled(groups_.size(), kFirstSquares)),
       directions_(targets.classes * stride_),
       output_sum_(width),
       shards_(examples.shards) {
   for (int64_t row = 0; row < examples.table_rows(); ++row) {
-    slot_of_row_[row] = pressure[row] > 0 ? int32_t(pushes_.size()) : -1;
-    if (pressure[row] > 0) pushes_.push_back(pressure[row] * examples.gain[row]);
+    slot_of_row_[row] = penalty_weight[row] > 0 ? int32_t(pushes_.size()) : -1;
+    if (penalty_weight[row] > 0) pushes_.push_back(penalty_weight[row] * examples.idf_squared[row]);
   }
   gates_ = filled(int64_t(pushes_.size()) * kGates, options.gate_start);
   gate_squares_ = filled(int64_t(pushes_.size()), kFirstSquares);
   Random random(options.seed, kGuesserStream);
-  for (int64_t i = 0; i < guesser_.size(); ++i) guesser_[i] = random.within(options.guess_start);
+  for (int64_t i = 0; i < discriminator_.size(); ++i)
+    discriminator_[i] = random.within(options.discriminator_start);
 }
 
-Adversary::Adversary(const Examples& examples, const Targets& targets, Cells cells, const float* pressure,
-                     const SparseTable& table, const AdversaryOptions& options)
-    : Adversary(examples, targets, std::move(cells), pressure, table.weights, 0, options) {
+Adversary::Adversary(const Examples& examples, const Targets& targets, SourceGroups groups,
+                     const float* penalty_weight, const SparseTable& table, const AdversaryOptions& options)
+    : Adversary(examples, targets, std::move(groups), penalty_weight, table.weights, 0, options) {
   sparse_ = table;
 }
 
@@ -62,7 +64,7 @@ void Adversary::prepare(int64_t largest_batch, const float* output, int64_t outp
     shard.starts.resize(largest_batch + 1);
     shard.views.resize(largest_batch);
     shard.loss = 0;
-    shard.guesses = 0;
+    shard.seen = 0;
   }
 }
 
@@ -106,8 +108,8 @@ void Adversary::read(const Batch& batch, int index) {
   Shard& shard = shards_[index];
   int64_t end = 0;
   for (int64_t i = 0; i < batch.size; shard.starts[++i] = end) {
-    const int32_t cell = cells_.of_text[batch.texts[i]];
-    if (cell == kNoCell) continue;
+    const int32_t group = groups_.of_text[batch.texts[i]];
+    if (group == kNoGroup) continue;
     const Range own = examples_.of(batch.texts[i], index);
     if (const auto needed = size_t(end + own.size()); needed > shard.rows.size()) {
       for (auto* list : {&shard.rows, &shard.slots}) list->resize(2 * needed);
@@ -124,9 +126,9 @@ void Adversary::read(const Batch& batch, int index) {
     }
     float* votes = shard.votes.data() + end;
     if (sparse_) {
-      count = read_entries(cells_.label[cell], rows, slots, count, votes);
+      count = read_entries(groups_.label[group], rows, slots, count, votes);
     } else {
-      kernels.project(table_, stride_, rows, count, direction(cell), votes);
+      kernels.project(table_, stride_, rows, count, direction(group), votes);
     }
     kernels.view(gates_.data(), {slots, votes, count}, shard.views[i].values);
     end += count;
@@ -137,21 +139,21 @@ void Adversary::decide(const Batch& batch, int index) {
   const Range part = share(batch.size, index, examples_.shards);
   for (int64_t i = part.begin; i < part.end; ++i) {
     const int64_t text = batch.texts[i];
-    const int32_t cell = cells_.of_text[text];
-    if (cell == kNoCell) continue;
+    const int32_t group = groups_.of_text[text];
+    if (group == kNoGroup) continue;
     Verdict& verdict = verdicts_[i];
     const float scale = examples_.scale[text];
     verdict.view = {};
     for (const Shard& shard : shards_) {
       for (int g = 0; g < kGates; ++g) verdict.view.values[g] += scale * shard.views[i].values[g];
     }
-    Lineup& lineup = verdict.lineup;
-    lineups_.draw(cell, cells_.label[cell], Random(options_.seed, (epoch_ << 40) + text), lineup);
-    shards_[index].loss += lineup.guess(guesser_.data(), kGates, verdict.view.values);
-    ++shards_[index].guesses;
-    lineup.loss_gradient(guesser_.data(), kGates, verdict.guess_gradient.values);
-    lineup.confusion_gradient(guesser_.data(), kGates, verdict.confusion_gradient.values);
-    for (float& value : verdict.guess_gradient.values) value *= scale;
+    SampledSoftmax& softmax = verdict.softmax;
+    sampler_.draw(group, groups_.label[group], Random(options_.seed, (epoch_ << 40) + text), softmax);
+    shards_[index].loss += softmax.forward(discriminator_.data(), kGates, verdict.view.values);
+    ++shards_[index].seen;
+    softmax.loss_gradient(discriminator_.data(), kGates, verdict.source_gradient.values);
+    softmax.confusion_gradient(discriminator_.data(), kGates, verdict.confusion_gradient.values);
+    for (float& value : verdict.source_gradient.values) value *= scale;
   }
   if (output_ && index == examples_.shards - 1) find_directions();
 }
@@ -161,56 +163,56 @@ void Adversary::update(const Batch& batch, int index) {
   Shard& shard = shards_[index];
   for (int64_t i = 0; i < batch.size; ++i) {
     const int64_t text = batch.texts[i];
-    const int32_t cell = cells_.of_text[text];
-    if (cell == kNoCell) continue;
+    const int32_t group = groups_.of_text[text];
+    if (group == kNoGroup) continue;
     const Verdict& verdict = verdicts_[i];
     const int64_t start = shard.starts[i], count = shard.starts[i + 1] - start;
     const int32_t* slots = shard.slots.data() + start;
     float* steps = shard.steps.data();
     shard.scratch.resize(std::max(shard.scratch.size(), size_t(count * (kGates + 1))));
     kernels.learn(gates_.data(), gate_squares_.data(), {slots, shard.votes.data() + start, count},
-                  verdict.guess_gradient.values, verdict.confusion_gradient.values, options_.gate_rate, steps,
-                  shard.scratch.data());
+                  verdict.source_gradient.values, verdict.confusion_gradient.values, options_.gate_rate,
+                  steps, shard.scratch.data());
     const float rate = -batch.rate * options_.strength * targets_.weight(text) * examples_.scale[text];
     for (int64_t f = 0; f < count; ++f) steps[f] *= rate * pushes_[slots[f]];
     const int32_t* rows = shard.rows.data() + start;
     if (sparse_) {
       for (int64_t f = 0; f < count; ++f) table_[rows[f]] += steps[f];
     } else {
-      row_kernels().f32.add(table_, stride_, rows, count, steps, direction(cell));
+      row_kernels().f32.add(table_, stride_, rows, count, steps, direction(group));
     }
-    train_guesser(verdict, index);
+    train_discriminator(verdict, index);
   }
 }
 
-// Row-wise AdaGrad on the shard's own cells.
-void Adversary::train_guesser(const Verdict& verdict, int shard) {
+// Row-wise AdaGrad on the shard's own groups.
+void Adversary::train_discriminator(const Verdict& verdict, int shard) {
   float mean_square = 0;
   for (const float value : verdict.view.values) mean_square += value * value / kGates;
-  const Range own = share(cells_.size(), shard, examples_.shards);
-  int32_t cells[kLineup];
-  float steps[kLineup];
+  const Range own = share(groups_.size(), shard, examples_.shards);
+  int32_t groups[kCandidates];
+  float steps[kCandidates];
   int count = 0;
-  for (int place = 0; place < kLineup; ++place) {
-    cells[count] = verdict.lineup.cells[place];
-    steps[count] = verdict.lineup.error(place);
-    count += uint64_t(cells[count] - own.begin) < uint64_t(own.size());
+  for (int place = 0; place < kCandidates; ++place) {
+    groups[count] = verdict.softmax.groups[place];
+    steps[count] = verdict.softmax.error(place);
+    count += uint64_t(groups[count] - own.begin) < uint64_t(own.size());
   }
   for (int i = 0; i < count; ++i) {
-    steps[i] *=
-        -options_.guess_rate / std::sqrt(guesser_squares_[cells[i]] += steps[i] * steps[i] * mean_square);
+    steps[i] *= -options_.discriminator_rate /
+                std::sqrt(discriminator_squares_[groups[i]] += steps[i] * steps[i] * mean_square);
   }
-  row_kernels().f32.add(guesser_.data(), kGates, cells, count, steps, verdict.view.values);
+  row_kernels().f32.add(discriminator_.data(), kGates, groups, count, steps, verdict.view.values);
 }
 
 double Adversary::loss() const {
   double total = 0;
-  int64_t guesses = 0;
+  int64_t seen = 0;
   for (const Shard& shard : shards_) {
     total += shard.loss;
-    guesses += shard.guesses;
+    seen += shard.seen;
   }
-  return guesses ? total / double(guesses) : std::log(kLineup);
+  return seen ? total / double(seen) : std::log(kCandidates);
 }
 
 }  // namespace pyaan

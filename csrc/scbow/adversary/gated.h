@@ -1,9 +1,9 @@
 // The default source adversary, as a penalty on SCBow's trainer.
 //
 // A feature's vote is how much its row speaks for the text's own label. The adversary sees the sum of the
-// votes, each through the feature's kGates gates, and picks the text's cell from a lineup. It and the gates
-// learn to pick well; the table learns to leave it with an even guess. It sees nothing of a feature that
-// the classifier does not use, so dropping the features that give a source away is what defeats it.
+// votes, each through the feature's kGates gates, and picks the text's group from a set of candidates. It and
+// the gates learn to pick well; the table learns to leave it with an even guess. It sees nothing of a feature
+// that the classifier does not use, so dropping the features that give a source away is what defeats it.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 #include "base/buffer.h"
 #include "cpu/gates.h"
 #include "cpu/sparse_rows.h"
-#include "scbow/adversary/lineup.h"
+#include "scbow/adversary/sampled_softmax.h"
 #include "scbow/examples.h"
 #include "scbow/penalty.h"
 
@@ -23,19 +23,19 @@ struct AdversaryOptions {
   float strength;    // of the penalty
   float gate_start;  // every gate's first logit
   float gate_rate;
-  float guess_start;  // the bound of the adversary's first weights
-  float guess_rate;
+  float discriminator_start;  // the bound of the adversary's first weights
+  float discriminator_rate;
   uint64_t seed;
 };
 
 class Adversary final : public Penalty {
  public:
-  // `pressure` scales the penalty for each row of `table`. A row with none gets no gates.
-  Adversary(const Examples& examples, const Targets& targets, Cells cells, const float* pressure,
-            float* table, int64_t width, const AdversaryOptions& options);
+  // `penalty_weight` scales the penalty for each row of `table`. A row with none gets no gates.
+  Adversary(const Examples& examples, const Targets& targets, SourceGroups groups,
+            const float* penalty_weight, float* table, int64_t width, const AdversaryOptions& options);
   // In a sparse table a row's vote is its weight for the label, if it has one.
-  Adversary(const Examples& examples, const Targets& targets, Cells cells, const float* pressure,
-            const SparseTable& table, const AdversaryOptions& options);
+  Adversary(const Examples& examples, const Targets& targets, SourceGroups groups,
+            const float* penalty_weight, const SparseTable& table, const AdversaryOptions& options);
 
   void prepare(int64_t largest_batch, const float* output, int64_t output_stride) override;
   void read(const Batch& batch, int shard) override;
@@ -50,8 +50,8 @@ class Adversary final : public Penalty {
     float values[kGates];
   };
   struct alignas(64) Verdict {
-    View view, guess_gradient, confusion_gradient;
-    Lineup lineup;
+    View view, source_gradient, confusion_gradient;
+    SampledSoftmax softmax;
   };
   // What one thread found of the batch in its own rows.
   struct alignas(64) Shard {
@@ -60,18 +60,18 @@ class Adversary final : public Penalty {
     std::vector<int64_t> starts;
     std::vector<View> views;
     double loss = 0;
-    int64_t guesses = 0;
+    int64_t seen = 0;
   };
 
-  const float* direction(int32_t cell) const { return &directions_[cells_.label[cell] * stride_]; }
+  const float* direction(int32_t group) const { return &directions_[groups_.label[group] * stride_]; }
   void find_directions();
   int64_t read_entries(int32_t label, int32_t* rows, int32_t* slots, int64_t count, float* votes) const;
-  void train_guesser(const Verdict& verdict, int shard);
+  void train_discriminator(const Verdict& verdict, int shard);
 
   const Examples& examples_;
   const Targets targets_;
-  const Cells cells_;
-  const Lineups lineups_;
+  const SourceGroups groups_;
+  const NegativeSampler sampler_;
   const AdversaryOptions options_;
   float* const table_;
   const int64_t width_, stride_;
@@ -80,10 +80,10 @@ class Adversary final : public Penalty {
   int64_t output_stride_ = 0, epoch_ = 0;
 
   Buffer<int32_t> slot_of_row_;  // -1 without gates
-  std::vector<float> pushes_;    // per slot: pressure * gain
+  std::vector<float> pushes_;    // per slot: penalty weight * idf_squared
   Buffer<float> gates_, gate_squares_;
-  Buffer<float> guesser_, guesser_squares_;  // [cells, kGates], [cells]
-  Buffer<float> directions_;                 // [classes, stride]: a row's vote is its product with this
+  Buffer<float> discriminator_, discriminator_squares_;  // [groups, kGates], [groups]
+  Buffer<float> directions_;  // [classes, stride]: a row's vote is its product with this
   std::vector<float> output_sum_;
   std::vector<Verdict> verdicts_;
   std::vector<Shard> shards_;

@@ -23,22 +23,22 @@ void PosterTrainer::Moments::update(const AdamStep& step, const float* gradient,
   adam_kernels().f32.update_row(step, gradient, width, matrix + at, &mean[at], &variance[at]);
 }
 
-PosterTrainer::PosterTrainer(const Examples& examples, const Targets& targets, Cells cells,
+PosterTrainer::PosterTrainer(const Examples& examples, const Targets& targets, SourceGroups groups,
                              const Parameters& parameters, const PosterOptions& options)
     : examples_(examples),
       targets_(targets),
-      cells_(std::move(cells)),
-      lineups_(cells_, targets.classes),
+      groups_(std::move(groups)),
+      sampler_(groups_, targets.classes),
       parameters_(parameters),
       options_(options),
       stride_(row_stride(parameters.width)),
-      gates_(cells_.size() ? examples.table_rows() * stride_ : 0),
-      guesser_(cells_.size() * stride_),
-      guesser_gradient_(guesser_.size()),
+      gates_(groups_.size() ? examples.table_rows() * stride_ : 0),
+      discriminator_(groups_.size() * stride_),
+      discriminator_gradient_(discriminator_.size()),
       table_moments_(examples.table_rows(), stride_),
       gate_moments_(gates_.size() / stride_, stride_),
       output_moments_(targets.classes, parameters.width),
-      guesser_moments_(cells_.size(), stride_),
+      discriminator_moments_(groups_.size(), stride_),
       group_of_row_(examples.table_rows()),
       workers_(examples.shards),
       hidden_(options.batch * stride_),
@@ -48,8 +48,8 @@ PosterTrainer::PosterTrainer(const Examples& examples, const Targets& targets, C
       view_gradients_(hidden_.size()),
       scales_(options.batch),
       label_losses_(options.batch),
-      guess_losses_(options.batch),
-      guesses_(options.batch) {
+      source_losses_(options.batch),
+      softmaxes_(options.batch) {
   std::fill_n(gates_.data(), gates_.size(), options.gate_start);
   for (Worker& worker : workers_) {
     worker.vector_gradient.resize(stride_);
@@ -64,13 +64,13 @@ BagTable<float> PosterTrainer::bag(bool gated) const {
 
 PosterTrainer::Losses PosterTrainer::run_epoch(bool adversarial, float lambda,
                                                const std::function<void(int64_t)>& report) {
-  adversarial &= cells_.size() > 0;
+  adversarial &= groups_.size() > 0;
   lambda = std::max(lambda, kLeastLambda);
-  guess_loss_ = 0, guess_count_ = 0;
+  source_loss_ = 0, source_count_ = 0;
   const double loss = run_windows(
       examples_, nullptr, Random(options_.seed, ++epoch_), {options_.alpha, options_.alpha, report},
       [&](const Window& window) { return run_window(window, adversarial, lambda); });
-  return {loss, guess_count_ ? guess_loss_ / double(guess_count_) : std::log(kLineup)};
+  return {loss, source_count_ ? source_loss_ / double(source_count_) : std::log(kCandidates)};
 }
 
 double PosterTrainer::run_window(const Window& window, bool adversarial, float lambda) {
@@ -84,25 +84,25 @@ double PosterTrainer::run_window(const Window& window, bool adversarial, float l
       return;
     }
 
-    double guess_loss = 0;
+    double source_loss = 0;
     int64_t count = 0;
     for (int64_t i = 0; i < batch.size; ++i) {
       if (shard == 0) label_loss += label_losses_[i];
-      if (!adversarial || cells_.of_text[batch.texts[i]] == kNoCell) continue;
-      guess_loss += guess_losses_[i];
+      if (!adversarial || groups_.of_text[batch.texts[i]] == kNoGroup) continue;
+      source_loss += source_losses_[i];
       ++count;
     }
     // The slope of |L - L_rand|: the embeddings raise the adversary's loss up to chance, and no further.
-    const float pull = guess_loss < double(count) * std::log(kLineup) ? -lambda : lambda;
+    const float pull = source_loss < double(count) * std::log(kCandidates) ? -lambda : lambda;
     const int64_t step = phase / 2 + 1;
     const AdamStep slow = adam_step(options_.alpha, steps_ + step, kBeta1, kBeta2, kEpsilon);
     const AdamStep fast = adam_step(options_.beta, adversary_steps_ + step, kBeta1, kBeta2, kEpsilon);
     update_rows(batch, shard, adversarial, pull, slow, fast);
     update_output(batch, shard, slow);
     if (shard == 0 && adversarial) {
-      update_guesser(batch, fast);
-      guess_loss_ += guess_loss;
-      guess_count_ += count;
+      update_discriminator(batch, fast);
+      source_loss_ += source_loss;
+      source_count_ += count;
     }
   });
   steps_ += batches;
@@ -113,11 +113,11 @@ double PosterTrainer::run_window(const Window& window, bool adversarial, float l
 // Runs one text forwards, and back as far as its two pooled vectors.
 void PosterTrainer::classify(int64_t place, int64_t text, bool adversarial) {
   const int64_t classes = targets_.classes, width = parameters_.width;
-  const int32_t cell = adversarial ? cells_.of_text[text] : kNoCell;
+  const int32_t group = adversarial ? groups_.of_text[text] : kNoGroup;
   const Range own = examples_.of(text);
   float *hidden = &hidden_[place * stride_], *view = &views_[place * stride_];
   float* errors = &errors_[place * padded(classes)];
-  bag_kernels().f32.forward(bag(cell != kNoCell), examples_.rows.data() + own.begin, own.size(),
+  bag_kernels().f32.forward(bag(group != kNoGroup), examples_.rows.data() + own.begin, own.size(),
                             Normalize::kSum, hidden, view);
   const float scale = examples_.scale[text], weight = targets_.weight(text);
   for (int64_t d = 0; d < width; ++d) hidden[d] *= scale;
@@ -129,12 +129,12 @@ void PosterTrainer::classify(int64_t place, int64_t text, bool adversarial) {
   loss_kernels().probabilities(options_.softmax, errors, classes, 1, 0);
   const int64_t first = targets_.offsets[text], last = targets_.offsets[text + 1];
   const float target = options_.softmax ? 1.f / float(last - first) : 1.f;
-  const auto surprise = [](float p) { return -std::log(std::max(p, kLeastProbability)); };
+  const auto neg_log = [](float p) { return -std::log(std::max(p, kLeastProbability)); };
   float loss = 0;
-  for (int64_t c = 0; !options_.softmax && c < classes; ++c) loss += surprise(1 - errors[c]);
+  for (int64_t c = 0; !options_.softmax && c < classes; ++c) loss += neg_log(1 - errors[c]);
   for (int64_t at = first; at < last; ++at) {
     float& error = errors[targets_.labels[at]];
-    loss += target * surprise(error) - (options_.softmax ? 0 : surprise(1 - error));
+    loss += target * neg_log(error) - (options_.softmax ? 0 : neg_log(1 - error));
     error -= target;
   }
   label_losses_[place] = loss;
@@ -147,12 +147,12 @@ void PosterTrainer::classify(int64_t place, int64_t text, bool adversarial) {
 
   gradient = &view_gradients_[place * stride_];
   std::fill_n(gradient, stride_, 0.f);
-  if (cell == kNoCell) return;
+  if (group == kNoGroup) return;
   for (int64_t d = 0; d < width; ++d) view[d] *= scale * options_.view_scale;
-  Lineup& lineup = guesses_[place];
-  lineups_.draw(cell, cells_.label[cell], Random(options_.seed, (epoch_ << 40) + text), lineup);
-  guess_losses_[place] = lineup.guess(guesser_.data(), stride_, view);
-  lineup.loss_gradient(guesser_.data(), stride_, gradient);
+  SampledSoftmax& softmax = softmaxes_[place];
+  sampler_.draw(group, groups_.label[group], Random(options_.seed, (epoch_ << 40) + text), softmax);
+  source_losses_[place] = softmax.forward(discriminator_.data(), stride_, view);
+  softmax.loss_gradient(discriminator_.data(), stride_, gradient);
   for (int64_t d = 0; d < width; ++d) gradient[d] *= weight * options_.view_scale;
 }
 
@@ -222,23 +222,24 @@ void PosterTrainer::update_output(const Batch& batch, int shard, const AdamStep&
   }
 }
 
-void PosterTrainer::update_guesser(const Batch& batch, const AdamStep& step) {
-  const auto each_guess = [&](const auto& visit) {
+void PosterTrainer::update_discriminator(const Batch& batch, const AdamStep& step) {
+  const auto each_softmax = [&](const auto& visit) {
     for (int64_t i = 0; i < batch.size; ++i) {
-      if (cells_.of_text[batch.texts[i]] != kNoCell) visit(guesses_[i], i);
+      if (groups_.of_text[batch.texts[i]] != kNoGroup) visit(softmaxes_[i], i);
     }
   };
-  each_guess([&](const Lineup& lineup, int64_t i) {
-    float errors[kLineup];
-    for (int place = 0; place < kLineup; ++place) errors[place] = lineup.error(place);
-    row_kernels().f32.add(guesser_gradient_.data(), stride_, lineup.cells, kLineup, errors,
+  each_softmax([&](const SampledSoftmax& softmax, int64_t i) {
+    float errors[kCandidates];
+    for (int place = 0; place < kCandidates; ++place) errors[place] = softmax.error(place);
+    row_kernels().f32.add(discriminator_gradient_.data(), stride_, softmax.groups, kCandidates, errors,
                           &views_[i * stride_]);
   });
-  // Adam passes over a zero gradient, so a cell in several lineups still takes one step.
-  each_guess([&](const Lineup& lineup, int64_t) {
-    for (const int32_t cell : lineup.cells) {
-      guesser_moments_.update(step, &guesser_gradient_[cell * stride_], guesser_.data(), cell);
-      std::fill_n(&guesser_gradient_[cell * stride_], stride_, 0.f);
+  // Adam passes over a zero gradient, so a group in several sets of candidates still takes one step.
+  each_softmax([&](const SampledSoftmax& softmax, int64_t) {
+    for (const int32_t group : softmax.groups) {
+      discriminator_moments_.update(step, &discriminator_gradient_[group * stride_], discriminator_.data(),
+                                    group);
+      std::fill_n(&discriminator_gradient_[group * stride_], stride_, 0.f);
     }
   });
 }

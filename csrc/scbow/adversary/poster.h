@@ -10,7 +10,7 @@
 #include "base/buffer.h"
 #include "cpu/bigram_bag.h"
 #include "cpu/sparse_adam.h"
-#include "scbow/adversary/lineup.h"
+#include "scbow/adversary/sampled_softmax.h"
 #include "scbow/epoch.h"
 
 namespace pyaan {
@@ -31,8 +31,8 @@ class PosterTrainer {
     double label, adversary;
   };
 
-  PosterTrainer(const Examples& examples, const Targets& targets, Cells cells, const Parameters& parameters,
-                const PosterOptions& options);
+  PosterTrainer(const Examples& examples, const Targets& targets, SourceGroups groups,
+                const Parameters& parameters, const PosterOptions& options);
 
   // One shuffled pass. Without `adversarial` only the classifier trains.
   Losses run_epoch(bool adversarial, float lambda, const std::function<void(int64_t)>& report);
@@ -58,27 +58,27 @@ class PosterTrainer {
   void update_rows(const Batch& batch, int shard, bool adversarial, float pull, const AdamStep& slow,
                    const AdamStep& fast);
   void update_output(const Batch& batch, int shard, const AdamStep& step);
-  void update_guesser(const Batch& batch, const AdamStep& step);
+  void update_discriminator(const Batch& batch, const AdamStep& step);
 
   const Examples& examples_;
   const Targets targets_;
-  const Cells cells_;
-  const Lineups lineups_;
+  const SourceGroups groups_;
+  const NegativeSampler sampler_;
   const Parameters parameters_;
   const PosterOptions options_;
   const int64_t stride_;
-  Buffer<float> gates_, guesser_, guesser_gradient_;
-  Moments table_moments_, gate_moments_, output_moments_, guesser_moments_;
+  Buffer<float> gates_, discriminator_, discriminator_gradient_;
+  Moments table_moments_, gate_moments_, output_moments_, discriminator_moments_;
   Buffer<int32_t> group_of_row_;  // All 0 between batches.
   std::vector<Worker> workers_;
   int64_t epoch_ = 0, steps_ = 0, adversary_steps_ = 0;
-  double guess_loss_ = 0;  // in this epoch, over so many
-  int64_t guess_count_ = 0;
+  double source_loss_ = 0;  // in this epoch, over so many
+  int64_t source_count_ = 0;
 
   // Per text of the batch.
   std::vector<float> hidden_, views_, errors_, hidden_gradients_, view_gradients_, scales_;
-  std::vector<float> label_losses_, guess_losses_;
-  std::vector<Lineup> guesses_;
+  std::vector<float> label_losses_, source_losses_;
+  std::vector<SampledSoftmax> softmaxes_;
 };
 
 }  // namespace pyaan

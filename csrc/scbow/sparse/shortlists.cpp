@@ -27,16 +27,16 @@ void count_by_bin(Scores& scores, const Targets& targets, int64_t text, float* c
 // Lists the rows, and returns their scale.
 float rows_if_new(const Examples& examples, int64_t text, std::vector<int32_t>& rows) {
   rows.clear();
-  float kept_gain = 0, all_gain = 0;
+  float kept_idf_squared = 0, all_idf_squared = 0;
   const Range own = examples.of(text);
   for (int64_t at = own.begin; at < own.end; ++at) {
     const int32_t row = examples.rows[at];
-    all_gain += examples.gain[row];
+    all_idf_squared += examples.idf_squared[row];
     if (examples.barely_kept[row]) continue;
     rows.push_back(row);
-    kept_gain += examples.gain[row];
+    kept_idf_squared += examples.idf_squared[row];
   }
-  return rows.empty() ? 0 : examples.scale[text] * std::sqrt(all_gain / kept_gain);
+  return rows.empty() ? 0 : examples.scale[text] * std::sqrt(all_idf_squared / kept_idf_squared);
 }
 
 }  // namespace

@@ -142,8 +142,8 @@ void SparseTrainer::update(const Batch& batch, int shard) {
     moved.clear();
     for (const auto& [label, step] : steps) step_of_label[label] = step, moved.push_back(label);
     const Range own = examples_.of(batch.texts[i], shard);
-    sparse_kernels().add(own_table, examples_.rows.data() + own.begin, own.size(), examples_.gain.data(),
-                         step_of_label, moved.data(), int64_t(moved.size()));
+    sparse_kernels().add(own_table, examples_.rows.data() + own.begin, own.size(),
+                         examples_.idf_squared.data(), step_of_label, moved.data(), int64_t(moved.size()));
     for (const Scored& step : steps) step_of_label[step.label] = 0;
   }
 }

@@ -6,8 +6,13 @@ from dataclasses import replace
 
 from pyaan.data import Column
 from pyaan.runtime.messages import counted
-from pyaan.scbow.adversary.cells import SourceLabels, find_source_labels
-from pyaan.scbow.adversary.pilots import Pilots, Plan, Trial, with_pressure
+from pyaan.scbow.adversary.cross_validation import (
+    Schedule,
+    SourceCrossValidation,
+    Trial,
+    with_penalty_weights,
+)
+from pyaan.scbow.adversary.source_groups import SourceLabels, find_source_labels
 from pyaan.scbow.fit import Backend, fit_copy
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
@@ -18,31 +23,35 @@ USUAL_EPOCHS = 4
 STRONGER, WEAKER = (3.0, 10.0, 30.0, 100.0), (0.3, 0.1, 0.03)
 LONGER = (8, 16, 32)
 LEAST_AGREEMENT = 0.01
-# What a plan must gain to replace the one in hand. Pilots see half of the data, and their new sources have
-# one label as the training ones do, which flatters weak plans and long ones where sources leak.
+# What a schedule must gain to replace the one in hand. The folds' models see half of the data, and their
+# new sources have one label as the training ones do, which flatters weak schedules and long ones where sources leak.
 GAIN_TO_STRENGTHEN = 0.002
-GAIN_TO_LEAVE = 0.005  # for a weaker or longer plan, times the agreement
+GAIN_TO_LEAVE = 0.005  # for a weaker or longer schedule, times the agreement
 
 
 _OTHER_SEED = 1 << 62
 _AS_ASKED = "That was fixed by the settings, so its cost and gain were not measured."
 
 
-def oppose(problem: Problem, sources: Column, backend: Backend, progress: bool | None) -> tuple[Problem, str]:
+def tune_adversary(
+    problem: Problem, sources: Column, backend: Backend, progress: bool | None
+) -> tuple[Problem, str]:
     """The problem with an adversary at the strength and length that suit its sources, and the verdict."""
     recipe = problem.recipe
     source_labels = find_source_labels(sources, problem.labels, problem.text_weights, recipe.seed)
-    cells = source_labels.cells()
-    if not cells:
-        plan, reason = Plan(0.0, recipe.epochs), "No label has several sources for it to tell apart."
+    groups = source_labels.groups()
+    if not groups:
+        schedule, reason = Schedule(0.0, recipe.epochs), "No label has several sources for it to tell apart."
         if recipe.optimizer == "adam":
-            return problem, _verdict(plan, reason)
+            return problem, _verdict(schedule, reason)
     elif recipe.optimizer == "adam":
-        plan, reason = Plan(recipe.adversary or 0.0, recipe.epochs), _AS_ASKED
+        schedule, reason = Schedule(recipe.adversary or 0.0, recipe.epochs), _AS_ASKED
     else:
-        plan, reason = choose_plan(problem, source_labels, backend, progress)
-    cells = with_pressure(cells, problem) if recipe.optimizer == "sgd" else cells
-    return replace(problem, recipe=with_adversary(recipe, *plan), cells=cells), _verdict(plan, reason)
+        schedule, reason = choose_schedule(problem, source_labels, backend, progress)
+    groups = with_penalty_weights(groups, problem) if recipe.optimizer == "sgd" else groups
+    return replace(problem, recipe=with_adversary(recipe, *schedule), groups=groups), _verdict(
+        schedule, reason
+    )
 
 
 def second_run(problem: Problem, backend: Backend, progress: bool | None) -> Weights | None:
@@ -54,13 +63,13 @@ def second_run(problem: Problem, backend: Backend, progress: bool | None) -> Wei
     return fit_copy(replace(problem, recipe=recipe), backend, Monitor("training, first run", progress))
 
 
-def choose_plan(
+def choose_schedule(
     problem: Problem, source_labels: SourceLabels, backend: Backend, progress: bool | None
-) -> tuple[Plan, str]:
+) -> tuple[Schedule, str]:
     """Searches only for what the user left open. Returns the reason too."""
-    recipe, plain = problem.recipe, Plan(0.0, problem.recipe.epochs)
+    recipe, plain = problem.recipe, Schedule(0.0, problem.recipe.epochs)
     fixed_strength, fixed_epochs = "adversary" not in recipe.open, "epochs" not in recipe.open
-    start = Plan(recipe.adversary or 1.0, plain.epochs if fixed_epochs else USUAL_EPOCHS)
+    start = Schedule(recipe.adversary or 1.0, plain.epochs if fixed_epochs else USUAL_EPOCHS)
     most_epochs = (
         plain.epochs if fixed_epochs else max(start.epochs, affordable_epochs(len(problem.examples.rows)))
     )
@@ -69,47 +78,49 @@ def choose_plan(
         return plain, "The source says next to nothing of the label, so there is no leak to remove."
     if fixed_epochs and fixed_strength:
         return start, _AS_ASKED
-    pilots = Pilots(problem, source_labels, backend, progress)
-    if not pilots.can_oppose:
-        if not fixed_strength and pilots.can_train:
-            without = pilots.run(plain)
+    trials = SourceCrossValidation(problem, source_labels, backend, progress)
+    if not trials.can_train_adversary:
+        if not fixed_strength and trials.can_train:
+            without = trials.run(plain)
             # At best, the adversary makes every source score as a new one does.
             ideal = Trial(start, *[without.on_new_sources] * 3)
-            cost, gain = _cost_and_gain(ideal, without, pilots.chance)
+            cost, gain = _cost_and_gain(ideal, without, trials.chance)
             if not _pays(cost, gain, agreement):
                 return plain, f"By a trial without it, at best it {_effects(cost, gain)}."
-        return Plan(
+        return Schedule(
             start.strength, most_epochs
         ), "There are too few sources or texts to measure its cost and gain."
 
-    def climb(best: Trial, plans: Iterable[Plan], least: float) -> Trial:
-        for plan in plans:
-            trial = pilots.run(plan)
+    def climb(best: Trial, schedules: Iterable[Schedule], least: float) -> Trial:
+        for schedule in schedules:
+            trial = trials.run(schedule)
             if trial.score < best.score + least:
                 break
             # More epochs are for a model that has not finished learning, which shows on the new sources.
-            longer = plan.strength == best.plan.strength
+            longer = schedule.strength == best.schedule.strength
             if longer and trial.on_new_sources < best.on_new_sources + least:
                 break
             best = trial
         return best
 
-    best = first = pilots.run(start)
+    best = first = trials.run(start)
     to_leave = GAIN_TO_LEAVE * max(agreement, 0)
     if not fixed_strength:
         if math.isfinite(first.score):
-            best = climb(first, [Plan(strength, start.epochs) for strength in STRONGER], GAIN_TO_STRENGTHEN)
+            best = climb(
+                first, [Schedule(strength, start.epochs) for strength in STRONGER], GAIN_TO_STRENGTHEN
+            )
         if best is first:
-            best = climb(first, [Plan(strength, start.epochs) for strength in WEAKER], to_leave)
+            best = climb(first, [Schedule(strength, start.epochs) for strength in WEAKER], to_leave)
     if not fixed_epochs:
-        longer = [Plan(best.plan.strength, epochs) for epochs in LONGER if epochs <= 2 * most_epochs]
+        longer = [Schedule(best.schedule.strength, epochs) for epochs in LONGER if epochs <= 2 * most_epochs]
         best = climb(best, longer, to_leave)
-    without = pilots.run(plain)
+    without = trials.run(plain)
     if not math.isfinite(best.score + without.score):
-        return (best.plan if fixed_strength else plain), "Its trials diverged."
-    cost, gain = _cost_and_gain(best, without, pilots.chance)
+        return (best.schedule if fixed_strength else plain), "Its trials diverged."
+    cost, gain = _cost_and_gain(best, without, trials.chance)
     used = fixed_strength or _pays(cost, gain, agreement)
-    return best.plan if used else plain, f"In trials on half of the data it {_effects(cost, gain)}."
+    return best.schedule if used else plain, f"In trials on half of the data it {_effects(cost, gain)}."
 
 
 def _cost_and_gain(opposed: Trial, plain: Trial, chance: float) -> tuple[float, float]:
@@ -134,10 +145,10 @@ def _change(difference: float) -> str:
     return f"{'costs' if difference < 0 else 'gains'} {100 * abs(difference):.1f}"
 
 
-def _verdict(plan: Plan, reason: str) -> str:
+def _verdict(schedule: Schedule, reason: str) -> str:
     use = (
-        f"used, at strength {plan.strength:g} for {counted(plan.epochs, 'epoch')}"
-        if plan.strength
+        f"used, at strength {schedule.strength:g} for {counted(schedule.epochs, 'epoch')}"
+        if schedule.strength
         else "not used"
     )
     return f"The source adversary was {use}. {reason}"

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from pyaan import _core
 from pyaan.runtime.machine import require_memory
-from pyaan.scbow.adversary.cells import CHANCE, Cells
+from pyaan.scbow.adversary.source_groups import CHANCE, SourceGroups
 from pyaan.scbow.backends.gated import gated_adversary
 from pyaan.scbow.backends.sparse import sparse_trainer
 from pyaan.scbow.calibration import HeldOut
@@ -13,7 +13,7 @@ from pyaan.scbow.problem import Problem
 
 
 def native_backend(problem: Problem) -> Trainer:
-    if problem.weights.pattern:
+    if problem.weights.csr_index:
         return sparse_trainer(problem)
     return NativeAdam(problem) if problem.recipe.optimizer == "adam" else NativeSgd(problem)
 
@@ -59,7 +59,7 @@ class NativeAdam:
     def __init__(self, problem: Problem) -> None:
         recipe, weights = problem.recipe, problem.weights
         assert weights.output is not None
-        copies = 6 if problem.cells else 3  # The embeddings and the gates, each with Adam's two moments.
+        copies = 6 if problem.groups else 3  # The embeddings and the gates, each with Adam's two moments.
         require_memory(
             copies * weights.table.nbytes, "training with Adam", "lower dim or buckets, or raise min_count"
         )
@@ -70,7 +70,7 @@ class NativeAdam:
             weights.table,
             weights.output,
             weights.width,
-            problem.cells or Cells.none(len(problem.examples)),
+            problem.groups or SourceGroups.none(len(problem.examples)),
             softmax=recipe.loss == "softmax",
             alpha=recipe.lr,
             beta=recipe.gate_rate,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.runtime.background import Background
-from pyaan.scbow.adversary.cells import CHANCE
+from pyaan.scbow.adversary.source_groups import CHANCE
 from pyaan.scbow.backends.gated import gated_adversary
 from pyaan.scbow.calibration import HeldOut
 from pyaan.scbow.fit import Epoch, Report, Trainer
@@ -28,7 +28,7 @@ def sparse_trainer(problem: Problem) -> Trainer:
     held = problem.calibration_texts()
     if not held.any():
         return SparseSgd(problem)
-    return WithPilot(problem, held) if problem.recipe.has_pilot else WithLateTexts(problem, held)
+    return HoldoutTwin(problem, held) if problem.recipe.has_holdout_twin else DeferredHoldout(problem, held)
 
 
 class SparseSgd:
@@ -49,25 +49,25 @@ class SparseSgd:
         return gated_adversary(self.problem)
 
 
-class WithPilot(SparseSgd):
+class HoldoutTwin(SparseSgd):
     """For small data: a second table trains alongside, without the `held` texts."""
 
     def __init__(self, problem: Problem, held: NDArray[np.bool_]) -> None:
         # Two runs that never meet gain more from the threads than each would from all of them.
         self._held, self._threads = held, problem.threads
         super().__init__(replace(problem, threads=(problem.threads + 1) // 2))
-        self._pilot = SparseSgd(replace(self.problem.weighted(~held), weights=problem.weights.copy()))
+        self._twin = SparseSgd(replace(self.problem.weighted(~held), weights=problem.weights.copy()))
 
     def run_epoch(self, epoch: Epoch, report: Report, /) -> tuple[float, float]:
         with Background(self._threads) as background:
-            background.start(lambda: self._pilot.run_epoch(epoch, lambda _: None))
+            background.start(lambda: self._twin.run_epoch(epoch, lambda _: None))
             return super().run_epoch(epoch, report)
 
     def held_out(self) -> HeldOut:
-        return shortlisted(self.problem, self._pilot.problem.weights, np.flatnonzero(self._held))
+        return shortlisted(self.problem, self._twin.problem.weights, np.flatnonzero(self._held))
 
 
-class WithLateTexts(SparseSgd):
+class DeferredHoldout(SparseSgd):
     """For large data: the few `held` texts wait, and catch up once they have been scored."""
 
     def __init__(self, problem: Problem, held: NDArray[np.bool_]) -> None:
@@ -103,7 +103,7 @@ def _native_trainer(problem: Problem) -> _core.SparseTrainer:
     return _core.SparseTrainer(
         problem.examples,
         problem.targets(),
-        weights.pattern,
+        weights.csr_index,
         weights.table,
         weights.prior.bias,
         softmax=recipe.loss == "softmax",

@@ -61,13 +61,13 @@ TEST(a_corpus_and_raw_text_encode_alike) {
   const std::vector<int32_t> aspects(count, 0);
   const DocumentAspects selection{documents.data(), aspects.data(), count};
   std::vector<float> from_text(count * (kWidth + 2)), from_corpus(from_text);
-  std::vector<uint8_t> stances(count);
+  std::vector<uint8_t> assertion_statuses(count);
   const auto parts = [&](std::vector<float>& all) {
     return EncodedDocuments{all.data(), all.data() + count * kWidth, all.data() + count * (kWidth + 1),
-                            stances.data()};
+                            assertion_statuses.data()};
   };
   encoder.encode(texts, 0, parts(from_text), 1);
-  CHECK(stances == corpus.stances(selection, 2));
+  CHECK(assertion_statuses == corpus.assertion_statuses(selection, 2));
   encoder.encode(corpus, selection, parts(from_corpus), 3);
   CHECK(from_text == from_corpus);
   CHECK(from_text != std::vector<float>(from_text.size()));

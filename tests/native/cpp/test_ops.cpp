@@ -7,10 +7,10 @@
 #include "check.h"
 #include "cpu/relevance_pool.h"
 #include "torch/bigram_bag_passes.h"
-#include "torch/crew.h"
 #include "torch/sentence_conv_backward.h"
 #include "torch/sentence_conv_forward.h"
 #include "torch/sparse_adam_passes.h"
+#include "torch/thread_pool.h"
 
 using namespace pyaan;
 using namespace pyaan::ops;
@@ -263,8 +263,8 @@ TEST(adam_moves_only_the_rows_in_use) {
   });
 }
 
-TEST(a_crew_does_each_part_once_whether_its_helpers_poll_or_sleep) {
-  Crew crew(5);
+TEST(a_thread_pool_does_each_part_once_whether_its_helpers_poll_or_sleep) {
+  ThreadPool thread_pool(5);
   std::vector<int> done(5), expected(5);
   for (int round = 0; round < 2000; ++round) {
     const int parts = round % 5 + 1;
@@ -272,7 +272,7 @@ TEST(a_crew_does_each_part_once_whether_its_helpers_poll_or_sleep) {
       if (round % every == 0) std::this_thread::sleep_for(std::chrono::milliseconds(5));
     };
     pause(97);
-    crew.run(parts, [&](int part) {
+    thread_pool.run(parts, [&](int part) {
       if (part < 2) pause(101);
       if (part == 1) pause(101);
       ++done[part];

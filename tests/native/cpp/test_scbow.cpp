@@ -31,7 +31,7 @@ TEST(rows_are_summed_and_updated_at_any_width) {
       std::vector<float> table = random_floats(5 * stride, random), step = random_floats(stride, random),
                          sum(stride);
       for (int64_t d = 16; d < 48 && d < stride; ++d) step[d] = 0;
-      const std::vector<float> before = table, gain{1, 2, 3, 4, 5};
+      const std::vector<float> before = table, idf_squared{1, 2, 3, 4, 5};
       const std::vector<int32_t> rows{4, 1, 4};
       const std::vector<float> weights{0.5f, -1, 2};
       std::vector<float> weighted(stride), moved = before;
@@ -39,7 +39,7 @@ TEST(rows_are_summed_and_updated_at_any_width) {
       kernels.sum(table.data(), stride, rows.data(), 3, nullptr, sum.data());
       kernels.sum(table.data(), stride, rows.data(), 3, weights.data(), weighted.data());
       kernels.add(moved.data(), stride, rows.data(), 3, weights.data(), step.data());
-      kernels.add_by_gain(table.data(), stride, rows.data(), 3, gain.data(), 0, step.data());
+      kernels.add_by_idf_squared(table.data(), stride, rows.data(), 3, idf_squared.data(), 0, step.data());
       for (int64_t d = 0; d < stride; ++d) {
         CHECK_NEAR(sum[d], before[stride + d] + 2 * before[4 * stride + d], 1e-5);
         CHECK_NEAR(table[4 * stride + d], before[4 * stride + d] + 10 * step[d], 1e-5);
@@ -146,7 +146,7 @@ TEST(any_number_of_shards_learns_from_memory_or_disk) {
         CHECK(std::isfinite(trainer.run_epoch({0.3f, 0.3f, [](int64_t) {}})));
       CHECK(int64_t(trainer.held_out_logits().size()) == plan.calibration_count * kClasses);
 
-      RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.gain.data(),
+      RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.idf_squared.data(),
                  examples.table_rows(), idf ? RowPooling::tf_idf : RowPooling::mean, shards);
       const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table.data(), kWidth,
                                 output.data(), kClasses, {}, shards);

@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "check.h"
 #include "scbow/predictor.h"
-#include "scbow/sparse/pattern.h"
+#include "scbow/sparse/csr_index.h"
 #include "scbow/sparse/shortlists.h"
 #include "scbow/sparse/trainer.h"
 
@@ -66,16 +66,16 @@ TEST(a_sparse_table_learns_on_any_number_of_shards_from_memory_or_disk) {
       ExampleOptions options;
       options.shards = shards;
       const Examples examples(corpus, spec, options, shards);
-      const Pattern pattern = find_pattern(examples, targets, {12, 12, shards - 1});
-      std::vector<float> weights(pattern.labels.size());
-      const SparseTable table{pattern.starts.data(), pattern.labels.data(), weights.data(), kClasses,
+      const CsrIndex csr_index = find_csr_index(examples, targets, {12, 12, shards - 1});
+      std::vector<float> weights(csr_index.labels.size());
+      const SparseTable table{csr_index.starts.data(), csr_index.labels.data(), weights.data(), kClasses,
                               int64_t(weights.size())};
       SparseTrainer trainer(examples, targets, table, nullptr, {softmax, 2, 0.01f, softmax ? 4 : 0.5f, 0});
       for (int epoch = 0; epoch < 5; ++epoch) CHECK(std::isfinite(trainer.run_epoch({4, 4, [](int64_t) {}})));
       const std::vector<float> slopes(softmax, 1.f);
       CHECK(shortlists(examples, targets, table, nullptr, {7, 899}, 3, slopes).labels[3] == 299);
 
-      RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.gain.data(),
+      RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.idf_squared.data(),
                  examples.table_rows(), RowPooling::tf_idf, shards);
       const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table, {});
       const Calibration calibration{softmax, 1, -3, softmax ? 0.f : 2.f, 0.1f};

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from pyaan import _core
 from pyaan.runtime.graphs import capacity
-from pyaan.scbow.adversary.cells import CHANCE, NO_CELL, Cells
+from pyaan.scbow.adversary.source_groups import CHANCE, NO_GROUP, SourceGroups
 from pyaan.scbow.problem import Problem
 
 UNSEEN = -1  # as a text's source, if it does not face the adversary
@@ -25,8 +25,8 @@ class Batch(NamedTuple):
     offsets: Tensor  # [B + 1]
     truth: Tensor  # [B, classes]
     weights: Tensor  # [B]
-    candidates: Tensor | None = None  # [B, LINEUP]: cells
-    source: Tensor | None = None  # [B]: the true cell's place among them
+    candidates: Tensor | None = None  # [B, CANDIDATES]: groups
+    source: Tensor | None = None  # [B]: the true group's place among them
     chance: Tensor | None = None  # the sum of L_rand over the texts that face the adversary
 
 
@@ -51,7 +51,7 @@ class DeviceCorpus:
         self._tokens, self._labels = _Ragged(*tokens, device), _Ragged(labels.codes, labels.offsets, device)
         weights = problem.text_weights
         self._weights = to_device(np.ones(len(examples), np.float32) if weights is None else weights, device)
-        self._lineups = _Lineups(problem.cells, noise) if problem.cells else None
+        self._sampler = _NegativeSampler(problem.groups, noise) if problem.groups else None
 
     def room_for(self, texts: NDArray[np.int64]) -> Room:
         return Room(self._tokens.room_for(texts), self._labels.room_for(texts))
@@ -62,8 +62,8 @@ class DeviceCorpus:
         if self._row_of_word is not None:
             tokens = self._row_of_word[tokens]
         fields = [tokens, offsets, self._truth(texts, room.labels), self._weights[texts]]
-        if adversarial and self._lineups:
-            fields += self._lineups.draw(texts)
+        if adversarial and self._sampler:
+            fields += self._sampler.draw(texts)
         return [Batch(*own) for own in zip(*fields, strict=True)]
 
     def _truth(self, texts: Tensor, room: int) -> Tensor:
@@ -96,27 +96,27 @@ class _Ragged:
         return self._values[positions].long(), offsets, owners
 
 
-class _Lineups:
-    """See csrc/scbow/adversary/lineup.h."""
+class _NegativeSampler:
+    """See csrc/scbow/adversary/sampled_softmax.h."""
 
-    def __init__(self, cells: Cells, noise: torch.Generator) -> None:
+    def __init__(self, groups: SourceGroups, noise: torch.Generator) -> None:
         self._noise, device = noise, noise.device
-        pool = cells.of_text[cells.of_text != NO_CELL].astype(np.int64)
-        sizes = np.bincount(cells.label[pool])
-        self._pool = to_device(pool[np.argsort(cells.label[pool], kind="stable")], device)
-        self._sizes = to_device(sizes[cells.label], device)
-        self._starts = to_device((np.cumsum(sizes) - sizes)[cells.label], device)
-        self._cell_of_text = to_device(cells.of_text, device).long()
+        pool = groups.of_text[groups.of_text != NO_GROUP].astype(np.int64)
+        sizes = np.bincount(groups.label[pool])
+        self._pool = to_device(pool[np.argsort(groups.label[pool], kind="stable")], device)
+        self._sizes = to_device(sizes[groups.label], device)
+        self._starts = to_device((np.cumsum(sizes) - sizes)[groups.label], device)
+        self._group_of_text = to_device(groups.of_text, device).long()
 
     def draw(self, texts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """A batch's last three fields. The true cell is the first candidate."""
-        cells = self._cell_of_text[texts]
-        own = cells.clamp(min=0)[:, :, None]
+        """A batch's last three fields. The true group is the first candidate."""
+        groups = self._group_of_text[texts]
+        own = groups.clamp(min=0)[:, :, None]
         draws = torch.randint(
-            2**62, (*texts.shape, _core.LINEUP - 1), generator=self._noise, device=own.device
+            2**62, (*texts.shape, _core.CANDIDATES - 1), generator=self._noise, device=own.device
         )
         rivals = self._pool[self._starts[own] + draws % self._sizes[own]]
-        seen = cells != NO_CELL
+        seen = groups != NO_GROUP
         return torch.cat([own, rivals], dim=2), ~seen * UNSEEN, seen.sum(1) * CHANCE
 
 

@@ -26,11 +26,11 @@ class Poster(nn.Module):
             functional.pad(to_device(weights.vectors, device), (0, 0, 0, rows - self._rows))
         )
         self.output = nn.Parameter(to_device(weights.output, device).clone())
-        cells = len(problem.cells or ())
+        groups = len(problem.groups or ())
         self.gates = nn.Parameter(
-            self.table.new_full((rows if cells else 0, weights.width), recipe.gate_start)
+            self.table.new_full((rows if groups else 0, weights.width), recipe.gate_start)
         )
-        self.discriminator = nn.Parameter(self.table.new_zeros(cells, weights.width))
+        self.discriminator = nn.Parameter(self.table.new_zeros(groups, weights.width))
 
         self._buckets = recipe.buckets if words else 0
         self._hashes = self._bucket_rows = self._counted = None

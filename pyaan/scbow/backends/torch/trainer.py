@@ -11,7 +11,7 @@ from torch import Tensor
 from pyaan.ops.sparse_adam import sparse_adam
 from pyaan.runtime.distributed import Ranks
 from pyaan.runtime.graphs import Graphs
-from pyaan.scbow.adversary.cells import CHANCE, NO_CELL
+from pyaan.scbow.adversary.source_groups import CHANCE, NO_GROUP
 from pyaan.scbow.backends.torch.batches import Batch, DeviceCorpus, Room
 from pyaan.scbow.backends.torch.poster import Poster
 from pyaan.scbow.fit import Epoch, Report
@@ -50,7 +50,7 @@ class TorchAdam:
         self._ranks.add_up([self._totals])
         label_loss, source_loss = self._totals.tolist()
         self._totals.zero_()
-        seen = int(np.count_nonzero(problem.cells.of_text != NO_CELL)) if problem.cells else 0
+        seen = int(np.count_nonzero(problem.groups.of_text != NO_GROUP)) if problem.groups else 0
         return label_loss / done, source_loss / seen if epoch.adversarial else CHANCE
 
     def held_out(self) -> None:

@@ -13,13 +13,13 @@ from pyaan.data.columns import offsets_of, runs_from
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
-class Pattern(NamedTuple):
+class CsrIndex(NamedTuple):
     starts: NDArray[np.uint32]  # [rows + 1]: row r has the entries from starts[r] to starts[r + 1]
     labels: NDArray[np.int32]  # [entries], rising within a row
 
     @staticmethod
-    def of_sizes(sizes: NDArray[Any], labels: NDArray[Any]) -> Pattern:
-        return Pattern(offsets_of(sizes).astype(np.uint32), labels.astype(np.int32))
+    def of_sizes(sizes: NDArray[Any], labels: NDArray[Any]) -> CsrIndex:
+        return CsrIndex(offsets_of(sizes).astype(np.uint32), labels.astype(np.int32))
 
     @property
     def sizes(self) -> NDArray[np.int64]:
@@ -34,44 +34,46 @@ class Pattern(NamedTuple):
 
     def including(
         self, rows: NDArray[np.integer], labels: NDArray[np.integer]
-    ) -> tuple[Pattern, NDArray[np.intp]]:
-        """The pattern with these entries too, and their places in it."""
+    ) -> tuple[CsrIndex, NDArray[np.intp]]:
+        """The index with these entries too, and their places in it."""
         count = len(self.starts) - 1
         given = rows.astype(np.int64) << 32 | labels
         entries = np.sort(np.append(np.repeat(np.arange(count) << 32, self.sizes) | self.labels, given))
         entries = entries[np.diff(entries, prepend=-1) > 0]
-        pattern = Pattern.of_sizes(np.bincount(entries >> 32, minlength=count), entries & 0xFFFFFFFF)
-        return pattern, np.searchsorted(entries, given)
+        csr_index = CsrIndex.of_sizes(np.bincount(entries >> 32, minlength=count), entries & 0xFFFFFFFF)
+        return csr_index, np.searchsorted(entries, given)
 
 
 def as_halves(table: NDArray[np.float32]) -> NDArray[np.float16]:
     return table.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
 
 
-def idf_of_entries(pattern: Pattern, gain: NDArray[np.float32]) -> NDArray[np.float32]:
+def idf_of_entries(csr_index: CsrIndex, idf_squared: NDArray[np.float32]) -> NDArray[np.float32]:
     """A weight is its feature's idf times what was learned, and only the latter compares across rows."""
-    return np.repeat(np.sqrt(gain), pattern.sizes)
+    return np.repeat(np.sqrt(idf_squared), csr_index.sizes)
 
 
-def pack(pattern: Pattern, table: NDArray[np.float32], gain: NDArray[np.float32], eight_bit: bool) -> Tensors:
-    tensors = {"row_sizes": _narrowed(pattern.sizes), "entry_labels": _narrowed(pattern.labels)}
+def pack(
+    csr_index: CsrIndex, table: NDArray[np.float32], idf_squared: NDArray[np.float32], eight_bit: bool
+) -> Tensors:
+    tensors = {"row_sizes": _narrowed(csr_index.sizes), "entry_labels": _narrowed(csr_index.labels)}
     if not eight_bit:
         return tensors | {"entry_weights": as_halves(table)}
     # Rows are too short for a scale each. Levels that stand for their squares serve small and large alike.
-    roots = np.sqrt(np.abs(table) / idf_of_entries(pattern, gain))
+    roots = np.sqrt(np.abs(table) / idf_of_entries(csr_index, idf_squared))
     step = roots.max(initial=1e-12, keepdims=True) / np.float32(127)
     return tensors | {"entry_levels": np.copysign(np.rint(roots / step), table).astype(np.int8), "step": step}
 
 
-def unpack(tensors: Tensors) -> tuple[Pattern, NDArray[np.float32]]:
+def unpack(tensors: Tensors) -> tuple[CsrIndex, NDArray[np.float32]]:
     sizes, labels = tensors["row_sizes"], tensors["entry_labels"]
     if sizes.dtype.kind != "u" or sizes.sum() != len(labels):
         raise ValueError("the sparse table's rows do not fit its entries")
-    pattern = Pattern.of_sizes(sizes.astype(np.int64), labels)
+    csr_index = CsrIndex.of_sizes(sizes.astype(np.int64), labels)
     if "entry_weights" in tensors:
-        return pattern, tensors["entry_weights"].astype(np.float32)
+        return csr_index, tensors["entry_weights"].astype(np.float32)
     roots = tensors["entry_levels"] * tensors["step"]
-    return pattern, roots * np.abs(roots) * idf_of_entries(pattern, tensors["gain"])
+    return csr_index, roots * np.abs(roots) * idf_of_entries(csr_index, tensors["gain"])
 
 
 def _narrowed(values: NDArray[Any]) -> NDArray[Any]:

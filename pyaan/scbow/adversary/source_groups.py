@@ -17,23 +17,25 @@ from pyaan.runtime.messages import counted, quoted, warn
 
 logger = logging.getLogger(__name__)
 
-NO_CELL = -1
-CHANCE = math.log(_core.LINEUP)  # the adversary's loss when it can only guess
+NO_GROUP = -1
+CHANCE = math.log(_core.CANDIDATES)  # the adversary's loss when it can only guess
 _STRONG_AGREEMENT = 0.5
 _FEW_SEEN = 0.1  # of the texts
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """A cell is the texts of one source that have one label. The adversary tells a label's cells apart."""
+class SourceGroups:
+    """A source group is the texts of one source that have one label. The adversary tells a label's groups apart."""
 
-    of_text: NDArray[np.int32]  # NO_CELL for a text that only trains the classifier
-    label: NDArray[np.int32]  # per cell
-    pressure: NDArray[np.float32] | None = None  # per row of the table, a factor on the penalty; 0: no gates
+    of_text: NDArray[np.int32]  # NO_GROUP for a text that only trains the classifier
+    label: NDArray[np.int32]  # per group
+    penalty_weight: NDArray[np.float32] | None = (
+        None  # per row of the table, a factor on the penalty; 0: no gates
+    )
 
     @staticmethod
-    def none(texts: int) -> Cells:
-        return Cells(np.full(texts, NO_CELL, np.int32), np.zeros(0, np.int32))
+    def none(texts: int) -> SourceGroups:
+        return SourceGroups(np.full(texts, NO_GROUP, np.int32), np.zeros(0, np.int32))
 
     def __len__(self) -> int:
         return len(self.label)
@@ -46,17 +48,17 @@ class SourceLabels:
     sources: NDArray[np.int32]
     labels: NDArray[np.int32]
 
-    def cells(self, among: NDArray[np.bool_] | None = None) -> Cells:
-        """A cell of one text could only be learned by heart, and a label's only cell has no rivals."""
+    def groups(self, among: NDArray[np.bool_] | None = None) -> SourceGroups:
+        """A group of one text could only be learned by heart, and a label's only group has no rivals."""
         texts = np.flatnonzero((self.sources >= 0) if among is None else (self.sources >= 0) & among)
         pairs = self.labels[texts].astype(np.int64) << 32 | self.sources[texts]
         pairs, pair_of_text, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
         labels = pairs >> 32
         usable = sizes > 1
         usable &= np.bincount(labels, usable)[labels] > 1
-        of_text = np.full(len(self.sources), NO_CELL, np.int32)
-        of_text[texts] = np.where(usable, np.cumsum(usable) - 1, NO_CELL)[pair_of_text]
-        return Cells(of_text, labels[usable].astype(np.int32))
+        of_text = np.full(len(self.sources), NO_GROUP, np.int32)
+        of_text[texts] = np.where(usable, np.cumsum(usable) - 1, NO_GROUP)[pair_of_text]
+        return SourceGroups(of_text, labels[usable].astype(np.int32))
 
     def agreement(self) -> float:
         """How much likelier a text is to share its label with another of its source than with any other:
@@ -128,7 +130,7 @@ def check_source_labels(source_labels: SourceLabels, names: list[Any]) -> None:
             f"each of the {count:,} sources has one text, so nothing shows what texts of a source share: "
             "use a coarser source (the site, not the page), or none"
         )
-    seen = int(np.count_nonzero(source_labels.cells().of_text != NO_CELL))
+    seen = int(np.count_nonzero(source_labels.groups().of_text != NO_GROUP))
     if not seen and _one_source_per_label(source_labels, sizes):
         raise DataError(
             "each label's texts come from a single source, so whatever marks the source marks the label and "

@@ -20,7 +20,7 @@ _NO_OPINION = 0.08  # of the margin that the term aims at
 _TURNS = 8
 
 
-def spread_labels(
+def cross_fit_pseudo_labels(
     data: TrainingData,
     targets: Sequence[Group],
     fit: Callable[[Sequence[Group]], Scorer],

@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     bad: int
 
 
-class Ledger:
+class Manifest:
     def __init__(self, folder: Path, file: BinaryIO, settings: dict[str, Any]) -> None:
         self._file, self._lock = file, threading.Lock()
         file.seek(0)
@@ -61,7 +61,7 @@ class Ledger:
 
 
 @contextlib.contextmanager
-def open_ledger(folder: Path, settings: dict[str, Any]) -> Iterator[Ledger]:
+def open_manifest(folder: Path, settings: dict[str, Any]) -> Iterator[Manifest]:
     """Makes the folder, and keeps other runs out of it meanwhile."""
     if folder.exists() and not folder.is_dir():
         raise FileError(f"cannot write into {folder}: it is not a folder")
@@ -73,7 +73,7 @@ def open_ledger(folder: Path, settings: dict[str, Any]) -> Iterator[Ledger]:
             raise FileError(f"another 'pyaan filter' is writing into {folder}") from None
         except OSError:  # Some network file systems have no locks.
             pass
-        yield Ledger(folder, file, settings)
+        yield Manifest(folder, file, settings)
 
 
 def noted_outputs(folder: Path) -> list[str]:

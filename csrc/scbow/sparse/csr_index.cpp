@@ -1,5 +1,5 @@
 // The texts are visited label by label, so a row needs only one running sum, and a heap of its best labels.
-#include "scbow/sparse/pattern.h"
+#include "scbow/sparse/csr_index.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,14 +11,14 @@
 namespace pyaan {
 namespace {
 
-struct Tie {
+struct Association {
   int32_t label;
   float weight;
 };
 
-struct alignas(32) RowTies {
-  Tie current;    // The label in hand, and its tie so far.
-  float weakest;  // Of those kept, once there is no more room.
+struct alignas(32) RowAssociations {
+  Association current;  // The label in hand, and its association so far.
+  float weakest;        // Of those kept, once there is no more room.
   uint32_t start;
   int32_t size, room;
 };
@@ -26,7 +26,7 @@ struct alignas(32) RowTies {
 struct Use {
   int64_t text;
   int32_t label;
-  float tie;
+  float association;
 };
 
 std::vector<Use> uses_by_label(const Examples& examples, const Targets& targets) {
@@ -47,8 +47,8 @@ std::vector<Use> uses_by_label(const Examples& examples, const Targets& targets)
   return uses;
 }
 
-// Gives each row room for as many ties as it can have, and returns the room in all.
-int64_t make_room(const Examples& examples, const Targets& targets, int32_t most, RowTies* tallies) {
+// Gives each row room for as many associations as it can have, and returns the room in all.
+int64_t make_room(const Examples& examples, const Targets& targets, int32_t most, RowAssociations* tallies) {
   const Buffer<int32_t> room(examples.table_rows());
   const int32_t* rows = examples.rows.data();
   run_team(examples.shards, [&](Team& team, int shard) {
@@ -68,14 +68,14 @@ int64_t make_room(const Examples& examples, const Targets& targets, int32_t most
   return total;
 }
 
-void offer_current(RowTies& tally, Tie* entries) {
+void offer_current(RowAssociations& tally, Association* entries) {
   if (!(tally.current.weight > tally.weakest)) return;
-  Tie* heap = entries + tally.start;
+  Association* heap = entries + tally.start;
   const int32_t size = tally.room;
   if (tally.size < size) {
     heap[tally.size++] = tally.current;
     if (tally.size < size) return;
-    std::make_heap(heap, heap + size, [](Tie a, Tie b) { return a.weight > b.weight; });
+    std::make_heap(heap, heap + size, [](Association a, Association b) { return a.weight > b.weight; });
   } else {
     int32_t place = 0;
     for (int32_t child = 1; child < size; place = child, child = 2 * child + 1) {
@@ -88,7 +88,8 @@ void offer_current(RowTies& tally, Tie* entries) {
   tally.weakest = heap->weight;
 }
 
-void gather_ties(const Examples& examples, const std::vector<Use>& uses, RowTies* tallies, Tie* entries) {
+void gather_associations(const Examples& examples, const std::vector<Use>& uses, RowAssociations* tallies,
+                         Association* entries) {
   const int32_t* rows = examples.rows.data();
   run_team(examples.shards, [&](Team& team, int shard) {
     for (size_t i = 0; i < uses.size(); ++i) {
@@ -99,15 +100,15 @@ void gather_ties(const Examples& examples, const std::vector<Use>& uses, RowTies
         for (int64_t at = later.begin; at < later.end; at += 16) __builtin_prefetch(rows + at);
         for (int64_t at = next.begin; at < next.end; ++at) __builtin_prefetch(&tallies[rows[at]]);
       }
-      const auto [text, label, tie] = uses[i];
+      const auto [text, label, association] = uses[i];
       const Range own = examples.of(text, shard);
       for (int64_t at = own.begin; at < own.end; ++at) {
-        RowTies& tally = tallies[rows[at]];
+        RowAssociations& tally = tallies[rows[at]];
         if (tally.current.label != label) {
           offer_current(tally, entries);
           tally.current = {label, 0};
         }
-        tally.current.weight += tie;
+        tally.current.weight += association;
       }
     }
   });
@@ -116,13 +117,15 @@ void gather_ties(const Examples& examples, const std::vector<Use>& uses, RowTies
   });
 }
 
-// The number of ties from which a row is full.
-int32_t fullness(const Buffer<RowTies>& tallies, const PatternOptions& options) {
-  std::vector<int64_t> rows_with(options.most_ties + 1);
+// The number of associations from which a row is full.
+int32_t fullness(const Buffer<RowAssociations>& tallies, const CsrOptions& options) {
+  std::vector<int64_t> rows_with(options.labels_per_feature + 1);
   for (int64_t row = 0; row < tallies.size(); ++row) ++rows_with[tallies[row].size];
-  int32_t ties = options.most_ties;
-  for (int64_t full = 0; ties >= options.full_from && (full += rows_with[ties]) <= options.most_full;) --ties;
-  return ties + 1;
+  int32_t associations = options.labels_per_feature;
+  for (int64_t full = 0;
+       associations >= options.full_from && (full += rows_with[associations]) <= options.most_full;)
+    --associations;
+  return associations + 1;
 }
 
 void check_size(int64_t entries) {
@@ -131,27 +134,27 @@ void check_size(int64_t entries) {
 
 }  // namespace
 
-Pattern find_pattern(const Examples& examples, const Targets& targets, const PatternOptions& options) {
+CsrIndex find_csr_index(const Examples& examples, const Targets& targets, const CsrOptions& options) {
   const int64_t rows = examples.table_rows();
-  const Buffer<RowTies> tallies(rows);
-  const int64_t room = make_room(examples, targets, options.most_ties, tallies.data());
+  const Buffer<RowAssociations> tallies(rows);
+  const int64_t room = make_room(examples, targets, options.labels_per_feature, tallies.data());
   check_size(room);
-  const Buffer<Tie> entries(room);
-  gather_ties(examples, uses_by_label(examples, targets), tallies.data(), entries.data());
+  const Buffer<Association> entries(room);
+  gather_associations(examples, uses_by_label(examples, targets), tallies.data(), entries.data());
 
   const int32_t full_from = fullness(tallies, options);
-  Pattern pattern{std::vector<uint32_t>(rows + 1), {}};
+  CsrIndex csr_index{std::vector<uint32_t>(rows + 1), {}};
   int64_t total = 0;
   for (int64_t row = 0; row < rows; ++row) {
     total += tallies[row].size < full_from ? tallies[row].size : targets.classes;
-    pattern.starts[row + 1] = uint32_t(total);
+    csr_index.starts[row + 1] = uint32_t(total);
   }
   check_size(total);
-  pattern.labels.resize(total);
+  csr_index.labels.resize(total);
   parallel_ranges(rows, 4096, examples.shards, [&](Range part, int) {
     for (int64_t row = part.begin; row < part.end; ++row) {
-      const RowTies& tally = tallies[row];
-      int32_t* labels = pattern.labels.data() + pattern.starts[row];
+      const RowAssociations& tally = tallies[row];
+      int32_t* labels = csr_index.labels.data() + csr_index.starts[row];
       if (tally.size >= full_from) {
         std::iota(labels, labels + targets.classes, 0);
         continue;
@@ -160,7 +163,7 @@ Pattern find_pattern(const Examples& examples, const Targets& targets, const Pat
       std::sort(labels, labels + tally.size);
     }
   });
-  return pattern;
+  return csr_index;
 }
 
 }  // namespace pyaan

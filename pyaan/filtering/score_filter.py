@@ -27,7 +27,7 @@ class Stopped(Exception):
     pass
 
 
-class Sieve:
+class ScoreFilter:
     """For one shard."""
 
     def __init__(self, rule: Rule, stop: threading.Event) -> None:

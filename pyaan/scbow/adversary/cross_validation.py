@@ -1,7 +1,7 @@
-"""Estimates what a plan would score on known, new and reversed sources, from the training data alone.
+"""Estimates what a schedule would score on known, new and reversed sources, from the training data alone.
 
-The sources are dealt into two halves, and a pilot model is trained on each. Every text is then new to one
-pilot, source and all. A few probe texts are kept from both, so that they are also scored by a pilot that
+The sources are dealt into two folds, and a model is trained on each. Every text is then new to one model,
+source and all. A few probe texts are kept from both, so that they are also scored by a model that
 knows their source but not them: what they gain by that is the leak. Turned against the new sources, it gives
 what sources with their labels reversed would get. Each label counts the same, or a model that had forgotten
 everything but the commonest would look sound.
@@ -18,25 +18,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.scbow.adversary.cells import NO_CELL, Cells, SourceLabels
+from pyaan.scbow.adversary.source_groups import NO_GROUP, SourceGroups, SourceLabels
 from pyaan.scbow.calibration import HeldOut
 from pyaan.scbow.fit import Backend, fit_copy
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
-from pyaan.scbow.recipe import MOST_TIES, sample_size, with_adversary
+from pyaan.scbow.recipe import LABELS_PER_FEATURE, sample_size, with_adversary
 from pyaan.scbow.sparse_calibration import shortlisted
 from pyaan.scbow.weights import Weights
 
 logger = logging.getLogger(__name__)
 
-# Large data is dealt into more hands than two, while each keeps this many texts, and sources per label.
+# Large data is dealt into more folds than two, while each keeps this many texts, and sources per label.
 ENOUGH_TEXTS, ENOUGH_SOURCES = 25_000, 20
 PROBE_SHARE = 0.15
 FEWEST_PROBES = 30
 SOFTNESS = 0.25  # of the margins' spread. Counting near misses in part makes scores much less noisy.
 
 
-class Plan(NamedTuple):
+class Schedule(NamedTuple):
     strength: float
     epochs: int  # in all
 
@@ -44,21 +44,21 @@ class Plan(NamedTuple):
 class Trial(NamedTuple):
     """Balanced accuracies."""
 
-    plan: Plan
+    schedule: Schedule
     score: float  # on reversed sources; -inf for a run that diverged
     on_new_sources: float
     on_known_sources: float
 
 
-def with_pressure(cells: Cells, problem: Problem) -> Cells:
+def with_penalty_weights(groups: SourceGroups, problem: Problem) -> SourceGroups:
     """The more a feature keeps to a few sources, the harder the adversary may push it."""
-    clustering = _core.source_clustering(problem.examples, cells, len(problem.labels.classes))
+    clustering = _core.source_clustering(problem.examples, groups, len(problem.labels.classes))
     clusters = clustering > 1e-6
-    pressure = 1 + problem.recipe.clustering_weight * np.log1p(clustering * clusters)
-    return replace(cells, pressure=np.where(clusters, pressure, 0).astype(np.float32))
+    penalty_weight = 1 + problem.recipe.clustering_weight * np.log1p(clustering * clusters)
+    return replace(groups, penalty_weight=np.where(clusters, penalty_weight, 0).astype(np.float32))
 
 
-class Pilots:
+class SourceCrossValidation:
     def __init__(
         self, problem: Problem, source_labels: SourceLabels, backend: Backend, progress: bool | None
     ) -> None:
@@ -68,21 +68,21 @@ class Pilots:
         weights = np.ones(count, np.float32) if problem.text_weights is None else problem.text_weights
         # A text without a source may come from a held-out one, and would make that look new when it is not.
         weights = weights * (source_labels.sources >= 0)
-        cells = source_labels.cells()
-        sources = len(np.unique(source_labels.sources[cells.of_text != NO_CELL])) // len(
+        groups = source_labels.groups()
+        sources = len(np.unique(source_labels.sources[groups.of_text != NO_GROUP])) // len(
             problem.labels.classes
         )
-        hands = min(int(np.count_nonzero(weights)) // ENOUGH_TEXTS, sources // ENOUGH_SOURCES)
-        side = deal_sources(source_labels, random, max(hands, 2))
+        folds = min(int(np.count_nonzero(weights)) // ENOUGH_TEXTS, sources // ENOUGH_SOURCES)
+        side = deal_sources(source_labels, random, max(folds, 2))
         weights = weights * (side < 2)
-        probe = (cells.of_text != NO_CELL) & (side < 2) & (random.random(count) < PROBE_SHARE)
-        most = 2 * sample_size(MOST_TIES if problem.recipe.sparse else len(problem.labels.classes))
+        probe = (groups.of_text != NO_GROUP) & (side < 2) & (random.random(count) < PROBE_SHARE)
+        most = 2 * sample_size(LABELS_PER_FEATURE if problem.recipe.sparse else len(problem.labels.classes))
         probe[random.permutation(np.flatnonzero(probe))[most:]] = False
         self._halves = []
         for half in (0, 1):
             trains = (side == half) & ~probe
-            cells = with_pressure(source_labels.cells(trains), problem)
-            self._halves.append(replace(problem, text_weights=weights * trains, cells=cells))
+            groups = with_penalty_weights(source_labels.groups(trains), problem)
+            self._halves.append(replace(problem, text_weights=weights * trains, groups=groups))
         others = random.permutation(np.flatnonzero((weights > 0) & ~probe))[:most]
         self._scored = np.union1d(np.flatnonzero(probe), others)
         self._side, self._probe = side[self._scored], probe[self._scored]
@@ -96,12 +96,12 @@ class Pilots:
         return int(self._probe.sum()) >= FEWEST_PROBES and all(len(own) > 1 for own in labels_of_halves)
 
     @property
-    def can_oppose(self) -> bool:
-        return self.can_train and all(half.cells for half in self._halves)
+    def can_train_adversary(self) -> bool:
+        return self.can_train and all(half.groups for half in self._halves)
 
     @np.errstate(all="ignore")
-    def run(self, plan: Plan) -> Trial:
-        margins = np.stack([self._margins(half, plan) for half in (0, 1)])
+    def run(self, schedule: Schedule) -> Trial:
+        margins = np.stack([self._margins(half, schedule) for half in (0, 1)])
         for half in (0, 1):
             margins[half] /= margins[half, self._side != half].std() + 1e-30
         everyone = np.arange(len(self._scored))
@@ -112,20 +112,20 @@ class Pilots:
         on_known = self._soft_accuracy(known, self._probe)
         logger.info(
             "strength %.2g, %d epochs: about %.1f%% on new sources, %.1f%% on known ones, %.1f%% at worst",
-            *plan,
+            *schedule,
             *(100 * value for value in (on_new, on_known, score)),
         )
-        return Trial(plan, score if math.isfinite(score) else -math.inf, on_new, on_known)
+        return Trial(schedule, score if math.isfinite(score) else -math.inf, on_new, on_known)
 
-    def _margins(self, half: int, plan: Plan) -> NDArray[np.float64]:
+    def _margins(self, half: int, schedule: Schedule) -> NDArray[np.float64]:
         """For each scored text, the best true label's logit less the best false one's."""
-        problem = replace(self._halves[half], recipe=with_adversary(self._halves[half].recipe, *plan))
-        monitor = Monitor(f"trying strength {plan.strength:.2g}", self._progress)
+        problem = replace(self._halves[half], recipe=with_adversary(self._halves[half].recipe, *schedule))
+        monitor = Monitor(f"trying strength {schedule.strength:.2g}", self._progress)
         weights = fit_copy(problem, self._backend, monitor)
         if weights is None:
             return np.full(len(self._scored), np.nan)
         scored = (
-            shortlisted(problem, weights, self._scored) if weights.pattern else self._centred(half, weights)
+            shortlisted(problem, weights, self._scored) if weights.csr_index else self._centred(half, weights)
         )
         logits, truth = scored.logits, scored.truth(problem.labels)
         least = logits.min(1, keepdims=True)
@@ -154,12 +154,12 @@ class Pilots:
         return shares
 
 
-def deal_sources(source_labels: SourceLabels, random: np.random.Generator, hands: int) -> NDArray[np.intp]:
-    """Each text's hand. Sources stay whole, and the hands get like shares of each label."""
+def deal_sources(source_labels: SourceLabels, random: np.random.Generator, folds: int) -> NDArray[np.intp]:
+    """Each text's fold. Sources stay whole, and the folds get like shares of each label."""
     _, sources, sizes = np.unique(source_labels.sources, return_inverse=True, return_counts=True)
     # The label of one random text stands for the source's mix.
     label, order = np.zeros(len(sizes), np.int32), random.permutation(len(sources))
     label[sources[order]] = source_labels.labels[order]
-    hand = np.empty(len(sizes), np.intp)
-    hand[np.lexsort((random.random(len(sizes)), sizes, label))] = np.arange(len(sizes)) % hands
-    return hand[sources]
+    fold = np.empty(len(sizes), np.intp)
+    fold[np.lexsort((random.random(len(sizes)), sizes, label))] = np.arange(len(sizes)) % folds
+    return fold[sources]

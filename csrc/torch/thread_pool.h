@@ -14,17 +14,17 @@
 
 namespace pyaan::ops {
 
-class Crew {
+class ThreadPool {
  public:
   // `threads` counts the caller's.
-  explicit Crew(int threads) : open_(threads) {
+  explicit ThreadPool(int threads) : open_(threads) {
     try {
       for (int part = 1; part < threads; ++part) helpers_.emplace_back([this, part] { help(part); });
     } catch (const std::system_error&) {  // The caller does the parts of threads that the system refuses.
     }
   }
 
-  ~Crew() {
+  ~ThreadPool() {
     announce([&] { dismissed_ = true; });
     for (std::thread& helper : helpers_) helper.join();
   }

@@ -1,0 +1,28 @@
+// Chooses the labels for which each row of a sparse table has a weight.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "scbow/examples.h"
+
+namespace pyaan {
+
+// As in SparseTable.
+struct CsrIndex {
+  std::vector<uint32_t> starts;
+  std::vector<int32_t> labels;
+};
+
+struct CsrOptions {
+  int32_t labels_per_feature;  // that a row keeps
+  int32_t full_from;           // A row with this many gets all labels instead,
+  int64_t most_full;           // unless over this many rows would.
+};
+
+// A row's association with a label is the sum of weight * scale over the label's texts that have the row,
+// divided by the root of their number, so that common labels do not take every place. A row keeps its
+// strongest associations.
+CsrIndex find_csr_index(const Examples& examples, const Targets& targets, const CsrOptions& options);
+
+}  // namespace pyaan
