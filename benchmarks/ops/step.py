@@ -30,7 +30,7 @@ def stepper(work, module, replays=False, **changes):
 
     def step(batch):
         with graphs, mock.patch("pyaan.aan.network.ops", module):
-            trainer.step(*batch, 0.5, 2 * next(seeds))
+            trainer.step(trainer.prepare(batch, trainer.steps_done + 1, 0.5, 2 * next(seeds)))
         return trainer
 
     return step
@@ -50,7 +50,7 @@ def training_step(work: Workload) -> None:
     check_losses(work)
     data, recipe, batches = work.hotels
     ours = {"pyaan": stepper(work, ops, True), "pyaan, exact=False": stepper(work, ops, True, exact=False)}
-    steps = ours | {name: stepper(work, module) for name, module in stock.rivals().items()}
+    steps = ours | {name: stepper(work, module) for name, module in stock.RIVALS.items()}
     steps["ragged, exact=False"] = stepper(work, stock.ragged(), exact=False)
     if work.device.type == "cuda":
         steps["pyaan, without graphs"] = stepper(work, ops)

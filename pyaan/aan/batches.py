@@ -6,7 +6,7 @@ Both sides of a step make one batch: T tokens, U distinct ones, S sentences, B d
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,9 @@ from pyaan.runtime.distributed import Ranks
 from pyaan.runtime.packing import Arrays
 
 _RECONSTRUCT_EVERY = 8  # tokens, unless the recipe is exact
+_BY_SENTENCE = "base", "gain", "hits", "relevance_weights"
+
+Part = tuple[NDArray[np.int64], NDArray[np.int64]]  # tokens and offsets
 
 
 class Sentences(NamedTuple):
@@ -110,40 +113,24 @@ class Batches:
             *self._data.corpus.batch(documents, aspects, recipe.pooling.mark_keywords, dropout, seed)
         )
 
-        # Each part's first document, sentence and token, and the last part's ends.
-        first_documents = np.cumsum([0, *sizes] if recipe.batch_norm else [0, sum(sizes)])
-        first_sentences = ragged.document_offsets[first_documents]
-        first_tokens = ragged.sentence_offsets[first_sentences]
-        sentences, tokens = np.diff(first_sentences), np.diff(first_tokens)
-        rows, sentence_room, token_room = len(ragged.rows), sentences, tokens
-        if plan.padded:
-            rows = graphs.capacity(rows)
-            sentence_room, token_room = (
-                np.full_like(own, graphs.capacity(int(own.max()))) for own in (sentences, tokens)
-            )
-        # A part's spare sentences are empty and weigh nothing. They end its last document.
-        shifts = np.cumsum([0, *(sentence_room - sentences)])
-        by_sentence = {
-            name: _padded(values, first_sentences, sentence_room)
-            for name, values in self._by_sentence(ragged, sizes).items()
-        }
-        whole = {
-            "rows": _padded(ragged.rows, [0, len(ragged.rows)], [rows]),
-            "marked": _padded(ragged.marked, [0, len(ragged.rows)], [rows]),
-            "document_offsets": ragged.document_offsets + shifts.repeat([*np.diff(first_documents), 1]),
+        whole: Arrays = self._by_sentence(ragged, sizes) | {
+            "rows": ragged.rows,
+            "marked": ragged.marked,
+            "document_offsets": ragged.document_offsets,
             "labels": labels,
             "sides": side_of,
             "side_means": (side_of == [[0], [1]]) / np.array(sizes, np.float32)[side_of],
             "term_weights": np.array([recipe.loss_weights[name] for name in plan.terms], np.float32),
         }
-        parts = []
-        for part, (first, last) in enumerate(pairwise(first_sentences)):
-            offsets = ragged.sentence_offsets[np.minimum(first + np.arange(sentence_room[part] + 1), last)]
-            own = _padded(ragged.tokens, offsets[[0, -1]], [token_room[part]])
-            parts.append(self._part(own, offsets - offsets[0], seed + part))
-        return [whole | by_sentence, *parts]
+        part_sizes = sizes if recipe.batch_norm else [sum(sizes)]
+        bounds = ragged.document_offsets[[0, *accumulate(part_sizes)]]
+        offsets = [ragged.sentence_offsets[first : last + 1] for first, last in pairwise(bounds)]
+        parts = [(ragged.tokens[own[0] : own[-1]], own - own[0]) for own in offsets]
+        if plan.padded:
+            whole, parts = _padded(whole, parts, part_sizes)
+        return [whole, *(self._part(*part, seed + number) for number, part in enumerate(parts))]
 
-    def _by_sentence(self, ragged: RaggedBatch, sizes: Sequence[int]) -> dict[str, NDArray[np.float32]]:
+    def _by_sentence(self, ragged: RaggedBatch, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
         kind = ragged.aspects, ragged.mentions
         # Equation 3: a sentence with any keyword is relevant to the aspects whose keywords it has.
         counts = self._counts[kind]
@@ -164,10 +151,22 @@ class Batches:
         return part | {"sample": np.arange(seed % _RECONSTRUCT_EVERY, len(tokens), _RECONSTRUCT_EVERY)}
 
 
-def _padded(values: NDArray[Any], bounds: Any, sizes: Any) -> NDArray[Any]:
-    """The stretches between the `bounds` end to end, each followed by zeros up to its size."""
-    result, start = np.zeros((sum(sizes), *values.shape[1:]), values.dtype), 0
-    for (begin, end), size in zip(pairwise(bounds), sizes, strict=True):
-        result[start : start + end - begin] = values[begin:end]
-        start += size
-    return result
+def _padded(whole: Arrays, parts: list[Part], sizes: Sequence[int]) -> tuple[Arrays, list[Part]]:
+    """Filled up to one of a few shapes. A part's spare sentences are empty, and end its last document."""
+    sentences = np.array([len(offsets) - 1 for _, offsets in parts])
+    spare = graphs.capacity(int(sentences.max())) - sentences
+    token_room = graphs.capacity(max(len(tokens) for tokens, _ in parts))
+    spare_at = sentences.cumsum().repeat(spare)
+
+    def filled(values: NDArray[Any], size: int, value: int = 0) -> NDArray[Any]:
+        return np.concatenate([values, np.full(size - len(values), value, values.dtype)])
+
+    changed = {
+        **{name: np.insert(whole[name], spare_at, 0, axis=0) for name in _BY_SENTENCE},
+        **{name: filled(whole[name], graphs.capacity(len(whole[name]))) for name in ("rows", "marked")},
+        "document_offsets": whole["document_offsets"] + np.cumsum([0, *spare]).repeat([*sizes, 1]),
+    }
+    return {**whole, **changed}, [
+        (filled(tokens, token_room), filled(offsets, len(offsets) + more, offsets[-1]))
+        for (tokens, offsets), more in zip(parts, spare, strict=True)
+    ]

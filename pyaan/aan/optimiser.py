@@ -54,7 +54,8 @@ class Optimiser:
         """A parameter with no gradient stays as it is, and so do its moments."""
         reached = [name for name, parameter in self._parameters.items() if parameter.grad is not None]
         adversary = [name for name in reached if name.startswith("domain_head")]
-        self._adam(adversary, self._recipe.lr)
+        if adversary:
+            self._adam(adversary, self._recipe.lr)
         self._adam([name for name in reached if name not in (*adversary, _VECTORS)], rates.annealed)
         if _VECTORS in reached:
             sparse_adam([self._parameters[_VECTORS]], [self.states[_VECTORS]], rates.annealed)

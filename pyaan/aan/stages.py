@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import warn
 
 _TOKENS_AT_ONCE = 5_000_000  # per side, for relabelling and the n-gram term: it bounds a stage's memory
+_STEPS_AHEAD = 16  # Between two steps, a batch takes twice as long to assemble: the caches are cold.
 
 
 class Stages:
@@ -84,11 +86,16 @@ class Stages:
             self._ngram_arrays = self._fit_ngrams(self._ngrams, self._sampled(self._labelled, rng), targets)
 
         labelled_batches = self._labelled_batches(steps, rng)
-        target_batches = sampling.draw(targets, steps, recipe.batch_size, rng) if targets else [None] * steps
+        target_batches = [sampling.draw(targets, steps, recipe.batch_size, rng)] if targets else []
         total_steps = sum(self.stage_steps)
-        for labelled, target in zip(labelled_batches, target_batches, strict=True):
-            self._trainer.step(labelled, target, self.steps_done / total_steps, int(rng.integers(2**62)))
-            after_step()
+        prepared = (
+            self._trainer.prepare(sides, done + 1, done / total_steps, int(rng.integers(2**62)))
+            for done, sides in enumerate(zip(labelled_batches, *target_batches, strict=True), self.steps_done)
+        )
+        while ahead := list(islice(prepared, _STEPS_AHEAD)):
+            for step in ahead:
+                self._trainer.step(step)
+                after_step()
         self._trainer.agree_on_statistics()
         self._record(self._trainer.take_losses())
 

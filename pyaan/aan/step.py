@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +18,15 @@ from pyaan.aan.sampling import Selection
 from pyaan.runtime.distributed import Ranks
 from pyaan.runtime.graphs import Graphs
 from pyaan.runtime.packing import Layout, pack, unpack
+
+
+class Step(NamedTuple):
+    """The host's share of a step, which needs no weight and so can be made ahead."""
+
+    plan: StepPlan
+    inputs: Tensor
+    layout: Layout
+    seed: int
 
 
 class NetworkTrainer:
@@ -35,19 +45,18 @@ class NetworkTrainer:
     def weights(self) -> dict[str, Tensor]:
         return self._optimiser.weights
 
-    def step(self, labelled: Selection, target: Selection | None, progress: float, seed: int) -> None:
-        """`progress` runs from 0 to 1."""
-        sides = [labelled] if target is None else [labelled, target]
-        plan = self._batches.plan(sides)
+    def prepare(self, sides: Sequence[Selection], number: int, progress: float, seed: int) -> Step:
+        """`sides` are the labelled texts and any target's. `number` counts from 1; `progress` runs from 0 to 1."""
+        plan, seed = self._batches.plan(sides), seed + 2 * self._ranks.rank
+        arrays = [self._optimiser.rates(number, progress), *self._batches.assemble(plan, sides, seed)]
+        return Step(plan, *pack(arrays, pinned=self._ranks.device.type == "cuda"), seed)
+
+    def step(self, step: Step) -> None:
+        plan, inputs, layout, seed = step
         self.steps_done += 1
         if set(plan.terms) <= {"transformation"}:  # no labels, and every other use of the texts switched off
             return
-        seed += 2 * self._ranks.rank
         self._noise.manual_seed(seed)
-        rates = self._optimiser.rates(self.steps_done, progress)
-        inputs, layout = pack(
-            [rates, *self._batches.assemble(plan, sides, seed)], self._ranks.device.type == "cuda"
-        )
         self._graphs.run(partial(self._compute, plan, layout), inputs, (plan, layout))
         self._counts.update(plan.terms)
 

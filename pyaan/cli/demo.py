@@ -57,8 +57,8 @@ def _show_sources(reviews: synthetic.Reviews, seed: int) -> Model:
 
 def _show_aspects(reports: synthetic.Reports, seed: int) -> Model:
     print(f"\n2. The AAN on {len(reports.train['text']):,} synthetic pathology reports")
-    keywords = " and ".join(map(json.dumps, reports.keywords[_TARGET]))
-    print(f"Only {_LABELLED} is labelled. For {_TARGET} there are just the keywords {keywords}.\n")
+    quoted = " and ".join(map(json.dumps, reports.keywords[_TARGET]))
+    print(f"Only {_LABELLED} is labelled. For {_TARGET} there are just the keywords {quoted}.\n")
     rows = [("balanced accuracy", f"on {_TARGET}", "training")]
     for name, target, keywords in (("no transfer (SCBow)", None, None), ("AAN", _TARGET, reports.keywords)):
         start = time.perf_counter()

@@ -79,7 +79,7 @@ def checked(name: str, op: Callable[..., Any], *arguments: Any) -> Any:
 def autograd_function(
     forward: Callable[..., Any], save: Callable[..., None], backward: Callable[..., Any]
 ) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """The usual form, and the one that torch.func needs, which takes twice as long to call."""
+    """The usual form, and the one that torch.func and the compiler need, which takes twice as long to call."""
 
     class Usual(torch.autograd.Function):
         @staticmethod
@@ -103,7 +103,8 @@ def autograd_function(
         def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
             save(ctx, inputs, output)
 
-    return Usual.apply, ForTransforms.apply
+    # Function.apply only prepares for torch.func, and then calls this.
+    return super(torch.autograd.Function, Usual).apply, ForTransforms.apply
 
 
 def differentiable(name: str, save: Callable[..., None], backward: Callable[..., Any]) -> Callable[..., Any]:

@@ -16,7 +16,8 @@ def reverse_gradient(values: Tensor, strength: float | Tensor = 1.0) -> Tensor:
     """
     if isinstance(strength, Tensor) and strength.dim():
         raise ValueError(f"reverse_gradient: strength must have shape [], got {list(strength.shape)}")
-    reverse = _for_transforms if torch._C._are_functorch_transforms_active() else _usual
+    traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
+    reverse = _for_transforms if traced else _usual
     result: Tensor = reverse(values, *as_product(strength, values))
     return result
 
@@ -32,6 +33,7 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
 
 
 torch.library.register_fake("pyaan::reverse_gradient_backward", lambda grad, *_: grad.new_empty(grad.shape))
-_usual, _for_transforms = autograd_function(lambda values, *_: values.view_as(values), _save, _backward)
+# Autograd makes the view itself, more quickly than Python can.
+_usual, _for_transforms = autograd_function(lambda values, *_: values, _save, _backward)
 # The backward pass is linear, and so is its own gradient.
 _backward_op = differentiable("reverse_gradient_backward", _save, _backward)

@@ -1,5 +1,7 @@
 """Calibrates a sparse table, from a summary of each text's scores that does not grow with the labels."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -49,11 +51,11 @@ def _steepened_to(
     A shift alone would move all the unlikely labels too, so the expected number of labels is kept as it was.
     """
     rises = fitted.rise(np.array(_core.BIN_MIDDLES))
-    expected = np.log(cases @ sigmoid(rises + fitted.shift))
+    expected = math.log(cases @ sigmoid(rises + fitted.shift))
 
     def steepened(log_factor: float) -> Calibration:
         factor = float(np.exp(log_factor))
-        shift = solve(lambda shift: np.log(cases @ sigmoid(factor * rises + shift)), expected, -40.0, 10.0)
+        shift = solve(lambda shift: math.log(cases @ sigmoid(factor * rises + shift)), expected, -40.0, 10.0)
         return fitted._replace(slope=factor * fitted.slope, bend=factor * fitted.bend, shift=shift)
 
     def confidence(curve: Calibration) -> float:

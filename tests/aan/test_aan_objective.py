@@ -63,7 +63,7 @@ def take_step(monkeypatch, data, network, sides):
         patch.setattr(Optimiser, "step", note_gradients)
         patch.setattr(Dropout, "__call__", note_mask)
         trainer = NetworkTrainer(data, network, Ranks(0, 1, torch.device("cpu")))
-        trainer.step(*[*sides, None][:2], PROGRESS, seed=0)
+        trainer.step(trainer.prepare(sides, 1, PROGRESS, seed=0))
     return trainer.take_losses(), gradients, masks
 
 
@@ -170,5 +170,5 @@ def test_a_step_on_empty_texts_or_none_keeps_the_weights_finite(reports, monkeyp
     monkeypatch.setattr(Ranks, "shard", lambda self, items: items[:texts])
     empty = sampling.Selection(np.zeros(2, np.int64), np.zeros(2, np.int32), np.zeros(2, np.int64))
     trainer = NetworkTrainer(data, network, Ranks(0, 1, torch.device("cpu")))
-    trainer.step(empty, empty, PROGRESS, seed=0)
+    trainer.step(trainer.prepare([empty, empty], 1, PROGRESS, seed=0))
     assert all(values.isfinite().all() for values in (trainer.weights | trainer.take_losses()).values())
