@@ -24,7 +24,7 @@ def stepper(work, module, replays=False, **changes):
     network = Network(
         dataclasses.replace(recipe, **changes), data.vectors, len(data.task.keywords), len(data.classes), 0
     )
-    graphs = nullcontext() if replays else mock.patch("pyaan.runtime.graphs.can_replay", lambda ranks: False)
+    graphs = mock.patch.dict("os.environ", PYAAN_CUDA_GRAPHS=str(int(replays)))
     with graphs:
         trainer, seeds = NetworkTrainer(data, network, Ranks(0, 1, work.device)), itertools.count()
 
@@ -49,11 +49,11 @@ def check_losses(work: Workload) -> None:
 def training_step(work: Workload) -> None:
     check_losses(work)
     data, recipe, batches = work.hotels
-    ours = {"pyaan": stepper(work, ops, True), "pyaan, exact=False": stepper(work, ops, True, exact=False)}
+    ours = {"pyaan": stepper(work, ops), "pyaan, exact=False": stepper(work, ops, exact=False)}
+    if work.device.type == "cuda":
+        ours["pyaan, in CUDA graphs"] = stepper(work, ops, replays=True)
     steps = ours | {name: stepper(work, module) for name, module in stock.RIVALS.items()}
     steps["ragged, exact=False"] = stepper(work, stock.ragged(), exact=False)
-    if work.device.type == "cuda":
-        steps["pyaan, without graphs"] = stepper(work, ops)
 
     def run_all(name):
         with threads_to_ops() if name in ours else nullcontext():

@@ -1,11 +1,10 @@
-// The stages of sentence_conv that lie around its two convolutions, the filters' and the decoder's:
-//   words -> (filters) -> hidden -> sentences
-//                                -> sample -> (decoder) -> reconstruction error
-// What a stage returns as scratch has pitched rows, for convolution.h.
+// The stages of sentence_conv that lie around its two matrix products, the filters' and the decoder's:
+//   words -> windows -> (filters) -> hidden -> sentences
+//                                           -> sample -> (decoder) -> reconstruction error
+// The products also read the spare rows of a padded batch, so every stage fills those with zeros.
 #pragma once
 
 #include "cpu/dropout.h"
-#include "cuda/convolution.h"
 #include "cuda/row_groups.h"
 
 namespace pyaan::cuda {
@@ -18,6 +17,17 @@ struct SeededDropout {
 
   SeededDropout(const int64_t* seed, DropoutStream stream, double rate)
       : seed(rate > 0 ? seed : nullptr), stream(stream), unseeded(make_dropout(0, stream, rate)) {}
+};
+
+// The host knows only a bound on the rows of a padded batch.
+struct RowCount {
+  const int32_t* exact;
+  int64_t most;
+};
+
+// How many tokens of its sentence stand on each side of one.
+struct alignas(8) Neighbours {
+  int32_t before, after;
 };
 
 struct alignas(8) TokenPlace {
@@ -47,13 +57,14 @@ struct LocatedTokens {
 template <class T>
 struct ConvWords {
   const T* table;  // [words, width]
-  int64_t width;
+  int64_t width, window;
   Tokens tokens;
   SeededDropout dropout;
   bool per_word;
 
-  Scratch<T> look_up(const Stream& stream) const;
-  void table_gradient(const Stream& stream, const T* grad_words, RowGroups groups, GradientRows rows,
+  // [tokens, width, window], as the filters are laid out, with zeros beyond a token's sentence.
+  void unfold(const Stream& stream, T* windows) const;
+  void table_gradient(const Stream& stream, const T* grad_windows, RowGroups groups, GradientRows rows,
                       T* grad_table) const;
 };
 
@@ -81,9 +92,9 @@ struct ConvHidden {
   void measure(const Stream& stream, T* batch_mean, T* batch_variance) const;
   void take_maxima(const Stream& stream, T* maxima, int32_t* winners) const;
   // The decoder's input.
-  Scratch<T> take_sample(const Stream& stream) const;
-  // Returns the gradient by `conv`.
-  Scratch<T> backward(const Stream& stream, HiddenUpstream<T> upstream, T* grad_bias, T* grad_scale) const;
+  void take_sample(const Stream& stream, T* dropped) const;
+  void backward(const Stream& stream, HiddenUpstream<T> upstream, T* grad_conv, T* grad_bias,
+                T* grad_scale) const;
 };
 
 template <class T>
@@ -93,8 +104,8 @@ struct Reconstruction {
 
   // Turns the decoder's product into the slope, in place.
   void compare(const Stream& stream, const T* target, const T* bias, T* product, T* loss) const;
-  // Returns the gradient by the decoder's product.
-  Scratch<T> backward(const Stream& stream, const T* slope, const T* grad_loss, T* grad_bias) const;
+  void backward(const Stream& stream, const T* slope, const T* grad_loss, T* grad_product,
+                T* grad_bias) const;
 };
 
 }  // namespace pyaan::cuda

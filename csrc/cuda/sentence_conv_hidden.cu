@@ -158,8 +158,8 @@ struct BeforeBatchNorm {
     const T share = T{-1} / *after.rows.exact;
     const auto shift = Pack<T, N>::load(grad_bias + column) * share;
     const auto spread = Pack<T, N>::load(grad_scale + column) * share;
-    return [=, from = after.data + column, pitch = after.pitch](int64_t position) {
-      const auto grad = Pack<T, N>::load(from + position * pitch);
+    return [=, from = after.data + column, width = after.width](int64_t position) {
+      const auto grad = Pack<T, N>::load(from + position * width);
       return (grad + shift + spread * channels.standardized(position)) *
              (channels.scale * channels.inverse_deviation);
     };
@@ -172,7 +172,7 @@ template <class T>
 void ConvHidden<T>::measure(const Stream& stream, T* batch_mean, T* batch_variance) const {
   with_pack_size<T>(width, {conv}, [&](auto pack) {
     constexpr int N = pack.value;
-    sum_columns<N>("sentence_conv", stream, pitched<T>(nullptr, tokens.all, width),
+    sum_columns<N>("sentence_conv", stream, Matrix<T>{nullptr, tokens.all, width},
                    Moments<T, N>{*this, batch_mean, batch_variance});
   });
 }
@@ -187,28 +187,24 @@ void ConvHidden<T>::take_maxima(const Stream& stream, T* maxima, int32_t* winner
 }
 
 template <class T>
-Scratch<T> ConvHidden<T>::take_sample(const Stream& stream) const {
-  const Scratch<T> dropped = stream.scratch<T>(tokens.sampled.most * pitch_of(width));
+void ConvHidden<T>::take_sample(const Stream& stream, T* dropped) const {
   with_pack_size<T>(width, {conv}, [&](auto pack) {
     constexpr int N = pack.value;
-    fill_rows<N>("sentence_conv", stream, pitched(dropped.get(), tokens.sampled, width),
+    fill_rows<N>("sentence_conv", stream, Matrix<T>{dropped, tokens.sampled, width},
                  DroppedSample<T, N>{*this});
   });
-  return dropped;
 }
 
 template <class T>
-Scratch<T> ConvHidden<T>::backward(const Stream& stream, HiddenUpstream<T> upstream, T* grad_bias,
-                                   T* grad_scale) const {
-  const Scratch<T> grad_conv = stream.scratch<T>(tokens.all.most * pitch_of(width));
-  const Matrix<T> grad = pitched(grad_conv.get(), tokens.all, width);
+void ConvHidden<T>::backward(const Stream& stream, HiddenUpstream<T> upstream, T* grad_conv, T* grad_bias,
+                             T* grad_scale) const {
+  const Matrix<T> grad{grad_conv, tokens.all, width};
   with_pack_size<T>(width, {conv, upstream.grad_sentences, upstream.winners}, [&](auto pack) {
     constexpr int N = pack.value;
     const char* name = "sentence_conv_backward";
     sum_columns<N>(name, stream, grad, BeforeRelu<T, N>{*this, upstream, grad_bias, grad_scale});
     if (scale) fill_rows<N>(name, stream, grad, BeforeBatchNorm<T, N>{*this, grad, grad_bias, grad_scale});
   });
-  return grad_conv;
 }
 
 template struct ConvHidden<float>;

@@ -65,22 +65,20 @@ void Reconstruction<T>::compare(const Stream& stream, const T* target, const T* 
   with_pack_size<T>(width, {target, bias}, [&](auto pack) {
     constexpr int N = pack.value;
     if (width == 0) return;
-    sum_columns<N>("sentence_conv", stream, Matrix<T>{product, tokens.sampled, width, width},
+    sum_columns<N>("sentence_conv", stream, Matrix<T>{product, tokens.sampled, width},
                    SquaredError<T, N>{*this, target, bias, product, by_column.get()});
   });
   launch("sentence_conv", mean_loss<T>, {1, kWarps * sizeof(double)}, stream, *this, by_column.get(), loss);
 }
 
 template <class T>
-Scratch<T> Reconstruction<T>::backward(const Stream& stream, const T* slope, const T* grad_loss,
-                                       T* grad_bias) const {
-  const Scratch<T> grad_product = stream.scratch<T>(tokens.sampled.most * pitch_of(width));
+void Reconstruction<T>::backward(const Stream& stream, const T* slope, const T* grad_loss, T* grad_product,
+                                 T* grad_bias) const {
   with_pack_size<T>(width, {slope}, [&](auto pack) {
     constexpr int N = pack.value;
-    sum_columns<N>("sentence_conv_backward", stream, pitched(grad_product.get(), tokens.sampled, width),
+    sum_columns<N>("sentence_conv_backward", stream, Matrix<T>{grad_product, tokens.sampled, width},
                    ScaledSlope<T, N>{*this, slope, grad_loss, grad_bias});
   });
-  return grad_product;
 }
 
 template struct Reconstruction<float>;

@@ -32,6 +32,12 @@ PYAAN_KERNEL locate(Tokens in, int32_t* counts, RowUse* uses) {
   in.places[index] = {int32_t(sentence), sampled ? int32_t(slot) : -1};
 }
 
+// Whether a token's sentence goes on so far.
+__device__ bool reaches(const Tokens& tokens, int64_t position, int64_t shift) {
+  const Neighbours neighbours = tokens.neighbours[position];
+  return -neighbours.before <= shift && shift <= neighbours.after;
+}
+
 template <class T, int N>
 struct DroppedWords {
   ConvWords<T> words;
@@ -41,6 +47,38 @@ struct DroppedWords {
       const int64_t word = words.tokens.ids[position];
       const auto vector = Pack<T, N>::load(words.table + word * words.width + column);
       return drop(dropout, words.per_word ? word : position, column, vector);
+    };
+  }
+};
+
+template <class T>
+struct Unfolded {
+  ConvWords<T> words;
+  const T* dropped;
+
+  __device__ auto for_column(int64_t column) const {
+    const int64_t shift = column % words.window - words.window / 2;
+    return [this, shift, from = dropped + column / words.window](int64_t position) {
+      return Pack<T, 1>{reaches(words.tokens, position, shift) ? from[(position + shift) * words.width] : 0};
+    };
+  }
+};
+
+// Each word's gradient is the sum of its places in its neighbours' windows.
+template <class T>
+struct Folded {
+  ConvWords<T> words;
+  const T* grad_windows;
+
+  __device__ auto for_column(int64_t column) const {
+    return [this, column](int64_t position) {
+      T sum = 0;
+      for (int64_t tap = 0; tap < words.window; ++tap) {
+        const int64_t shift = words.window / 2 - tap;
+        if (!reaches(words.tokens, position, shift)) continue;
+        sum += grad_windows[((position + shift) * words.width + column) * words.window + tap];
+      }
+      return Pack<T, 1>{sum};
     };
   }
 };
@@ -83,22 +121,27 @@ LocatedTokens::LocatedTokens(const Stream& stream, const int64_t* ids, Segments 
 }
 
 template <class T>
-Scratch<T> ConvWords<T>::look_up(const Stream& stream) const {
-  const Scratch<T> words = stream.scratch<T>(tokens.all.most * pitch_of(width));
+void ConvWords<T>::unfold(const Stream& stream, T* windows) const {
+  const Scratch<T> dropped = stream.scratch<T>(tokens.all.most * width);
   with_pack_size<T>(width, {table}, [&](auto pack) {
     constexpr int N = pack.value;
-    fill_rows<N>("sentence_conv", stream, pitched(words.get(), tokens.all, width), DroppedWords<T, N>{*this});
+    fill_rows<N>("sentence_conv", stream, Matrix<T>{dropped.get(), tokens.all, width},
+                 DroppedWords<T, N>{*this});
   });
-  return words;
+  fill_rows<1>("sentence_conv", stream, Matrix<T>{windows, tokens.all, width * window},
+               Unfolded<T>{*this, dropped.get()});
 }
 
 template <class T>
-void ConvWords<T>::table_gradient(const Stream& stream, const T* grad_words, RowGroups groups,
+void ConvWords<T>::table_gradient(const Stream& stream, const T* grad_windows, RowGroups groups,
                                   GradientRows rows, T* grad_table) const {
+  const Scratch<T> grad_words = stream.scratch<T>(tokens.all.most * width);
+  fill_rows<1>("sentence_conv_backward", stream, Matrix<T>{grad_words.get(), tokens.all, width},
+               Folded<T>{*this, grad_windows});
   with_pack_size<T>(width, {}, [&](auto pack) {
     constexpr int N = pack.value;
     sum_rows<N>("sentence_conv_backward", stream, groups, rows, width, width,
-                WordGradient<T, N>{*this, grad_words, grad_table});
+                WordGradient<T, N>{*this, grad_words.get(), grad_table});
   });
 }
 

@@ -2,8 +2,8 @@
 // pass.for_column(column) loads what depends only on those, and returns a function of the row.
 #pragma once
 
-#include "cuda/convolution.h"
 #include "cuda/reduce.cuh"
+#include "cuda/sentence_conv.h"
 
 namespace pyaan::cuda {
 
@@ -15,21 +15,22 @@ template <class T>
 struct Matrix {
   T* data;  // null to store nothing
   RowCount rows;
-  int64_t width, pitch;
+  int64_t width;
 
   template <int N>
   __device__ void store(int64_t row, int64_t column, Pack<T, N> values) const {
-    if (!data) return;
-    values.store(data + row * pitch + column);
-    if (column + N < width) return;
-    for (int64_t beyond = width; beyond < pitch; ++beyond) data[row * pitch + beyond] = 0;
+    if (data) values.store(data + row * width + column);
+  }
+
+  // This group's turns among the rows of a tile that belong to no token.
+  template <int N>
+  __device__ void clear_spare(Layout layout, int64_t begin, int64_t tile_rows, int64_t column) const {
+    const int64_t first = begin > *rows.exact ? begin : *rows.exact,
+                  end = lesser(begin + tile_rows, rows.most);
+    for (int64_t row = first + layout.group(); row < end; row += layout.groups)
+      store(row, column, Pack<T, N>{});
   }
 };
-
-template <class T>
-Matrix<T> pitched(T* data, RowCount rows, int64_t width) {
-  return {data, rows, width, pitch_of(width)};
-}
 
 // Calls use(row, value(row)) for this group's turns among the rows [begin, end).
 template <int N, class Value, class Use>
@@ -55,6 +56,7 @@ PYAAN_KERNEL fill_tiles(Matrix<T> out, int64_t tile_rows, Layout layout, Pass pa
   for (int64_t column = layout.lane() * N; column < out.width; column += layout.lanes * N) {
     take_turns<N>(layout, begin, end, pass.for_column(column),
                   [&](int64_t row, Pack<T, N> values) { out.store(row, column, values); });
+    out.template clear_spare<N>(layout, begin, tile_rows, column);
   }
 }
 
@@ -96,6 +98,7 @@ sum_tiles(Matrix<T> out, int64_t tile_rows, Layout layout, Pass pass, ColumnSums
             sums.second[i] += static_cast<double>(own.term[i]) * own.factor[i];
           }
         });
+        out.template clear_spare<N>(layout, begin, tile_rows, column);
         return sums;
       },
       [&](int64_t column, Sums sums) {

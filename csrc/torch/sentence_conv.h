@@ -32,7 +32,6 @@ struct ConvInputs {
     H = weight.size(0), K = weight.size(2);
     args.require(E > 0 && H > 0, "the table needs a column and weight needs a filter");
     args.require(K % 2 == 1, "the window (weight's last size) must be odd, got ", K);
-    args.fits_int32("weights in a filter or for a column", (std::max(E, H) + 3) * K);
     args.floats("bias", bias, {H});
     args.floats("the batch norm's scale", scale, {H});
     args.require(!scale || eps > 0, "the batch norm's eps must be positive, got ", eps);

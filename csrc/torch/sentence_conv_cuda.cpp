@@ -1,9 +1,22 @@
+// sentence_conv on CUDA: fused kernels on both sides of torch's matrix products.
 #include "cuda/sentence_conv.h"
 #include "torch/cuda_support.h"
 #include "torch/sentence_conv.h"
 
 namespace pyaan::ops::gpu {
 namespace {
+
+// product = left @ right. The stable ABI wraps only the form without an output, which autocast would narrow.
+void multiply(const Tensor& left, const Tensor& right, const Tensor& product) {
+  using torch::stable::detail::from;
+  StableIValue stack[] = {from(left), from(right), from(product)};
+  TORCH_ERROR_CODE_CHECK(torch_call_dispatcher("aten::mm", "out", stack, TORCH_ABI_VERSION));
+  torch::stable::detail::to<Tensor>(stack[0]);  // to release it
+}
+
+Tensor transposed(const Tensor& matrix) { return torch::stable::transpose(matrix, 0, 1); }
+
+Tensor filter_rows(const Tensor& weight) { return torch::stable::flatten(weight, 1); }
 
 // The backward pass repeats the cheap stages instead of keeping their large results.
 template <class T>
@@ -29,12 +42,15 @@ struct Stages {
     return {input<int64_t>(in.seed), which, in.dropout};
   }
 
+  Tensor matrix(int64_t rows, int64_t columns) const {
+    return allocate(in.table, Shape{rows, columns}, in.table.scalar_type());
+  }
+
   const ConvInputs& in;
   cuda::LocatedTokens located;
   const cuda::Tokens& tokens = located.tokens;
-  cuda::ConvWords<T> words{input<T>(in.table), in.E, tokens, dropout(DropoutStream::kInput), in.per_word};
-  cuda::Convolution<T> filters{input<T>(in.weight), in.H, in.E, in.K, tokens.all, tokens.neighbours};
-  cuda::Convolution<T> decoder{input<T>(in.decoder), in.C, in.H, 1, tokens.sampled, nullptr};
+  cuda::ConvWords<T> words{input<T>(in.table), in.E, in.K, tokens, dropout(DropoutStream::kInput),
+                           in.per_word};
   cuda::Reconstruction<T> reconstruction{in.C, tokens};
 };
 
@@ -42,14 +58,19 @@ template <class T>
 struct ConvOnGpu : GpuOp {
   void run(const ConvForward& call) const {
     const Stages<T> stages(stream, call);
-    const cuda::Scratch<T> unkept = call.keeps_conv() ? nullptr : stream.scratch<T>(call.T * call.H);
-    T* conv = call.keeps_conv() ? output<T>(call.conv) : unkept.get();
-    stages.filters.forward(stream, stages.words.look_up(stream).get(), conv);
+    const Tensor windows = stages.matrix(call.T, call.E * call.K);
+    const Tensor conv = call.keeps_conv() ? call.conv : stages.matrix(call.T, call.H);
+    stages.words.unfold(stream, output<T>(windows));
+    multiply(windows, transposed(filter_rows(call.weight)), conv);
 
-    const auto hidden = stages.hidden(conv, call.mean, call.variance);
+    const auto hidden = stages.hidden(input<T>(conv), call.mean, call.variance);
     if (call.scale) hidden.measure(stream, output<T>(call.mean), output<T>(call.variance));
     hidden.take_maxima(stream, output<T>(call.sentences), output<int32_t>(call.winners));
-    if (call.decoder) stages.decoder.forward(stream, hidden.take_sample(stream).get(), output<T>(call.slope));
+    if (call.decoder) {
+      const Tensor sample = stages.matrix(call.N, call.H);
+      hidden.take_sample(stream, output<T>(sample));
+      multiply(sample, transposed(*call.decoder), call.slope);
+    }
     stages.reconstruction.compare(stream, input<T>(call.target), input<T>(call.decoder_bias),
                                   output<T>(call.slope), output<T>(call.loss));
   }
@@ -57,34 +78,35 @@ struct ConvOnGpu : GpuOp {
   void run(const ConvBackward& call) const {
     const Stages<T> stages(stream, call);
     const auto hidden = stages.hidden(input<T>(call.conv), call.mean, call.variance);
-    const cuda::Scratch<T> grad_conv =
-        hidden.backward(stream,
-                        {input<T>(call.grad_sentences), input<int32_t>(call.winners),
-                         through_decoder(stages, hidden, call).get()},
-                        output<T>(call.grad_bias), output<T>(call.grad_scale));
+    const Tensor grad_conv = stages.matrix(call.T, call.H);
+    hidden.backward(stream,
+                    {input<T>(call.grad_sentences), input<int32_t>(call.winners),
+                     input<T>(through_decoder(stages, hidden, call))},
+                    output<T>(grad_conv), output<T>(call.grad_bias), output<T>(call.grad_scale));
+    const Tensor windows = stages.matrix(call.T, call.E * call.K);  // and then their gradient
     if (call.want_weight) {
-      stages.filters.weight_gradient(stream, stages.words.look_up(stream).get(), grad_conv.get(),
-                                     output<T>(call.grad_weight));
+      stages.words.unfold(stream, output<T>(windows));
+      multiply(transposed(grad_conv), windows, filter_rows(call.grad_weight));
     }
     if (!call.want_table) return;
-    const cuda::Scratch<T> grad_words = stream.scratch<T>(call.T * call.E);
-    stages.filters.input_gradient(stream, grad_conv.get(), grad_words.get());
+    multiply(grad_conv, filter_rows(call.weight), windows);
     const cuda::GroupedRows grouped(stream, stages.located.uses, call.T, call.V);
-    stages.words.table_gradient(stream, grad_words.get(), grouped.groups,
+    stages.words.table_gradient(stream, input<T>(windows), grouped.groups,
                                 {output<int64_t>(call.table_rows), call.rows},
                                 table_gradient<T>(call.grad_table, call.sparse));
   }
 
-  // Fills the decoder's gradients and returns its input's, or null if there is no decoder.
-  cuda::Scratch<T> through_decoder(const Stages<T>& stages, const cuda::ConvHidden<T>& hidden,
-                                   const ConvBackward& call) const {
-    if (!call.decoder) return nullptr;
-    const cuda::Scratch<T> grad_product = stages.reconstruction.backward(
-        stream, input<T>(call.slope), input<T>(call.grad_loss), output<T>(call.grad_decoder_bias));
-    const cuda::Scratch<T> buffer = hidden.take_sample(stream);
-    stages.decoder.weight_gradient(stream, buffer.get(), grad_product.get(), output<T>(call.grad_decoder));
-    stages.decoder.input_gradient(stream, grad_product.get(), buffer.get());
-    return buffer;
+  // Fills the decoder's gradients and returns its input's, if there is a decoder.
+  OptionalTensor through_decoder(const Stages<T>& stages, const cuda::ConvHidden<T>& hidden,
+                                 const ConvBackward& call) const {
+    if (!call.decoder) return std::nullopt;
+    const Tensor grad_product = stages.matrix(call.N, call.C), sample = stages.matrix(call.N, call.H);
+    stages.reconstruction.backward(stream, input<T>(call.slope), input<T>(call.grad_loss),
+                                   output<T>(grad_product), output<T>(call.grad_decoder_bias));
+    hidden.take_sample(stream, output<T>(sample));
+    multiply(transposed(grad_product), sample, call.grad_decoder);
+    multiply(grad_product, *call.decoder, sample);
+    return sample;
   }
 };
 

@@ -1,8 +1,9 @@
-"""Replays training steps as CUDA graphs: launching a step's kernels takes several times as long as running them."""
+"""Replays training steps as CUDA graphs, which spares the host the launch of each kernel."""
 
 from __future__ import annotations
 
 import functools
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -24,7 +25,7 @@ def capacity(size: int) -> int:
 
 def can_replay(ranks: Ranks) -> bool:
     """A graph cannot hold the ranks' exchanges, whose sizes vary."""
-    return ranks.device.type == "cuda" and ranks.size == 1
+    return os.environ.get("PYAAN_CUDA_GRAPHS") == "1" and ranks.device.type == "cuda" and ranks.size == 1
 
 
 class Graphs:
@@ -46,37 +47,28 @@ class Graphs:
         key = key, inputs.shape
         if key not in self._inputs:  # The first run sets up what cannot be captured, such as cuBLAS.
             self._inputs[key] = inputs.to(self._device, non_blocking=True, copy=True)
-            return self._on_side_stream(lambda: step(self._inputs[key]))
+            return step(self._inputs[key])
         self._inputs[key].copy_(inputs, non_blocking=True)
         if key not in self._graphs:
-            self._on_side_stream(lambda: self._capture(step, key))
+            self._capture(step, key)
         self._graphs[key].replay()
         self._pending.append(torch.cuda.current_stream(self._device).record_event())
         if len(self._pending) > _MOST_AHEAD:
             self._pending.popleft().synchronize()
 
     def _capture(self, step: Callable[[Tensor], None], key: Hashable) -> None:
-        """Not by `torch.cuda.graph`, which first waits for the device and empties torch's caches."""
-        graph = torch.cuda.CUDAGraph()
-        graph.register_generator_state(self._noise)
         # Nothing that a graph allocates outlives its replay, so all can share the first one's memory.
-        graph.capture_begin(next((earlier.pool() for earlier in self._graphs.values()), None), "thread_local")
-        try:
-            step(self._inputs[key])
-        finally:
-            graph.capture_end()
+        pool = next((earlier.pool() for earlier in self._graphs.values()), None)
+        with _CAPTURING, torch.cuda.device(self._device):
+            graph = torch.cuda.CUDAGraph()
+            if torch.__version__ < "2.14":  # Later ones find the generator themselves, and warn.
+                graph.register_generator_state(self._noise)
+            with torch.cuda.graph(graph, pool, _stream(self._device), capture_error_mode="thread_local"):
+                step(self._inputs[key])
         self._graphs[key] = graph
-
-    def _on_side_stream(self, call: Callable[[], None]) -> None:
-        """The default stream cannot capture."""
-        own, side = torch.cuda.current_stream(self._device), _side_stream(self._device)
-        with _CAPTURING, torch.cuda.device(self._device), torch.cuda.stream(side):
-            side.wait_stream(own)
-            call()
-            own.wait_stream(side)
 
 
 @functools.cache
-def _side_stream(device: torch.device) -> torch.cuda.Stream:
-    """One for all runs, since cuBLAS keeps a workspace for each stream that it has met."""
+def _stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all captures, since cuBLAS keeps a workspace for each stream that it has met."""
     return torch.cuda.Stream(device)

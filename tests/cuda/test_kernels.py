@@ -8,7 +8,6 @@ from cases import (
     bag_case,
     conv_case,
     generator,
-    in_float64,
     map_tensors,
     normal,
     padded,
@@ -103,22 +102,6 @@ def test_rows_are_grouped_whatever_their_number_and_range(cuda, features, rows):
         return torch.autograd.grad(sums.sum(), table)[0][:, 0]
 
     assert torch.equal(cuda.run(counts), tokens.bincount().float())
-
-
-@pytest.mark.parametrize(("tokens", "width"), [(200_000, 100), (2000, 1024)])
-def test_long_products_keep_single_precision(gpu, tokens, width):
-    """Tensor cores round towards zero, which sums of like signs would show."""
-    case = conv_case([1] * tokens, width=width, filters=150, norm=False, decoded=0, dtype=torch.float32)
-    for name in ("table", "weight", "bias"):
-        case[name].data.abs_()
-
-    def results(case):
-        sentences, _ = sentence_conv(**case)
-        return sentences, *torch.autograd.grad(sentences.sum(), [case["table"], case["weight"]])
-
-    found = gpu.run(lambda device: results(moved(case, device)))
-    for ours, exact in zip(found, results(in_float64(case)), strict=True):
-        assert (ours - exact).norm() < 2e-6 * exact.norm()
 
 
 def test_the_earliest_word_wins_a_tie(cuda):

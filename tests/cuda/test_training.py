@@ -153,6 +153,7 @@ def test_replayed_steps_give_the_model_of_launched_ones(gpu, monkeypatch, data, 
     def probabilities():
         return pyaan.train(data, device="cuda", **options | {"epochs": 6}).predict_proba(data["text"])
 
+    monkeypatch.setenv("PYAAN_CUDA_GRAPHS", "1")
     replayed = probabilities()
     monkeypatch.setattr(graphs.Graphs, "run", lambda _, step, inputs, key: step(inputs.cuda()))
     np.testing.assert_allclose(replayed, probabilities(), atol=1e-6)
@@ -199,7 +200,6 @@ def test_a_rank_exchanges_its_gradients_over_nccl(gpu, monkeypatch, data, option
     interfaces = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     for name, value in (address | interfaces | {"RANK": "0", "WORLD_SIZE": "1"}).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(graphs, "can_replay", lambda ranks: False)
     alone = pyaan.train(data, device="cuda", **options).predict_proba(data["text"])
 
     class Twice(distributed.Ranks):
