@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -28,6 +29,7 @@ from pyaan.aan.step import NetworkTrainer
 from pyaan.aan.task import WHOLE_TEXT
 from pyaan.base.model_file import Tensors
 from pyaan.errors import SettingsError
+from pyaan.runtime.background import Background
 from pyaan.runtime.distributed import Ranks
 from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import warn
@@ -82,11 +84,20 @@ class Stages:
             targets = self._relabel(rng) if stage else self._first_labels(rng)
         else:
             targets = self._targets if recipe.raw_target_side else []
-        if self._ngrams is not None and (stage == 0 or recipe.self_training):
-            self._ngram_arrays = self._fit_ngrams(self._ngrams, self._sampled(self._labelled, rng), targets)
+        with Background(self._threads) as background:
+            if self._ngrams is not None and (stage == 0 or recipe.self_training):
+                # The term needs nothing of the network, whose small steps leave a core free.
+                fit = partial(self._fit_ngrams, self._ngrams, self._sampled(self._labelled, rng), targets)
+                background.start(lambda: self._ngram_arrays.update(fit()))
+            self._take_steps(steps, targets, rng, after_step)
+        self._trainer.agree_on_statistics()
+        self._record(self._trainer.take_losses())
 
+    def _take_steps(
+        self, steps: int, targets: Sequence[Group], rng: np.random.Generator, after_step: Callable[[], None]
+    ) -> None:
         labelled_batches = self._labelled_batches(steps, rng)
-        target_batches = [sampling.draw(targets, steps, recipe.batch_size, rng)] if targets else []
+        target_batches = [sampling.draw(targets, steps, self._recipe.batch_size, rng)] if targets else []
         total_steps = sum(self.stage_steps)
         prepared = (
             self._trainer.prepare(sides, done + 1, done / total_steps, int(rng.integers(2**62)))
@@ -96,8 +107,6 @@ class Stages:
             for step in ahead:
                 self._trainer.step(step)
                 after_step()
-        self._trainer.agree_on_statistics()
-        self._record(self._trainer.take_losses())
 
     def result(self) -> Tensors:
         """The last stage's model. If validation has labels for a target, the best one, calibrated on them."""

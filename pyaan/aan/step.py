@@ -38,8 +38,9 @@ class NetworkTrainer:
         self._noise = torch.Generator(ranks.device)
         self._graphs = Graphs(ranks, self._noise)
         self._parameters = list(network.parameters())
-        self._totals = {name: torch.zeros((), device=ranks.device) for name in network.recipe.loss_weights}
-        self._counts: Counter[str] = Counter()
+        # By the terms that a step has: the sums of their values, and the number of such steps.
+        self._totals: dict[tuple[str, ...], Tensor] = {}
+        self._counts: Counter[tuple[str, ...]] = Counter()
 
     @property
     def weights(self) -> dict[str, Tensor]:
@@ -56,14 +57,20 @@ class NetworkTrainer:
         self.steps_done += 1
         if set(plan.terms) <= {"transformation"}:  # no labels, and every other use of the texts switched off
             return
+        if plan.terms not in self._totals:
+            self._totals[plan.terms] = torch.zeros(len(plan.terms), device=self._ranks.device)
         self._noise.manual_seed(seed)
         self._graphs.run(partial(self._compute, plan, layout), inputs, (plan, layout))
-        self._counts.update(plan.terms)
+        self._counts[plan.terms] += 1
 
     def take_losses(self) -> dict[str, Tensor]:
         """Each term's mean over the steps that had it, since the last call."""
-        means = {name: self._totals[name] / count for name, count in self._counts.items()}
-        torch._foreach_zero_(list(self._totals.values()))
+        means: dict[str, Tensor] = {}
+        for terms in self._counts:
+            for name, total in zip(terms, self._totals[terms], strict=True):
+                steps = sum(count for own, count in self._counts.items() if name in own)
+                means[name] = total / steps + means.get(name, 0)
+            self._totals[terms].zero_()
         self._counts.clear()
         return means
 
@@ -101,4 +108,4 @@ class NetworkTrainer:
         self._optimiser.step(rates)
         for parameter in self._parameters:
             parameter.grad = None
-        torch._foreach_add_([self._totals[name] for name in terms], stacked.detach().unbind())
+        self._totals[plan.terms] += stacked.detach()
