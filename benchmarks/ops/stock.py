@@ -142,9 +142,17 @@ def compiled():
     return _ops(with_torchs_dropout(conv), pool)
 
 
-def bags():
-    return {"pyaan": ops.bigram_bag, "embedding_bag": embedding_bag, "compiled": compiled_bag()}
+class Reversal(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, values, strength):
+        ctx.strength = strength
+        return values.view_as(values)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * -ctx.strength, None
 
 
-def rivals():
-    return {"padded": padded(), "ragged": ragged(), "ragged, compiled": compiled()}
+RIVALS = {"padded": padded(), "ragged": ragged(), "ragged, compiled": compiled()}
+POOLS = {name: rival.relevance_pool for name, rival in RIVALS.items()} | {"embedding_bag": segment_pool}
+BAGS = {"embedding_bag": embedding_bag, "compiled": compiled_bag()}

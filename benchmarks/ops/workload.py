@@ -78,12 +78,6 @@ class Workload:
         seconds = harness.in_fresh_process(_numpy_product_seconds, 1536, environment=threads)
         return 2 * 1536**3 / min(seconds, _best_seconds(lambda: square @ square))
 
-    @cached_property
-    def memory_speed(self) -> float:
-        """Bytes read plus bytes written a second, in a copy far larger than the caches."""
-        source, target = torch.ones(2**26, device=self.device), torch.empty(2**26, device=self.device)
-        return 2 * source.nbytes / _best_seconds(lambda: target.copy_(source))
-
     def race(self, calls: Mapping[str, Call]) -> dict[str, float]:
         """Median seconds a call, by name, after one call to warm up."""
         for call in calls.values():
@@ -103,16 +97,16 @@ def _one_turn(call: Call) -> tuple[int, float]:
             call()
             calls += 1
             if calls.bit_count() == 1:  # or the host could queue minutes of work for a GPU
-                _wait_for_gpu()
-        _wait_for_gpu()
+                wait_for_gpu()
+        wait_for_gpu()
         return calls
 
-    _wait_for_gpu()
+    wait_for_gpu()
     calls, seconds = harness.timed(repeat)
     return calls, seconds / calls
 
 
-def _wait_for_gpu() -> None:
+def wait_for_gpu() -> None:
     if torch.cuda.is_initialized():
         torch.cuda.synchronize()
 
@@ -127,7 +121,7 @@ def _numpy_product_seconds(size: int) -> float:
     return _best_seconds(lambda: square @ square)
 
 
-def _peak_bytes(call: Call) -> float:
+def peak_bytes(call: Call) -> float:
     if not torch.cuda.is_initialized():
         return harness.peak_rise(call)
     torch.cuda.reset_peak_memory_stats()
@@ -136,12 +130,12 @@ def _peak_bytes(call: Call) -> float:
     return torch.cuda.max_memory_allocated() - before
 
 
-def _kernel_seconds(call: Call, calls: int = 5) -> float:
+def kernel_seconds(call: Call, calls: int = 5) -> float:
     """For how long a call keeps the GPU busy, which is about what it costs in a CUDA graph."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         for _ in range(calls):
             call()
-        _wait_for_gpu()
+        wait_for_gpu()
     return 1e-6 * sum(event.self_device_time_total for event in profile.key_averages()) / calls
 
 
@@ -158,11 +152,11 @@ def report(
     columns = {"ms": {name: f"{1000 * own:.3f}" for name, own in seconds.items()}}
     columns |= {f"times {us}": {name: own / seconds[us] for name, own in seconds.items()} for us in ours}
     if calls and torch.cuda.is_initialized():
-        busy = {name: _kernel_seconds(call) for name, call in calls.items()}
+        busy = {name: kernel_seconds(call) for name, call in calls.items()}
         columns["kernels, ms"] = {name: f"{1000 * own:.3f}" for name, own in busy.items()}
         columns[f"times {ours[0]}'s"] = {name: own / busy[ours[0]] for name, own in busy.items()}
     if calls:
-        columns["peak MB"] = {name: f"{_peak_bytes(call) / 1e6:.0f}" for name, call in calls.items()}
+        columns["peak MB"] = {name: f"{peak_bytes(call) / 1e6:.0f}" for name, call in calls.items()}
     harness.print_head(title, *columns)
     for name in seconds:
         harness.print_row(name, *(column[name] for column in columns.values()))

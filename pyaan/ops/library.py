@@ -77,7 +77,7 @@ def checked(name: str, op: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def autograd_function(
-    forward: Callable[..., Any], save: Callable[..., None], backward: Callable[..., Any]
+    forward: Callable[..., Any], save: Callable[..., None], pull_back: Callable[..., Any]
 ) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """The usual form, and the one that torch.func and the compiler need, which takes twice as long to call."""
 
@@ -88,9 +88,7 @@ def autograd_function(
             save(ctx, arguments, output)
             return output
 
-        @staticmethod
-        def backward(ctx: Any, *gradients: Any) -> Any:
-            return backward(ctx, *gradients)
+        backward = staticmethod(pull_back)
 
     class ForTransforms(Usual):
         generate_vmap_rule = True

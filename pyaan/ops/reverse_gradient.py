@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyaan.ops.library import as_product, autograd_function, differentiable, narrowed, widened
+from pyaan.ops.library import as_product, autograd_function, differentiable, widened
 
 
 def reverse_gradient(values: Tensor, strength: float | Tensor = 1.0) -> Tensor:
@@ -29,7 +29,8 @@ def _save(ctx: Any, inputs: tuple[Tensor, float, Tensor | None], output: Tensor)
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
     (factor,) = ctx.saved_tensors
-    return narrowed(_backward_op(widened(grad), ctx.strength, widened(factor)), grad.dtype), None, None
+    # Autograd narrows the result to the input's type.
+    return _backward_op(widened(grad), ctx.strength, widened(factor)), None, None
 
 
 torch.library.register_fake("pyaan::reverse_gradient_backward", lambda grad, *_: grad.new_empty(grad.shape))

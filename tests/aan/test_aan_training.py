@@ -73,7 +73,7 @@ def test_a_few_target_labels_teach_what_the_labelled_aspect_cannot(train):
     assert model.evaluate(table).per_label["fair"].recall > 0.9
 
 
-def test_the_papers_preset_learns(train, reports):
+def test_the_papers_preset_learns_the_labelled_aspect_and_asks_for_more_steps(train, reports):
     quicker = {"batch_size": 32, "lr": 0.01, "reconstruction": 0.1, "adversary": 0.1, "exact": False}
     with pytest.warns(PyaanWarning, match="gets 228 steps.*set epochs=66 or more"):
         model = train(preset="paper", epochs=3, class_weight="balanced", seed=1, **quicker)

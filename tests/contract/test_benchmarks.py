@@ -1,7 +1,9 @@
-"""Every benchmark still imports, and the manual says how to run it."""
+"""Every benchmark still imports, the ops' races run, and the manual says how to run it."""
 
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +25,13 @@ def test_a_script_answers_help(script, monkeypatch, capsys):
         runpy.run_module(script, run_name="__main__")
     assert stop.value.code == 0
     assert "usage:" in capsys.readouterr().out
+
+
+def test_the_ops_races_check_their_answers():
+    """One of each kind, untimed."""
+    chosen = "not (forward or padded or ragged or 100 or test_fasttext)"
+    command = [sys.executable, "-m", "pytest", "-q", "benchmarks", "--benchmark-disable", "-k", chosen]
+    assert " passed" in subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
 
 
 def test_the_manual_gives_a_command_for_each_script_and_no_other():

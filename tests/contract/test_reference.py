@@ -1,6 +1,7 @@
 """docs/reference.md cannot fall behind the code."""
 
 import dataclasses
+import inspect
 import re
 from pathlib import Path
 
@@ -18,6 +19,14 @@ def test_it_lists_exactly_the_settings_that_exist():
     section = PAGE.partition("### Settings")[2].partition("\n## ")[0]
     fields = dataclasses.fields(SCBowSettings) + dataclasses.fields(AANSettings)
     assert set(re.findall(r"^\| `(\w+)`", section, re.MULTILINE)) == {field.name for field in fields}
+
+
+def test_train_takes_and_explains_each_of_its_arguments_and_settings():
+    listed = set(
+        re.findall(r"^\| `(\w+)`", PAGE.partition("## Training")[2].partition("\n## ")[0], re.MULTILINE)
+    )
+    assert set(inspect.signature(pyaan.train).parameters) - {"unknown"} == listed
+    assert set(re.findall(r"^ +(\w+): \S", inspect.getdoc(pyaan.train), re.MULTILINE)) == listed
 
 
 def test_it_names_every_export_method_score_and_command():

@@ -92,7 +92,7 @@ def test_slow_work_on_a_terminal_goes_on_without_a_bar(folder):
     ("command", "package"),
     [
         ("train reports.csv --label carcinoma --keywords keywords.txt -o new.pyaan", "torch"),
-        ("train reviews.txt --device cuda -o new.pyaan", "torch"),
+        ("train reviews.txt --preset paper --device cuda -o new.pyaan", "torch"),
         ("train reviews.txt.gz -o new.pyaan", "xopen"),
         ("train utf16.txt -o new.pyaan", "charset_normalizer"),
         ("train reviews.parquet -o new.pyaan", "pyarrow"),

@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -48,6 +50,23 @@ def test_two_ranks_are_within_a_point_of_one_process(trained, name):
     alone = pyaan.train(data, threads=1, **options).evaluate(test).accuracy
     assert alone > 0.8
     assert pyaan.load(trained / f"{name}-0.pyaan").evaluate(test).accuracy >= alone - 0.01
+
+
+def test_the_first_rank_trains_natively_for_all_and_passes_its_error_on(trained):
+    assert {path.stem for path in trained.glob("*.trained")} == {"sgd-0", "adam-0", "adam-1"}
+    assert all("diverged" in (trained / f"error-{rank}").read_text() for rank in (0, 1))
+
+
+def test_waiting_ranks_hear_from_the_first_while_it_works(monkeypatch):
+    sent, beaten = [], threading.Event()
+    monkeypatch.setattr(distributed, "_PATIENCE", timedelta(seconds=0.1))
+    monkeypatch.setattr(
+        distributed.Ranks, "_from_rank_0", lambda _, value: (sent.append(value), beaten.set())
+    )
+    assert distributed.Ranks(0, 2, None).from_first(lambda: beaten.wait(30) and "model") == "model"
+    assert (sent[0], sent[-1]) == (None, ("model", None))
+    monkeypatch.setattr(distributed.Ranks, "_from_rank_0", lambda _, value: sent.pop(0))
+    assert distributed.Ranks(1, 2, None).from_first(pytest.fail) == "model"
 
 
 @pytest.fixture(scope="module")

@@ -9,13 +9,14 @@ import numpy as np
 
 import pyaan
 from pyaan.data import synthetic
+from pyaan.scbow import train as scbow_training
 
 
 def first(count, table):
     return {name: column[:count] for name, column in table.items()}
 
 
-# Test sets large enough to show a point, and small training sets. A size of 32 n + 1 leaves one rank's
+# Test sets large enough to show a point, and small training sets. A size of 64 n + 1 leaves one rank's
 # share of the last batch empty.
 REVIEWS, REPORTS = synthetic.reviews(16_000, products=20), synthetic.reports(4000)
 FEW_REVIEWS, FEW_REPORTS = first(1537, REVIEWS.train), first(600, REPORTS.train)
@@ -34,6 +35,17 @@ RUNS = {
 
 
 def train_all(folder, rank):
+    fit = scbow_training.fit
+
+    def watched_fit(problem, *arguments):
+        (folder / f"{problem.recipe.optimizer}-{rank}.trained").touch()
+        return fit(problem, *arguments)
+
+    scbow_training.fit = watched_fit
+    try:
+        pyaan.train(FEW_REVIEWS, preset="fasttext", lr=1e4)
+    except pyaan.SettingsError as error:
+        (folder / f"error-{rank}").write_text(str(error))
     for name, (data, test, options) in RUNS.items():
         model = pyaan.train(data, threads=1, **options)
         model.save(folder / f"{name}-{rank}.pyaan")
@@ -49,7 +61,7 @@ def disagree_then_die(folder, rank):
         from pyaan.scbow.monitor import Monitor
 
         Monitor.end_epoch = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
-    pyaan.train(FEW_REVIEWS, epochs=3).save(folder / "model.pyaan")
+    pyaan.train(FEW_REVIEWS, preset="paper", epochs=3).save(folder / "model.pyaan")
 
 
 if __name__ == "__main__":
