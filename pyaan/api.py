@@ -4,7 +4,7 @@ import dataclasses
 import importlib
 import inspect
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NoReturn
 
 from pyaan.aan.settings import AANSettings
@@ -140,21 +140,19 @@ def train(
     return model
 
 
-def _settings_help() -> str:
-    """The settings' own help texts, which the command line shows too."""
-    lines, seen = [], set()
-    for title, kind in {
-        "Both models": CommonSettings,
-        "SCBow": SCBowSettings,
-        "The AAN": AANSettings,
-    }.items():
-        fields = [field for field in dataclasses.fields(kind) if field.name not in seen]
-        lines += ["", f"{title}:", *(f"    {field.name}: {field.metadata['help']}" for field in fields)]
-        seen |= {field.name for field in fields}
-    return "\n".join(lines)
+def settings_by_model() -> Iterator[tuple[str, type, list[dataclasses.Field[Any]]]]:
+    """Every setting once, under the first heading that has it."""
+    common = {field.name for field in dataclasses.fields(CommonSettings)}
+    yield "settings of both models", CommonSettings, list(dataclasses.fields(CommonSettings))
+    for title, kind in (("SCBow", SCBowSettings), ("the AAN", AANSettings)):
+        yield title, kind, [field for field in dataclasses.fields(kind) if field.name not in common]
 
 
-train.__doc__ = f"{inspect.getdoc(train)}\n{_settings_help()}"
+train.__doc__ = f"{inspect.getdoc(train)}" + "".join(
+    f"\n\n{title[0].upper()}{title[1:]}:"
+    + "".join(f"\n    {field.name}: {field.metadata['help']}" for field in fields)
+    for title, _, fields in settings_by_model()
+)
 
 
 def _settle_columns(options: dict[str, Any], roles: list[str]) -> dict[str, list[Name]]:

@@ -1,7 +1,6 @@
 """The AAN's whole training step, from assembling the batch to the update, on each rival's ops."""
 
 import dataclasses
-import itertools
 from contextlib import nullcontext
 from functools import partial
 from unittest import mock
@@ -12,25 +11,22 @@ import torch
 from benchmarks.ops import stock
 from benchmarks.ops.workload import Workload, report, run
 from pyaan import ops
+from pyaan.aan.batches import Batches
 from pyaan.aan.network import Network
 from pyaan.aan.step import NetworkTrainer
 from pyaan.ops.library import threads_to_ops
 from pyaan.runtime.distributed import Ranks
 
 
-def stepper(work, module, replays=False, **changes):
-    """Only pyaan's ops take the padded batches of a CUDA graph."""
+def stepper(work, module, **changes):
     data, recipe, _ = work.hotels
-    network = Network(
-        dataclasses.replace(recipe, **changes), data.vectors, len(data.task.keywords), len(data.classes), 0
-    )
-    graphs = mock.patch.dict("os.environ", PYAAN_CUDA_GRAPHS=str(int(replays)))
-    with graphs:
-        trainer, seeds = NetworkTrainer(data, network, Ranks(0, 1, work.device)), itertools.count()
+    recipe, ranks = dataclasses.replace(recipe, **changes), Ranks(0, 1, work.device)
+    network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), 0)
+    trainer, batches = NetworkTrainer(network, ranks), Batches(data, recipe, ranks)
 
-    def step(batch):
-        with graphs, mock.patch("pyaan.aan.network.ops", module):
-            trainer.step(trainer.prepare(batch, trainer.steps_done + 1, 0.5, 2 * next(seeds)))
+    def step(sides):
+        with mock.patch("pyaan.aan.network.ops", module):
+            trainer.step(batches.assemble(sides, seed=2 * trainer.steps_done), 0.5)
         return trainer
 
     return step
@@ -50,8 +46,6 @@ def training_step(work: Workload) -> None:
     check_losses(work)
     data, recipe, batches = work.hotels
     ours = {"pyaan": stepper(work, ops), "pyaan, exact=False": stepper(work, ops, exact=False)}
-    if work.device.type == "cuda":
-        ours["pyaan, in CUDA graphs"] = stepper(work, ops, replays=True)
     steps = ours | {name: stepper(work, module) for name, module in stock.RIVALS.items()}
     steps["ragged, exact=False"] = stepper(work, stock.ragged(), exact=False)
 
@@ -61,8 +55,6 @@ def training_step(work: Workload) -> None:
                 steps[name](batch)
 
     calls = {name: partial(run_all, name) for name in steps}
-    for name in ours:  # A graph is captured when its step comes a second time.
-        run_all(name)
     seconds = {name: time / len(batches) for name, time in work.race(calls).items()}
 
     lengths = np.diff(data.corpus.word_offsets())

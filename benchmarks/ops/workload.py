@@ -131,7 +131,7 @@ def peak_bytes(call: Call) -> float:
 
 
 def kernel_seconds(call: Call, calls: int = 5) -> float:
-    """For how long a call keeps the GPU busy, which is about what it costs in a CUDA graph."""
+    """For how long a call keeps the GPU busy, apart from the host's time."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         for _ in range(calls):
             call()

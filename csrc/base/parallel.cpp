@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
-#include <ctime>
 #include <exception>
-#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -18,26 +16,12 @@ struct Abandoned {};  // Unwinds the members of a team in which another one thre
 void (*interrupt_check)() = nullptr;
 thread_local bool is_worker = false;
 thread_local Clock::time_point last_check;
-thread_local Rehearsal* rehearsal = nullptr;
+thread_local int64_t* rehearsed_barriers = nullptr;
 
-double thread_seconds() {
-  timespec time;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return double(time.tv_sec) + 1e-9 * double(time.tv_nsec);
-}
-
-// Up to the next barrier. Each index goes to the thread that would come free first.
+// Up to the next barrier.
 void rehearse_round(int64_t count, int threads, const std::function<void(int64_t, int)>& body) {
-  std::vector<double> busy(threads);
-  for (int64_t index = 0; index < count; ++index) {
-    const auto worker = int(std::min_element(busy.begin(), busy.end()) - busy.begin());
-    const double start = thread_seconds();
-    body(index, worker);
-    busy[worker] += thread_seconds() - start;
-  }
-  rehearsal->work += std::accumulate(busy.begin(), busy.end(), 0.0);
-  rehearsal->critical_path += *std::max_element(busy.begin(), busy.end());
-  ++rehearsal->barriers;
+  for (int64_t index = 0; index < count; ++index) body(index, int(index % threads));
+  ++*rehearsed_barriers;
 }
 
 void relax() {
@@ -67,8 +51,7 @@ void Team::poll() {
 
 void run_team(int threads, const std::function<void(Team&, int)>& body) {
   Team team(std::max(threads, 1));
-  if (rehearsal) {
-    rehearsal->thread_starts += team.size() - 1;
+  if (rehearsed_barriers) {
     return rehearse_round(team.size(), team.size(), [&](int64_t rank, int) { body(team, int(rank)); });
   }
   std::exception_ptr error;
@@ -96,8 +79,7 @@ void run_team(int threads, const std::function<void(Team&, int)>& body) {
 
 void run_phases(int64_t phases, int parts, const std::function<void(int64_t, int)>& body, int threads) {
   threads = threads > 0 ? std::min(threads, parts) : parts;
-  if (rehearsal) {
-    rehearsal->thread_starts += threads - 1;
+  if (rehearsed_barriers) {
     for (int64_t phase = 0; phase < phases; ++phase)
       rehearse_round(parts, threads, [&](int64_t part, int) { body(phase, int(part)); });
     return;
@@ -134,21 +116,19 @@ void run_phases(int64_t phases, int parts, const std::function<void(int64_t, int
   });
 }
 
-Rehearsal rehearse(const std::function<void()>& work) {
-  struct Current : Rehearsal {
-    Current() { rehearsal = this; }
-    ~Current() { rehearsal = nullptr; }
-  } current;
+int64_t rehearse(const std::function<void()>& work) {
+  struct Rehearsal {
+    int64_t barriers = 0;
+    Rehearsal() { rehearsed_barriers = &barriers; }
+    ~Rehearsal() { rehearsed_barriers = nullptr; }
+  } rehearsal;
   work();
-  return current;
+  return rehearsal.barriers;
 }
 
 void parallel_for(int64_t count, int threads, const std::function<void(int64_t, int)>& body) {
   if (count == 1) return body(0, 0);
-  if (rehearsal && count) {
-    rehearsal->thread_starts += std::min<int64_t>(threads, count) - 1;
-    return rehearse_round(count, threads, body);
-  }
+  if (rehearsed_barriers && count) return rehearse_round(count, std::max(threads, 1), body);
   std::atomic<int64_t> next{0};
   run_team(int(std::min<int64_t>(threads, count)), [&](Team& team, int worker) {
     for (int64_t index = next++; index < count; index = next++) {

@@ -62,14 +62,9 @@ void parallel_ranges(int64_t count, int64_t length, int threads, const Body& bod
 void run_phases(int64_t phases, int parts, const std::function<void(int64_t phase, int part)>& body,
                 int threads = 0);
 
-// While a rehearsal lasts, this thread does the parts of all threads in turn and times them. That shows how
-// well the work would spread over more cores than the machine has.
-struct Rehearsal {
-  double work = 0;           // Seconds in all parts.
-  double critical_path = 0;  // Seconds of the busiest thread, summed over the barriers.
-  int64_t barriers = 0, thread_starts = 0;
-};
-Rehearsal rehearse(const std::function<void()>& work);
+// Has this thread do the parts of all threads in turn, and counts their barriers. So work can be checked as
+// it is cut for more cores than the machine has.
+int64_t rehearse(const std::function<void()>& work);
 
 // One T for each worker, on cache lines of its own.
 template <class T>

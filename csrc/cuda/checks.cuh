@@ -25,7 +25,7 @@ struct Span {
 __device__ inline Span checked_segment(Segments in, int64_t index) {
   const int64_t begin = in.offsets[index], end = in.offsets[lesser(index + 1, in.count)];
   const bool starts = index == 0 ? begin == 0 : begin >= 0;
-  const bool ends = index + 1 < in.count || in.padded ? end <= in.items : end == in.items;
+  const bool ends = index + 1 < in.count ? end <= in.items : end == in.items;
   PYAAN_DEVICE_CHECK(starts && begin <= end && ends,
                      "pyaan: offsets must rise from 0 to the number of items");
   return {begin, end};

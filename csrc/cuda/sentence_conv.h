@@ -1,7 +1,6 @@
 // The stages of sentence_conv that lie around its two matrix products, the filters' and the decoder's:
 //   words -> windows -> (filters) -> hidden -> sentences
 //                                           -> sample -> (decoder) -> reconstruction error
-// The products also read the spare rows of a padded batch, so every stage fills those with zeros.
 #pragma once
 
 #include "cpu/dropout.h"
@@ -19,12 +18,6 @@ struct SeededDropout {
       : seed(rate > 0 ? seed : nullptr), stream(stream), unseeded(make_dropout(0, stream, rate)) {}
 };
 
-// The host knows only a bound on the rows of a padded batch.
-struct RowCount {
-  const int32_t* exact;
-  int64_t most;
-};
-
 // How many tokens of its sentence stand on each side of one.
 struct alignas(8) Neighbours {
   int32_t before, after;
@@ -39,7 +32,7 @@ struct Tokens {
   Segments sentences;
   int64_t words;          // ids are below this
   const int64_t* sample;  // null for every token
-  RowCount all, sampled;
+  int64_t all, sampled;   // how many there are
   TokenPlace* places;
   Neighbours* neighbours;
 };

@@ -50,7 +50,7 @@ struct Moments {
   }
 
   __device__ void finish(int64_t column, ColumnSums sums) const {
-    const double count = *layer.tokens.all.exact > 0 ? *layer.tokens.all.exact : 1;
+    const double count = layer.tokens.all > 0 ? layer.tokens.all : 1;
     const double average = sums.terms / count, spread = sums.products / count - average * average;
     mean[column] = average;
     variance[column] = spread < 0 ? 0 : spread;
@@ -155,7 +155,7 @@ struct BeforeBatchNorm {
 
   __device__ auto for_column(int64_t column) const {
     const Channels<T, N> channels(layer, column);
-    const T share = T{-1} / *after.rows.exact;
+    const T share = T{-1} / after.rows;
     const auto shift = Pack<T, N>::load(grad_bias + column) * share;
     const auto spread = Pack<T, N>::load(grad_scale + column) * share;
     return [=, from = after.data + column, width = after.width](int64_t position) {

@@ -35,7 +35,7 @@ template <class T>
 PYAAN_KERNEL mean_loss(Reconstruction<T> shape, const double* by_column, T* loss) {
   const double total = sum_over_block(
       sum_terms(threadIdx.x, shape.width, kBlockSize, [&](int64_t column) { return by_column[column]; }));
-  const int32_t sampled = *shape.tokens.sampled.exact;
+  const int64_t sampled = shape.tokens.sampled;
   if (threadIdx.x == 0) *loss = sampled > 0 ? total / sampled : 0;
 }
 
@@ -47,7 +47,7 @@ struct ScaledSlope {
   T* grad_bias;
 
   __device__ auto for_column(int64_t column) const {
-    return [this, column, factor = *grad_loss / *shape.tokens.sampled.exact](int64_t index) {
+    return [this, column, factor = *grad_loss / shape.tokens.sampled](int64_t index) {
       const auto grad = Pack<T, N>::load(slope + index * shape.width + column) * factor;
       return Summed<T, N>{grad, grad, {}};
     };

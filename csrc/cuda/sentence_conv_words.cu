@@ -6,29 +6,20 @@
 namespace pyaan::cuda {
 namespace {
 
-PYAAN_KERNEL locate(Tokens in, int32_t* counts, RowUse* uses) {
-  const int64_t index = thread_index(), *offsets = in.sentences.offsets, end = offsets[in.sentences.count];
+PYAAN_KERNEL locate(Tokens in, RowUse* uses) {
+  const int64_t index = thread_index(), *offsets = in.sentences.offsets;
   if (index < checks_of(in.sentences)) checked_segment(in.sentences, index);
-  if (in.sample && index < in.sampled.most) {
-    PYAAN_DEVICE_CHECK(
-        in.sample[index] > (index ? in.sample[index - 1] : -1) && in.sample[index] < in.all.most,
-        "pyaan: the sample must be increasing positions of tokens");
+  if (in.sample && index < in.sampled) {
+    PYAAN_DEVICE_CHECK(in.sample[index] > (index ? in.sample[index - 1] : -1) && in.sample[index] < in.all,
+                       "pyaan: the sample must be increasing positions of tokens");
   }
-  if (index == 0) {
-    counts[0] = end;
-    counts[1] =
-        in.sample ? last_at_most(in.sample, in.sampled.most, end - 1) + 1 : lesser(end, in.sampled.most);
-  }
-  if (index >= in.all.most) return;
+  if (index >= in.all) return;
   const int64_t sentence = last_at_most(offsets, in.sentences.count, index);
-  if (index >= end || sentence < 0) {
-    uses[index] = {int32_t(in.words), 0};
-    return;
-  }
+  if (sentence < 0) return;  // Another thread's check fails.
   uses[index] = {int32_t(checked_id(in.ids[index], 0, in.words)), int32_t(index)};
   in.neighbours[index] = {int32_t(index - offsets[sentence]), int32_t(offsets[sentence + 1] - 1 - index)};
-  const int64_t slot = in.sample ? last_at_most(in.sample, in.sampled.most, index) : index;
-  const bool sampled = in.sample ? slot >= 0 && in.sample[slot] == index : index < in.sampled.most;
+  const int64_t slot = in.sample ? last_at_most(in.sample, in.sampled, index) : index;
+  const bool sampled = in.sample ? slot >= 0 && in.sample[slot] == index : index < in.sampled;
   in.places[index] = {int32_t(sentence), sampled ? int32_t(slot) : -1};
 }
 
@@ -108,21 +99,19 @@ struct WordGradient {
 
 LocatedTokens::LocatedTokens(const Stream& stream, const int64_t* ids, Segments sentences, int64_t words,
                              const int64_t* sample, int64_t sampled)
-    : memory(
-          stream.allocate(sentences.items * (sizeof(TokenPlace) + sizeof(Neighbours)) + 2 * sizeof(int32_t))),
+    : memory(stream.allocate(sentences.items * (sizeof(TokenPlace) + sizeof(Neighbours)))),
       uses(stream.scratch<RowUse>(sentences.items)) {
   const int64_t count = sentences.items;
   auto* places = static_cast<TokenPlace*>(memory.get());
   auto* neighbours = reinterpret_cast<Neighbours*>(places + count);
-  auto* counts = reinterpret_cast<int32_t*>(neighbours + count);
-  tokens = {ids, sentences, words, sample, {counts, count}, {counts + 1, sampled}, places, neighbours};
+  tokens = {ids, sentences, words, sample, count, sampled, places, neighbours};
   launch("sentence_conv", locate, threads_for(std::max({checks_of(sentences), count, sampled})), stream,
-         tokens, counts, uses.get());
+         tokens, uses.get());
 }
 
 template <class T>
 void ConvWords<T>::unfold(const Stream& stream, T* windows) const {
-  const Scratch<T> dropped = stream.scratch<T>(tokens.all.most * width);
+  const Scratch<T> dropped = stream.scratch<T>(tokens.all * width);
   with_pack_size<T>(width, {table}, [&](auto pack) {
     constexpr int N = pack.value;
     fill_rows<N>("sentence_conv", stream, Matrix<T>{dropped.get(), tokens.all, width},
@@ -135,7 +124,7 @@ void ConvWords<T>::unfold(const Stream& stream, T* windows) const {
 template <class T>
 void ConvWords<T>::table_gradient(const Stream& stream, const T* grad_windows, RowGroups groups,
                                   GradientRows rows, T* grad_table) const {
-  const Scratch<T> grad_words = stream.scratch<T>(tokens.all.most * width);
+  const Scratch<T> grad_words = stream.scratch<T>(tokens.all * width);
   fill_rows<1>("sentence_conv_backward", stream, Matrix<T>{grad_words.get(), tokens.all, width},
                Folded<T>{*this, grad_windows});
   with_pack_size<T>(width, {}, [&](auto pack) {

@@ -1,4 +1,3 @@
-#include <cmath>
 
 #include "cuda/checks.cuh"
 #include "cuda/row_sums.cuh"
@@ -30,11 +29,10 @@ struct Merge {
 
 // One group per row, within a warp, so that a shuffle tells whether the row has any gradient.
 template <class T, int N>
-PYAAN_KERNEL update_rows(SparseAdam<T> op, T log_beta1, T log_beta2, Layout layout, const int64_t* rows,
-                         int64_t count, const T* gradients) {
+PYAAN_KERNEL update_rows(SparseAdam<T> op, Layout layout, const int64_t* rows, int64_t count,
+                         const T* gradients) {
   const int64_t entry = layout.row();
   const int64_t row = entry < count && rows ? checked_id(rows[entry], 0, op.table_rows) : entry;
-  const T steps = *op.step, lr = static_cast<T>(op.lr) * (op.lr_factor ? *op.lr_factor : 1);
   const int64_t first_column = layout.lane() * N, stride = layout.lanes * N;
   int nonzero = 0;
   for (int64_t column = first_column; entry < count && column < op.width; column += stride) {
@@ -43,8 +41,8 @@ PYAAN_KERNEL update_rows(SparseAdam<T> op, T log_beta1, T log_beta2, Layout layo
   }
   if (sum_over_lanes(nonzero, layout.lanes) == 0) return;
 
-  const T step_size = lr * sqrt(-expm1(steps * log_beta2)) / -expm1(steps * log_beta1), eps = op.eps;
-  const T beta1 = op.beta1, beta2 = op.beta2, rate1 = 1 - op.beta1, rate2 = 1 - op.beta2;
+  const T step_size = op.step.step_size, eps = op.step.eps, beta1 = op.step.beta1, beta2 = op.step.beta2;
+  const T rate1 = 1 - op.step.beta1, rate2 = 1 - op.step.beta2;
   for (int64_t column = first_column; column < op.width; column += stride) {
     const int64_t at = row * op.width + column;
     const auto grad = Pack<T, N>::load(gradients + entry * op.width + column);
@@ -83,8 +81,8 @@ void SparseAdam<T>::update(const Stream& stream, const int64_t* rows, int64_t co
   with_pack_size<T>(this->width, {this->values, this->mean, this->variance, gradients}, [&](auto pack) {
     constexpr int N = pack.value;
     const Layout layout = Layout::within_warps(this->width / N);
-    launch("sparse_adam", update_rows<T, N>, layout.groups_for(count), stream, *this, T(std::log(beta1)),
-           T(std::log(beta2)), layout, rows, count, gradients);
+    launch("sparse_adam", update_rows<T, N>, layout.groups_for(count), stream, *this, layout, rows, count,
+           gradients);
   });
 }
 

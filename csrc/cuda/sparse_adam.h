@@ -8,10 +8,7 @@ namespace pyaan::cuda {
 template <class T>
 struct SparseAdam : AdamTable<T> {
   int64_t table_rows;
-  // These two stay on the device, so that a captured graph does not freeze them.
-  const int64_t* step;
-  const T* lr_factor;  // or null
-  double lr, beta1, beta2, eps;
+  AdamStep step;
 
   // Sums the gradients of repeated rows first.
   void merge_and_update(const Stream& stream, const int64_t* rows, int64_t count, const T* gradients) const;

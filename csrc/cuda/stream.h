@@ -29,7 +29,6 @@ struct Stream {
 struct Segments {
   const int64_t* offsets;
   int64_t count, items;
-  bool padded;  // whether they may end before the items do
 };
 
 // The toolkit and architectures that the kernels were compiled for.

@@ -14,21 +14,11 @@ constexpr int kRowsAtOnce = N < 4 ? 4 : 2;
 template <class T>
 struct Matrix {
   T* data;  // null to store nothing
-  RowCount rows;
-  int64_t width;
+  int64_t rows, width;
 
   template <int N>
   __device__ void store(int64_t row, int64_t column, Pack<T, N> values) const {
     if (data) values.store(data + row * width + column);
-  }
-
-  // This group's turns among the rows of a tile that belong to no token.
-  template <int N>
-  __device__ void clear_spare(Layout layout, int64_t begin, int64_t tile_rows, int64_t column) const {
-    const int64_t first = begin > *rows.exact ? begin : *rows.exact,
-                  end = lesser(begin + tile_rows, rows.most);
-    for (int64_t row = first + layout.group(); row < end; row += layout.groups)
-      store(row, column, Pack<T, N>{});
   }
 };
 
@@ -51,12 +41,11 @@ __device__ void take_turns(Layout layout, int64_t begin, int64_t end, Value valu
 
 template <int N, class T, class Pass>
 PYAAN_KERNEL fill_tiles(Matrix<T> out, int64_t tile_rows, Layout layout, Pass pass) {
-  const int64_t begin = blockIdx.x * tile_rows, end = lesser<int64_t>(begin + tile_rows, *out.rows.exact);
+  const int64_t begin = blockIdx.x * tile_rows, end = lesser<int64_t>(begin + tile_rows, out.rows);
   if (!layout.in_a_group()) return;
   for (int64_t column = layout.lane() * N; column < out.width; column += layout.lanes * N) {
     take_turns<N>(layout, begin, end, pass.for_column(column),
                   [&](int64_t row, Pack<T, N> values) { out.store(row, column, values); });
-    out.template clear_spare<N>(layout, begin, tile_rows, column);
   }
 }
 
@@ -65,8 +54,7 @@ template <int N, class T, class Pass>
 void fill_rows(const char* name, const Stream& stream, Matrix<T> out, Pass pass) {
   const Layout layout = Layout::for_packs(out.width / N);
   const int64_t tile_rows = 2 * kRowsAtOnce<N> * layout.groups;
-  launch(name, fill_tiles<N, T, Pass>, {ceil_div(out.rows.most, tile_rows)}, stream, out, tile_rows, layout,
-         pass);
+  launch(name, fill_tiles<N, T, Pass>, {ceil_div(out.rows, tile_rows)}, stream, out, tile_rows, layout, pass);
 }
 
 template <class T, int N>
@@ -86,7 +74,7 @@ template <int N, class T, class Pass>
 PYAAN_KERNEL_WITH_ROOM_FOR(N < 4 ? 3 : 2)
 sum_tiles(Matrix<T> out, int64_t tile_rows, Layout layout, Pass pass, ColumnSums* by_tile) {
   using Sums = Pair<Pack<double, N>>;
-  const int64_t begin = blockIdx.x * tile_rows, end = lesser<int64_t>(begin + tile_rows, *out.rows.exact);
+  const int64_t begin = blockIdx.x * tile_rows, end = lesser<int64_t>(begin + tile_rows, out.rows);
   reduce_columns<N>(
       out.width, layout,
       [&](int64_t column) {
@@ -98,7 +86,6 @@ sum_tiles(Matrix<T> out, int64_t tile_rows, Layout layout, Pass pass, ColumnSums
             sums.second[i] += static_cast<double>(own.term[i]) * own.factor[i];
           }
         });
-        out.template clear_spare<N>(layout, begin, tile_rows, column);
         return sums;
       },
       [&](int64_t column, Sums sums) {
@@ -122,7 +109,7 @@ PYAAN_KERNEL finish_columns(int64_t tiles, Pass pass, const ColumnSums* by_tile)
 template <int N, class T, class Pass>
 void sum_columns(const char* name, const Stream& stream, Matrix<T> out, Pass pass) {
   const Layout layout = Layout::for_packs(out.width / N);
-  const int64_t tile_rows = 3 * kRowsAtOnce<N> * layout.groups, tiles = ceil_div(out.rows.most, tile_rows);
+  const int64_t tile_rows = 3 * kRowsAtOnce<N> * layout.groups, tiles = ceil_div(out.rows, tile_rows);
   const auto by_tile = stream.scratch<ColumnSums>(tiles * out.width);
   launch(name, sum_tiles<N, T, Pass>, {tiles, kBlockSize * N * sizeof(ColumnSums)}, stream, out, tile_rows,
          layout, pass, by_tile.get());

@@ -42,10 +42,7 @@ void translate(std::exception_ptr thrown) {
 }
 
 void bind_instruction_sets(py::module_& module) {
-  module.def("rehearse", [](const py::function& work) {
-    const Rehearsal measured = rehearse([&] { work(); });
-    return py::make_tuple(measured.work, measured.critical_path, measured.barriers, measured.thread_starts);
-  });
+  module.def("rehearse", [](const py::function& work) { return rehearse([&] { work(); }); });
   module.def("active_isa", [] { return isa_name(active_isa()); });
   module.def("available_isas", [] {
     py::list names;

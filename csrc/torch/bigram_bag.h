@@ -13,7 +13,6 @@ struct BagInputs {
   Arguments args;
   Tensor table, offsets;
   OptionalTensor gates, weights;
-  bool padded;
   int64_t V = 0, D = 0, G = 0, B = 0;
 
   void check() {
@@ -69,10 +68,9 @@ template <template <class> class Device>
 std::tuple<Tensor, Tensor, Tensor, Tensor> bigram_bag(Tensor table, Tensor tokens, Tensor offsets,
                                                       OptionalTensor gates, OptionalTensor word_hashes,
                                                       OptionalTensor bucket_rows, OptionalTensor weights,
-                                                      int64_t buckets, int64_t normalize, bool padded,
-                                                      bool /*sparse*/) {
+                                                      int64_t buckets, int64_t normalize, bool /*sparse*/) {
   const Arguments args("bigram_bag", table);
-  BagInputs in{args, table, offsets, gates, weights, padded};
+  BagInputs in{args, table, offsets, gates, weights};
   in.check();
   args.ids("tokens", tokens);
   const int64_t F = tokens.numel() * (buckets ? 2 : 1);
@@ -105,10 +103,10 @@ template <template <class> class Device>
 std::tuple<Tensor, Tensor, Tensor> bigram_bag_backward(Tensor grad_plain, OptionalTensor grad_gated,
                                                        Tensor table, Tensor rows, Tensor offsets,
                                                        Tensor scales, OptionalTensor gates,
-                                                       OptionalTensor weights, bool bigrams, bool padded,
-                                                       bool sparse, bool want_table, bool want_gates) {
+                                                       OptionalTensor weights, bool bigrams, bool sparse,
+                                                       bool want_table, bool want_gates) {
   const Arguments args("bigram_bag_backward", table);
-  BagInputs in{args, table, offsets, gates, weights, padded};
+  BagInputs in{args, table, offsets, gates, weights};
   in.check();
   args.require(!gates == !grad_gated, "gates and grad_gated come together");
   args.require(gates || !want_gates, "want_gates needs gates");

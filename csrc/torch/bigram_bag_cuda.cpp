@@ -22,7 +22,7 @@ struct BagOnGpu : GpuOp {
   }
 
   static cuda::Segments segments(const BagInputs& in, int64_t tokens) {
-    return {input<int64_t>(in.offsets), in.B, tokens, in.padded};
+    return {input<int64_t>(in.offsets), in.B, tokens};
   }
 };
 

@@ -12,8 +12,7 @@ Workers cpu_workers();
 struct CpuOp {
   CpuOp(const char* op, const Tensor& /*first*/) : op(op) {}
 
-  // Returns where they end, which only with `padded` may be before the items do.
-  int64_t check_offsets(const Tensor& tensor, int64_t items, const char* what, bool padded = false) const {
+  void check_offsets(const Tensor& tensor, int64_t items, const char* what) const {
     const int64_t *offsets = input<int64_t>(tensor), last = tensor.numel() - 1;
     if (offsets[0] != 0) fail(op, "offsets must start at 0, got ", offsets[0]);
     for (int64_t i = 1; i <= last; ++i) {
@@ -22,14 +21,13 @@ struct CpuOp {
              offsets[i - 1]);
       }
     }
-    if (padded ? offsets[last] > items : offsets[last] != items) {
+    if (offsets[last] != items) {
       fail(op, "offsets must end at the number of ", what, ", ", items, ", got ", offsets[last]);
     }
-    return offsets[last];
   }
 
-  void check_ids(const char* name, const Tensor& tensor, int64_t count, int64_t low, int64_t limit) const {
-    const int64_t* ids = input<int64_t>(tensor);
+  void check_ids(const char* name, const Tensor& tensor, int64_t low, int64_t limit) const {
+    const int64_t *ids = input<int64_t>(tensor), count = tensor.numel();
     for (int64_t i = 0; i < count; ++i) {
       if (ids[i] < low || ids[i] >= limit)
         fail(op, name, "[", i, "] = ", ids[i], " is outside [", low, ", ", limit, ")");

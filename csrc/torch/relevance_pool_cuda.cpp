@@ -15,7 +15,7 @@ struct PoolOnGpu : GpuOp {
   }
 
   static cuda::RelevancePool<T> pool_of(const PoolInputs& in) {
-    const cuda::Segments documents{input<int64_t>(in.offsets), in.B, in.S, false};
+    const cuda::Segments documents{input<int64_t>(in.offsets), in.B, in.S};
     return {input<T>(in.sentences), input<T>(in.relevance), documents, in.H, T(in.eps)};
   }
 };

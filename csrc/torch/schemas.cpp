@@ -4,9 +4,6 @@
 // Tensors arrive contiguous. Ids and offsets are int64, except the two int32 look-up tables of the
 // bag. No output's shape depends on data, and an output that is not wanted has no elements.
 //
-// With `padded`, the offsets may end before the tokens do. The rest are ignored, as is a sample's part among
-// them, and their rows of the outputs are left unwritten.
-//
 // A sparse gradient is a pair (rows [n], values [n, width]) that adds values[i] to rows[i]. An op lists
 // the rows in use in ascending order, and then, with zeros, over and over until there are n. So an
 // optimiser that takes no notice of zeros wakes no other row, and no row has a long run to sum.
@@ -27,8 +24,7 @@ STABLE_TORCH_LIBRARY(pyaan, m) {
   m.def(
       "sentence_conv(Tensor table, Tensor tokens, Tensor offsets, Tensor weight, Tensor bias, "
       "Tensor? scale, Tensor? target, Tensor? decoder, Tensor? decoder_bias, Tensor? sample, "
-      "Tensor? seed, float dropout, bool per_word, float eps, bool padded, bool sparse) -> (Tensor "
-      "sentences, "
+      "Tensor? seed, float dropout, bool per_word, float eps, bool sparse) -> (Tensor sentences, "
       "Tensor loss, Tensor mean, Tensor variance, Tensor winners, Tensor conv, Tensor slope)");
 
   // grad_loss and decoder come together; without them the reconstruction adds no gradient.
@@ -38,7 +34,7 @@ STABLE_TORCH_LIBRARY(pyaan, m) {
       "sentence_conv_backward(Tensor grad_sentences, Tensor? grad_loss, Tensor table, "
       "Tensor tokens, Tensor offsets, Tensor weight, Tensor bias, Tensor? scale, Tensor? decoder, "
       "Tensor? sample, Tensor? seed, Tensor mean, Tensor variance, Tensor winners, Tensor conv, "
-      "Tensor slope, float dropout, bool per_word, float eps, bool padded, bool sparse, bool want_table, "
+      "Tensor slope, float dropout, bool per_word, float eps, bool sparse, bool want_table, "
       "bool want_weight) -> (Tensor table_rows, Tensor grad_table, Tensor grad_weight, "
       "Tensor grad_bias, Tensor grad_scale, Tensor grad_decoder, Tensor grad_decoder_bias)");
 
@@ -57,15 +53,14 @@ STABLE_TORCH_LIBRARY(pyaan, m) {
   // scales [B]: what each text's weighted sum was multiplied by.
   m.def(
       "bigram_bag(Tensor table, Tensor tokens, Tensor offsets, Tensor? gates, Tensor? word_hashes, "
-      "Tensor? bucket_rows, Tensor? weights, int buckets, int normalize, bool padded, bool sparse) -> "
+      "Tensor? bucket_rows, Tensor? weights, int buckets, int normalize, bool sparse) -> "
       "(Tensor plain, Tensor gated, Tensor rows, Tensor scales)");
 
   // gates and grad_gated come together. The gradients are [V, D] and
   // [V, G], or with sparse [min(F, V), D] and [min(F, V), G], both at grad_rows.
   m.def(
       "bigram_bag_backward(Tensor grad_plain, Tensor? grad_gated, Tensor table, Tensor rows, "
-      "Tensor offsets, Tensor scales, Tensor? gates, Tensor? weights, bool bigrams, bool padded, bool "
-      "sparse, "
+      "Tensor offsets, Tensor scales, Tensor? gates, Tensor? weights, bool bigrams, bool sparse, "
       "bool want_table, bool want_gates) -> (Tensor grad_rows, Tensor grad_table, "
       "Tensor grad_gates)");
 
@@ -73,9 +68,8 @@ STABLE_TORCH_LIBRARY(pyaan, m) {
   m.def("reverse_gradient_backward(Tensor grad, float strength, Tensor? factor) -> Tensor");
 
   // table, mean and variance [V, D]; (rows, values) is a sparse gradient, or without rows a dense one.
-  // `merged` promises that a row repeats only with zeros. step counts from 1, and the learning rate is
-  // lr * lr_factor; both tensors are scalars.
+  // `merged` promises that a row repeats only with zeros. step counts from 1.
   m.def(
       "sparse_adam(Tensor(a!) table, Tensor(b!) mean, Tensor(c!) variance, Tensor? rows, Tensor values, "
-      "bool merged, Tensor step, float lr, Tensor? lr_factor, float beta1, float beta2, float eps) -> ()");
+      "bool merged, int step, float lr, float beta1, float beta2, float eps) -> ()");
 }

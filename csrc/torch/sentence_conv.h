@@ -16,7 +16,6 @@ struct ConvInputs {
   double dropout;
   bool per_word;
   double eps;
-  bool padded;
   // N and C are 0 without a decoder.
   int64_t V = 0, E = 0, T = 0, S = 0, H = 0, K = 0, N = 0, C = 0;
 
@@ -76,10 +75,10 @@ template <template <class> class Device>
 SevenTensors sentence_conv(Tensor table, Tensor tokens, Tensor offsets, Tensor weight, Tensor bias,
                            OptionalTensor scale, OptionalTensor target, OptionalTensor decoder,
                            OptionalTensor decoder_bias, OptionalTensor sample, OptionalTensor seed,
-                           double dropout, bool per_word, double eps, bool padded, bool /*sparse*/) {
+                           double dropout, bool per_word, double eps, bool /*sparse*/) {
   const Arguments args("sentence_conv", table);
   ConvInputs in{args,    table,  tokens, offsets, weight,   bias, scale,
-                decoder, sample, seed,   dropout, per_word, eps,  padded};
+                decoder, sample, seed,   dropout, per_word, eps};
   in.check();
   args.require(!decoder == !target && !decoder == !decoder_bias,
                "target, decoder and decoder_bias come together");
@@ -97,10 +96,10 @@ SevenTensors sentence_conv_backward(Tensor grad_sentences, OptionalTensor grad_l
                                     OptionalTensor scale, OptionalTensor decoder, OptionalTensor sample,
                                     OptionalTensor seed, Tensor mean, Tensor variance, Tensor winners,
                                     Tensor conv, Tensor slope, double dropout, bool per_word, double eps,
-                                    bool padded, bool sparse, bool want_table, bool want_weight) {
+                                    bool sparse, bool want_table, bool want_weight) {
   const Arguments args("sentence_conv_backward", table);
   ConvInputs in{args,    table,  tokens, offsets, weight,   bias, scale,
-                decoder, sample, seed,   dropout, per_word, eps,  padded};
+                decoder, sample, seed,   dropout, per_word, eps};
   in.check();
   args.require(!decoder == !grad_loss, "grad_loss and decoder come together");
   args.floats("grad_sentences", grad_sentences, {in.S, in.H});

@@ -33,8 +33,8 @@ struct ConvOnCpu : CpuOp {
   }
 
   void check_sample(const Tensor& tensor, int64_t positions) const {
+    check_ids("sample", tensor, 0, positions);
     const int64_t *sample = input<int64_t>(tensor), count = tensor.numel();
-    check_ids("sample", tensor, count, 0, positions);
     for (int64_t i = 1; i < count; ++i) {
       if (sample[i] <= sample[i - 1]) {
         fail(op, "the sample must increase, but sample[", i, "] = ", sample[i], " follows ", sample[i - 1]);
@@ -43,12 +43,9 @@ struct ConvOnCpu : CpuOp {
   }
 
   ConvProblem<T> checked_problem(const ConvInputs& in) const {
-    const int64_t tokens = check_offsets(in.offsets, in.T, "tokens", in.padded);
-    check_ids("tokens", in.tokens, tokens, 0, in.V);
+    check_offsets(in.offsets, in.T, "tokens");
+    check_ids("tokens", in.tokens, 0, in.V);
     if (in.sample) check_sample(*in.sample, in.T);
-    const int64_t* sample = input<int64_t>(in.sample);
-    const int64_t decoded =
-        sample ? std::lower_bound(sample, sample + in.N, tokens) - sample : std::min(in.N, tokens);
     const int64_t seed = in.seed ? *input<int64_t>(in.seed) : 0;
     return {input<T>(in.table),
             input<T>(in.weight),
@@ -57,14 +54,14 @@ struct ConvOnCpu : CpuOp {
             input<T>(in.decoder),
             input<int64_t>(in.tokens),
             input<int64_t>(in.offsets),
-            sample,
+            input<int64_t>(in.sample),
             in.V,
             in.E,
-            tokens,
+            in.T,
             in.S,
             in.H,
             in.K,
-            decoded,
+            in.N,
             in.C,
             make_dropout(seed, DropoutStream::kInput, in.dropout),
             make_dropout(seed, DropoutStream::kHidden, in.dropout),

@@ -23,7 +23,7 @@ template <class T>
 struct Stages {
   Stages(const cuda::Stream& stream, const ConvInputs& in)
       : in(in),
-        located(stream, input<int64_t>(in.tokens), {input<int64_t>(in.offsets), in.S, in.T, in.padded}, in.V,
+        located(stream, input<int64_t>(in.tokens), {input<int64_t>(in.offsets), in.S, in.T}, in.V,
                 input<int64_t>(in.sample), in.N) {}
 
   cuda::ConvHidden<T> hidden(const T* conv, const Tensor& mean, const Tensor& variance) const {

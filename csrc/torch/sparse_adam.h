@@ -11,11 +11,11 @@ struct AdamUpdate {
   OptionalTensor rows;
   Tensor values;
   bool merged;
-  Tensor step;
-  double lr;
-  OptionalTensor lr_factor;
-  double beta1, beta2, eps;
+  int64_t step;
+  double lr, beta1, beta2, eps;
   int64_t V, D, N;
+
+  AdamStep rates() const { return adam_step(lr, step, beta1, beta2, eps); }
 
   template <class T>
   AdamTable<T> state() const {
@@ -25,7 +25,7 @@ struct AdamUpdate {
 
 template <template <class> class Device>
 void sparse_adam(Tensor table, Tensor mean, Tensor variance, OptionalTensor rows, Tensor values, bool merged,
-                 Tensor step, double lr, OptionalTensor lr_factor, double beta1, double beta2, double eps) {
+                 int64_t step, double lr, double beta1, double beta2, double eps) {
   const Arguments args("sparse_adam", table);
   args.require(table.is_contiguous() && mean.is_contiguous() && variance.is_contiguous(),
                "the table and its moments are updated in place, so they must be contiguous");
@@ -36,12 +36,10 @@ void sparse_adam(Tensor table, Tensor mean, Tensor variance, OptionalTensor rows
   args.ids("rows", rows);
   const int64_t N = rows ? rows->numel() : V;
   args.floats("values", values, {N, D});
-  args.ids("step", step, {});
-  args.floats("lr", lr_factor, {});
   args.fits_int32("table rows", V);
   args.fits_int32("gradient rows", N);
-  args.run<Device>(AdamUpdate{table, mean, variance, rows, values, merged, step, lr, lr_factor, beta1, beta2,
-                              eps, V, D, N});
+  args.run<Device>(
+      AdamUpdate{table, mean, variance, rows, values, merged, step, lr, beta1, beta2, eps, V, D, N});
 }
 
 }  // namespace pyaan::ops

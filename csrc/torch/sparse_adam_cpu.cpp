@@ -10,14 +10,13 @@ namespace {
 template <class T>
 struct AdamOnCpu : CpuOp {
   void run(const AdamUpdate& call) const {
-    if (call.rows) check_ids("rows", *call.rows, call.N, 0, call.V);
+    if (call.rows) check_ids("rows", *call.rows, 0, call.V);
     if (call.D == 0) return;
     std::vector<int64_t> every_row(call.rows ? 0 : call.V);
     std::iota(every_row.begin(), every_row.end(), 0);
     const int64_t* rows = call.rows ? input<int64_t>(call.rows) : every_row.data();
-    const double lr = call.lr * (call.lr_factor ? *input<T>(call.lr_factor) : 1);
-    sparse_adam_step(adam_step(lr, *input<int64_t>(call.step), call.beta1, call.beta2, call.eps),
-                     call.state<T>(), group_rows(rows, call.N, call.V), input<T>(call.values), cpu_workers());
+    sparse_adam_step(call.rates(), call.state<T>(), group_rows(rows, call.N, call.V), input<T>(call.values),
+                     cpu_workers());
   }
 };
 

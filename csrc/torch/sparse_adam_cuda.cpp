@@ -8,9 +8,7 @@ namespace {
 template <class T>
 struct AdamOnGpu : GpuOp {
   void run(const AdamUpdate& call) const {
-    const cuda::SparseAdam<T> adam{
-        call.state<T>(), call.V,  input<int64_t>(call.step), input<T>(call.lr_factor), call.lr, call.beta1,
-        call.beta2,      call.eps};
+    const cuda::SparseAdam<T> adam{call.state<T>(), call.V, call.rates()};
     const int64_t* rows = input<int64_t>(call.rows);
     if (call.merged || !rows) return adam.update(stream, rows, call.N, input<T>(call.values));
     adam.merge_and_update(stream, rows, call.N, input<T>(call.values));

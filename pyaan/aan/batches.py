@@ -17,23 +17,19 @@ from pyaan.aan.corpus import TrainingData
 from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.recipe import DOUBTFUL_NEGATIVE, AANRecipe
 from pyaan.aan.sampling import Selection
-from pyaan.runtime import graphs
+from pyaan.runtime.devices import to_device
 from pyaan.runtime.distributed import Ranks
-from pyaan.runtime.packing import Arrays
 
 _RECONSTRUCT_EVERY = 8  # tokens, unless the recipe is exact
-_BY_SENTENCE = "base", "gain", "hits", "relevance_weights"
-
-Part = tuple[NDArray[np.int64], NDArray[np.int64]]  # tokens and offsets
 
 
 class Sentences(NamedTuple):
-    """The input of one convolution. In a padded batch, the last tokens are in no sentence."""
+    """The input of one convolution."""
 
     tokens: Tensor  # [T]: places among the batch's rows
     offsets: Tensor
-    seed: Tensor
-    sample: Tensor | None = None
+    seed: int
+    sample: Tensor | None
 
 
 class Batch(NamedTuple):
@@ -47,16 +43,11 @@ class Batch(NamedTuple):
     labels: Tensor  # [B], or UNKNOWN
     sides: Tensor  # [B]: 0 on the labelled side, and 1 on the target's
     side_means: Tensor  # [2, B]: times a value for each document, gives each side's mean
-    term_weights: Tensor  # in the loss, for each of the plan's terms
-    parts: Sequence[Sentences]  # Batch norm sees each side alone. Otherwise they share one convolution.
-
-
-class StepPlan(NamedTuple):
-    """What decides a step's sequence of kernels, apart from its shapes."""
-
-    sides: int
+    term_weights: Tensor  # in the loss, for each of `terms`
     terms: tuple[str, ...]
-    padded: bool
+    side_count: int
+    seed: int
+    parts: Sequence[Sentences]  # Batch norm sees each side alone. Otherwise they share one convolution.
 
 
 class RaggedBatch(NamedTuple):
@@ -88,7 +79,7 @@ class Batches:
         doubtful = DOUBTFUL_NEGATIVE * everywhere
         self._counts = np.array([[1, 1, doubtful]] * aspects + [[0, 0, doubtful]], np.float32)
 
-    def plan(self, sides: Sequence[Selection]) -> StepPlan:
+    def _terms(self, sides: Sequence[Selection]) -> tuple[str, ...]:
         recipe, labelled = self._recipe, [side.labels[0] != UNKNOWN for side in sides]
         wanted = {
             "reconstruction": recipe.reconstruction,
@@ -98,12 +89,11 @@ class Batches:
             "adversary": len(sides) == 2 and recipe.adversary,
             "transformation": recipe.transforms,
         }
-        terms = tuple(name for name, present in wanted.items() if present)
-        return StepPlan(len(sides), terms, graphs.can_replay(self._ranks))
+        return tuple(name for name, present in wanted.items() if present)
 
-    def assemble(self, plan: StepPlan, sides: Sequence[Selection], seed: int) -> list[Arrays]:
-        """This rank's share: the fields of `Batch`, then those of each of its parts."""
-        recipe = self._recipe
+    def assemble(self, sides: Sequence[Selection], seed: int) -> Batch:
+        """This rank's share of the labelled texts and of any target's."""
+        recipe, terms, seed = self._recipe, self._terms(sides), seed + 2 * self._ranks.rank
         sides = [Selection._make(map(self._ranks.shard, side)) for side in sides]
         sizes = [len(side.documents) for side in sides]
         documents, aspects, labels = map(np.concatenate, zip(*sides, strict=True))
@@ -113,22 +103,25 @@ class Batches:
             *self._data.corpus.batch(documents, aspects, recipe.pooling.mark_keywords, dropout, seed)
         )
 
-        whole: Arrays = self._by_sentence(ragged, sizes) | {
+        arrays: dict[str, NDArray[Any]] = self._by_sentence(ragged, sizes) | {
             "rows": ragged.rows,
             "marked": ragged.marked,
             "document_offsets": ragged.document_offsets,
             "labels": labels,
             "sides": side_of,
             "side_means": (side_of == [[0], [1]]) / np.array(sizes, np.float32)[side_of],
-            "term_weights": np.array([recipe.loss_weights[name] for name in plan.terms], np.float32),
+            "term_weights": np.array([recipe.loss_weights[name] for name in terms], np.float32),
         }
         part_sizes = sizes if recipe.batch_norm else [sum(sizes)]
         bounds = ragged.document_offsets[[0, *accumulate(part_sizes)]]
         offsets = [ragged.sentence_offsets[first : last + 1] for first, last in pairwise(bounds)]
-        parts = [(ragged.tokens[own[0] : own[-1]], own - own[0]) for own in offsets]
-        if plan.padded:
-            whole, parts = _padded(whole, parts, part_sizes)
-        return [whole, *(self._part(*part, seed + number) for number, part in enumerate(parts))]
+        return Batch(
+            **{name: to_device(array, self._ranks.device) for name, array in arrays.items()},
+            terms=terms,
+            side_count=len(sides),
+            seed=seed,
+            parts=[self._part(ragged.tokens, own, seed + number) for number, own in enumerate(offsets)],
+        )
 
     def _by_sentence(self, ragged: RaggedBatch, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
         kind = ragged.aspects, ragged.mentions
@@ -144,29 +137,8 @@ class Batches:
             "relevance_weights": counts[:, None] * self._scored[ragged.aspects],
         }
 
-    def _part(self, tokens: NDArray[np.int64], offsets: NDArray[np.int64], seed: int) -> Arrays:
-        part = {"tokens": tokens, "offsets": offsets, "seed": np.array(seed, np.int64)}
-        if self._recipe.exact:
-            return part
-        return part | {"sample": np.arange(seed % _RECONSTRUCT_EVERY, len(tokens), _RECONSTRUCT_EVERY)}
-
-
-def _padded(whole: Arrays, parts: list[Part], sizes: Sequence[int]) -> tuple[Arrays, list[Part]]:
-    """Filled up to one of a few shapes. A part's spare sentences are empty, and end its last document."""
-    sentences = np.array([len(offsets) - 1 for _, offsets in parts])
-    spare = graphs.capacity(int(sentences.max())) - sentences
-    token_room = graphs.capacity(max(len(tokens) for tokens, _ in parts))
-    spare_at = sentences.cumsum().repeat(spare)
-
-    def filled(values: NDArray[Any], size: int, value: int = 0) -> NDArray[Any]:
-        return np.concatenate([values, np.full(size - len(values), value, values.dtype)])
-
-    changed = {
-        **{name: np.insert(whole[name], spare_at, 0, axis=0) for name in _BY_SENTENCE},
-        **{name: filled(whole[name], graphs.capacity(len(whole[name]))) for name in ("rows", "marked")},
-        "document_offsets": whole["document_offsets"] + np.cumsum([0, *spare]).repeat([*sizes, 1]),
-    }
-    return {**whole, **changed}, [
-        (filled(tokens, token_room), filled(offsets, len(offsets) + more, offsets[-1]))
-        for (tokens, offsets), more in zip(parts, spare, strict=True)
-    ]
+    def _part(self, tokens: NDArray[np.int64], offsets: NDArray[np.int64], seed: int) -> Sentences:
+        tokens, device = tokens[offsets[0] : offsets[-1]], self._ranks.device
+        every = np.arange(seed % _RECONSTRUCT_EVERY, len(tokens), _RECONSTRUCT_EVERY)
+        sample = None if self._recipe.exact else to_device(every, device)
+        return Sentences(to_device(tokens, device), to_device(offsets - offsets[0], device), seed, sample)

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyaan import ops
-from pyaan.aan.batches import Batch, StepPlan
+from pyaan.aan.batches import Batch
 from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.recipe import AANRecipe
 
@@ -103,13 +103,13 @@ class Network(nn.Module):
         self.label_head = Head(recipe, classes, generator)
         self.domain_head = Head(recipe, 2, generator)
 
-    def forward(self, batch: Batch, plan: StepPlan, rho: Tensor, noise: torch.Generator) -> dict[str, Tensor]:
-        """The plan's terms of equation 8. The loss is their sum, by the recipe's weights."""
+    def forward(self, batch: Batch, rho: float, noise: torch.Generator) -> list[Tensor]:
+        """The batch's terms of equation 8. The loss is their sum, by the recipe's weights."""
         dropout, terms = Dropout(self.recipe.dropout, noise), {}
-        sentences, terms["reconstruction"] = self._encode_sentences(batch, plan)  # equations 1 and 2
+        sentences, terms["reconstruction"] = self._encode_sentences(batch)  # equations 1 and 2
         sentences, weights = dropout(sentences), batch.base
 
-        if "relevance" in plan.terms:  # equation 3
+        if "relevance" in batch.terms:  # equation 3
             relevance = self.scorer(sentences).sigmoid()
             errors = functional.mse_loss(relevance, batch.hits, reduction="none")
             terms["relevance"] = (errors * batch.relevance_weights).sum()
@@ -118,22 +118,22 @@ class Network(nn.Module):
         eps = self.recipe.pooling.eps
         documents = ops.relevance_pool(sentences, weights, batch.document_offsets, eps=eps)  # equation 4
 
-        if "transformation" in plan.terms:  # equation 5
+        if "transformation" in batch.terms:  # equation 5
             documents = documents.addmm(documents, self.deviation.T)
             terms["transformation"] = (self.deviation * self.deviation).sum()
 
-        if "label" in plan.terms or "self_training" in plan.terms:  # equation 6
+        if "label" in batch.terms or "self_training" in batch.terms:  # equation 6
             logits = self.label_head(documents, dropout)
             losses = functional.cross_entropy(logits, batch.labels, ignore_index=UNKNOWN, reduction="none")
             terms["label"], terms["self_training"] = batch.side_means @ losses
 
-        if "adversary" in plan.terms:  # equation 7
+        if "adversary" in batch.terms:  # equation 7
             logits = self.domain_head(ops.reverse_gradient(documents, rho), dropout)
             losses = functional.cross_entropy(logits, batch.sides, reduction="none")
             terms["adversary"] = (batch.side_means * losses).sum()
-        return {name: terms[name] for name in plan.terms}
+        return [terms[name] for name in batch.terms]
 
-    def _encode_sentences(self, batch: Batch, plan: StepPlan) -> tuple[Tensor, Tensor]:
+    def _encode_sentences(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The sentences, and the sum of the sides' reconstruction losses."""
         recipe, norm, reconstruction = self.recipe, None, None
         vectors = self.initial_vectors if self.tuned_vectors is None else self.tuned_vectors
@@ -153,13 +153,12 @@ class Network(nn.Module):
                 dropout=recipe.dropout,
                 dropout_per_word=not recipe.exact,
                 seed=part.seed,
-                padded=plan.padded,
             )
             for part in batch.parts
         ]
         sentences, losses = zip(*encoded, strict=True)
         if len(encoded) == 1:  # A convolution of both sides stands for the mean of each.
-            return sentences[0], plan.sides * losses[0]
+            return sentences[0], batch.side_count * losses[0]
         return torch.cat(sentences), torch.add(*losses)
 
     @torch.no_grad()

@@ -1,4 +1,4 @@
-"""Adam for the network, and the running average of its weights. Every rate is read from the device.
+"""Adam for the network, and the running average of its weights.
 
 It takes the functional forms of `torch.optim.Adam` and `pyaan.ops.SparseAdam`: the classes import torch's compiler,
 which takes as long as a small training.
@@ -6,25 +6,17 @@ which takes as long as a small training.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
 from pyaan.aan.network import Network
 from pyaan.ops.sparse_adam import sparse_adam
-from pyaan.runtime.packing import Arrays
 
 _ALIGNMENT = 4  # floats
 _VECTORS = "tuned_vectors"
-
-
-class Rates(NamedTuple):
-    rho: Tensor  # the adversary's strength
-    annealed: Tensor  # the learning rate of all but the domain classifier
-    averaging: Tensor
 
 
 class Optimiser:
@@ -42,27 +34,25 @@ class Optimiser:
 
         self._parameters = dict(network.named_parameters())
         #: Adam's, by parameter.
-        self.states: dict[str, dict[str, Tensor]] = {name: {} for name in self._parameters}
-
-    def rates(self, step: int, progress: float) -> Arrays:
-        """The fields of `Rates`. `step` counts from 1, and `progress` runs from 0 to 1."""
-        values = *self._recipe.schedule(progress), max(1 - self._recipe.averaging, 1 / step)
-        return {name: np.array(value, np.float32) for name, value in zip(Rates._fields, values, strict=True)}
+        self.states: dict[str, dict[str, Any]] = {name: {} for name in self._parameters}
 
     @torch.no_grad()
-    def step(self, rates: Rates) -> None:
-        """A parameter with no gradient stays as it is, and so do its moments."""
+    def step(self, number: int, lr: float) -> None:
+        """`number` counts from 1. The domain classifier keeps the first `lr`.
+
+        A parameter with no gradient stays as it is, and so do its moments.
+        """
         reached = [name for name, parameter in self._parameters.items() if parameter.grad is not None]
         adversary = [name for name in reached if name.startswith("domain_head")]
         if adversary:
             self._adam(adversary, self._recipe.lr)
-        self._adam([name for name in reached if name not in (*adversary, _VECTORS)], rates.annealed)
+        self._adam([name for name in reached if name not in (*adversary, _VECTORS)], lr)
         if _VECTORS in reached:
-            sparse_adam([self._parameters[_VECTORS]], [self.states[_VECTORS]], rates.annealed)
+            sparse_adam(self._parameters[_VECTORS], self.states[_VECTORS], lr)
         if self._recipe.averaging:
-            self._average.lerp_(self._flat, rates.averaging)
+            self._average.lerp_(self._flat, max(1 - self._recipe.averaging, 1 / number))
 
-    def _adam(self, names: list[str], lr: float | Tensor) -> None:
+    def _adam(self, names: list[str], lr: float) -> None:
         parameters: list[Tensor] = [self._parameters[name] for name in names]
         states = [self.states[name] for name in names]
         for p, state in zip(parameters, states, strict=True):

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from pyaan.aan import sampling
 from pyaan.aan.assertion_status import fit_assertion_status
+from pyaan.aan.batches import Batches
 from pyaan.aan.calibration import calibrate
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.cross_fitting import cross_fit_pseudo_labels
@@ -63,7 +64,7 @@ class Stages:
             )
 
         network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), self._seed)
-        self._trainer = NetworkTrainer(data, network, ranks)
+        self._trainer, self._batches = NetworkTrainer(network, ranks), Batches(data, recipe, ranks)
         self._ngrams, self._ngram_arrays = None, Tensors()
         if recipe.ngrams:
             rng = np.random.default_rng(self._seed)
@@ -98,14 +99,11 @@ class Stages:
     ) -> None:
         labelled_batches = self._labelled_batches(steps, rng)
         target_batches = [sampling.draw(targets, steps, self._recipe.batch_size, rng)] if targets else []
-        total_steps = sum(self.stage_steps)
-        prepared = (
-            self._trainer.prepare(sides, done + 1, done / total_steps, int(rng.integers(2**62)))
-            for done, sides in enumerate(zip(labelled_batches, *target_batches, strict=True), self.steps_done)
-        )
-        while ahead := list(islice(prepared, _STEPS_AHEAD)):
-            for step in ahead:
-                self._trainer.step(step)
+        sides, total_steps = zip(labelled_batches, *target_batches, strict=True), sum(self.stage_steps)
+        batches = (self._batches.assemble(own, int(rng.integers(2**62))) for own in sides)
+        while ahead := list(islice(batches, _STEPS_AHEAD)):
+            for batch in ahead:
+                self._trainer.step(batch, self.steps_done / total_steps)
                 after_step()
 
     def result(self) -> Tensors:

@@ -12,27 +12,23 @@ examples:
 """
 
 import argparse
-import dataclasses
 import os
 import re
 import sys
 import time
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pyaan
-from pyaan.aan.settings import AANSettings
+from pyaan.api import settings_by_model
 from pyaan.base.model import Model
-from pyaan.base.settings import CommonSettings
 from pyaan.cli import options
 from pyaan.data import Files
 from pyaan.errors import SettingsError
 from pyaan.runtime import distributed
-from pyaan.scbow.settings import SCBowSettings
 
 _METAVARS = {"vectors": "FILE|MODEL", "checkpoint": "FILE", "negations": "FILE", "unmentioned": "LABEL"}
-_SETTINGS = {"settings of both models": CommonSettings, "SCBow": SCBowSettings, "the AAN": AANSettings}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--validation", action="append", metavar="FILE", help="labelled data to choose the best epoch by")
     add("--json", action="store_true", help="print a summary as JSON")
     options.add_data_options(parser)
-    groups = {title: parser.add_argument_group(title) for title in _SETTINGS}
+    groups = {title: parser.add_argument_group(title) for title, _, _ in settings_by_model()}
     add = groups["SCBow"].add_argument
     add(
         "--source",
@@ -62,13 +58,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--keywords", metavar="FILE", help="each aspect's keywords, as JSON or a two-column table")
     add("--target", action="append", metavar="ASPECT", help="an aspect to classify (repeatable)")
     add("--unlabeled", action="append", metavar="FILE", help="texts of the new domain (repeatable)")
-    for title, settings, field in _fields():
-        kind = typing.get_type_hints(settings)[field.name]
-        help_text = field.metadata["help"].replace("%", "%%")
-        flag: dict[str, Any] = _flag(kind) | (
-            {"metavar": _METAVARS[field.name]} if field.name in _METAVARS else {}
-        )
-        groups[title].add_argument("--" + field.name.replace("_", "-"), help=help_text, **flag)
+    for title, settings, fields in settings_by_model():
+        for field in fields:
+            flag = _flag(typing.get_type_hints(settings)[field.name])
+            flag |= {"metavar": _METAVARS[field.name]} if field.name in _METAVARS else {}
+            help_text = field.metadata["help"].replace("%", "%%")
+            groups[title].add_argument("--" + field.name.replace("_", "-"), help=help_text, **flag)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -96,7 +91,7 @@ def run(args: argparse.Namespace) -> None:
         keywords=args.keywords,
         target=args.target,
         unlabeled=unlabeled,
-        **{field.name: getattr(args, field.name) for _, _, field in _fields()},
+        **{field.name: getattr(args, field.name) for *_, fields in settings_by_model() for field in fields},
     )
     seconds = time.perf_counter() - started
     model.save(args.output)
@@ -107,16 +102,6 @@ def run(args: argparse.Namespace) -> None:
 def _share(validation: list[str]) -> float | None:
     is_share = len(validation) == 1 and re.fullmatch(r"0?\.\d+", validation[0])
     return float(validation[0]) if is_share else None
-
-
-def _fields() -> Iterator[tuple[str, type, "dataclasses.Field[Any]"]]:
-    """Every setting once, under the first heading that has it."""
-    seen = set()
-    for title, settings in _SETTINGS.items():
-        for field in dataclasses.fields(settings):
-            if field.name not in seen:
-                seen.add(field.name)
-                yield title, settings, field
 
 
 def _flag(annotation: Any) -> dict[str, Any]:

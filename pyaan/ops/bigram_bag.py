@@ -23,7 +23,6 @@ def bigram_bag(
     weights: Tensor | None = None,
     normalize: Normalize = "mean",
     sparse: bool = False,
-    padded: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Pool each text's words and hashed bigrams, with and without gates, in one pass.
 
@@ -43,8 +42,6 @@ def bigram_bag(
         weights: one per row, [V]. They get no gradient.
         normalize: divide the weighted sum by nothing, the weights' sum or their L2 norm.
         sparse: give `table` and `gates` sparse gradients.
-        padded: let `offsets` end before `tokens` does, and ignore the rest, so that batches of
-            different sizes can replay one CUDA graph.
 
     Returns:
         The plain vectors, [B, D], and the gated ones, [B, k * D] (k = 0 without gates).
@@ -61,14 +58,13 @@ def bigram_bag(
         widened(weights),
         buckets,
         _NORMALIZERS.index(normalize),
-        padded,
         sparse,
     )
     return narrowed(plain, table.dtype), narrowed(gated, table.dtype)
 
 
 def _forward_shapes(*arguments: Any) -> tuple[Tensor, ...]:
-    table, tokens, offsets, gates, *_, buckets, _, _, _ = arguments
+    table, tokens, offsets, gates, *_, buckets, _, _ = arguments
     texts = offsets.shape[0] - 1
     return (
         table.new_empty(texts, table.shape[1]),
@@ -89,7 +85,7 @@ def _backward_shapes(*arguments: Any) -> tuple[Tensor, ...]:
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    table, _, offsets, gates, _, _, weights, buckets, _, ctx.padded, ctx.sparse = inputs
+    table, _, offsets, gates, _, _, weights, buckets, _, ctx.sparse = inputs
     _, _, rows, scales = output
     ctx.bigrams = buckets > 0
     ctx.save_for_backward(table, rows, offsets, scales, gates, weights)
@@ -117,7 +113,6 @@ def _backward(
         gates,
         weights,
         ctx.bigrams,
-        ctx.padded,
         ctx.sparse,
         want_table,
         want_gates,
@@ -127,7 +122,7 @@ def _backward(
         None,
         None,
         table_gradient(gates, grad_rows, grad_gates, ctx.sparse) if want_gates else None,
-        *[None] * 7,
+        *[None] * 6,
     )
 
 

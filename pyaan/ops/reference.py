@@ -29,10 +29,9 @@ def sentence_conv(
     dropout_per_word: bool = False,
     seed: int | Tensor | None = None,
     sparse: bool = False,
-    padded: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """See `pyaan.ops.sentence_conv`."""
-    tokens, offsets = (tokens[: offsets[-1]] if padded else tokens).long(), offsets.long()
+    tokens, offsets = tokens.long(), offsets.long()
     position = torch.arange(len(tokens), device=tokens.device)
     sentence = _segment_of(offsets, len(tokens))
 
@@ -57,7 +56,6 @@ def sentence_conv(
         return sentences, hidden.new_zeros(())
     if reconstruction.sample is not None:
         position = reconstruction.sample.long()
-        position = position[position < len(tokens)] if padded else position
         hidden, tokens = hidden.index_select(0, position), tokens[position]
     hidden = _dropout(hidden, dropout, seed, _HIDDEN_STREAM, position)
     decoded = functional.linear(hidden, reconstruction.weight, reconstruction.bias).tanh()
@@ -84,10 +82,9 @@ def bigram_bag(
     weights: Tensor | None = None,
     normalize: Normalize = "mean",
     sparse: bool = False,
-    padded: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """See `pyaan.ops.bigram_bag`."""
-    rows, texts = (tokens[: offsets[-1]] if padded else tokens).long(), len(offsets) - 1
+    rows, texts = tokens.long(), len(offsets) - 1
     text = _segment_of(offsets.long(), len(rows))
     if buckets:
         hashes = rows if word_hashes is None else word_hashes.int()[rows].long()

@@ -11,8 +11,7 @@ from pyaan.ops.library import as_product, autograd_function, differentiable, wid
 def reverse_gradient(values: Tensor, strength: float | Tensor = 1.0) -> Tensor:
     """Return a view of `values`, and multiply their gradient by `-strength`.
 
-    `strength` gets no gradient. Under `torch.compile` or in a CUDA graph, pass one that changes as a
-    scalar tensor.
+    `strength` gets no gradient. Under `torch.compile`, pass one that changes as a scalar tensor.
     """
     if isinstance(strength, Tensor) and strength.dim():
         raise ValueError(f"reverse_gradient: strength must have shape [], got {list(strength.shape)}")

@@ -22,7 +22,6 @@ def sentence_conv(
     dropout_per_word: bool = False,
     seed: int | Tensor | None = None,
     sparse: bool = False,
-    padded: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Look up, drop out, convolve, normalise, rectify and take each sentence's maximum.
 
@@ -42,8 +41,6 @@ def sentence_conv(
             multiplied by the filters once, as it is without dropout, which is much faster.
         seed: fixes the masks, on every device. By default torch's generator draws it.
         sparse: give `table` a sparse gradient.
-        padded: let `offsets` end before `tokens` does, and ignore the rest, so that batches of
-            different sizes can replay one CUDA graph.
 
     Returns:
         The sentence vectors, [S, H], and the reconstruction loss: the squared error summed over
@@ -66,11 +63,15 @@ def sentence_conv(
         dropout,
         dropout_per_word,
         0.0 if norm is None else norm.eps,
-        padded,
         sparse,
     )
-    if norm is not None and norm.training:
-        _update_running_statistics(norm, mean, variance, offsets[-1] if padded else tokens.shape[0])
+    if norm is not None and norm.training and (count := tokens.shape[0]) > 1:
+        for running, value in (
+            (norm.running_mean, mean),
+            (norm.running_var, variance * (count / (count - 1))),
+        ):
+            if running is not None:
+                running.lerp_(value.to(running), norm.momentum)
     return narrowed(sentences, weight.dtype), loss
 
 
@@ -82,25 +83,8 @@ def _fold(norm: BatchNorm, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor
     return weight * factor[:, None, None], bias - norm.running_mean * factor
 
 
-def _update_running_statistics(norm: BatchNorm, mean: Tensor, variance: Tensor, count: int | Tensor) -> None:
-    """Fewer than two tokens leave them as they are."""
-    share: float | Tensor
-    correction: float | Tensor
-    if isinstance(count, Tensor):  # A branch would wait for the device.
-        others = (count - 1).clamp(min=0).to(mean.dtype)
-        share, correction = others.sign() * norm.momentum, (others + 1) / others.clamp(min=1)
-    elif count > 1:
-        share, correction = norm.momentum, count / (count - 1)
-    else:
-        return
-    if norm.running_mean is not None:
-        norm.running_mean.lerp_(mean.to(norm.running_mean), share)
-    if norm.running_var is not None:
-        norm.running_var.lerp_((variance * correction).to(norm.running_var), share)
-
-
 def _seed_tensor(seed: int | Tensor | None, device: torch.device) -> Tensor:
-    # A tensor, so that a compiled or captured graph does not freeze the seed.
+    # A tensor, so that a compiled graph does not freeze the seed.
     if seed is None:
         return torch.randint(2**62, (), device=device)
     if isinstance(seed, Tensor):
@@ -175,7 +159,7 @@ def _backward(
         None,
         None if decoder is None else grad_decoder,
         None if decoder is None else grad_decoder_bias,
-        *[None] * 7,
+        *[None] * 6,
     )
 
 

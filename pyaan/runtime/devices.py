@@ -5,7 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pyaan.errors import SettingsError
 from pyaan.runtime import distributed
@@ -78,6 +81,14 @@ def training_on(name: str, threads: int | None) -> Iterator[torch.device]:
     finally:
         torch.set_default_dtype(dtype_before)
         torch.set_num_threads(threads_before)
+
+
+def to_device(array: NDArray[Any], device: torch.device) -> torch.Tensor:
+    """It does not wait for a GPU. On the CPU, a contiguous array is shared, not copied."""
+    import torch
+
+    tensor = torch.from_numpy(np.ascontiguousarray(array))
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
 def cuda_build() -> str | None:

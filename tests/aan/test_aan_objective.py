@@ -11,13 +11,13 @@ from torch.nn import functional
 
 from pyaan import ops
 from pyaan.aan import sampling
+from pyaan.aan.batches import Batches
 from pyaan.aan.labels import UNKNOWN
 from pyaan.aan.network import Dropout
-from pyaan.aan.optimiser import Optimiser, Rates
+from pyaan.aan.optimiser import Optimiser
 from pyaan.aan.recipe import DOUBTFUL_NEGATIVE
 from pyaan.aan.step import NetworkTrainer
 from pyaan.aan.task import WHOLE_TEXT
-from pyaan.runtime import graphs
 from pyaan.runtime.distributed import Ranks
 
 SIZE, PROGRESS = 16, 0.1
@@ -44,6 +44,13 @@ def draw_sides(data, labelled):
     ]
 
 
+def stepped(data, network, sides):
+    ranks = Ranks(0, 1, torch.device("cpu"))
+    trainer = NetworkTrainer(network, ranks)
+    trainer.step(Batches(data, network.recipe, ranks).assemble(sides, seed=0), PROGRESS)
+    return trainer
+
+
 def take_step(monkeypatch, data, network, sides):
     """The loss's terms, the gradients by name, and the dropout masks. No weight changes."""
     gradients, masks, drop = {}, [], Dropout.__call__
@@ -62,14 +69,8 @@ def take_step(monkeypatch, data, network, sides):
     with monkeypatch.context() as patch:
         patch.setattr(Optimiser, "step", note_gradients)
         patch.setattr(Dropout, "__call__", note_mask)
-        trainer = NetworkTrainer(data, network, Ranks(0, 1, torch.device("cpu")))
-        trainer.step(trainer.prepare(sides, 1, PROGRESS, seed=0))
+        trainer = stepped(data, network, sides)
     return trainer.take_losses(), gradients, masks
-
-
-def pad_batches(monkeypatch):
-    monkeypatch.setattr(graphs, "can_replay", lambda ranks: True)
-    monkeypatch.setattr(graphs.Graphs, "run", lambda _, step, inputs, key: step(inputs))
 
 
 def equation_8(data, network, sides, masks):
@@ -120,15 +121,6 @@ def test_the_gradient_is_that_of_equation_8(reports, monkeypatch, options, label
     torch.testing.assert_close(found, equation_8(data, network, sides, masks), atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("recipe", ["default", "domains", "paper"])
-def test_padding_a_batch_for_a_graph_changes_nothing(reports, monkeypatch, recipe):
-    _, data, network = set_up(reports, hidden=12, **RECIPES[recipe])
-    sides = draw_sides(data, (True, True))
-    expected = take_step(monkeypatch, data, network, sides)
-    pad_batches(monkeypatch)
-    torch.testing.assert_close(take_step(monkeypatch, data, network, sides), expected, atol=1e-5, rtol=1e-4)
-
-
 @pytest.mark.parametrize("recipe", ["domains", "paper"])
 def test_the_update_is_torchs(reports, recipe):
     network = set_up(reports, hidden=12, **RECIPES[recipe])[2]
@@ -148,7 +140,7 @@ def test_the_update_is_torchs(reports, recipe):
             if name != "tuned_vectors" and (step % 2 == 0 or not name.startswith("label_head")):
                 parameter.grad = torch.randn(parameter.shape, generator=random)
                 network.get_parameter(name).grad = parameter.grad.clone()
-        ours.step(Rates(**{name: torch.tensor(rate) for name, rate in ours.rates(step, step / 5).items()}))
+        ours.step(step, recipe.schedule(step / 5)[1])
         for optimiser in (dense, sparse):
             optimiser.param_groups[0]["lr"] = recipe.schedule(step / 5)[1]
             optimiser.step()
@@ -161,14 +153,11 @@ def test_the_update_is_torchs(reports, recipe):
 
 
 @pytest.mark.parametrize("recipe", ["default", "paper-dropout"])
-@pytest.mark.parametrize(("texts", "pads"), [(0, False), (2, False), (2, True)])
-def test_a_step_on_empty_texts_or_none_keeps_the_weights_finite(reports, monkeypatch, recipe, texts, pads):
+@pytest.mark.parametrize("texts", [0, 2])
+def test_a_step_on_empty_texts_or_none_keeps_the_weights_finite(reports, monkeypatch, recipe, texts):
     """A rank's share of a small batch can have no text."""
     _, data, network = set_up(reports, hidden=12, **RECIPES[recipe])
-    if pads:
-        pad_batches(monkeypatch)
     monkeypatch.setattr(Ranks, "shard", lambda self, items: items[:texts])
     empty = sampling.Selection(np.zeros(2, np.int64), np.zeros(2, np.int32), np.zeros(2, np.int64))
-    trainer = NetworkTrainer(data, network, Ranks(0, 1, torch.device("cpu")))
-    trainer.step(trainer.prepare([empty, empty], 1, PROGRESS, seed=0))
+    trainer = stepped(data, network, [empty, empty])
     assert all(values.isfinite().all() for values in (trainer.weights | trainer.take_losses()).values())

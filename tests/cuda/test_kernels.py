@@ -10,7 +10,6 @@ from cases import (
     generator,
     map_tensors,
     normal,
-    padded,
     pool_case,
     run,
 )
@@ -74,16 +73,6 @@ def test_the_convolution_agrees_at_any_size(cuda, width, filters, window):
 
 def test_the_convolution_agrees_over_many_tiles_and_long_groups(cuda):
     assert_agrees(cuda, sentence_conv, conv_case([2100, 40], width=2, filters=4, decoded=2, words=2))
-
-
-@pytest.mark.parametrize("lengths", [[], [0], [5, 0, 9, 0], [130, 40]])
-def test_padding_changes_nothing(cuda, lengths):
-    options = {"lengths": lengths, "dtype": torch.float32}
-    cases = [(sentence_conv, conv_case(**options, **CONVS[name])) for name in ("bare", "paper", "sampled")]
-    cases += [(bigram_bag, bag_case(**options, **BAGS[name])) for name in ("words", "mapped")]
-    for op, case in cases:
-        found = cuda.run(lambda device, op=op, case=case: run(op, moved(padded(case), device)))
-        assert_matches(found, run(op, case))
 
 
 @pytest.mark.parametrize(("features", "rows"), [(1023, 255), (1024, 256), (3000, 65_536), (300_000, 2**24)])
@@ -187,9 +176,8 @@ def test_the_sparse_update_agrees(cuda, count, width, shift, kind, dtype):
         "rows": rows,
         "values": torch.randn(count, width, generator=random, dtype=dtype) * (rows != 1)[:, None],
         "merged": False,
-        "step": torch.tensor(3),
-        "lr": 0.5,
-        "lr_factor": torch.tensor(0.2, dtype=dtype),
+        "step": 3,
+        "lr": 0.1,
     }
     if kind != "repeats":
         dense = torch.zeros_like(case["table"]).index_add_(0, rows, case["values"])

@@ -1,19 +1,19 @@
 """Both models' training loops in torch: on the CPU, on the CUDA kernels, and what a GPU needs of them."""
 
 import socket
-from collections import defaultdict
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map_only
 
 import pyaan
 from pyaan.aan.checkpoint import Checkpoint
+from pyaan.aan.step import NetworkTrainer
 from pyaan.data import synthetic
-from pyaan.runtime import distributed, graphs
+from pyaan.runtime import distributed
+from pyaan.scbow.backends.torch.trainer import TorchAdam
 
 REVIEWS = synthetic.reviews(1500, products=20)
 REPORTS = synthetic.reports(600)
@@ -69,18 +69,6 @@ class NoWaiting(TorchDispatchMode):
         return op(*args, **kwargs)
 
 
-class Trace(TorchDispatchMode):
-    """Notes each op, with its arguments' values or shapes."""
-
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        self.calls.append((op, tree_map_only(torch.Tensor, lambda tensor: tensor.shape, (args, kwargs))))
-        return op(*args, **kwargs or {})
-
-
 @contextmanager
 def forbidding_waits(device):
     if device == "cpu":
@@ -106,14 +94,15 @@ RUNS = {
 def test_no_step_waits_for_the_device(request, monkeypatch, in_torch, device, data, options):
     if device == "cuda":
         request.getfixturevalue("gpu")
-    run, watched = graphs.Graphs.run, []
+    step = (NetworkTrainer, "step") if "keywords" in options else (TorchAdam, "_step")
+    run, watched = getattr(*step), []
 
     def watched_run(*arguments):
         watched.append(True)
         with forbidding_waits(device):
             return run(*arguments)
 
-    monkeypatch.setattr(graphs.Graphs, "run", watched_run)
+    monkeypatch.setattr(*step, watched_run)
     in_torch(data, device=device, **options)
     assert watched
 
@@ -128,35 +117,6 @@ def test_a_few_steps_on_the_host_runner_give_the_cpus_model(host, in_torch, data
 
     # Adam divides by a gradient's size, which magnifies the rounding of one that is nearly zero.
     torch.testing.assert_close(host.run(probabilities), probabilities("cpu"), rtol=0, atol=2e-3)
-
-
-@pytest.mark.parametrize(("data", "options"), RUNS.values(), ids=RUNS)
-def test_steps_fall_into_few_keys_that_each_repeat_the_same_calls(monkeypatch, in_torch, data, options):
-    """So a graph can replay them: no rate, seed or size is frozen into it that would have changed."""
-    traces = defaultdict(list)
-
-    def traced(_, step, inputs, key):
-        with Trace() as trace:
-            step(inputs)
-        traces[key, inputs.shape].append(trace.calls)
-
-    monkeypatch.setattr(graphs, "can_replay", lambda ranks: True)
-    monkeypatch.setattr(graphs.Graphs, "run", traced)
-    in_torch(data, **options | {"epochs": 10})
-    assert 3 * len(traces) < sum(map(len, traces.values()))
-    for _, *replayed in traces.values():
-        assert all(calls == replayed[0] for calls in replayed)
-
-
-@pytest.mark.parametrize(("data", "options"), RUNS.values(), ids=RUNS)
-def test_replayed_steps_give_the_model_of_launched_ones(gpu, monkeypatch, data, options):
-    def probabilities():
-        return pyaan.train(data, device="cuda", **options | {"epochs": 6}).predict_proba(data["text"])
-
-    monkeypatch.setenv("PYAAN_CUDA_GRAPHS", "1")
-    replayed = probabilities()
-    monkeypatch.setattr(graphs.Graphs, "run", lambda _, step, inputs, key: step(inputs.cuda()))
-    np.testing.assert_allclose(replayed, probabilities(), atol=1e-6)
 
 
 @pytest.mark.parametrize(

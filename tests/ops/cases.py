@@ -108,17 +108,6 @@ def map_tensors(case, change):
     return {name: visit(value) for name, value in case.items()}
 
 
-def padded(case, count=150):
-    """The case with tokens after its last offset, which would fail any check or look-up."""
-    tokens = case["tokens"]
-    case = case | {"tokens": torch.cat([tokens, tokens.new_full((count,), 2**30)]), "padded": True}
-    reconstruction = case.get("reconstruction")
-    if reconstruction is None or reconstruction.sample is None:
-        return case
-    sample = torch.cat([reconstruction.sample, torch.arange(len(tokens), len(tokens) + count, 2)])
-    return case | {"reconstruction": reconstruction._replace(sample=sample)}
-
-
 def parameters_of(case):
     found = []
     map_tensors(case, found.append)

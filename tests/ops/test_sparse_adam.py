@@ -42,9 +42,7 @@ def test_the_update_follows_the_reference(instruction_set, set_threads, count, w
     expected = [tensor.double().clone() for tensor in state]
     rows = (200 * torch.rand(count, generator=random) ** 3).long()
     values = torch.randn(count, width, generator=random, dtype=dtype) * (rows != 1)[:, None]
-    native.sparse_adam(
-        *state, rows, values, False, torch.tensor(3), 0.5, values.new_tensor(0.2), 0.8, 0.9, 1e-3
-    )
+    native.sparse_adam(*state, rows, values, False, 3, 0.1, 0.8, 0.9, 1e-3)
     reference.sparse_adam(*expected, rows, values.double(), 3, 0.1, 0.8, 0.9, 1e-3)
     assert_matches(state, expected)
 
@@ -52,7 +50,7 @@ def test_the_update_follows_the_reference(instruction_set, set_threads, count, w
 def test_a_row_outside_the_table_changes_nothing():
     state, gradient = [torch.ones(3, 2) for _ in range(3)], (torch.tensor([0, 3]), torch.ones(2, 2))
     with pytest.raises((ValueError, RuntimeError), match=r"sparse_adam: rows\[1\] = 3 is outside \[0, 3\)"):
-        native.sparse_adam(*state, *gradient, False, torch.tensor(1), 0.1, None, 0.9, 0.9, 1e-8)
+        native.sparse_adam(*state, *gradient, False, 1, 0.1, 0.9, 0.9, 1e-8)
     assert all(tensor.eq(1).all() for tensor in state)
 
 

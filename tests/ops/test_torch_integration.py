@@ -12,7 +12,6 @@ from cases import (
     map_tensors,
     normal,
     offsets_of,
-    padded,
     parameters_of,
     pool_case,
     run,
@@ -69,30 +68,6 @@ def test_a_second_derivative_is_refused_not_wrong(name):
         torch.autograd.grad(gradient.sum(), first)
 
 
-@pytest.mark.parametrize("name", ["conv", "bare conv", "sparse conv", "bag", "sparse bag"])
-def test_padding_changes_nothing_and_must_be_asked_for(name):
-    op, case = CALLS[name]
-    expected = run(op, case)
-    assert_matches(run(op, padded(case)), expected)
-    assert_matches(run(getattr(ops.reference, op.__name__), padded(case)), expected)
-    with pytest.raises(ValueError, match="offsets must end at the number of tokens"):
-        op(**padded(case) | {"padded": False})
-    with pytest.raises(ValueError, match="offsets must end at the number of tokens"):
-        op(**case | {"tokens": case["tokens"][:-1], "padded": True})
-
-
-@pytest.mark.parametrize("tokens", [0, 1, 2, 9])
-def test_the_running_statistics_do_not_count_the_padding(tokens):
-    case = conv_case([tokens])
-    norms = [
-        ops.BatchNorm(case["norm"].scale, *torch.ones(2, len(case["bias"])).to(case["bias"]).detach().clone())
-        for _ in "ab"
-    ]
-    for own, norm in zip((case, padded(case)), norms, strict=True):
-        ops.sentence_conv(**own | {"norm": norm})
-    assert_matches(norms[1][1:3], norms[0][1:3])
-
-
 def as_function(op, case):
     """The op's first output as a function of its first parameter, and that parameter."""
     first = parameters_of(case)[0]
@@ -124,7 +99,7 @@ def test_torch_func_is_refused_a_second_derivative_too():
 def test_opcheck_sparse_adam():
     state = [torch.ones(4, 3) for _ in range(3)]
     gradient = torch.tensor([2, 0, 2]), torch.ones(3, 3)
-    arguments = (*state, *gradient, False, torch.tensor(1), 0.1, None, 0.9, 0.99, 1e-8)
+    arguments = (*state, *gradient, False, 1, 0.1, 0.9, 0.99, 1e-8)
     assert set(torch.library.opcheck(native.sparse_adam.default, arguments).values()) == {"SUCCESS"}
 
 

@@ -19,7 +19,7 @@ def many_cores(monkeypatch):
 def rehearsed(**settings):
     """The model, and how often its threads synchronised."""
     models = []
-    barriers = _core.rehearse(lambda: models.append(pyaan.train(*TRAIN, char_ngrams=(3, 5), **settings)))[2]
+    barriers = _core.rehearse(lambda: models.append(pyaan.train(*TRAIN, char_ngrams=(3, 5), **settings)))
     return models[0], barriers
 
 
@@ -38,4 +38,4 @@ def test_real_threads_give_the_rehearsed_model_bit_for_bit():
 def test_an_error_ends_a_rehearsal():
     with pytest.raises(ZeroDivisionError):
         _core.rehearse(lambda: 1 / 0)
-    assert _core.rehearse(lambda: None) == (0, 0, 0, 0)
+    assert _core.rehearse(lambda: None) == 0

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyaan import ops
-from pyaan.scbow.backends.torch.batches import UNSEEN, Batch, to_device
+from pyaan.runtime.devices import to_device
+from pyaan.scbow.backends.torch.batches import Batch
 from pyaan.scbow.problem import Problem
 
 
@@ -42,7 +43,7 @@ class Poster(nn.Module):
             self._counted = (torch.arange(rows, device=device) < self._rows).float()
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
-        """Each text's L_SCb and, if the batch has candidates for its source, its L."""
+        """Each text's L_SCb and, if the batch faces the adversary, L for those that do."""
         plain, gated = ops.bigram_bag(
             self.table,
             batch.tokens,
@@ -53,18 +54,17 @@ class Poster(nn.Module):
             bucket_rows=self._bucket_rows,
             weights=self._counted,
             sparse=True,
-            padded=True,
         )
         logits = functional.linear(plain, self.output)
         if self._recipe.loss == "softmax":
             losses = functional.cross_entropy(logits, batch.truth, reduction="none")
         else:
             losses = functional.binary_cross_entropy_with_logits(logits, batch.truth, reduction="none").sum(1)
-        if batch.candidates is None or batch.source is None:
+        if batch.candidates is None or batch.facing is None:
             return losses, None
         candidates = functional.embedding(batch.candidates, self.discriminator, sparse=True)
-        scores = candidates.bmm(self._recipe.view_scale * gated.unsqueeze(2)).squeeze(2)
-        return losses, functional.cross_entropy(scores, batch.source, ignore_index=UNSEEN, reduction="none")
+        view = self._recipe.view_scale * gated.index_select(0, batch.facing)
+        return losses, -candidates.bmm(view.unsqueeze(2)).squeeze(2).log_softmax(1)[:, 0]
 
     def matrices(self) -> list[Tensor]:
         """As `Weights.matrices` has them."""
