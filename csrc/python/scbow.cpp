@@ -102,7 +102,6 @@ void bind_examples(py::module_& module) {
       .def_readonly("first_merged_row", &Examples::first_merged_row)
       .def_property_readonly("rows", viewed(&Examples::rows))
       .def_property_readonly("offsets", viewed(&Examples::offsets))
-      .def_property_readonly("scale", viewed(&Examples::scale))
       .def_property_readonly("idf_squared", viewed(&Examples::idf_squared))
       .def_property_readonly("barely_kept", viewed(&Examples::barely_kept))
       .def("take_row_of_key",

@@ -1,6 +1,7 @@
 """Transfer where the label is a finding, and where the aspects share few words."""
 
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,3 +123,22 @@ def test_suggested_texts_are_doubtful_and_unlike_each_other(model, reports):
     assert model.suggest_texts([]).tolist() == []
     with pytest.raises(pyaan.SettingsError, match="count"):
         model.suggest_texts(texts, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:the paper's preset gets")
+def test_the_papers_adversary_solves_a_task_of_its_authors_that_fails_without_it(monkeypatch):
+    """As they warn, a run can fail, and rounding decides which."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    from benchmarks.aspects import reproduce, tasks
+
+    labelled, unlabeled, test = tasks.generate("SYN4", reproduce.QUICK.documents)
+    task = {"label": tasks.LABELLED, "target": tasks.TARGET, "keywords": tasks.KEYWORDS}
+
+    def accuracy(**options):
+        model = pyaan.train(labelled, **task, unlabeled=unlabeled, **reproduce.QUICK.settings, **options)
+        return model.evaluate(test).accuracy
+
+    solved = next((seed for seed in range(5) if accuracy(seed=seed, threads=1) > 0.95), None)
+    assert solved is not None
+    assert accuracy(seed=solved, threads=1, adversary=0) < 0.8
