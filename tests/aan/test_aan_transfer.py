@@ -132,7 +132,7 @@ def test_the_papers_adversary_solves_a_task_of_its_authors_that_fails_without_it
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
     from benchmarks.aspects import reproduce, tasks
 
-    labelled, unlabeled, test = tasks.generate("SYN4", reproduce.QUICK.documents)
+    labelled, unlabeled, test = tasks.generate("SYN3", reproduce.QUICK.documents)
     task = {"label": tasks.LABELLED, "target": tasks.TARGET, "keywords": tasks.KEYWORDS}
 
     def accuracy(**options):
