@@ -36,7 +36,8 @@ def poster(args):
         path, test = Path(folder, "train.txt"), Path(folder, "test.txt")
         write_zipf(test, 2000, length=TEXT_LENGTH, seed=1)
         for texts in (args.tokens // TEXT_LENGTH // 30, args.tokens // TEXT_LENGTH):
-            tokens, sources = write_zipf(path, texts, length=TEXT_LENGTH), np.arange(texts) % SOURCES
+            tokens = write_zipf(path, texts, length=TEXT_LENGTH)
+            sources = np.arange(texts) % min(SOURCES, texts // 20)
             title = f"the poster's SCBow, {tokens / 1e6:.0f} million tokens"
             compare(title, partial(train, path, source=sources), test, args)
 
@@ -57,10 +58,8 @@ def paper(args):
 
 
 def main() -> None:
-    sizes = {
-        "texts": 8000,
-        "tokens": 100_000_000,
-    }  # With fewer texts, the paper's adversary has too few steps.
+    # With fewer texts, the paper's adversary has too few steps.
+    sizes = {"texts": 8000, "tokens": 100_000_000}
     parser = harness.parser(
         __doc__, sections=[aan, paper, poster], data=None, threads=None, rounds=1, **sizes
     )
