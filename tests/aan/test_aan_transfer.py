@@ -132,13 +132,13 @@ def test_the_papers_adversary_solves_a_task_of_its_authors_that_fails_without_it
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
     from benchmarks.aspects import reproduce, tasks
 
-    labelled, unlabeled, test = tasks.generate("SYN3", reproduce.QUICK.documents)
     task = {"label": tasks.LABELLED, "target": tasks.TARGET, "keywords": tasks.KEYWORDS}
 
-    def accuracy(**options):
-        model = pyaan.train(labelled, **task, unlabeled=unlabeled, **reproduce.QUICK.settings, **options)
-        return model.evaluate(test).accuracy
+    def accuracy(seed, **options):
+        labelled, unlabeled, test = tasks.generate("SYN3", reproduce.QUICK.documents, seed)
+        options |= reproduce.QUICK.settings | {"unlabeled": unlabeled, "seed": seed, "threads": 1}
+        return pyaan.train(labelled, **task, **options).evaluate(test).accuracy
 
-    solved = next((seed for seed in range(5) if accuracy(seed=seed, threads=1) > 0.95), None)
+    solved = next((seed for seed in range(5) if accuracy(seed) > 0.95), None)
     assert solved is not None
-    assert accuracy(seed=solved, threads=1, adversary=0) < 0.8
+    assert accuracy(solved, adversary=0) < 0.8
