@@ -8,7 +8,7 @@ namespace {
 
 using namespace py::literals;
 
-// From pyaan.scbow.adversary.groups.Cells.
+// From pyaan.scbow.adversary.source_groups.SourceGroups.
 SourceGroups groups_of(const py::object& given, const Examples& examples, int64_t classes) {
   const auto copied = [&](const char* name) { return to_vector(given.attr(name).cast<Array<int32_t>>()); };
   SourceGroups groups{copied("of_text"), copied("label")};

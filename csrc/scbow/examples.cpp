@@ -115,12 +115,12 @@ class Builder {
     out_.crowd.resize(out_.barely_kept.size());
 
     const float texts = float(corpus_.size() + options_.earlier_texts);
-    const auto idf_idf_squared = [&](uint32_t count) {
+    const auto idf_squared_of = [&](uint32_t count) {
       return std::pow(std::log((1 + texts) / (1 + float(count))) + 1, 2 * options_.idf_power);
     };
     std::array<float, 256> usual_idf_squared;
     for (uint32_t count = 0; count < usual_idf_squared.size(); ++count)
-      usual_idf_squared[count] = idf_idf_squared(count);
+      usual_idf_squared[count] = idf_squared_of(count);
     parallel_for(int64_t(parts.size()), threads_, [&](int64_t part, int) {
       for (const Counted& counted : parts[part]) {
         const auto rank = uint32_t(next[part][rarity(counted)]++);
@@ -131,7 +131,7 @@ class Builder {
             counted.count == uint32_t(least_count(counted.key)) && known_idf_squared(counted.key) == 0;
         const float weight = spec_.is_char_ngram(counted.key) ? kCharWeight : 1;
         const float idf_squared = counted.count < usual_idf_squared.size() ? usual_idf_squared[counted.count]
-                                                                           : idf_idf_squared(counted.count);
+                                                                           : idf_squared_of(counted.count);
         out_.idf_squared[row] = known_idf_squared(counted.key) > 0 ? known_idf_squared(counted.key)
                                                                    : weight * weight * idf_squared;
         out_.crowd[row] = out_.idf_squared[row] * float(std::max(counted.count, 1u) - 1) *

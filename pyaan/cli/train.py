@@ -59,8 +59,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--target", action="append", metavar="ASPECT", help="an aspect to classify (repeatable)")
     add("--unlabeled", action="append", metavar="FILE", help="texts of the new domain (repeatable)")
     for title, settings, fields in settings_by_model():
+        kinds = typing.get_type_hints(settings)
         for field in fields:
-            flag = _flag(typing.get_type_hints(settings)[field.name])
+            flag = _flag(kinds[field.name])
             flag |= {"metavar": _METAVARS[field.name]} if field.name in _METAVARS else {}
             help_text = field.metadata["help"].replace("%", "%%")
             groups[title].add_argument("--" + field.name.replace("_", "-"), help=help_text, **flag)

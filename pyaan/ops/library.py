@@ -50,11 +50,6 @@ def narrowed(values: Tensor, dtype: torch.dtype) -> Tensor:
     return values if values.dtype is dtype else values.to(dtype)
 
 
-def as_product(value: float | Tensor, like: Tensor) -> tuple[float, Tensor | None]:
-    """A number and a scalar on the device, as an op takes a value that may be either."""
-    return (1.0, value.detach().to(like)) if isinstance(value, Tensor) else (value, None)
-
-
 def table_gradient(table: Tensor, rows: Tensor, values: Tensor, sparse: bool) -> Tensor:
     """A backward op's outputs as the gradient of `table`."""
     if not sparse:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyaan.ops.library import as_product, autograd_function, differentiable, widened
+from pyaan.ops.library import autograd_function, differentiable, widened
 
 
 def reverse_gradient(values: Tensor, strength: float | Tensor = 1.0) -> Tensor:
@@ -13,11 +13,14 @@ def reverse_gradient(values: Tensor, strength: float | Tensor = 1.0) -> Tensor:
 
     `strength` gets no gradient. Under `torch.compile`, pass one that changes as a scalar tensor.
     """
-    if isinstance(strength, Tensor) and strength.dim():
-        raise ValueError(f"reverse_gradient: strength must have shape [], got {list(strength.shape)}")
+    factor = None  # a strength that stays on the device
+    if isinstance(strength, Tensor):
+        if strength.dim():
+            raise ValueError(f"reverse_gradient: strength must have shape [], got {list(strength.shape)}")
+        factor, strength = strength.detach().to(values), 1.0
     traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
     reverse = _for_transforms if traced else _usual
-    result: Tensor = reverse(values, *as_product(strength, values))
+    result: Tensor = reverse(values, strength, factor)
     return result
 
 

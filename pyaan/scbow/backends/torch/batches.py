@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pyaan import _core
+from pyaan.data.columns import offsets_of, runs_from
 from pyaan.runtime.devices import to_device
 from pyaan.scbow.adversary.source_groups import NO_GROUP
 from pyaan.scbow.problem import Problem
@@ -41,7 +42,7 @@ class Batches:
             ids, offsets = _gathered(words.ids, words.offsets, texts)
             tokens = words.rows[ids]
         else:
-            tokens, offsets = _gathered(examples.rows, examples.offsets[:: examples.shards], texts)
+            tokens, offsets = _gathered(examples.rows, examples.offsets, texts)
         codes, bounds = _gathered(labels.codes, labels.offsets, texts)
         truth = np.zeros((len(texts), len(labels.classes)), np.float32)
         truth[np.arange(len(texts)).repeat(np.diff(bounds)), codes] = 1
@@ -62,6 +63,6 @@ class Batches:
 
 def _gathered(values: NDArray[np.int32], offsets: Ids, texts: Ids) -> tuple[NDArray[np.int32], Ids]:
     """These texts' values end to end, and their offsets."""
-    lengths = offsets[texts + 1] - offsets[texts]
-    bounds = np.concatenate([[0], lengths.cumsum()])
-    return values[np.arange(bounds[-1]) + (offsets[texts] - bounds[:-1]).repeat(lengths)], bounds
+    starts = offsets[texts]
+    lengths = offsets[texts + 1] - starts
+    return values[runs_from(starts, lengths)], offsets_of(lengths)
