@@ -47,8 +47,7 @@ class Adversary(Penalty):
         self,
         examples: Examples,
         targets: Targets,
-        table: _Floats,
-        width: int,
+        weights: Any,
         groups: Any,
         penalty_weight: _Floats,
         strength: float,
@@ -57,7 +56,6 @@ class Adversary(Penalty):
         discriminator_start: float,
         discriminator_rate: float,
         seed: int,
-        csr_index: Any = None,
     ) -> None: ...
     @property
     def loss(self) -> float: ...
@@ -67,9 +65,7 @@ class PosterTrainer(_Bound):
         self,
         examples: Examples,
         targets: Targets,
-        table: _Floats,
-        output: _Floats,
-        width: int,
+        weights: Any,
         groups: Any,
         softmax: bool,
         alpha: float,
@@ -84,9 +80,6 @@ class PosterTrainer(_Bound):
     ) -> tuple[float, float]: ...
 
 def source_clustering(examples: Examples, groups: Any, classes: int, /) -> _Floats: ...
-def hidden_vectors(
-    examples: Examples, table: _Floats, texts: NDArray[np.integer[Any]], threads: int, /
-) -> _Floats: ...
 
 # Word vectors
 
@@ -139,9 +132,7 @@ class FastTextTrainer(_Bound):
         self,
         examples: Examples,
         targets: Targets,
-        table: _Floats,
-        output: _Floats,
-        width: int,
+        weights: Any,
         label_counts: list[int],
         negatives: int | None,
         seed: int,
@@ -169,13 +160,16 @@ class Corpus(_Bound):
     def __init__(self, whitespace: bool, memory: int, folder: str, /) -> None: ...
     def __len__(self) -> int: ...
     def add(self, texts: Texts, threads: int, /) -> None: ...
-    def add_words(self, word_bytes: NDArray[np.uint8], offsets: _Int64s, /) -> None: ...
+    def add_words(self, word_bytes: NDArray[np.uint8], offsets: _Int64s, /) -> _Int32s: ...
     def words(self, ids: ArrayLike, /) -> tuple[NDArray[np.uint8], _Int64s]: ...
     def word_ids(self) -> tuple[_Int32s, _Int64s, _Int32s]: ...
     def discard_ids(self) -> None: ...
-    def profile(self) -> tuple[int, float, float]: ...
+    def fingerprints(self, threads: int, /) -> NDArray[np.uint64]: ...
+    def texts_of_words(self, among: NDArray[np.bool_], threads: int, /) -> _Int32s: ...
     @property
     def tokens(self) -> int: ...
+
+LISTED_ANYWAY: int
 
 class Examples(_Bound):
     @property
@@ -193,7 +187,9 @@ class Examples(_Bound):
         corpus: Corpus,
         features: Any,
         min_count: int,
-        idf_power: float,
+        listed: NDArray[np.uint8],
+        texts_of_word: _Int32s,
+        times: ArrayLike,
         shards: int,
         merge_singles: bool,
         known_idf_squared: _Floats,
@@ -201,8 +197,6 @@ class Examples(_Bound):
         threads: int,
     ) -> None: ...
     def __len__(self) -> int: ...
-    @property
-    def barely_kept(self) -> NDArray[np.uint8]: ...
     def take_row_of_key(self) -> _Int32s: ...
 
 class Targets(_Bound):
@@ -217,10 +211,7 @@ class Trainer(_Bound):
         self,
         examples: Examples,
         targets: Targets,
-        table: _Floats,
-        output: _Floats | None,
-        width: int,
-        bias: _Floats | None,
+        weights: Any,
         loss: str,
         margin: float,
         skip_below: float,
@@ -229,54 +220,41 @@ class Trainer(_Bound):
         longest_output: float,
         draws_one_label: bool,
         seed: int,
-        calibration_count: int,
-    ) -> None: ...
-    def run_epoch(
-        self,
-        first_rate: float,
-        last_rate: float,
-        report: Callable[[int], None],
-        penalty: Penalty | None = None,
-    ) -> float: ...
-    def calibration_texts(self) -> _Int64s: ...
-    def held_out_logits(self) -> _Floats: ...
-
-class SparseTrainer(_Bound):
-    def __init__(
-        self,
-        examples: Examples,
-        targets: Targets,
-        csr_index: Any,
-        table: _Floats,
-        bias: _Floats,
-        softmax: bool,
-        margin: float,
-        skip_below: float,
-        highest_rate: float,
-        seed: int,
-        threads: int,
     ) -> None: ...
     def run_epoch(
         self, first_rate: float, last_rate: float, report: Callable[[int], None], penalty: Penalty | None, /
     ) -> float: ...
 
+class Solver(_Bound):
+    def __init__(
+        self,
+        examples: Examples,
+        targets: Targets,
+        weights: Any,
+        variances: _Floats,
+        competing: bool,
+        margin: float,
+        seed: int,
+    ) -> None: ...
+    def relearn_variances(self) -> None: ...
+    def run_epoch(
+        self,
+        cost: float,
+        among: _Floats | None,
+        first_rate: float,
+        last_rate: float,
+        report: Callable[[int], None],
+        penalty: Penalty | None,
+        /,
+    ) -> tuple[float, float, float, float]:
+        """The members of PassTotals in csrc/scbow/hinge.h."""
+
 def find_csr_index(
     examples: Examples, targets: Targets, labels_per_feature: int, full_from: int, most_full: int, /
 ) -> tuple[NDArray[np.uint32], _Int32s]: ...
-
-BIN_MIDDLES: list[float]
-
 def shortlists(
-    examples: Examples,
-    targets: Targets,
-    csr_index: Any,
-    table: _Floats,
-    bias: _Floats,
-    texts: _Int64s,
-    k: int,
-    slopes: list[float],
-    /,
-) -> tuple[_Int32s, _Floats, _Floats]: ...
+    examples: Examples, weights: Any, classes: int, texts: _Int64s, best: int, sampled: int, /
+) -> tuple[_Int32s, _Floats, _Floats, _Floats]: ...
 
 _Calibration = tuple[bool, float, float, float, float]  # pyaan.scbow.calibration.Calibration
 
@@ -329,7 +307,8 @@ class DocumentCorpus(_Bound):
     def __init__(self, rules: Any, memory_bytes: int, folder: str, /) -> None: ...
     def __len__(self) -> int: ...
     def add(self, texts: Texts, threads: int, /) -> None: ...
-    def frequent_words(self, min_count: int, /) -> dict[str, int]: ...
+    def fingerprints(self, threads: int, /) -> NDArray[np.uint64]: ...
+    def frequent_words(self, min_count: int, least_documents: int, threads: int, /) -> dict[str, int]: ...
     def finish(self, lexicon: AanLexicon, /) -> None: ...
     def words(self) -> _Int32s: ...
     def word_offsets(self) -> _Int64s: ...

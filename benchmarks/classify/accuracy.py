@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 import pyaan
@@ -17,6 +19,8 @@ from benchmarks import harness
 from benchmarks.classify import sets
 
 WIDE = ("trec", "sst5", "tweeteval_offensive", "shopping_zh", "tatoeba_lid", "hplt_quality")
+WIDE += ("ohsumed23", "afrisenti_hausa", "dsl2015", "surnames")
+TAGGED = ("goemotions",)
 BY_AUC = {"hplt_quality"}  # Nine texts in ten have one label.
 FEW = ("ag_news_20k", "banking77", "trec")
 TEXTS_PER_LABEL, DRAWS = 10, 5
@@ -29,9 +33,9 @@ FASTTEXT_GRID = [
 
 def read(data, name, part):
     """Texts and labels."""
-    if name in WIDE:
+    if name in WIDE + TAGGED:
         table = harness.read_table(data / "wide" / name / f"{part}.jsonl.gz")
-        return table["text"], list(map(str, table["label"]))
+        return table["text"], table["label"] if name in TAGGED else list(map(str, table["label"]))
     table = harness.read_table(getattr(sets.raw(data, name), part))
     return table["text"], [label for (label,) in table["label"]]
 
@@ -43,13 +47,17 @@ def score(name, classes, scores, labels):
     return 100 * float(np.mean(np.array(classes)[scores.argmax(1)] == labels))
 
 
-def svm(name, train, test, with_chars):
+def svm_scores(texts, labels, new_texts, with_chars):
     features = [TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\S+", sublinear_tf=True)]
     if with_chars:
         features.append(TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True))
-    model = make_pipeline(make_union(*features), LinearSVC(C=1 / len(features)))
-    scores = model.fit([*map(sets.tidy, train[0])], train[1]).decision_function([*map(sets.tidy, test[0])])
-    return score(name, model.classes_, np.c_[-scores, scores] if scores.ndim == 1 else scores, test[1])
+    model = make_pipeline(make_union(*features), OneVsRestClassifier(LinearSVC(C=1 / len(features))))
+    return model.fit([*map(sets.tidy, texts)], labels).decision_function([*map(sets.tidy, new_texts)])
+
+
+def svm(name, train, test, with_chars):
+    scores = svm_scores(*train, test[0], with_chars)
+    return score(name, sorted(set(train[1])), np.c_[-scores, scores] if scores.ndim == 1 else scores, test[1])
 
 
 def fasttext_score(name, train, test, settings, threads, seed=0):
@@ -102,6 +110,30 @@ def wide(args):
         harness.print_row(name + ", AUC" * (name in BY_AUC), *theirs, *np.mean(ours, 0).tolist())
 
 
+def tagged(args):
+    """Each system gives a text its best label, and any other that passes its own cut."""
+    harness.print_head(
+        "set", "SVM, words", "SVM, words and characters", "pyaan", "its confidence less its P@1"
+    )
+    for name in [name for name in args.sets if name in TAGGED]:
+        train, test = read(args.data, name, "train"), read(args.data, name, "test")
+        binarizer = MultiLabelBinarizer().fit(train[1])
+        truth, ours = binarizer.transform(test[1]), []
+
+        def f1(given, truth=truth):
+            return [100 * f1_score(truth, given, average=average) for average in ("micro", "macro")]
+
+        svms = [svm_scores(train[0], binarizer.transform(train[1]), test[0], chars) for chars in (0, 1)]
+        theirs = [f1(scores >= np.minimum(scores.max(1, keepdims=True), 0)) for scores in svms]
+        for seed in range(args.seeds):
+            model = pyaan.train(*train, seed=seed, threads=args.threads)
+            excess = model.predict_top(test[0]).probabilities.mean() - model.evaluate(*test).precision_at_k
+            ours.append([*f1(binarizer.transform(model.predict(test[0]))), 100 * excess])
+        *scores, excess = np.mean(ours, 0).tolist()
+        cells = ["{:.1f} / {:.1f}".format(*pair) for pair in (*theirs, scores)]
+        harness.print_row(name + ", micro- / macro-F1", *cells, excess)
+
+
 def draw(train, seed):
     by_label = {}
     for text, label in random.Random(seed).sample(list(zip(*train, strict=True)), len(train[0])):
@@ -139,7 +171,11 @@ def few_labels(args):
 
 def main() -> None:
     parser = harness.parser(
-        __doc__, sections=(wide, few_labels), sets=dict.fromkeys(WIDE + FEW), data="required", seeds=3
+        __doc__,
+        sections=(wide, tagged, few_labels),
+        sets=dict.fromkeys(WIDE + TAGGED + FEW),
+        data="required",
+        seeds=3,
     )
     parser.add_argument("--vectors", default="sentence-transformers/all-MiniLM-L6-v2", help="for few_labels")
     parser.add_argument(

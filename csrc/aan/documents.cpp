@@ -6,6 +6,7 @@
 
 #include "aan/paragraphs.h"
 #include "base/parallel.h"
+#include "text/census.h"
 
 namespace pyaan {
 namespace {
@@ -127,6 +128,23 @@ std::vector<int64_t> DocumentCorpus::count_seen() const {
     for (int64_t i = 0; i < count; ++i) ++counts[ids[i]];
   });
   return counts;
+}
+
+std::vector<int64_t> DocumentCorpus::provisional_offsets() const {
+  if (lexicon_) throw std::invalid_argument("the corpus is finished");
+  std::vector<int64_t> offsets(size() + 1);
+  for (int64_t document = 0; document <= size(); ++document)
+    offsets[document] = sentences_.offsets[first_sentences_[document]];
+  return offsets;
+}
+
+std::vector<uint64_t> DocumentCorpus::fingerprints(int threads) const {
+  return pyaan::fingerprints({sentences_.ids.data(), provisional_offsets().data(), size()}, threads);
+}
+
+std::vector<int32_t> DocumentCorpus::documents_of_words(int threads) const {
+  return texts_of_words({sentences_.ids.data(), provisional_offsets().data(), size()}, nullptr, seen_.size(),
+                        threads);
 }
 
 void DocumentCorpus::finish(std::shared_ptr<const AanLexicon> lexicon) {

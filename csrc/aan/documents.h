@@ -60,6 +60,9 @@ class DocumentCorpus {
   // Every word added so far, and how often each occurs.
   const Vocabulary& seen() const { return seen_; }
   std::vector<int64_t> count_seen() const;
+  // Before finish(): see text/census.h.
+  std::vector<uint64_t> fingerprints(int threads) const;
+  std::vector<int32_t> documents_of_words(int threads) const;
   void finish(std::shared_ptr<const AanLexicon> lexicon);
 
   const AanLexicon& lexicon() const;  // Throws before finish().
@@ -76,6 +79,8 @@ class DocumentCorpus {
   std::vector<uint8_t> assertion_statuses(const DocumentAspects& selection, int threads) const;
 
  private:
+  std::vector<int64_t> provisional_offsets() const;
+
   ReadingRules rules_;
   Vocabulary seen_;  // It starts with the negating words, which splitting needs to know.
   Negations negations_;

@@ -35,6 +35,14 @@ void ByteStore::append(const std::vector<Piece>& pieces, int threads) {
   size_ = end;
 }
 
+char* ByteStore::zeros(int64_t bytes) {
+  if (bytes <= spill_.bytes) return (memory_ = Buffer<char>(size_ = bytes)).data();
+  make_room(bytes);
+  const std::vector<char> block(kSmall);
+  while (size_ < bytes) append({{block.data(), std::min(kSmall, bytes - size_)}}, 1);
+  return mapped_;
+}
+
 void ByteStore::clear() {
   if (mapped_) munmap(mapped_, mapped_bytes_);
   if (on_disk()) close(file_);
@@ -71,7 +79,7 @@ void ByteStore::write(const Piece& piece, int64_t position) {
 }
 
 void ByteStore::map_file(int64_t bytes) {
-  void* mapped = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file_, 0);
+  void* mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_, 0);
   if (mapped == MAP_FAILED) fail(spill_);
   if (mapped_) munmap(mapped_, mapped_bytes_);
   mapped_ = static_cast<char*>(mapped);

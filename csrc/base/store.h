@@ -27,6 +27,8 @@ class ByteStore {
 
   // Appends the pieces in order, copying in parallel. data() may move. A full disk throws std::system_error.
   void append(const std::vector<Piece>& pieces, int threads);
+  // Fills an empty store with zeros, which the caller may change.
+  char* zeros(int64_t bytes);
   void clear();
 
   const char* data() const { return on_disk() ? mapped_ : memory_.data(); }
@@ -58,6 +60,7 @@ class Store {
     for (const auto& piece : pieces) raw.push_back({piece.data(), int64_t(piece.size() * sizeof(T))});
     bytes_.append(raw, threads);
   }
+  T* zeros(int64_t count) { return reinterpret_cast<T*>(bytes_.zeros(count * int64_t(sizeof(T)))); }
   void clear() { bytes_.clear(); }
 
   const T* data() const { return reinterpret_cast<const T*>(bytes_.data()); }

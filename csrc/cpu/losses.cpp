@@ -26,7 +26,7 @@ void scale(float* errors, int64_t classes, V factor) {
 struct Softmax {
   static constexpr bool kSkips = true;
 
-  static V all_false(float* logits, int64_t classes, V rate, float) {
+  static V all_false(float* logits, int64_t classes, V rate) {
     V top = load(logits), sum{};
     for (int64_t c = 1; c < classes; ++c) top = max(top, load(logits + c * kTile));
     for (int64_t c = 0; c < classes; ++c) {
@@ -53,7 +53,7 @@ struct Logistic {
   // text's errors are scaled down to at most this sum, which one that is even roughly right never reaches.
   static constexpr float kMostError = 8;
 
-  static V all_false(float* logits, int64_t classes, V rate, float) {
+  static V all_false(float* logits, int64_t classes, V rate) {
     // The loss needs a logarithm for each label; one for the product of a run of them will do.
     constexpr int64_t kRun = 10;
     V mantissa = splat(1.f), beyond{}, sum{}, loss{};
@@ -90,8 +90,10 @@ struct Logistic {
 struct SquaredHinge {
   static constexpr bool kSkips = false;
   static constexpr float kGoal = 2;
+  // Thousands of false labels can be above 0 at once, and would drown the true one.
+  static constexpr float kMostError = 4;
 
-  static V all_false(float* logits, int64_t classes, V rate, float most) {
+  static V all_false(float* logits, int64_t classes, V rate) {
     V sum{}, total{};
     for (int64_t c = 0; c < classes; ++c) {
       const V shortfall = min(splat(kGoal), max(V{}, load(logits + c * kTile)));
@@ -99,7 +101,7 @@ struct SquaredHinge {
       sum += shortfall * shortfall;
       total += shortfall;
     }
-    if (most < __builtin_inff()) scale(logits, classes, most / max(total, splat(most)));
+    scale(logits, classes, kMostError / max(total, splat(kMostError)));
     return 0.5f * sum;
   }
 
@@ -114,8 +116,7 @@ struct SquaredHinge {
 template <class Kind>
 void find_errors(LossTile& tile) {
   for (int text = 0; text < kTile; text += kWidth) {
-    store(tile.losses + text,
-          Kind::all_false(tile.logits + text, tile.classes, load(tile.rates + text), tile.most_shortfall));
+    store(tile.losses + text, Kind::all_false(tile.logits + text, tile.classes, load(tile.rates + text)));
   }
   for (bool& moves : tile.moves) moves = !Kind::kSkips;
   for (int64_t i = 0; i < tile.true_count; ++i) {

@@ -23,9 +23,8 @@ struct LossTile {
   int64_t classes;
   const TrueLabel* true_labels;
   int64_t true_count;
-  float rates[kTile];    // Negative, to descend; 0 in a column with no text.
-  float skip_below;      // A loss may leave a text alone whose slopes are smaller.
-  float most_shortfall;  // The sum to which the hinge scales down the false labels' errors.
+  float rates[kTile];  // Negative, to descend; 0 in a column with no text.
+  float skip_below;    // A loss may leave a text alone whose slopes are smaller.
 
   // The results for each text: its loss, and whether its errors are worth a step.
   float losses[kTile];

@@ -70,8 +70,30 @@ PYAAN_INLINE void run_panel(int64_t width, Arguments... arguments) {
   Kernel<T, Lanes, Count>::run(width - Lanes, arguments...);
 }
 
+// A row of one short vector is so little work that the loads overlap by themselves, if the additions do not
+// wait for each other.
+template <class Row, class T>
+void sum_narrow(const T* table, const int32_t* rows, int64_t count, T* out) {
+  const auto row = [&](int64_t i) {
+    Row values;
+    __builtin_memcpy(&values, table + rows[i] * int64_t(sizeof(Row) / sizeof(T)), sizeof values);
+    return values;
+  };
+  Row a{}, b{}, c{}, d{};
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) a += row(i), b += row(i + 1), c += row(i + 2), d += row(i + 3);
+  for (; i < count; ++i) a += row(i);
+  a += b + (c + d);
+  __builtin_memcpy(out, &a, sizeof a);
+}
+
 template <class T>
 void sum(const T* table, int64_t stride, const int32_t* rows, int64_t count, const T* weights, T* out) {
+  if (!weights && stride == 1) return sum_narrow<T>(table, rows, count, out);
+  if (!weights && stride == 2) return sum_narrow<Vec<T, 2>>(table, rows, count, out);
+  if constexpr (kLanes<T> >= 4) {
+    if (!weights && stride == 4) return sum_narrow<Vec<T, 4>>(table, rows, count, out);
+  }
   constexpr int64_t kWidest = kPanel<T> * kLanes<T>, kWholeLines = kWidest / kLine<T> * kLine<T>;
   for (int64_t first = 0, width; first < stride; first += width) {
     width = stride - first <= kWidest ? stride - first : kWholeLines;

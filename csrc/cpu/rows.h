@@ -10,7 +10,7 @@ namespace pyaan {
 // Floats from one row to the next, for rows of `width`: 2, or a multiple of 4. The padding stays zero.
 static inline int64_t row_stride(int64_t width) { return width <= 2 ? 2 : (width + 3) / 4 * 4; }
 
-// A row may be chosen more than once. Rows are taken in the order given.
+// A row may be chosen more than once. The result depends only on the rows and their order.
 template <class T>
 struct RowKernels {
   // out[0, stride) = the sum of weights[i] * table[rows[i]]. Null weights are all 1.

@@ -10,37 +10,67 @@ namespace {
 
 using V = Vec<float>;
 constexpr int kWidth = kLanes<float>;
-constexpr int64_t kRun = 16, kRowsAhead = 16;
+constexpr int64_t kRun = 16, kRowsAhead = 16, kRowsAtOnce = 256;
 // With more, looking each entry's label up is quicker than comparing it with all of them.
-constexpr int64_t kMostCompared = 8;
+constexpr int64_t kMostCompared = 16;
 
-// Calls visit(row, its first entry, their number) for each row, having asked for its memory early.
-template <class Visit>
-PYAAN_INLINE void for_each_row(const SparseTable& table, const int32_t* rows, int64_t count, Visit visit) {
-  const uint32_t* starts = table.starts;
-  for (int64_t i = 0; i < min(count, 2 * kRowsAhead); ++i) __builtin_prefetch(starts + rows[i]);
-  for (int64_t i = -kRowsAhead; i < count; ++i) {
-    if (i + 3 * kRowsAhead < count) __builtin_prefetch(starts + rows[i + 3 * kRowsAhead]);
-    if (i + kRowsAhead < count) {
-      const int64_t first = starts[rows[i + kRowsAhead]], size = starts[rows[i + kRowsAhead] + 1] - first;
-      if (size == table.classes) {
-        prefetch_row(table.weights + first, size);
-      } else {
-        const int64_t places[] = {first, first + kRun - 1, first + max<int64_t>(size - 1, 0)};
-        for (const int64_t at : places) {
-          __builtin_prefetch(table.labels + at);
-          __builtin_prefetch(table.weights + at);
-        }
-      }
+// Up to kRowsAtOnce rows, by kind: in their own order the two would alternate at random, which no branch
+// bears.
+struct SortedRows {
+  int32_t full[kRowsAtOnce + 1], partial[kRowsAtOnce + 1];
+  uint32_t full_starts[kRowsAtOnce + 1];
+  int64_t full_count, partial_count;
+
+  PYAAN_INLINE SortedRows(const SparseTable& table, const int32_t* rows, int64_t count) {
+    const auto full_size = uint32_t(table.classes < kWidth ? -1 : table.classes);
+    count = min(count, kRowsAtOnce);
+    for (int64_t i = 0; i < count; ++i) __builtin_prefetch(table.starts + rows[i]);
+    int64_t fulls = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      const int32_t row = full[fulls] = partial[i - fulls] = rows[i];
+      const uint32_t first = full_starts[fulls] = table.starts[row];
+      fulls += table.starts[row + 1] - first == full_size;
     }
-    if (i >= 0) visit(rows[i], int64_t(starts[rows[i]]), int64_t(starts[rows[i] + 1] - starts[rows[i]]));
+    full_count = fulls, partial_count = count - fulls;
   }
+
+  // Calls visit(row, its first entry, their number), having asked for its memory early.
+  template <class Visit>
+  PYAAN_INLINE void for_each_partial(const SparseTable& table, Visit visit) const {
+    for (int64_t i = -min(kRowsAhead, partial_count), ahead = 0; i < partial_count; ++i) {
+      const uint32_t later = table.starts[partial[ahead]];
+      ahead = min(ahead + 1, partial_count - 1);
+      __builtin_prefetch(table.labels + later), __builtin_prefetch(table.labels + later + kRun - 1);
+      __builtin_prefetch(table.weights + later), __builtin_prefetch(table.weights + later + kRun - 1);
+      if (i < 0) continue;
+      const int64_t first = table.starts[partial[i]];
+      visit(partial[i], first, table.starts[partial[i] + 1] - first);
+    }
+  }
+};
+
+// of_label += scale * the sum of the full rows, in the columns from `first` on.
+template <int Vectors>
+PYAAN_INLINE void sum_columns(const SparseTable& table, const uint32_t* starts, int64_t count, int64_t first,
+                              V scale, float* of_label) {
+  V sums[Vectors] = {};
+  for (int64_t i = 0; i < count; ++i) {
+    for (int v = 0; v < Vectors; ++v) sums[v] += load(table.weights + starts[i] + first + v * kWidth);
+  }
+  for (int v = 0; v < Vectors; ++v)
+    store(of_label + first + v * kWidth, load(of_label + first + v * kWidth) + scale * sums[v]);
 }
 
-PYAAN_INLINE void add_scaled(float* to, const float* from, int64_t count, float factor) {
-  int64_t i = 0;
-  for (; i + kWidth <= count; i += kWidth) store(to + i, load(to + i) + factor * load(from + i));
-  for (; i < count; ++i) to[i] += factor * from[i];
+// There are at least kWidth labels.
+void sum_full(const SparseTable& table, const uint32_t* starts, int64_t count, float scale, float* of_label) {
+  int64_t first = 0;
+  for (; first + 4 * kWidth <= table.classes; first += 4 * kWidth)
+    sum_columns<4>(table, starts, count, first, splat(scale), of_label);
+  for (; first + kWidth <= table.classes; first += kWidth)
+    sum_columns<1>(table, starts, count, first, splat(scale), of_label);
+  V of_rest;  // The last vector overlaps the one before.
+  for (int lane = 0; lane < kWidth; ++lane) of_rest[lane] = table.classes - kWidth + lane < first ? 0 : scale;
+  sum_columns<1>(table, starts, count, table.classes - kWidth, of_rest, of_label);
 }
 
 int64_t size(const SparseTable& table, const int32_t* rows, int64_t count) {
@@ -61,8 +91,7 @@ void sum(const SparseTable& given, const int32_t* rows, int64_t count, float sca
     for (int64_t i = 0; i < copied; ++i) of_label[labels[i]] += values[i];
     copied = 0;
   };
-  for_each_row(table, rows, count, [&](int32_t, int64_t first, int64_t size) {
-    if (size == table.classes) return add_scaled(of_label, table.weights + first, size, scale);
+  const auto copy = [&](int32_t, int64_t first, int64_t size) {
     if (first + size + kRun > table.reach || size + kRun > kRoom) {
       flush();
       for (int64_t at = first; at < first + size; ++at)
@@ -72,12 +101,18 @@ void sum(const SparseTable& given, const int32_t* rows, int64_t count, float sca
     if (copied + size + kRun > kRoom) flush();
     for (int64_t run = 0; run < size; run += kRun) {
       for (int64_t i = run; i < run + kRun; i += kWidth) {
-        store(labels + copied + i, load(table.labels + first + i));
+        // The 0 keeps the compiler from making a call of memcpy out of this short loop.
+        store(labels + copied + i, max(load(table.labels + first + i), Vec<int32_t>{}));
         store(values + copied + i, scale * load(table.weights + first + i));
       }
     }
     copied += size;
-  });
+  };
+  for (int64_t done = 0; done < count; done += kRowsAtOnce) {
+    const SortedRows sorted(table, rows + done, count - done);
+    sorted.for_each_partial(table, copy);
+    if (sorted.full_count) sum_full(table, sorted.full_starts, sorted.full_count, scale, of_label);
+  }
   flush();
 }
 
@@ -103,13 +138,10 @@ void add(const SparseTable& given, const int32_t* rows, int64_t count, const flo
   Vec<int32_t> lanes;
   for (int lane = 0; lane < kWidth; ++lane) lanes[lane] = lane;
   for (int64_t i = 0; i < count; ++i) __builtin_prefetch(idf_squared + rows[i]);
-  for_each_row(table, rows, count, [&](int32_t row, int64_t first, int64_t size) {
+  const auto add_partial = [&](int32_t row, int64_t first, int64_t size) {
     const int32_t* labels = table.labels + first;
     float *weights = table.weights + first, factor = idf_squared[row];
-    if (size == table.classes) {
-      if (moved_count * kWidth >= size) return add_scaled(weights, of_label, size, factor);
-      for (int64_t i = 0; i < moved_count; ++i) weights[moved[i]] += factor * of_label[moved[i]];
-    } else if (moved_count > kMostCompared || first + size + kRun > table.reach) {
+    if (moved_count > kMostCompared || first + size + kRun > table.reach) {
       for (int64_t i = 0; i < size; ++i) weights[i] += factor * of_label[labels[i]];
     } else {
       for (int64_t run = 0; run < size; run += kRun) {
@@ -121,7 +153,16 @@ void add(const SparseTable& given, const int32_t* rows, int64_t count, const flo
         }
       }
     }
-  });
+  };
+  for (int64_t done = 0; done < count; done += kRowsAtOnce) {
+    const SortedRows sorted(table, rows + done, count - done);
+    for (int64_t m = 0; m < moved_count; ++m) {
+      float *column = table.weights + moved[m], step = of_label[moved[m]];
+      for (int64_t i = 0; i < sorted.full_count; ++i)
+        column[sorted.full_starts[i]] += idf_squared[sorted.full[i]] * step;
+    }
+    sorted.for_each_partial(table, add_partial);
+  }
 }
 
 float highest(const float* values, int64_t count) {

@@ -23,11 +23,15 @@ ReadingRules rules_of(const py::object& rules) {
           rules.attr("phrases")().cast<Phrases>()};
 }
 
-py::dict frequent_words(const DocumentCorpus& corpus, int64_t min_count) {
+// Those that occur `min_count` times, and in `least_documents`.
+py::dict frequent_words(const DocumentCorpus& corpus, int64_t min_count, int32_t least_documents,
+                        int threads) {
+  const std::vector<int32_t> documents = without_gil([&] { return corpus.documents_of_words(threads); });
   const std::vector<int64_t> counts = without_gil([&] { return corpus.count_seen(); });
   py::dict frequent;
   for (int32_t id = 0; id < corpus.seen().size(); ++id) {
-    if (counts[id] >= min_count) frequent[to_str(corpus.seen().word(id))] = counts[id];
+    if (counts[id] >= min_count && documents[id] >= least_documents)
+      frequent[to_str(corpus.seen().word(id))] = counts[id];
   }
   return frequent;
 }
@@ -91,6 +95,10 @@ void bind_documents(py::module_& module) {
       .def("add", [](DocumentCorpus& corpus, const PyTexts& texts,
                      int threads) { without_gil([&] { corpus.add(texts.views, std::max(threads, 1)); }); })
       .def("frequent_words", &frequent_words)
+      .def("fingerprints",
+           [](const DocumentCorpus& corpus, int threads) {
+             return to_array(without_gil([&] { return corpus.fingerprints(threads); }));
+           })
       .def("finish",
            [](DocumentCorpus& corpus, std::shared_ptr<AanLexicon> lexicon) {
              without_gil([&] { corpus.finish(lexicon); });

@@ -21,56 +21,29 @@ py::array clustering(const Examples& examples, const py::object& given, int64_t 
   return to_array(without_gil([&] { return source_clustering(examples, groups); }));
 }
 
-py::array hidden_vectors(const Examples& examples, const Array<float>& table, const Array<int64_t>& texts,
-                         int threads) {
-  const int64_t stride = table.shape(1);
-  check_table(table, examples.table_rows(), stride);
-  require(all_below(texts, examples.size()), "hidden_vectors: no such text");
-  Array<float> out({int64_t(texts.size()), stride});
-  const auto sum_rows = [&, chosen = texts.data(), vectors = out.mutable_data()](Range run, int) {
-    for (int64_t i = run.begin; i < run.end; ++i) {
-      const Range own = examples.of(chosen[i]);
-      float* vector = vectors + i * stride;
-      row_kernels().f32.sum(table.data(), stride, examples.rows.data() + own.begin, own.size(), nullptr,
-                            vector);
-      for (int64_t d = 0; d < stride; ++d) vector[d] *= examples.scale[chosen[i]];
-    }
-  };
-  without_gil([&] { parallel_ranges(texts.size(), 512, threads, sum_rows); });
-  return out;
-}
-
 std::unique_ptr<Adversary> make_adversary(const Examples& examples, const PyTargets& targets,
-                                          MutableFloats table, int64_t width, const py::object& groups,
+                                          const py::object& weights, const py::object& groups,
                                           const Array<float>& penalty_weight, float strength,
                                           float gate_start, float gate_rate, float discriminator_start,
-                                          float discriminator_rate, uint64_t seed,
-                                          const py::object& csr_index) {
+                                          float discriminator_rate, uint64_t seed) {
   require(targets.view.classes > 1 && penalty_weight.size() == examples.table_rows(),
           "Adversary: expected several classes, and a penalty_weight for each row");
   SourceGroups own = groups_of(groups, examples, targets.view.classes);
   const AdversaryOptions options{strength,           gate_start, gate_rate, discriminator_start,
                                  discriminator_rate, seed};
-  float* weights = table.mutable_data();
-  if (!csr_index.is_none()) {
-    const SparseTable sparse = sparse_table_of(csr_index, table, examples.table_rows(), targets.view.classes);
-    return std::make_unique<Adversary>(examples, targets.of(examples), std::move(own), penalty_weight.data(),
-                                       sparse, options);
-  }
-  check_table(table, examples.table_rows(), width);
   return std::make_unique<Adversary>(examples, targets.of(examples), std::move(own), penalty_weight.data(),
-                                     weights, width, options);
+                                     parameters_of(examples, weights, targets.view.classes), options);
 }
 
 std::unique_ptr<PosterTrainer> make_poster_trainer(const Examples& examples, const PyTargets& targets,
-                                                   MutableFloats table, MutableFloats output, int64_t width,
-                                                   const py::object& groups, bool softmax, float alpha,
-                                                   float beta, float gate_start, float view_scale,
-                                                   int64_t batch, uint64_t seed) {
-  require(targets.view.classes > 1 && batch > 0, "PosterTrainer: expected several classes, and a batch size");
+                                                   const py::object& weights, const py::object& groups,
+                                                   bool softmax, float alpha, float beta, float gate_start,
+                                                   float view_scale, int64_t batch, uint64_t seed) {
+  const Parameters parameters = parameters_of(examples, weights, targets.view.classes);
+  require(targets.view.classes > 1 && batch > 0 && parameters.output,
+          "PosterTrainer: expected several classes, a batch size and an output matrix");
   return std::make_unique<PosterTrainer>(
-      examples, targets.of(examples), groups_of(groups, examples, targets.view.classes),
-      parameters_of(examples, table, output, width, targets.view.classes),
+      examples, targets.of(examples), groups_of(groups, examples, targets.view.classes), parameters,
       PosterOptions{softmax, alpha, beta, gate_start, view_scale, batch, seed});
 }
 
@@ -86,18 +59,15 @@ void bind_adversary(py::module_& module) {
   module.attr("CANDIDATES") = kCandidates;
   module.attr("GATES") = kGates;
   module.def("source_clustering", &clustering);
-  module.def("hidden_vectors", &hidden_vectors);
   py::class_<Adversary, Penalty>(module, "Adversary")
-      .def(py::init(&make_adversary), "examples"_a, "targets"_a, "table"_a.noconvert(), "width"_a, "groups"_a,
-           "penalty_weight"_a, "strength"_a, "gate_start"_a, "gate_rate"_a, "discriminator_start"_a,
-           "discriminator_rate"_a, "seed"_a, "csr_index"_a = py::none(), py::keep_alive<1, 2>(),
-           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 14>())
+      .def(py::init(&make_adversary), "examples"_a, "targets"_a, "weights"_a, "groups"_a, "penalty_weight"_a,
+           "strength"_a, "gate_start"_a, "gate_rate"_a, "discriminator_start"_a, "discriminator_rate"_a,
+           "seed"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
       .def_property_readonly("loss", &Adversary::loss);
   py::class_<PosterTrainer>(module, "PosterTrainer")
-      .def(py::init(&make_poster_trainer), "examples"_a, "targets"_a, "table"_a.noconvert(),
-           "output"_a.noconvert(), "width"_a, "groups"_a, "softmax"_a, "alpha"_a, "beta"_a, "gate_start"_a,
-           "view_scale"_a, "batch"_a, "seed"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
-           py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+      .def(py::init(&make_poster_trainer), "examples"_a, "targets"_a, "weights"_a, "groups"_a, "softmax"_a,
+           "alpha"_a, "beta"_a, "gate_start"_a, "view_scale"_a, "batch"_a, "seed"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
       .def("run_epoch", &run_poster_epoch);
 }
 

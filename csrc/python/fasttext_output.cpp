@@ -44,21 +44,20 @@ py::tuple tree_top(const LabelTree& tree, const Array<float>& scores,
 
 Array<int32_t> word_counts(const Corpus& corpus, int threads) {
   require(corpus.has_ids(), "word_counts: the corpus has let go of its texts");
-  return to_array(without_gil([&] { return count_keys(corpus, {}, threads); }));
+  return to_array(without_gil([&] { return count_keys(corpus, {}, nullptr, nullptr, nullptr, threads); }));
 }
 
 std::unique_ptr<FastTextTrainer> make_fasttext_trainer(const Examples& examples, const PyTargets& targets,
-                                                       MutableFloats table, MutableFloats output,
-                                                       int64_t width,
+                                                       const py::object& weights,
                                                        const std::vector<int64_t>& label_counts,
                                                        std::optional<int> negatives, uint64_t seed) {
   const int64_t classes = targets.view.classes;
-  require(
-      int64_t(label_counts.size()) == classes && all_below(label_counts, INT64_MAX) && !examples.has_idf(),
-      "FastTextTrainer: expected a count for each label, and a plain mean");
-  return std::make_unique<FastTextTrainer>(examples, targets.of(examples),
-                                           parameters_of(examples, table, output, width, classes),
-                                           label_counts, negatives, seed);
+  const Parameters parameters = parameters_of(examples, weights, classes);
+  require(parameters.output && int64_t(label_counts.size()) == classes &&
+              all_below(label_counts, INT64_MAX) && !examples.has_idf,
+          "FastTextTrainer: expected a count for each label, a plain mean and an output matrix");
+  return std::make_unique<FastTextTrainer>(examples, targets.of(examples), parameters, label_counts,
+                                           negatives, seed);
 }
 
 }  // namespace
@@ -74,9 +73,8 @@ void bind_fasttext_output(py::module_& module) {
   module.def("word_counts", &word_counts);
   using namespace py::literals;
   py::class_<FastTextTrainer>(module, "FastTextTrainer")
-      .def(py::init(&make_fasttext_trainer), "examples"_a, "targets"_a, "table"_a.noconvert(),
-           "output"_a.noconvert(), "width"_a, "label_counts"_a, "negatives"_a, "seed"_a,
-           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+      .def(py::init(&make_fasttext_trainer), "examples"_a, "targets"_a, "weights"_a, "label_counts"_a,
+           "negatives"_a, "seed"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
       .def("run_epoch",
            [](FastTextTrainer& trainer, float first_rate, float last_rate, const py::function& report) {
              return without_gil([&] { return trainer.run_epoch({first_rate, last_rate, reporter(report)}); });

@@ -14,7 +14,7 @@ void bind_fasttext_output(py::module_& module);
 void bind_ranker(py::module_& module);
 void bind_records(py::module_& module);
 void bind_scbow(py::module_& module);
-void bind_sparse(py::module_& module);
+void bind_trainers(py::module_& module);
 void bind_texts(py::module_& module);
 void bind_reading(py::module_& module);
 
@@ -68,7 +68,7 @@ PYBIND11_MODULE(_core, module) {
   bind_texts(module);
   bind_ranker(module);
   bind_scbow(module);
-  bind_sparse(module);
+  bind_trainers(module);
   bind_adversary(module);
   bind_aan(module);
   bind_fasttext_output(module);

@@ -2,8 +2,6 @@
 
 #include "base/random.h"
 #include "scbow/predictor.h"
-#include "scbow/profile.h"
-#include "scbow/trainer.h"
 
 namespace pyaan {
 namespace {
@@ -21,17 +19,25 @@ FeatureSpec spec_of(const py::object& features) {
           chars.second,
           features.attr("buckets").cast<int32_t>(),
           features.attr("pooling").cast<std::string>() == "idf",
-          features.attr("counts_repeats").cast<bool>()};
+          features.attr("counts_repeats").cast<bool>(),
+          features.attr("folded").cast<bool>()};
 }
 
-void add_words(Lexicon& lexicon, const Array<uint8_t>& bytes, const Array<int64_t>& offsets) {
+// Returns their ids, old or new.
+std::vector<int32_t> add_words(Lexicon& lexicon, const Array<uint8_t>& bytes, const Array<int64_t>& offsets) {
+  std::vector<int32_t> ids;
   const int64_t* at = offsets.data();
   for (py::ssize_t i = 0; i + 1 < offsets.size(); ++i) {
     require(0 <= at[i] && at[i] <= at[i + 1] && at[i + 1] <= bytes.size(),
             "a word lies outside the vocabulary");
     const std::string_view word(reinterpret_cast<const char*>(bytes.data()) + at[i], at[i + 1] - at[i]);
-    require(lexicon.add(word) == i, "a word stands twice in the vocabulary");
+    ids.push_back(lexicon.add(word));
   }
+  return ids;
+}
+
+py::array ids_of_words(Corpus& corpus, const Array<uint8_t>& bytes, const Array<int64_t>& offsets) {
+  return to_array(add_words(corpus.lexicon(), bytes, offsets));
 }
 
 py::tuple chosen_words(const Corpus& corpus, const Array<int64_t>& ids) {
@@ -62,18 +68,23 @@ void bind_corpus(py::module_& module) {
       .def(py::init([](bool whitespace, int64_t memory, const std::string& folder) {
         return std::make_unique<Corpus>(token_mode(whitespace), Spill{memory, folder});
       }))
-      .def("add_words", [](Corpus& corpus, const Array<uint8_t>& bytes,
-                           const Array<int64_t>& offsets) { add_words(corpus.lexicon(), bytes, offsets); })
+      .def("add_words", &ids_of_words)
       .def("add", [](Corpus& corpus, const PyTexts& texts,
                      int threads) { without_gil([&] { corpus.add(texts.views, threads); }); })
       .def("discard_ids", &Corpus::discard_ids)
       .def("words", &chosen_words)
       .def("word_ids", &word_ids)
-      .def("profile",
-           [](const Corpus& corpus) {
-             require(corpus.size() && corpus.has_ids(), "there are no texts to profile");
-             const Profile profile = profile_of(corpus);
-             return py::make_tuple(profile.usual_length, profile.distinct_share, profile.new_share);
+      .def("fingerprints",
+           [](const Corpus& corpus, int threads) {
+             require(corpus.has_ids(), "the texts have been discarded");
+             return to_array(without_gil([&] { return fingerprints(corpus.texts(), threads); }));
+           })
+      .def("texts_of_words",
+           [](const Corpus& corpus, const Array<bool>& among, int threads) {
+             require(corpus.has_ids() && among.size() == corpus.size(), "expected a mark for each text");
+             return to_array(without_gil([&] {
+               return texts_of_words(corpus.texts(), among.data(), corpus.lexicon().words().size(), threads);
+             }));
            })
       .def("__len__", &Corpus::size)
       .def_property_readonly("tokens", &Corpus::tokens);
@@ -87,23 +98,31 @@ void bind_examples(py::module_& module) {
     };
   };
   py::class_<Examples>(module, "Examples")
-      .def(py::init([](const Corpus& corpus, const py::object& features, int32_t min_count, float idf_power,
-                       int shards, bool merge_singles, const Array<float>& known_idf_squared,
-                       int64_t earlier_texts, int threads) {
+      .def(py::init([](const Corpus& corpus, const py::object& features, int32_t min_count,
+                       const Array<uint8_t>& listed, const Array<int32_t>& texts_of_word,
+                       const Array<int32_t>& times, int shards, bool merge_singles,
+                       const Array<float>& known_idf_squared, int64_t earlier_texts, int threads) {
              const FeatureSpec spec = spec_of(features);
-             const ExampleOptions options{
-                 min_count, idf_power, shards, merge_singles, to_vector(known_idf_squared), earlier_texts};
+             const ExampleOptions options{min_count,
+                                          to_vector(listed),
+                                          to_vector(texts_of_word),
+                                          to_vector(times),
+                                          features.attr("idf_power").cast<float>(),
+                                          features.attr("char_weight").cast<float>(),
+                                          shards,
+                                          merge_singles,
+                                          to_vector(known_idf_squared),
+                                          earlier_texts};
              return without_gil([&] { return std::make_unique<Examples>(corpus, spec, options, threads); });
            }),
-           "corpus"_a, "features"_a, "min_count"_a, "idf_power"_a, "shards"_a, "merge_singles"_a,
-           "known_idf_squared"_a, "earlier_texts"_a, "threads"_a)
+           "corpus"_a, "features"_a, "min_count"_a, "listed"_a, "texts_of_word"_a, "times"_a, "shards"_a,
+           "merge_singles"_a, "known_idf_squared"_a, "earlier_texts"_a, "threads"_a)
       .def("__len__", &Examples::size)
       .def_readonly("shards", &Examples::shards)
       .def_readonly("first_merged_row", &Examples::first_merged_row)
       .def_property_readonly("rows", viewed(&Examples::rows))
       .def_property_readonly("offsets", viewed(&Examples::offsets))
       .def_property_readonly("idf_squared", viewed(&Examples::idf_squared))
-      .def_property_readonly("barely_kept", viewed(&Examples::barely_kept))
       .def("take_row_of_key",
            [](Examples& examples) { return to_array(std::exchange(examples.row_of_key, {})); });
 
@@ -140,42 +159,6 @@ void randomize_rows(MutableFloats table, int64_t width, const Array<int32_t>& ro
   without_gil([&] { parallel_ranges(rows.size(), kRowsPerStream, threads, fill); });
 }
 
-void bind_trainer(py::module_& module) {
-  module.def("new_table", &new_table);
-  module.def("randomize_rows", &randomize_rows);
-  py::class_<Penalty>(module, "Penalty");
-  py::class_<Trainer>(module, "Trainer")
-      .def(py::init([](const Examples& examples, const PyTargets& targets, MutableFloats table,
-                       std::optional<MutableFloats> output, int64_t width,
-                       const std::optional<Array<float>>& bias, const std::string& loss, float margin,
-                       float skip_below, float output_rate, float highest_rate, float longest_output,
-                       bool draws_one_label, uint64_t seed, int64_t calibration_count) {
-             require(!calibration_count || examples.has_idf(), "Trainer: calibration needs idf weights");
-             require(!bias || bias->size() == targets.view.classes,
-                     "Trainer: the bias does not fit the labels");
-             Parameters parameters = parameters_of(examples, table, output, width, targets.view.classes);
-             if (bias) parameters.bias = bias->data();
-             return std::make_unique<Trainer>(
-                 examples, targets.of(examples), parameters,
-                 TrainerOptions{loss, margin, skip_below, output_rate, highest_rate, longest_output,
-                                draws_one_label, seed, calibration_count});
-           }),
-           "examples"_a, "targets"_a, "table"_a.noconvert(), "output"_a.noconvert(), "width"_a,
-           "bias"_a.noconvert(), "loss"_a, "margin"_a, "skip_below"_a, "output_rate"_a, "highest_rate"_a,
-           "longest_output"_a, "draws_one_label"_a, "seed"_a, "calibration_count"_a, py::keep_alive<1, 2>(),
-           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>(), py::keep_alive<1, 7>())
-      .def(
-          "run_epoch",
-          [](Trainer& trainer, float first_rate, float last_rate, const py::function& report,
-             Penalty* penalty) {
-            return without_gil(
-                [&] { return trainer.run_epoch({first_rate, last_rate, reporter(report)}, penalty); });
-          },
-          "first_rate"_a, "last_rate"_a, "report"_a, "penalty"_a = nullptr)
-      .def("calibration_texts", [](const Trainer& trainer) { return to_array(trainer.calibration_texts()); })
-      .def("held_out_logits", [](const Trainer& trainer) { return to_array(trainer.held_out_logits()); });
-}
-
 // From pyaan.scbow.weights.Prior, or None.
 Prior prior_of(const py::object& given, int64_t classes) {
   if (given.is_none()) return {};
@@ -198,7 +181,8 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
           "the output matrix does not fit the table");
   require(!spec.idf || idf_squared.size() == rows, "the idf weights do not fit the table");
   Lexicon lexicon;
-  add_words(lexicon, words, word_offsets);
+  const auto given = int64_t(add_words(lexicon, words, word_offsets).size());
+  require(given == lexicon.words().size(), "a word stands twice in the vocabulary");
   require(row_of_key.size() == int64_t(spec.buckets) + lexicon.words().size(),
           "the keys do not fit the vocabulary");
 
@@ -260,7 +244,9 @@ py::tuple features_of(const PyPredictor& self, const py::str& text) {
 void bind_scbow(py::module_& module) {
   bind_corpus(module);
   bind_examples(module);
-  bind_trainer(module);
+  module.attr("LISTED_ANYWAY") = ExampleOptions::kAnyway;
+  module.def("new_table", &new_table);
+  module.def("randomize_rows", &randomize_rows);
   py::class_<PyPredictor>(module, "Predictor")
       .def(py::init(&make_predictor))
       .def_property_readonly("classes", [](const PyPredictor& self) { return self.predictor.classes(); })

@@ -32,17 +32,13 @@ inline void check_table(const py::array& table, int64_t rows, int64_t width) {
           "the table has the wrong shape");
 }
 
-inline Parameters parameters_of(const Examples& examples, MutableFloats table,
-                                std::optional<MutableFloats> output, int64_t width, int64_t classes) {
-  check_table(table, examples.table_rows(), width);
-  require(!output || output->size() == classes * width, "the output matrix does not fit the table");
-  return {table.mutable_data(), output ? output->mutable_data() : nullptr, width};
-}
-
 // `csr_index` is a pyaan.scbow.csr_index.CsrIndex. Its arrays are not converted, so keeping it alive is
 // enough.
 SparseTable sparse_table_of(const py::object& csr_index, const py::array& table, int64_t rows,
                             int64_t classes);
+
+// From pyaan.scbow.weights.Weights, which must be kept alive.
+Parameters parameters_of(const Examples& examples, const py::object& weights, int64_t classes);
 
 // From pyaan.scbow.calibration.Calibration, or None.
 using CalibrationTuple = std::optional<std::tuple<bool, float, float, float, float>>;

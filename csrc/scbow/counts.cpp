@@ -27,7 +27,8 @@ void count_text(const int32_t* keys, int64_t size, bool once_per_text, uint8_t* 
 
 }  // namespace
 
-Buffer<int32_t> count_keys(const Corpus& corpus, const FeatureSpec& spec, int threads) {
+Buffer<int32_t> count_keys(const Corpus& corpus, const FeatureSpec& spec, const uint8_t* listed,
+                           const int32_t* texts_of_word, const int32_t* times, int threads) {
   const int64_t keys = spec.buckets + int64_t(corpus.lexicon().words().size());
   const std::vector<Range> blocks =
       corpus.blocks(spec.max_chars ? kTokensCountedAtOnce / 4 : kTokensCountedAtOnce);
@@ -37,8 +38,11 @@ Buffer<int32_t> count_keys(const Corpus& corpus, const FeatureSpec& spec, int th
   PerThread<KeyMaker> makers(counters, spec);
   parallel_for(int64_t(blocks.size()), counters, [&](int64_t block, int worker) {
     for (int64_t text = blocks[block].begin; text < blocks[block].end; ++text) {
-      const int64_t size = makers[worker].from_ids(corpus.ids(text), corpus.length(text), corpus.lexicon());
-      count_text(makers[worker].keys(), size, spec.idf, counts[worker].data(), totals.data());
+      const int64_t size = makers[worker].from_ids(corpus.words(text), corpus.lexicon(), listed);
+      const int64_t words = listed ? makers[worker].listed_words() : 0;
+      for (int32_t left = times ? times[text] : 1; left > 0; --left)
+        count_text(makers[worker].keys() + words, size - words, spec.idf, counts[worker].data(),
+                   totals.data());
     }
   });
   const int64_t parts = keys / (1 << 19) + 1;
@@ -50,6 +54,16 @@ Buffer<int32_t> count_keys(const Corpus& corpus, const FeatureSpec& spec, int th
       for (int64_t key = range.begin; key < range.end; ++key) total[key] += count[key];
     }
   });
+  const Vocabulary& words = corpus.lexicon().words();
+  for (int32_t id = 0; listed && id < words.size(); ++id)
+    totals[spec.buckets + id] = listed[id] ? texts_of_word[id] : 0;
+  for (int32_t id = 0; spec.folded && spec.max_chars && id < words.size(); ++id) {
+    const int32_t texts = totals[spec.buckets + id];
+    for (int64_t i = 0, size = texts ? makers[0].char_ngrams_of(words.word(id)) : 0; i < size; ++i) {
+      int32_t& total = totals[makers[0].keys()[i]];
+      total = int32_t(std::min<int64_t>(int64_t(total) + texts, 1 << 30));
+    }
+  }
   return totals;
 }
 

@@ -8,15 +8,13 @@
 #include <numeric>
 #include <optional>
 #include <stdexcept>
-#include <unordered_map>
 
+#include "cpu/rows.h"
 #include "scbow/counts.h"
 
 namespace pyaan {
 namespace {
 
-constexpr float kCharWeight = 0.5f;
-constexpr float kCharsTogether = 12;  // The n-grams of one word rise and fall together.
 constexpr int64_t kBlockTokens = 4096;
 constexpr int64_t kBlocksPerThread = 64;
 constexpr int kFewShards = 4;    // Up to here, a pass over a text for each is quicker than a counting sort.
@@ -36,12 +34,14 @@ class Builder {
         options_(options),
         threads_(threads),
         key_count_(spec.buckets + int64_t(corpus.lexicon().words().size())),
+        listed_(options.listed.empty() ? nullptr : options.listed.data()),
         blocks_(corpus.blocks(kBlockTokens)),
         makers_(threads, spec),
         out_(out) {}
 
   void build() {
-    out_.row_of_key = count_keys(corpus_, spec_, threads_);
+    out_.row_of_key = count_keys(corpus_, spec_, listed_, options_.texts_of_word.data(),
+                                 options_.times.empty() ? nullptr : options_.times.data(), threads_);
     number_rows(select_keys());
     find_rows();
   }
@@ -50,7 +50,7 @@ class Builder {
   struct alignas(64) Block {
     std::vector<int32_t> rows, singles;
     std::vector<int64_t> shard_sizes, single_ends, next_place;
-    std::vector<float> scales;
+    std::vector<Examples::Norm> norms;
     int64_t start;  // Among all blocks' rows.
     const int32_t* data() const { return rows.data(); }
     size_t size() const { return rows.size(); }
@@ -85,7 +85,9 @@ class Builder {
       for (const int32_t kind_end : {spec_.first_char_bucket(), spec_.buckets, end}) {
         for (const int32_t least = least_count(key), stop = std::min(kind_end, end); key < stop; ++key) {
           *last = {key, uint32_t(count[key])};
-          last += (count[key] >= least) | (continues && known_idf_squared(key) > 0);
+          last += listed_ && key >= spec_.buckets
+                      ? listed_[key - spec_.buckets] != 0
+                      : (count[key] >= least) | (continues && known_idf_squared(key) > 0);
         }
       }
       parts[part].assign(first, last);
@@ -112,11 +114,13 @@ class Builder {
     out_.first_merged_row = int64_t(rows_per_shard_) * shards;
     out_.idf_squared.assign(out_.first_merged_row, 1);
     out_.barely_kept.resize(spec_.idf ? out_.first_merged_row : 0);
-    out_.crowd.resize(out_.barely_kept.size());
 
-    const float texts = float(corpus_.size() + options_.earlier_texts);
+    const std::vector<int32_t>& times = options_.times;
+    const auto texts = float(std::accumulate(times.begin(), times.end(),
+                                             options_.earlier_texts + (times.empty() ? corpus_.size() : 0)));
     const auto idf_squared_of = [&](uint32_t count) {
-      return std::pow(std::log((1 + texts) / (1 + float(count))) + 1, 2 * options_.idf_power);
+      return std::pow(std::log((1 + texts) / (1 + std::min(float(count), texts))) + 1,
+                      2 * options_.idf_power);
     };
     std::array<float, 256> usual_idf_squared;
     for (uint32_t count = 0; count < usual_idf_squared.size(); ++count)
@@ -127,15 +131,15 @@ class Builder {
         const int32_t row = out_.row_of_key[counted.key] =
             int32_t(rank % shards * rows_per_shard_ + rank / shards);
         if (!spec_.idf) continue;
-        out_.barely_kept[row] =
-            counted.count == uint32_t(least_count(counted.key)) && known_idf_squared(counted.key) == 0;
-        const float weight = spec_.is_char_ngram(counted.key) ? kCharWeight : 1;
+        const bool is_anyway = listed_ && counted.key >= spec_.buckets &&
+                               listed_[counted.key - spec_.buckets] == ExampleOptions::kAnyway;
+        out_.barely_kept[row] = counted.count == uint32_t(least_count(counted.key)) && !is_anyway &&
+                                known_idf_squared(counted.key) == 0;
+        const float weight = spec_.is_char_ngram(counted.key) ? options_.char_weight : 1;
         const float idf_squared = counted.count < usual_idf_squared.size() ? usual_idf_squared[counted.count]
                                                                            : idf_squared_of(counted.count);
         out_.idf_squared[row] = known_idf_squared(counted.key) > 0 ? known_idf_squared(counted.key)
                                                                    : weight * weight * idf_squared;
-        out_.crowd[row] = out_.idf_squared[row] * float(std::max(counted.count, 1u) - 1) *
-                          (spec_.is_char_ngram(counted.key) ? kCharsTogether : 1);
       }
     });
   }
@@ -192,20 +196,24 @@ class Builder {
     block.singles.clear();
     block.shard_sizes.clear();
     block.single_ends.clear();
-    block.scales.clear();
+    block.norms.clear();
     for (int64_t text = texts.begin; text < texts.end; ++text) {
-      const int64_t size = maker.from_ids(corpus_.ids(text), corpus_.length(text), corpus_.lexicon());
+      const int64_t size = maker.from_ids(corpus_.words(text), corpus_.lexicon(), listed_);
       if (spec_.idf) {
         const RowMap::Found found = map_->find(maker.keys(), size, scratch);
-        append_by_shard(maker.keys(), found.count, block);
-        block.scales.push_back(found.scale);
+        append_by_shard(found.rows, found.count, block);
+        const float* idf_squared = out_.idf_squared.data();
+        float listed = 0;
+        row_kernels().f32.sum(idf_squared, 1, found.rows, found.count, nullptr, &listed);
+        block.norms.push_back(
+            {found.scale, map_->squared_length(found, idf_squared, scratch) / std::max(listed, 1e-9f)});
         continue;
       }
       const auto singles_before = int64_t(block.singles.size());
       const int64_t count = without_rowless(maker.keys(), size, block.singles);
       const int64_t singles = int64_t(block.singles.size()) - singles_before;
       append_by_shard(maker.keys(), count, block);
-      block.scales.push_back(1.f / float(std::max<int64_t>(count + singles, 1)));
+      block.norms.push_back({1.f / float(std::max<int64_t>(count + singles, 1)), 0});
       if (singles) {
         block.single_ends.push_back(int64_t(block.singles.size()));
         block.rows.push_back(kSingle);  // The last shard owns the merged rows.
@@ -226,9 +234,11 @@ class Builder {
   }
 
   void find_rows() {
-    if (spec_.idf)
+    if (spec_.idf) {
       map_.emplace(out_.row_of_key.data(), key_count_, out_.idf_squared.data(), out_.table_rows(),
                    spec_.counts_repeats ? RowPooling::tf_idf : RowPooling::idf, threads_);
+      map_->fold_char_ngrams(spec_, corpus_.lexicon().words());
+    }
     PerThread<RowMap::Scratch> scratch(threads_);
     std::vector<Block> wave;
     std::vector<std::vector<int64_t>> offsets{{0}};
@@ -242,7 +252,7 @@ class Builder {
       for (Block& block : wave) {
         merge_singles(block);
         block.start = std::exchange(start, start + int64_t(block.size()));
-        out_.scale.append(block.scales.data(), int64_t(block.scales.size()));
+        out_.norms.append(block.norms.data(), int64_t(block.norms.size()));
       }
       out_.rows.append_all(wave, threads_);
       // With many shards and short texts, the offsets are as large as the rows.
@@ -261,6 +271,7 @@ class Builder {
   const ExampleOptions& options_;
   const int threads_;
   const int64_t key_count_;
+  const uint8_t* const listed_;
   const std::vector<Range> blocks_;
   PerThread<KeyMaker> makers_;
   Examples& out_;
@@ -271,28 +282,52 @@ class Builder {
 }  // namespace
 
 Examples::Examples(const Corpus& corpus, const FeatureSpec& spec, const ExampleOptions& options, int threads)
-    : shards(options.shards), rows(corpus.spill()), offsets(corpus.spill()), scale(corpus.spill()) {
+    : shards(options.shards),
+      has_idf(spec.idf),
+      spill(corpus.spill()),
+      rows(spill),
+      offsets(spill),
+      norms(spill) {
   spec.validate();
   if (!corpus.size() || !corpus.has_ids()) throw std::invalid_argument("there are no texts to train on");
-  if (shards < 1 || options.min_count < 1 ||
+  if (shards < 1 || options.min_count < 1 || options.texts_of_word.size() < options.listed.size() ||
+      (!options.times.empty() && int64_t(options.times.size()) != corpus.size()) ||
+      (!options.listed.empty() && options.listed.size() != size_t(corpus.lexicon().words().size())) ||
       (options.merge_singles && (spec.idf || !options.known_idf_squared.empty()))) {
     throw std::invalid_argument("Examples: the options do not go together");
   }
   Builder(corpus, spec, options, threads, *this).build();
 }
 
-double Examples::likeness() const {
-  const int64_t sampled = std::min<int64_t>(size(), 64);
-  std::unordered_map<int32_t, float> earlier_texts;
-  double products = 1e-9;
-  for (int64_t i = 0; i < sampled; ++i) {
-    const int64_t text = size() * i / sampled;
-    const Range own = of(text);
-    for (int64_t at = own.begin; at < own.end; ++at) products += scale[text] * earlier_texts[rows[at]];
-    for (int64_t at = own.begin; at < own.end; ++at)
-      earlier_texts[rows[at]] += scale[text] * idf_squared[rows[at]];
+Examples::Likeness Examples::likeness(const float* weights, const float* idf_squared) const {
+  constexpr int64_t kSampled = 48;
+  std::vector<int64_t> texts;
+  for (int64_t i = 0, text = 0; i < kSampled; ++i) {
+    text = std::max(text, size() * i / kSampled);
+    while (text < size() && weights && weights[text] == 0) ++text;
+    if (text < size()) texts.push_back(text++);
   }
-  return 2 * products / double(std::max<int64_t>(sampled * (sampled - 1), 1));
+  const Buffer<float> vector(table_rows());
+  std::vector<double> squared_lengths;
+  double sum = 0, squares = 0, pairs = 1e-9;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    const Range own = of(texts[i]);
+    for (int64_t at = own.begin; at < own.end; ++at) vector[rows[at]] += idf_squared[rows[at]];
+    const auto product_with = [&](int64_t text) {
+      float product;
+      row_kernels().f32.sum(vector.data(), 1, rows.data() + of(text).begin, of(text).size(), nullptr,
+                            &product);
+      return double(product) * norms[texts[i]].scale * norms[text].scale;
+    };
+    squared_lengths.push_back(product_with(texts[i]) + 1e-12);
+    for (size_t j = 0; j < i; ++j, ++pairs) {
+      const double product = product_with(texts[j]);
+      sum += product;
+      squares += product * product / (squared_lengths[i] * squared_lengths[j]);
+    }
+    for (int64_t at = own.begin; at < own.end; ++at) vector[rows[at]] = 0;
+  }
+  return {sum / pairs + 1e-12, std::sqrt(squares / pairs) + 1e-12};
 }
 
 }  // namespace pyaan

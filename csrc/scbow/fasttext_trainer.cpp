@@ -34,7 +34,7 @@ FastTextTrainer::FastTextTrainer(const Examples& examples, const Targets& target
       negatives_(negatives),
       seed_(seed),
       stride_(row_stride(parameters.width)),
-      likeness_(examples.likeness()),
+      likeness_(examples.likeness(targets.weights, examples.idf_squared.data()).mean),
       tree_(label_counts),
       output_(targets.classes * stride_),
       sums_(examples.shards * kMostInBatch * stride_),
@@ -78,7 +78,7 @@ double FastTextTrainer::run_window(const Window& window) {
       const int64_t later = order[std::min(i + 8, size - 1)], soon = order[std::min(i + 4, size - 1)];
       __builtin_prefetch(&examples_.offsets[later * examples_.shards + shard]);
       __builtin_prefetch(&targets_.offsets[later]);
-      __builtin_prefetch(&examples_.scale[later]);
+      __builtin_prefetch(&examples_.norms[later]);
       __builtin_prefetch(rows + examples_.of(soon, shard).begin);
       __builtin_prefetch(targets_.labels + targets_.offsets[soon]);
       const Range own = examples_.of(order[i], shard);
@@ -113,7 +113,7 @@ void FastTextTrainer::find_step(int64_t text, int64_t place, float rate) {
   if (labels) choose_rows(targets_.labels + begin, labels);
 
   float *hidden = &sums_[place * stride_], *step = &steps_[place * stride_];
-  const float scale = examples_.scale[text];
+  const float scale = examples_.norms[text].scale;
   for (int shard = 1; shard < examples_.shards; ++shard) {
     for (int64_t d = 0; d < stride_; ++d) hidden[d] += hidden[shard * kMostInBatch * stride_ + d];
   }

@@ -23,13 +23,32 @@ struct FeatureSpec {
   // With idf weights character n-grams have buckets of their own, because they weigh less. Otherwise a text
   // is the plain mean of its features, as in fastText.
   bool idf = false;
-  bool counts_repeats =
-      false;  // With idf weights: whether a feature weighs more each time its count doubles.
+  // With idf weights: whether a feature weighs more each time its count doubles.
+  bool counts_repeats = false;
+  // With idf weights, the rules of format 3. A word of the vocabulary has one key, and RowMap folds its
+  // character n-grams into that. Any other word is hashed whole. With word n-grams come the first word, the
+  // text's Style and length, and longer runs of unspaced letters.
+  bool folded = false;
 
   void validate() const;
-  int32_t first_char_bucket() const { return idf && word_ngrams > 1 && max_chars ? buckets / 2 : 0; }
+  int32_t first_char_bucket() const {
+    return idf && (word_ngrams > 1 || folded) && max_chars ? buckets / 2 : 0;
+  }
   int32_t word_ngram_buckets() const { return first_char_bucket() ? first_char_bucket() : buckets; }
   bool is_char_ngram(int64_t key) const { return max_chars && key >= first_char_bucket() && key < buckets; }
+};
+
+// What a text's words do not show.
+struct Style {
+  uint8_t capitals : 7;  // 0 for none, and one more each time their share of the words doubles.
+  uint8_t has_unspaced_letters : 1;
+};
+
+// A text as KeyMaker reads it.
+struct Words {
+  const int32_t* ids;  // Vocabulary::kUnknown for a new word.
+  int64_t count;
+  Style style;
 };
 
 // A vocabulary that also knows each word's hash.
@@ -57,6 +76,7 @@ class WordReader {
 
   int64_t read(std::string_view text, const Vocabulary& vocabulary);
 
+  Style style() const;
   int64_t spelt() const { return last_; }             // The words before kEndOfText.
   const int32_t* ids() const { return ids_.data(); }  // Vocabulary::kUnknown for a new word.
   std::string_view word(int64_t i) const {
@@ -84,18 +104,23 @@ class KeyMaker {
     char_bucket_ = Modulo(spec.buckets - spec.first_char_bucket());
   }
 
-  // Both return the number of keys. They come in this order: known words, character n-grams, then word
-  // n-grams from the shortest.
-  int64_t from_ids(const int32_t* ids, int64_t count, const Lexicon& lexicon);
+  // Each returns the number of keys. Words that `listed` marks with 0 are taken for new ones, unless it is
+  // null.
+  int64_t from_ids(const Words& text, const Lexicon& lexicon, const uint8_t* listed);
   int64_t from_reader(const WordReader& reader, int64_t count, const Lexicon& lexicon);
+  int64_t char_ngrams_of(std::string_view word);
 
   int32_t* keys() { return keys_.data(); }
+  // The first keys of the last text are those of its words that have a key of their own.
+  int64_t listed_words() const { return listed_words_; }
+  // The last keys of a text are those of its capitals and its length.
+  int64_t style_keys() const { return spec_.folded && spec_.word_ngrams > 1 ? 2 : 0; }
 
-  // For each key of from_reader(), the words that it was made of.
+  // As from_reader(). For each key but those of the style, it gives the words that it was made of.
   struct Origin {
     int64_t first_word, last_word;
   };
-  std::vector<Origin> origins(const WordReader& reader, int64_t count);
+  std::vector<Origin> origins(const WordReader& reader, int64_t count, const Lexicon& lexicon);
 
  private:
   // The remainder by a fixed divisor, without a division.
@@ -115,16 +140,21 @@ class KeyMaker {
     uint64_t divisor_, inverse_;
   };
 
-  template <bool AllKnown, class WordAt>
-  int64_t make(const int32_t* ids, int64_t count, int64_t spelt, const Lexicon& lexicon,
-               const WordAt& word_at);
+  template <class IsListed, class WordAt, class Note>
+  int64_t make(const Words& text, int64_t spelt, const Lexicon& lexicon, const IsListed& is_listed,
+               const WordAt& word_at, const Note& note);
+  template <class Note>
+  int64_t add_word_ngrams(int64_t count, int64_t size, const Note& note);
+  template <class WordAt, class Note>
+  int64_t add_letter_ngrams(int64_t count, const WordAt& word_at, int64_t size, const Note& note);
   template <class WordAt, class Note>
   int64_t add_char_ngrams(int64_t count, const WordAt& word_at, int64_t size, const Note& note);
   int64_t spell(const std::string_view* words, int64_t count, int& widest);
 
   FeatureSpec spec_;
   Modulo word_bucket_, char_bucket_;
-  std::vector<int32_t> keys_;
+  int64_t listed_words_ = 0;
+  std::vector<int32_t> keys_, unlisted_;
   std::vector<uint32_t> hashes_, states_;
   std::vector<uint64_t> ngrams_;
   std::vector<std::string_view> words_;

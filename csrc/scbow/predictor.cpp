@@ -36,6 +36,7 @@ Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const
       classes_(classes),
       prior_(std::move(prior)) {
   spec.validate();
+  map_.fold_char_ngrams(spec, lexicon_.words());
   if (!output) return;
   output_columns_ = Buffer<float>(width * padded(classes));
   for (int64_t c = 0; c < classes; ++c) {
@@ -83,22 +84,28 @@ bool Predictor::is_blank(const WordReader& reader, int64_t words, int64_t keys, 
   return double(rows - end) <= std::min(by_chance + 3 * std::sqrt(by_chance), double(ngrams) / 3);
 }
 
-// Leaves them in the worker's keys. A blank text gives none.
+// A blank text gives none.
 std::optional<RowMap::Found> Predictor::find_rows(std::string_view text, Worker& worker) const {
   WordReader& reader = spec_.mode == TokenMode::unicode ? worker.unicode_reader : worker.whitespace_reader;
   const int64_t words = reader.read(text, lexicon_.words());
   const int64_t keys = worker.maker.from_reader(reader, words - !worker.ends_texts, lexicon_);
+  // Any text has a style, so that does not count as knowing it.
+  const int64_t styles = std::min(worker.maker.style_keys(), keys);
+  const int32_t* end = worker.maker.keys() + keys;
+  const int64_t known_styles =
+      std::count_if(end - styles, end, [&](int32_t key) { return map_.row_of(key) != kNoRow; });
   const RowMap::Found found = map_.find(worker.maker.keys(), keys, worker.scratch);
   worker.rows_found = found.count;
-  return is_blank(reader, words, keys, found.count) ? std::nullopt : std::optional(found);
+  if (is_blank(reader, words, keys - styles, found.count - known_styles)) return std::nullopt;
+  return found;
 }
 
 void Predictor::run_sparse(const Texts& texts, int64_t begin, int64_t end, const Calibration* calibration,
                            Worker& worker, const Consumer& consume) const {
   for (int64_t text = begin; text < end; ++text) {
     const std::optional<RowMap::Found> found = find_rows(texts[text], worker);
-    worker.scores.compute(sparse_->table, found ? sparse_->bias : sparse_->blank, worker.maker.keys(),
-                          found ? found->count : 0, found ? found->scale : 0);
+    const auto [rows, count, scale] = found.value_or(RowMap::Found{});
+    worker.scores.compute(sparse_->table, found ? sparse_->bias : sparse_->blank, rows, count, scale);
     Answer answer(worker.scores, calibration);
     consume(text, answer);
   }
@@ -121,7 +128,7 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
       const RowMap::Found found = rows.value_or(RowMap::Found{});
       blank[t] = !rows;
       float* hidden = &worker.hidden[t * hidden_stride];
-      row_kernels().f32.sum(table_, stride, worker.maker.keys(), found.count, nullptr, hidden);
+      row_kernels().f32.sum(table_, stride, found.rows, found.count, nullptr, hidden);
       for (int64_t d = 0; d < width_; ++d) hidden[d] *= found.scale;
     }
     if (has_output) {
@@ -188,28 +195,34 @@ Ranker Predictor::ranker(const Texts& texts, const std::optional<Calibration>& c
 }
 
 Predictor::Parts Predictor::parts(std::string_view text) const {
+  Worker worker;
+  worker.maker.use(spec_);
+  const std::optional<RowMap::Found> found = find_rows(text, worker);
+  if (!found) return {};
+  Parts parts{{}, {found->rows, found->rows + found->count}, found->scale};
+
   WordReader reader(spec_.mode, true);
-  KeyMaker maker(spec_);
+  KeyMaker& maker = worker.maker;
   const int64_t words = reader.read(text, lexicon_.words());
-  const std::vector<KeyMaker::Origin> origins = maker.origins(reader, words);
-  const int64_t keys = maker.from_reader(reader, words, lexicon_);
-  std::vector<Feature> features;
-  for (int64_t i = 0; i < keys; ++i) {
+  const std::vector<KeyMaker::Origin> origins = maker.origins(reader, words, lexicon_);
+  const auto spelt = int64_t(origins.size());
+  for (int64_t i = 0; i < spelt + maker.style_keys(); ++i) {
     const int32_t row = map_.row_of(maker.keys()[i]);
     if (row == kNoRow) continue;
-    const auto [first, last] = origins[i];
-    std::string name(reader.word(first));
-    for (int64_t word = first + 1; word <= last; ++word) name.append(" ").append(reader.word(word));
-    const auto end = uint32_t(text.size());
-    const ByteSpan span =
-        first == words - 1 ? ByteSpan{end, end}
-                           : ByteSpan{reader.span(first).begin, reader.span(std::min(last, words - 2)).end};
-    features.push_back({span, std::move(name), row});
+    Feature feature{
+        {uint32_t(text.size()), uint32_t(text.size())}, i == spelt ? "<capitals>" : "<length>", row};
+    if (i < spelt) {
+      const auto [first, last] = origins[i];
+      feature.name = reader.word(first);
+      for (int64_t word = first + 1; word <= last; ++word) feature.name.append(" ").append(reader.word(word));
+      if (first < words - 1)
+        feature.span = {reader.span(first).begin, reader.span(std::min(last, words - 2)).end};
+    }
+    parts.features.push_back(feature);
+    for (const int32_t folded : map_.folded_into(row))
+      parts.features.push_back({feature.span, feature.name, folded});
   }
-  RowMap::Scratch scratch;
-  const RowMap::Found found = map_.find(maker.keys(), keys, scratch);
-  if (is_blank(reader, words, keys, found.count)) return {};
-  return {std::move(features), {maker.keys(), maker.keys() + found.count}, found.scale};
+  return parts;
 }
 
 }  // namespace pyaan

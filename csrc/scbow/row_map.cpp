@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <stdexcept>
 
+#include "base/layout.h"
 #include "base/parallel.h"
 
 namespace pyaan {
@@ -46,7 +48,7 @@ RowMap::Found RowMap::find(int32_t* keys, int64_t count, Scratch& scratch) const
   const RowLookupKernels& kernels = row_lookup_kernels();
   const int64_t found = kernels.find(groups_.data(), rows_in_key_order_.data(), keys, count);
   if (pooling_ == RowPooling::mean || pooling_ == RowPooling::mean_of_known) {
-    return {found, 1.f / float(std::max<int64_t>(pooling_ == RowPooling::mean ? count : found, 1))};
+    return {keys, found, 1.f / float(std::max<int64_t>(pooling_ == RowPooling::mean ? count : found, 1))};
   }
   if (int64_t(scratch.seen.size()) <= rows_ / 8) scratch.seen.resize(rows_ / 8 + 1);
   if (int64_t(scratch.repeats.size()) < found) scratch.repeats.resize(2 * found);
@@ -55,7 +57,68 @@ RowMap::Found RowMap::find(int32_t* keys, int64_t count, Scratch& scratch) const
                                         idf_squared_, &total_idf_squared);
   if (pooling_ == RowPooling::tf_idf)
     listed += list_again(found - listed, scratch, keys + listed, total_idf_squared);
-  return {listed, total_idf_squared > 0 ? 1 / std::sqrt(total_idf_squared) : 0};
+  const Found whole{keys, listed, total_idf_squared > 0 ? 1 / std::sqrt(total_idf_squared) : 0};
+  return run_of_row_.size() ? unfold(whole, scratch) : whole;
+}
+
+void RowMap::fold_char_ngrams(const FeatureSpec& spec, const Vocabulary& words) {
+  if (!spec.folded || !spec.max_chars) return;
+  folded_idf_squared_.assign(idf_squared_, idf_squared_ + rows_);
+  run_of_row_ = Buffer<Run>(rows_);
+  KeyMaker maker(spec);
+  for (int32_t id = 0; id < words.size(); ++id) {
+    if (id % 4096 == 0) poll_interrupt();
+    const int32_t row = row_of(spec.buckets + id);
+    if (row == kNoRow) continue;
+    const int64_t keys = maker.char_ngrams_of(words.word(id));
+    const int64_t found =
+        row_lookup_kernels().find(groups_.data(), rows_in_key_order_.data(), maker.keys(), keys);
+    if (folded_rows_.size() + found > INT32_MAX)
+      throw std::invalid_argument("there are too many words: raise min_count");
+    run_of_row_[row] = {uint32_t(folded_rows_.size()), uint32_t(found)};
+    folded_rows_.insert(folded_rows_.end(), maker.keys(), maker.keys() + found);
+    for (int64_t i = 0; i < found; ++i) folded_idf_squared_[row] += idf_squared_[maker.keys()[i]];
+  }
+  folded_rows_.resize(folded_rows_.size() + kPadding);
+  idf_squared_ = folded_idf_squared_.data();
+}
+
+RowMap::Found RowMap::unfold(const Found& found, Scratch& scratch) const {
+  int64_t total = found.count;
+  for (int64_t i = 0; i < found.count; ++i) {
+    total += run_of_row_[found.rows[i]].size;
+    __builtin_prefetch(&folded_rows_[run_of_row_[found.rows[i]].begin]);
+  }
+  if (int64_t(scratch.unfolded.size()) < total + kPadding)
+    scratch.unfolded.resize(total + total / 2 + kPadding);
+  int32_t* out = std::copy_n(found.rows, found.count, scratch.unfolded.data());
+  for (int64_t i = 0; i < found.count; ++i) {
+    const Run run = run_of_row_[found.rows[i]];
+    // In whole blocks, which most words fit into.
+    for (uint32_t at = 0; at < run.size; at += kPadding)
+      std::memcpy(out + at, &folded_rows_[run.begin + at], kPadding * sizeof(int32_t));
+    out += run.size;
+  }
+  return {scratch.unfolded.data(), total, found.scale};
+}
+
+std::vector<int32_t> RowMap::folded_into(int32_t row) const {
+  if (!run_of_row_.size()) return {};
+  const int32_t* first = &folded_rows_[run_of_row_[row].begin];
+  return {first, first + run_of_row_[row].size};
+}
+
+float RowMap::squared_length(const Found& found, const float* idf_squared, Scratch& scratch) const {
+  if (!run_of_row_.size()) return 1;
+  scratch.counts.resize(rows_);
+  uint16_t* counts = scratch.counts.data();
+  float total = 0;
+  for (const int32_t* row = found.rows; row < found.rows + found.count; ++row) {
+    total += idf_squared[*row] * float(2 * counts[*row] + 1);
+    counts[*row] += counts[*row] < UINT16_MAX;
+  }
+  for (int64_t i = 0; i < found.count; ++i) counts[found.rows[i]] = 0;
+  return total * found.scale * found.scale;
 }
 
 // A row that is listed k times weighs k times as much, so no weight has to be stored for each occurrence.

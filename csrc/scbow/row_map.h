@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "cpu/row_lookup.h"
+#include "scbow/features.h"
 
 namespace pyaan {
 
@@ -26,27 +27,43 @@ class RowMap {
   RowMap(const int32_t* row_of_key, int64_t keys, const float* idf_squared, int64_t rows, RowPooling pooling,
          int threads);
 
+  // From here on, a word's row brings the rows of its character n-grams with it, and their squared weights
+  // count as part of its own. So words that share an n-gram each list it.
+  void fold_char_ngrams(const FeatureSpec& spec, const Vocabulary& words);
+
   struct Found {
+    const int32_t* rows;
     int64_t count;
     float scale;
   };
   // One for each thread. It may serve several maps in turn.
   struct Scratch {
     std::vector<uint8_t> seen;
-    std::vector<int32_t> repeats;
+    std::vector<int32_t> repeats, unfolded;
     std::vector<uint16_t> counts;
   };
-  // Overwrites the keys with their rows.
+  // The rows take the place of the keys, or stand in the scratch space.
   Found find(int32_t* keys, int64_t count, Scratch& scratch) const;
   int32_t row_of(int32_t key) const;
   int64_t rows() const { return rows_; }
+  // The rows that come with this one.
+  std::vector<int32_t> folded_into(int32_t row) const;
+  // That of the text's vector. It is 1 unless its words share folded n-grams.
+  float squared_length(const Found& found, const float* idf_squared, Scratch& scratch) const;
 
  private:
+  Found unfold(const Found& found, Scratch& scratch) const;
   int64_t list_again(int64_t repeats, Scratch& scratch, int32_t* out, float& total_idf_squared) const;
 
   Buffer<KeyGroup> groups_;
   Buffer<int32_t> rows_in_key_order_;
   const float* idf_squared_;
+  std::vector<float> folded_idf_squared_;
+  std::vector<int32_t> folded_rows_;
+  struct Run {
+    uint32_t begin, size;
+  };
+  Buffer<Run> run_of_row_;  // In folded_rows_.
   int64_t rows_;
   RowPooling pooling_;
 };

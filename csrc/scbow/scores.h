@@ -2,6 +2,7 @@
 // answer costs in proportion to the entries of the text's rows, however many labels there are.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -39,6 +40,10 @@ class Scores {
                float scale);
 
   float of(int32_t label) const;
+  // Keeps the label out of later lists, if any of the rows has it.
+  void hide(int32_t label) {
+    if (!base_ || is_listed(label)) values_[base_ ? place_of_label_[label] : label] = -HUGE_VALF;
+  }
   // log(the sum over all labels of exp(slope * score))
   float log_sum_exp(float slope);
   // The number of labels that rank before `scored`.

@@ -1,5 +1,6 @@
-// Minimises the sum over the texts of weight * loss(bias + output * scale * (the sum of the text's rows),
-// labels), by mini-batch SGD. There is no penalty on the weights: the few epochs bound them.
+// For a model with an output matrix: minimises the sum over the texts of weight * loss(bias + output * scale
+// * (the sum of the text's rows), labels), by mini-batch SGD. There is no penalty on the weights: the few
+// epochs bound them.
 //
 // It runs on several threads that never write the same memory.
 //
@@ -7,9 +8,6 @@
 // the texts are then shared out to go through the output layer; and last each thread updates its own rows
 // and its own part of the output matrix. They synchronise only twice a batch, so a run repeats bit for
 // bit and no cache line of the table ever moves between cores.
-//
-// Where the batch can be large, barriers are rarer, and each thread sums whole texts of its own instead: a
-// shard of a short text is too little work to be worth fetching.
 #pragma once
 
 #include <cmath>
@@ -36,7 +34,6 @@ struct TrainerOptions {
   float longest_output = HUGE_VALF;  // The length to which the output matrix's rows are cut back.
   bool draws_one_label = false;      // At each visit to a text, in place of all its labels.
   uint64_t seed = 0;
-  int64_t calibration_count = 0;  // How many texts held_out_logits() covers.
 };
 
 class Trainer {
@@ -47,36 +44,24 @@ class Trainer {
   // Returns the mean loss, which is not finite if the run diverged.
   double run_epoch(const Epoch& epoch, Penalty* penalty = nullptr);
 
-  // See scbow/held_out.h. [calibration_count, classes]
-  std::vector<float> held_out_logits() const;
-  std::vector<int64_t> calibration_texts() const;
-
  private:
-  int64_t calibration_text(int64_t run) const;
-
   // The part of a batch that goes through the output layer together.
   struct alignas(64) Tile {
     const int64_t* texts;
-    int64_t first, size;  // Its place in the batch.
-    Buffer<float>
-        columns;           // The hidden vectors, [width, kTile]. Without an output matrix, `errors` has them.
-    Buffer<float> errors;  // [classes, kTile]: the logits, until the loss has seen them.
-    Buffer<float> step_sum;  // Over the texts that move the table, before their scales.
-    int64_t moving = 0;
+    int64_t first, size;    // Its place in the batch.
+    Buffer<float> columns;  // The hidden vectors, [width, kTile].
+    Buffer<float> errors;   // [classes, kTile]: the logits, until the loss has seen them.
     std::vector<TrueLabel> true_labels;
-    LossTile verdict;
+    LossTile output;
     double loss = 0;
   };
 
   double run_window(const Window& window, Penalty* penalty);
-  void sum_rows(const Batch& batch, Range texts, int shard);
+  void sum_rows(const Batch& batch, int shard);
   void find_steps(const Batch& batch, int tile);
   void find_logits(Tile& tile);
   void find_errors(Tile& tile, float rate);
   void pass_back(Tile& tile);
-  bool is_large() const;
-  bool centres() const;
-  void prefetch_rows(const Tile& tile, int shard) const;
   void update_table(int shard);
   void update_output(int shard);
 
@@ -85,18 +70,14 @@ class Trainer {
   const Parameters parameters_;
   const TrainerOptions options_;
   const Loss loss_;
-  const int64_t stride_, padded_width_, calibration_step_;
+  const int64_t stride_, padded_width_;
   const double likeness_;
-  const int64_t largest_batch_;
 
   Buffer<float> output_;          // A padded copy to work on, written back after each epoch.
   Buffer<float> partial_sums_;    // [shards, batch, padded width]
   Buffer<float> hidden_, steps_;  // [batch, padded width]
-  Buffer<float> own_updates_;     // [calibration_count, width]
   std::vector<Tile> tiles_;
-  int used_tiles_ = 0;
   int64_t epoch_ = 0;
-  float total_rate_ = 0;
 };
 
 }  // namespace pyaan

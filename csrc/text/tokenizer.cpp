@@ -68,6 +68,7 @@ int64_t Tokenizer::split(std::string_view text) {
   }
   const char* end = text.data() + text.size();
   size_t size = text.size();
+  capitals_ = 0, has_unspaced_letters_ = false;
   rewritten_ = mode_ == TokenMode::unicode && skip_ascii(text.data(), end) != end;
   if (rewritten_) {
     size = rewrite(text);
@@ -90,11 +91,13 @@ int64_t Tokenizer::find_tokens(size_t size) {
   char* const text = text_.data();
   uint64_t word_before = 0, single_before = 0;
   for (size_t base = 0; base <= size; base += 64) {
-    uint64_t word = 0, visible = 0;
+    uint64_t word = 0, visible = 0, capitals = 0;
     for (int i = 0; i < 64; i += 16) {
       Bytes bytes = load_bytes(text + base + i);
       if constexpr (Mode == TokenMode::unicode) {
-        bytes |= Bytes(Bytes(bytes - 'A') < 26) & 0x20;
+        const auto is_capital = Bytes(Bytes(bytes - 'A') < 26);
+        capitals |= top_bits(is_capital) << i;
+        bytes |= is_capital & 0x20;
         std::memcpy(text + base + i, &bytes, sizeof bytes);
         word |=
             top_bits(Bytes((Bytes(bytes - 'a') < 26) | (Bytes(bytes - '0') < 10) | (bytes == '_')) | bytes)
@@ -104,6 +107,7 @@ int64_t Tokenizer::find_tokens(size_t size) {
         word |= top_bits(~((Bytes(bytes - '\t') < 5) | (bytes == ' ') | (bytes == 0))) << i;
       }
     }
+    capitals_ += count_bits(capitals);
     const uint64_t single = visible & ~word, follows_word = word << 1 | word_before;
     starts = append_positions((word & ~follows_word) | single, uint32_t(base), starts);
     ends = append_positions((follows_word & ~word) | single << 1 | single_before, uint32_t(base), ends);
@@ -130,6 +134,8 @@ size_t Tokenizer::rewrite(std::string_view text) {
     if (kind == kIgnored) return;
     if (kind == kSingle || kind == kSpace || (kind == kWord && after_single)) *out++ = ' ';
     if (kind != kMark) after_single = kind == kSingle;
+    if (kind == kSingle) has_unspaced_letters_ |= is_unspaced_letter(c);
+    capitals_ += table[c] & kFolds && c != U'ς' && c != U'’';
     if (kind != kSpace) out = encode(table[c] & kFolds ? fold(c) : c, out);
   };
 

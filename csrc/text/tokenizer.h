@@ -39,6 +39,11 @@ class Tokenizer {
     return {text_.data() + starts_[i], size_t(ends_[i] - starts_[i])};
   }
 
+  // Of the last text, in unicode mode: the capital letters that it lowered, and whether there was a letter
+  // for which is_unspaced_letter() holds.
+  int64_t capitals() const { return capitals_; }
+  bool has_unspaced_letters() const { return has_unspaced_letters_; }
+
   // Where the token stands in the original text. Needs keep_spans.
   ByteSpan span(int64_t i) const {
     if (!rewritten_) return {starts_[i], ends_[i]};
@@ -51,7 +56,8 @@ class Tokenizer {
   int64_t find_tokens(size_t size);
 
   TokenMode mode_;
-  bool keep_spans_, rewritten_ = false;
+  bool keep_spans_, rewritten_ = false, has_unspaced_letters_ = false;
+  int64_t capitals_ = 0;
   std::string text_;
   std::vector<uint32_t> starts_, ends_;
   std::vector<ByteSpan> origins_;  // One per byte of text_.

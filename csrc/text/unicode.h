@@ -27,6 +27,12 @@ const uint8_t* properties();
 // Lower case, with one character out for each one in.
 char32_t fold(char32_t c);
 
+// Thai, Lao, Myanmar, Khmer and kana: a token each, but unlike a Han character far less than a word.
+inline bool is_unspaced_letter(char32_t c) {
+  return (0xE00 <= c && c < 0xF00) || (0x1000 <= c && c < 0x10A0) || (0x1780 <= c && c < 0x1800) ||
+         (0x3040 <= c && c < 0x3100) || (0xFF66 <= c && c < 0xFFA0);
+}
+
 void to_nfc(std::u32string& characters);
 
 // Reads one character and moves `at` past it. A byte that starts no valid sequence gives kReplacement.

@@ -18,6 +18,7 @@ from pyaan.aan.settings import AANSettings
 from pyaan.aan.task import Task
 from pyaan.aan.vectors import learn_vectors, side_by_side
 from pyaan.base.holding_out import validation_share
+from pyaan.base.settings import SHARED_TEXTS
 from pyaan.base.vectors.pretrained import pretrained_vectors
 from pyaan.data import Column, open_dataset
 from pyaan.data.names import if_present
@@ -99,10 +100,12 @@ def read_training_data(
         labels = np.pad(labels, [(0, 0), (0, len(corpus) - labels.shape[1])], constant_values=UNKNOWN)
     held_out = np.arange(len(corpus)) >= own_texts + unlabeled_texts
     if share is not None:
-        held_out = hold_out(labels, share, settings.seed)
+        held_out = hold_out(labels, corpus.fingerprints(threads), share, settings.seed)
         held_out_labels = dict(zip(task.labelled, labels[:, held_out], strict=True))
 
-    counts = _vocabulary(corpus, [*task.keywords.values(), *rules.phrases()], recipe.min_count)
+    least_texts = 1 if settings.min_count or settings.preset else SHARED_TEXTS
+    frequent = corpus.frequent_words(recipe.min_count, least_texts, threads)
+    counts = _vocabulary(frequent, [*task.keywords.values(), *rules.phrases()], recipe.min_count)
     words, pretrained = list(counts), None
     require_memory(40 * len(words) * (recipe.dim + recipe.hidden), "the vocabulary", "raise min_count")
     if settings.vectors is not None:
@@ -156,9 +159,11 @@ def _validation_columns(inputs: GivenData, task: Task) -> tuple[Any, dict[str, A
     return data, columns or label_columns(task, given)
 
 
-def _vocabulary(corpus: _core.DocumentCorpus, phrases: list[list[str]], min_count: int) -> dict[str, int]:
+def _vocabulary(frequent: dict[str, int], phrases: list[list[str]], min_count: int) -> dict[str, int]:
     """The frequent words, most frequent first, then the phrases' other words with a count of 0."""
-    counts = dict(sorted(corpus.frequent_words(min_count).items(), key=lambda item: -item[1]))
+    counts = dict(sorted(frequent.items(), key=lambda item: -item[1]))
     if not counts:
-        raise DataError(f"no word occurs {min_count:,} times or more: add texts or lower min_count")
+        raise DataError(
+            f"no word occurs {min_count:,} times or more, and in several texts: add texts or lower min_count"
+        )
     return counts | {word: counts.get(word, 0) for some in phrases for word in words_of(some)}

@@ -64,10 +64,13 @@ def known_labels(classes: list[Any], where: str, columns: list[Column]) -> NDArr
     return labels
 
 
-def hold_out(labels: NDArray[np.int32], share: float, seed: int) -> NDArray[np.bool_]:
+def hold_out(
+    labels: NDArray[np.int32], fingerprints: NDArray[np.uint64], share: float, seed: int
+) -> NDArray[np.bool_]:
     """That share of the rows with each combination of labels."""
     rows, holder = np.flatnonzero(labels.max(0) >= 0), ShareHolder(share, seed)
     held_out = np.zeros(labels.shape[1], bool)
-    held_out[rows] = holder.draw(np.unique(labels[:, rows], axis=1, return_inverse=True)[1].reshape(-1))
+    strata = np.unique(labels[:, rows], axis=1, return_inverse=True)[1].reshape(-1)
+    held_out[rows] = holder.draw(strata, fingerprints[rows].tolist())
     holder.require_some()
     return held_out

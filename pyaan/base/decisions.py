@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-THRESHOLD = 0.5  # from which a multi-label model gives a label
+THRESHOLD = 0.5  # from which a multi-label model gives a label, unless training has measured a better one
 
 
 class Lists(NamedTuple):

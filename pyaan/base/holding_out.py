@@ -23,9 +23,18 @@ class ShareHolder:
     def __init__(self, share: float, seed: int) -> None:
         self._share, self._random = share, np.random.default_rng(seed)
         self._seen = np.zeros(0, np.int64)
+        self._is_held: dict[int, bool] = {}
 
-    def draw(self, strata: NDArray[np.integer]) -> NDArray[np.bool_]:
-        """Which of these further rows to hold out."""
+    def draw(self, strata: NDArray[np.integer], keys: list[int]) -> NDArray[np.bool_]:
+        """Which of these further rows to hold out. Copies of a text have one key, and go where the first went."""
+        firsts: dict[int, int] = {}
+        for row, key in enumerate(keys):
+            if key not in self._is_held:
+                firsts.setdefault(key, row)
+        self._is_held.update(zip(firsts, self._draw(strata[list(firsts.values())]).tolist(), strict=True))
+        return np.fromiter(map(self._is_held.get, keys), bool, len(keys))
+
+    def _draw(self, strata: NDArray[np.integer]) -> NDArray[np.bool_]:
         sizes = np.bincount(strata, minlength=len(self._seen))
         before = np.pad(self._seen, (0, len(sizes) - len(self._seen)))
         self._seen = before + sizes
@@ -38,7 +47,7 @@ class ShareHolder:
     def require_some(self) -> None:
         if not self._due(self._seen).any():
             raise DataError(
-                f"validation={self._share} holds out none of the {self._seen.sum():,} labelled rows"
+                f"validation={self._share} holds out none of the {self._seen.sum():,} distinct labelled texts"
             )
 
     def _due(self, sizes: NDArray[np.int64]) -> NDArray[np.int64]:

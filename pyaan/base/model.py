@@ -8,7 +8,7 @@ import numbers
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from pyaan.base.evaluation import MAX_DETAILED_LABELS, Evaluation, Meter
 from pyaan.base.explanation import Explanation
 from pyaan.base.model_file import Tensors, write_model_file
 from pyaan.base.settings import CommonSettings, whole_number
-from pyaan.base.suggestions import CANDIDATES_PER_PICK, doubts, varied
+from pyaan.base.suggestions import Suggester, doubts
 from pyaan.base.threshold import ThresholdFinder
 from pyaan.data import Column, Dataset, open_dataset
 from pyaan.data.labels import LabelMatcher
@@ -52,6 +52,7 @@ class Model(ABC):
 
     kind: ClassVar[str]
     takes_aspect: ClassVar[bool] = False
+    _threshold = THRESHOLD  # from which a multi-label model gives a label
 
     def __init__(
         self,
@@ -203,20 +204,13 @@ class Model(ABC):
 
     def suggest_texts(self, texts: Any, count: int = 30, *, aspect: str | None = None) -> NDArray[np.int64]:
         """The positions of the texts most worth labelling, best first: doubtful ones, unlike each other."""
-        count = whole_number("count", count, 1)
-        most, start = CANDIDATES_PER_PICK * count, 0
-        kept: dict[str, tuple[float, int]] = {}  # by wording, so that copies don't crowd the others out
+        wording_of = partial(self._deciding_words, aspect=aspect)
+        suggester = Suggester(whole_number("count", count, 1), wording_of, self._known_words)
         for batch in self._batches(texts, aspect):
-            doubt = doubts(self._top(batch, min(5, len(self.classes_)), aspect)[1], self.multilabel)
-            fresh: dict[str, tuple[float, int]] = {}
-            for row in np.argsort(-doubt, kind="stable").tolist():
-                fresh.setdefault(self._deciding_words(batch[row], aspect), (doubt[row], start + row))
-                if len(fresh) == most:
-                    break
-            kept = dict(sorted((fresh | kept).items(), key=lambda item: (-item[1][0], item[1][1]))[:most])
-            start += len(batch)
-        positions = np.array([position for _, position in kept.values()], np.int64)
-        return positions[varied(list(kept), np.array([doubt for doubt, _ in kept.values()]), count)]
+            suggester.add(
+                batch, doubts(self._top(batch, min(5, len(self.classes_)), aspect)[1], self.multilabel)
+            )
+        return suggester.positions()
 
     @abstractmethod
     def explain(self, text: str) -> Explanation:
@@ -274,6 +268,9 @@ class Model(ABC):
 
     def _deciding_words(self, text: str, aspect: str | None) -> str:
         return text
+
+    def _known_words(self, text: str) -> frozenset[str]:
+        return frozenset(word for word, _, _ in _core.tokenize(text))
 
     def _label_column(self, aspect: str | None) -> str:
         return "label"
@@ -388,7 +385,9 @@ class Model(ABC):
     def _rule(self) -> tuple[int, int, float]:
         """The fewest and the most labels that a text gets, and the probability that those beyond the fewest need."""
         return (
-            (int(not self._allows_empty), len(self.classes_), THRESHOLD) if self.multilabel else (1, 1, 0.0)
+            (int(not self._allows_empty), len(self.classes_), self._threshold)
+            if self.multilabel
+            else (1, 1, 0.0)
         )
 
     def _top_labels(self, texts: _core.Texts, k: int, threshold: float, aspect: str | None) -> TopLabels:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from pyaan.errors import FileError, ModelFileError
 from pyaan.runtime.atomic import InputFiles, atomic_write
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Tensors = dict[str, NDArray[Any]]
 
 # Every version's header opens like this. The checksum covers all that follows it in the file.

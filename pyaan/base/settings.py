@@ -18,6 +18,9 @@ from pyaan.errors import SettingsError
 
 S = TypeVar("S", bound="CommonSettings")
 
+# Unless min_count says otherwise, so many texts must have a word before a model file spells it out.
+SHARED_TEXTS = 2
+
 
 def setting(default: Any, help: str, *, low: float | None = None, high: float | None = None) -> Any:
     """A field with its help text and, for numbers, its inclusive range. None means "chosen from the data"."""
@@ -34,7 +37,9 @@ class CommonSettings:
     device: str = setting("cpu", '"cpu", "cuda" or "cuda:N"')
     epochs: int | None = setting(None, "passes over the labelled texts", low=1, high=100_000)
     dim: int | None = setting(None, "width of the embeddings", low=1, high=10_000)
-    lr: float | None = setting(None, "learning rate at the start", low=1e-12, high=1e12)
+    lr: float | None = setting(
+        None, "learning rate, or by default for SCBow an SVM's C", low=1e-12, high=1e12
+    )
     min_count: int | None = setting(None, "leave out words that are rarer than this", low=1, high=2**31 - 1)
     class_weight: str | Mapping[Any, float] | None = setting(None, '"balanced", or a weight for each label')
     adversary: float | None = setting(None, "strength of the adversary; 0 turns it off", low=0, high=1e6)

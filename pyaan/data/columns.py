@@ -68,11 +68,11 @@ class Column:
         rank = np.argsort(order).astype(np.int32)
         return Column(self.offsets, rank[self.codes], [values[i] for i in order])
 
-    def numbers(self, name: str) -> NDArray[np.float32]:
+    def numbers(self, name: str, rows_before: int = 0) -> NDArray[np.float32]:
         """One finite number per row, as for weights."""
         wrong = np.flatnonzero(np.diff(self.offsets) != 1)
         if wrong.size:
-            raise DataError(f"{name} needs one number in each row; see row {wrong[0] + 1:,}")
+            raise DataError(f"{name} needs one number in each row; see row {rows_before + wrong[0] + 1:,}")
         numbers = np.empty(len(self.values), np.float32)
         for code, value in enumerate(self.values):
             try:

@@ -20,7 +20,7 @@ from pyaan.fasttext.file_format import LABEL_PREFIX, LOSSES, FastTextFile, read_
 from pyaan.runtime.machine import require_memory
 from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.model import SCBow
-from pyaan.scbow.weights import NO_ROW, Features, Weights
+from pyaan.scbow.weights import NO_ROW, Features, Weights, packed
 
 _SHORT_LIST = 8
 _LARGEST_WEIGHT = 1e15  # sums of products of smaller ones stay finite; training never comes near it
@@ -190,10 +190,6 @@ def _weights_of(file: FastTextFile, name: str) -> Weights:
         row_of_key[file.kept_buckets[:, 0]] = words + file.kept_buckets[:, 1]
     output, no_idf_squared = _checked_copy(file.output, name), np.zeros(0, np.float32)
     return Weights(features, *packed(file.words), row_of_key, table, header.dim, output, no_idf_squared)
-
-
-def packed(words: list[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    return np.frombuffer(b"".join(words), np.uint8), np.cumsum([0, *map(len, words)], dtype=np.int64)
 
 
 def _copy_rows(

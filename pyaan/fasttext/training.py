@@ -15,20 +15,20 @@ from pyaan.data.columns import offsets_of
 from pyaan.errors import DataError, SettingsError
 from pyaan.fasttext.arguments import Args
 from pyaan.fasttext.classifier import Classifier
-from pyaan.fasttext.importing import ImportedModel, packed
+from pyaan.fasttext.importing import ImportedModel
 from pyaan.fasttext.lines import CannotOpenError, read_labelled
 from pyaan.runtime.machine import spill, thread_count
 from pyaan.runtime.messages import counted, warn
 from pyaan.scbow.backends.native import native_backend
 from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.corpus import LabelledCorpus
-from pyaan.scbow.fit import Epoch, Report, fit
+from pyaan.scbow.fit import Epoch, Measures, Report, fit
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem, build_problem
 from pyaan.scbow.recipe import starting_recipe
 from pyaan.scbow.settings import SCBowSettings
-from pyaan.scbow.weights import NO_ROW, Weights
+from pyaan.scbow.weights import NO_ROW, Weights, packed
 
 _SPARSE_LOSSES = ("hs", "ns")  # Each touches only a few rows of the output matrix for a text.
 _TOKENS_TO_SHARE = 60  # in a text: with fewer, their trainer's one thread at the output has most of the work
@@ -47,9 +47,7 @@ def train(args: Args, monitor: Monitor | None = None, *, by_rarity: bool = False
     corpus = _labelled(args, texts, lengths, codes, labels, kept)
 
     word_counts = _core.word_counts(texts, thread_count(settings.threads))
-    word_counts[word_counts < args.minCount] = 0
     word_counts[: len(start.row_of_word) if start else 0] += 1
-    word_counts = word_counts[word_counts > 0]
     if start:
         start = replace(start, output=np.zeros((len(kept), args.dim), np.float32))
     model = (
@@ -57,6 +55,7 @@ def train(args: Args, monitor: Monitor | None = None, *, by_rarity: bool = False
         if by_rarity
         else _fit(args, corpus, settings, start, monitor)
     )
+    word_counts = word_counts[texts.add_words(model._weights.word_bytes, model._weights.word_offsets)]
     order = np.argsort(-word_counts, kind="stable")
     model = model._with(with_words(model._weights, order))
 
@@ -210,13 +209,18 @@ def _fit_by_rarity(corpus: LabelledCorpus, settings: SCBowSettings, monitor: Mon
         tokenizer=features.tokenizer,
         char_ngrams=features.char_ngrams,
     )
-    recipe, threads = replace(starting_recipe(chosen), has_prior=False), thread_count(settings.threads)
+    recipe, threads = (
+        replace(starting_recipe(chosen), has_prior=False, folded=False),
+        thread_count(settings.threads),
+    )
     problem, monitor = (
         build_problem(corpus, recipe, threads),
         monitor or Monitor("training", settings.progress),
     )
     fit(problem, native_backend, monitor)
-    weights = replace(problem.weights, features=features, idf_squared=np.zeros(0, np.float32))
+    weights = replace(
+        problem.weights, features=features, idf_squared=np.zeros(0, np.float32), texts_of_word=None
+    )
     resolved = replace(settings, dim=weights.width).as_dict() | {"threads": threads, "multilabel": False}
     model = SCBow(weights, Calibration(softmax=True), corpus.labels.classes, resolved)
     model.threads = settings.threads or None
@@ -225,21 +229,14 @@ def _fit_by_rarity(corpus: LabelledCorpus, settings: SCBowSettings, monitor: Mon
 
 class _SparseLossTrainer:
     def __init__(self, args: Args, problem: Problem) -> None:
-        weights = problem.weights
-        assert weights.output is not None
         self._trainer = _core.FastTextTrainer(
             problem.examples,
             problem.targets(),
-            weights.table,
-            weights.output,
-            weights.width,
+            problem.weights,
             label_counts=problem.labels.counts.tolist(),
             negatives=args.neg if args.loss == "ns" else None,
             seed=problem.recipe.seed,
         )
 
-    def run_epoch(self, epoch: Epoch, report: Report, /) -> tuple[float, float]:
-        return self._trainer.run_epoch(epoch.first_rate, epoch.last_rate, report), 0.0
-
-    def held_out(self) -> None:
-        return None
+    def run_epoch(self, epoch: Epoch, report: Report, /) -> Measures:
+        return Measures(self._trainer.run_epoch(*epoch.rates, report))

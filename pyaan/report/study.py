@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from pyaan.aan.model import AAN
-from pyaan.base.decisions import THRESHOLD
 from pyaan.base.explanation import Explanation
 from pyaan.base.model import Model
 from pyaan.data.labels import LabelMatcher
@@ -51,7 +50,7 @@ class Study:
             )
 
         best, probabilities = model.predict_top(
-            self.texts, threshold=THRESHOLD * model._allows_empty, aspect=aspect
+            self.texts, threshold=model._threshold * model._allows_empty, aspect=aspect
         )
         self._predicted, self._confidence = best[:, 0], probabilities[:, 0]
         match = LabelMatcher(model.classes_)
@@ -74,7 +73,9 @@ class Study:
         ours = match(self._predicted)
         for other in self._others:
             aspect = (self.aspect or self.target) if other.takes_aspect else None
-            top = other.predict_top(self.texts, threshold=THRESHOLD * other._allows_empty, aspect=aspect)
+            top = other.predict_top(
+                self.texts, threshold=other._threshold * other._allows_empty, aspect=aspect
+            )
             theirs = match(top.labels[:, 0])
             same, chance = (
                 np.mean(ours == theirs),

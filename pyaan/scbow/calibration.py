@@ -1,5 +1,6 @@
 """Turns logits into probabilities whose mean confidence is the accuracy on unseen texts."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.data import Labels
-from pyaan.data.columns import is_among, runs_from
+from pyaan.scbow.held_out import HeldOut
 
-_FEW_TEXTS, _USUAL_SLOPE = 10, 0.8
-_CANDIDATES = 8  # labels per text that one-against-all calibration looks at; the others are near 0 anyway
+_FEW_TEXTS = 30
+_KNEE, _LEAST_SLOPE = 0.05, 0.1
+_BINS_PER_ROOT = 16
 
 
 class Calibration(NamedTuple):
@@ -38,76 +40,42 @@ class Calibration(NamedTuple):
         logits = np.append(0, np.geomspace(1e-5, 1e3, 1000))
         return np.interp(rises, self.rise(logits), logits) + np.minimum(rises, 0) / self.slope
 
-
-class HeldOut(NamedTuple):
-    """The logits of some training texts as if the model had not trained on them."""
-
-    texts: NDArray[np.int64]
-    logits: NDArray[np.float32]  # [texts, classes], or shaped as the candidates
-    # A sparse table lists only each text's best labels, and sums up the rest: see csrc/scbow/sparse/shortlists.h.
-    candidates: NDArray[np.int32] | None = None
-    summary: NDArray[np.float32] | None = None
-
-    def among(self, kept: NDArray[np.bool_]) -> "HeldOut | None":
-        parts: list[Any] = [None if part is None else part[kept] for part in self]
-        return HeldOut(*parts) if kept.any() else None
-
-    def has(self, labels: Labels, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
-        """Whether each text has each of its `codes`, which are [texts, k] or [k]."""
-        owners, own = self._labels(labels)
-        return is_among(np.arange(len(self.texts))[:, None] << 32 | codes, owners << 32 | own)
-
-    def truth(self, labels: Labels) -> NDArray[np.bool_]:
-        """Shaped as the logits."""
-        if self.candidates is not None:
-            return self.has(labels, self.candidates)
-        truth = np.zeros(self.logits.shape, bool)
-        truth[self._labels(labels)] = True
-        return truth
-
-    def accuracy(self, labels: Labels) -> float:
-        """By Laplace's rule, so that a small sample without a mistake does not claim certainty."""
-        right = self.truth(labels)[np.arange(len(self.texts)), self.logits.argmax(1)]
-        return float((right.sum() + 1) / (len(right) + 2))
-
-    def _labels(self, labels: Labels) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-        """The texts' labels end to end, and before that the place of each one's text."""
-        starts = labels.offsets[self.texts]
-        counts = labels.offsets[self.texts + 1] - starts
-        return np.repeat(np.arange(len(counts)), counts), labels.codes[runs_from(starts, counts)]
+    def chances(self, logits: Any) -> Any:
+        """For a sigmoid."""
+        return sigmoid(self.rise(logits) + self.shift)
 
 
-def calibrate(softmax: bool, held_out: HeldOut, labels: Labels) -> Calibration:
-    logits, truth = held_out.logits, held_out.truth(labels)
-    top, accuracy = logits.max(1), held_out.accuracy(labels)
-    if softmax:
-        # A class per row, because NumPy sums long rows much faster than short ones.
-        below_top = np.ascontiguousarray(logits.T) - top
+def usual_calibration(softmax: bool) -> Calibration:
+    """For a model that was trained to a margin, where too few texts say otherwise."""
+    return Calibration(True, 1.6) if softmax else Calibration(False, 6.0, -3.2)
 
-        def confidence(log_slope: float) -> float:
-            shares = np.maximum(below_top * np.float32(np.exp(log_slope)), -30)
-            return float(np.mean(1 / np.exp(shares, out=shares).sum(0)))
 
-        # Leaving a text out says little where it is one of a few with its label, so the usual slope counts too.
-        trust = 1 / (1 + (_FEW_TEXTS * len(labels.classes) / (len(labels.offsets) - 1)) ** 2)
-        return Calibration(
-            True,
-            float(np.exp(trust * solve(confidence, accuracy, -3.0, 3.0)) * _USUAL_SLOPE ** (1 - trust)),
+def calibrate(softmax: bool, held_out: HeldOut, labels: Labels, *, bends: bool = False) -> Calibration:
+    logits, count = held_out.logits, len(held_out.texts)
+    truth, best = held_out.has(labels, held_out.labels), (np.arange(count), logits.argmax(1))
+    # By Laplace's rule, so that a small sample without a mistake does not claim certainty.
+    accuracy = (np.count_nonzero(truth[best]) + 1) / (count + 2)
+    # Where a label has one text, leaving that out says nothing of a model that has seen it.
+    alone = float(np.mean(labels.counts[labels.codes] <= 1))
+    trust = (1 - alone**4) * count**2 / (count**2 + _FEW_TEXTS**2)
+    usual = usual_calibration(softmax)
+    if not softmax:
+        fitted = _sigmoid_for(held_out, _true_counts(held_out, truth, labels), logits[best], accuracy, bends)
+        slope, shift = (
+            trust * own + (1 - trust) * other for own, other in zip(fitted[1:3], usual[1:3], strict=True)
         )
-    if logits.shape[1] > _CANDIDATES:
-        likely = logits >= np.partition(logits, -_CANDIDATES, axis=1)[:, -_CANDIDATES, None]
-        logits, truth = logits[likely], truth[likely]
-    return shifted_to(Calibration(False, *_logistic_fit(logits.ravel(), truth.ravel())), top, accuracy)
+        return Calibration(False, slope, shift, trust * fitted.bend, fitted.knee)
 
+    # A label per row, because NumPy sums long rows much faster than short ones.
+    below_top, counts = np.ascontiguousarray(logits.T) - logits[best], np.ascontiguousarray(held_out.counts.T)
 
-def shifted_to(fitted: Calibration, top: NDArray[np.float32], accuracy: float) -> Calibration:
-    """A fit serves all labels. It moves only if the best label's confidence is off by more than half a point."""
+    def confidence(log_slope: float) -> float:
+        shares = np.maximum(below_top * np.float32(math.exp(log_slope)), -30)
+        return float(np.mean(1 / np.einsum("kt,kt->t", np.exp(shares, out=shares), counts)))
 
-    def top_probability(shift: float) -> float:
-        return float(sigmoid(fitted.rise(top) + shift).mean())
-
-    goal = float(np.clip(top_probability(fitted.shift), accuracy - 0.005, accuracy + 0.005))
-    return fitted._replace(shift=solve(top_probability, goal, fitted.shift - 4, fitted.shift + 4))
+    return Calibration(
+        True, math.exp(trust * solve(confidence, accuracy, -3.0, 4.0)) * usual.slope ** (1 - trust)
+    )
 
 
 def sigmoid(x: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -125,12 +93,65 @@ def solve(rising: Callable[[float], float], goal: float, low: float, high: float
     return middle
 
 
-def _logistic_fit(scores: NDArray[np.float32], truth: NDArray[np.bool_]) -> tuple[float, float]:
-    """Logistic regression by Newton's method, pulled towards a slope of 1 when the data are few."""
-    inputs = np.stack([scores, np.ones_like(scores)]).astype(np.float64)
-    fitted = np.zeros(2)
-    for _ in range(8):
-        p = sigmoid(fitted[0] * inputs[0] + fitted[1])
-        curvature = np.einsum("in,jn->ij", inputs * (p * (1 - p)), inputs) + np.eye(2)
-        fitted += np.linalg.solve(curvature, (inputs * (truth - p)).sum(1) - (fitted - (1, 0)))
-    return float(np.clip(fitted[0], 0.05, 20)), float(fitted[1])
+def _true_counts(held_out: HeldOut, truth: NDArray[np.bool_], labels: Labels) -> NDArray[np.floating]:
+    """How many true labels each listed one stands for. The sampled ones share what the best leave of the total."""
+    sampled = held_out.counts > 1
+    shares = sampled * (truth + 1e-3)
+    rest = held_out.label_counts(labels).sum() - (held_out.counts * truth)[~sampled].sum()
+    shares = np.minimum(shares * rest / max(shares.sum(), 1e-9), held_out.counts)
+    return np.where(sampled, shares, truth)
+
+
+def _sigmoid_for(
+    held_out: HeldOut,
+    true_counts: NDArray[np.floating],
+    top: NDArray[np.float32],
+    accuracy: float,
+    bends: bool,
+) -> Calibration:
+    """A fit for all labels, steepened until the best label's confidence is within half a point of the accuracy.
+
+    A shift alone would move all the unlikely labels too, so the expected number of labels is kept as it was.
+    """
+    logits, counts = held_out.logits.ravel(), held_out.counts.ravel()
+    bins = np.rint(np.copysign(np.sqrt(np.abs(logits)), logits) * _BINS_PER_ROOT).astype(np.intp)
+    bins -= bins.min()
+    cases, true, sums = (np.bincount(bins, part) for part in (counts, true_counts.ravel(), counts * logits))
+    middles = sums / np.maximum(cases, 1e-9)
+    fitted = _logistic_fit(middles, cases, true, bends)
+    rises = fitted.rise(middles)
+    expected = math.log(cases @ fitted.chances(middles) + 1e-9)
+
+    def steepened(log_factor: float) -> Calibration:
+        factor = math.exp(log_factor)
+        shift = solve(
+            lambda shift: math.log(cases @ sigmoid(factor * rises + shift) + 1e-9), expected, -60, 30
+        )
+        return fitted._replace(slope=factor * fitted.slope, bend=factor * fitted.bend, shift=shift)
+
+    confidence = float(fitted.chances(top).mean())
+    if abs(confidence - accuracy) <= 0.005:
+        return fitted
+    goal = accuracy + math.copysign(0.005, confidence - accuracy)
+    return steepened(
+        solve(lambda log_factor: float(steepened(log_factor).chances(top).mean()), goal, -0.5, 0.5)
+    )
+
+
+def _logistic_fit(logits: Any, cases: Any, true: Any, bends: bool) -> Calibration:
+    """Logistic regression over bins by Newton's method. It leans to the usual curve where the data are few."""
+    inputs = np.stack([logits, np.ones_like(logits), bends * np.log1p(np.maximum(logits, 0) / _KNEE)])
+    usual, pull = np.array([*usual_calibration(False)[1:3], 0.0]), np.array([0.3, 0.01, 0.3])
+    fitted = np.array([1.0, math.log((true.sum() + 1) / (cases.sum() - true.sum() + 1)), 0.0])
+    for _ in range(50):
+        p = sigmoid(fitted @ inputs)
+        curvature = (inputs * cases * p * (1 - p)) @ inputs.T + np.diag(pull)
+        step = np.linalg.solve(curvature, inputs @ (true - cases * p) - pull * (fitted - usual))
+        fitted += step / max(np.abs(step).max(), 1)
+        if np.abs(step).max() < 1e-4:
+            break
+        for part, least in ((0, _LEAST_SLOPE), (2, 0.0)):
+            if fitted[part] < least:  # The curve must keep rising, so it is pinned there.
+                fitted[part], usual[part], pull[part] = least, least, 1e9
+    slope, shift, bend = fitted.tolist()
+    return Calibration(False, slope, shift, bend, _KNEE) if bend > 1e-3 else Calibration(False, slope, shift)

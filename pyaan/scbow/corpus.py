@@ -22,6 +22,8 @@ from pyaan.scbow.recipe import Recipe
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.validation import Validation
 
+_ALL_ZERO = "every text has a weight of 0: there is nothing to train on"
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledCorpus:
@@ -48,21 +50,29 @@ def read_corpus(
     texts = _core.Corpus(recipe.tokenizer == "whitespace", *spill())
     if earlier:
         texts.add_words(earlier._weights.word_bytes, earlier._weights.word_offsets)
-    columns: dict[str, list[Column]] = {"label": []}
+    columns: dict[str, list[Column]] = {"label": [], "source": []}
     holder = ShareHolder(validation_share, recipe.seed) if validation_share else None
-    held_out, training, count = [], [], 0
+    held_out, training, all_weights, count, rows_read = [], [], [], 0, 0
     with Progress("reading", None, settings.progress, " texts") as bar, Background(threads) as tokenising:
         for chunk in dataset.chunks():
-            for role, column in chunk.columns.items():
-                columns.setdefault(role, []).append(column)
+            for role in columns.keys() & chunk.columns.keys():
+                columns[role].append(chunk.columns[role])
             trains = np.diff(chunk.columns["label"].offsets) >= (0 if settings.allow_empty else 1)
+            weights = np.zeros(len(trains), np.float32)
+            if "sample_weight" in chunk.columns:
+                weights[trains] = _sample_weights(chunk.columns["sample_weight"], trains, rows_read)
+                trains &= weights > 0  # so that such a text leaves no trace
+            rows_read += len(trains)
             if holder:
-                held = np.zeros_like(trains)
-                held[trains] = holder.draw(chunk.columns["label"].first()[trains] + 1)
+                held, places = np.zeros_like(trains), np.flatnonzero(trains)
+                keys = [hash("".join(chunk.texts[row].casefold().split())) for row in places.tolist()]
+                held[places] = holder.draw(chunk.columns["label"].first()[places] + 1, keys)
                 places = np.flatnonzero(held)
                 held_out.append((chunk.texts.take(places), chunk.columns["label"].take(places)))
                 trains &= ~held
             training.append(trains)
+            if "sample_weight" in chunk.columns:
+                all_weights.append(weights[trains])
             taken = chunk.texts if trains.all() else chunk.texts.take(np.flatnonzero(trains))
             tokenising.start(partial(texts.add, taken, threads))
             bar.update(count := count + len(taken))
@@ -73,18 +83,15 @@ def read_corpus(
     labels = gather_labels(
         label_columns, name=label_name, where=dataset.name, allow_empty=bool(settings.allow_empty)
     )
+    if not len(texts):
+        raise DataError(_ALL_ZERO)
     if texts.tokens == len(texts):
         raise DataError(f"every labelled text in {dataset.name} is empty: is it the right text column?")
     if holder:
         holder.require_some()
     kept = np.flatnonzero(np.concatenate(training))
-    weights = sources = None
-    if "sample_weight" in columns:
-        weights = Column.concatenate(columns["sample_weight"]).take(kept).numbers("sample_weight")
-        if weights.min() < 0:
-            raise DataError(f"sample_weight holds {weights.min()}, and weights cannot be negative")
-    if "source" in columns:
-        sources = Column.concatenate(columns["source"]).take(kept)
+    of_text = np.concatenate(all_weights) if all_weights else None
+    sources = Column.concatenate(columns["source"]).take(kept) if columns["source"] else None
     rows = Column(labels.offsets, labels.codes, labels.classes).take(kept)
     counts = np.bincount(rows.codes, minlength=len(labels.classes))
     labels = dataclasses.replace(labels, offsets=rows.offsets, codes=rows.codes, counts=counts)
@@ -92,9 +99,16 @@ def read_corpus(
     of_class = None if settings.class_weight is None else _class_weights(settings, labels, earlier)
     if of_class is not None and recipe.has_prior:
         counted = (of_class > 0).astype(np.float32)
-        weights = _text_weights(labels, weights, None if counted.all() else counted)
-        return LabelledCorpus(texts, labels, weights, of_class, sources, validation)
-    return LabelledCorpus(texts, labels, _text_weights(labels, weights, of_class), None, sources, validation)
+        of_text = _text_weights(labels, of_text, None if counted.all() else counted)
+        return LabelledCorpus(texts, labels, of_text, of_class, sources, validation)
+    return LabelledCorpus(texts, labels, _text_weights(labels, of_text, of_class), None, sources, validation)
+
+
+def _sample_weights(column: Column, among: NDArray[np.bool_], rows_before: int) -> NDArray[np.float32]:
+    weights = column.take(np.flatnonzero(among)).numbers("sample_weight", rows_before)
+    if weights.min(initial=0) < 0:
+        raise DataError(f"sample_weight holds {weights.min()}, and weights cannot be negative")
+    return weights
 
 
 def _class_weights(settings: SCBowSettings, labels: Labels, earlier: SCBow | None) -> NDArray[np.float32]:
@@ -120,7 +134,7 @@ def _text_weights(
     if weights is None:
         return None
     if not weights.any():
-        raise DataError("every text has a weight of 0: there is nothing to train on")
+        raise DataError(_ALL_ZERO)
     normalized: NDArray[np.float32] = (weights / weights.mean(dtype=np.float64)).astype(np.float32)
     return normalized
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.decisions import THRESHOLD
 from pyaan.base.explanation import Explanation, Span
 from pyaan.base.model import Model
 from pyaan.base.model_file import Tensors, file_size
@@ -22,7 +23,7 @@ from pyaan.runtime.atomic import InputFiles
 from pyaan.runtime.machine import thread_count
 from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.shrinking import Saved, parse_size, shrink
-from pyaan.scbow.weights import Weights
+from pyaan.scbow.weights import Weights, with_inferred_counts
 
 _QUICK_TEXTS = 8  # Up to here, even counting the usable CPUs would show in the time.
 
@@ -43,10 +44,11 @@ class SCBow(Model):
         texts_seen: int = 0,
         asked_min_count: int | None = None,
         source_verdict: str | None = None,
+        threshold: float = THRESHOLD,
     ) -> None:
         super().__init__(classes, settings, multilabel, history)
         self._weights, self._calibration, self._texts_seen = weights, calibration, texts_seen
-        self._asked_min_count = asked_min_count
+        self._asked_min_count, self._threshold = asked_min_count, threshold
         #: After training with `source=`: whether the adversary was used, and its cost and gain.
         self.source_verdict_ = source_verdict
         self._labels = self.classes_.tolist()
@@ -119,7 +121,11 @@ class SCBow(Model):
     def _with(self, weights: Weights) -> SCBow:
         other = object.__new__(type(self))
         vars(other).update(
-            {name: value for name, value in vars(self).items() if name not in ("_predictor", "_encoder")}
+            {
+                name: value
+                for name, value in vars(self).items()
+                if name not in ("_predictor", "_encoder", "_vocabulary")
+            }
         )
         other._weights = weights
         return other
@@ -132,6 +138,23 @@ class SCBow(Model):
         direction = np.full(len(self._labels), -self._calibration.softmax / len(self._labels), np.float32)
         direction[code] += 1
         return direction
+
+    def _known_words(self, text: str) -> frozenset[str]:
+        """Those of the vocabulary, and those whose character n-grams it nearly all has."""
+        shortest, longest = self._weights.features.char_ngrams
+        found = Counter(
+            feature[:3] for feature in self._predictor.features(text)[0] if feature[0] < feature[1]
+        )
+
+        def is_known(word: str, rows: int) -> bool:
+            ngrams = sum(max(len(word) + 3 - length, 0) for length in range(shortest, longest + 1))
+            return word.encode() in self._vocabulary or bool(longest and rows > max(0.75 * ngrams, 2))
+
+        return frozenset(word for (_, _, word), rows in found.items() if is_known(word, rows))
+
+    @cached_property
+    def _vocabulary(self) -> frozenset[bytes]:
+        return frozenset(self._weights.words())
 
     @cached_property
     def _matcher(self) -> LabelMatcher:
@@ -173,7 +196,7 @@ class SCBow(Model):
         metadata, tensors = self._weights.state()
         metadata |= {"link": self._calibration._asdict(), "texts_seen": self._texts_seen}
         metadata |= {"asked_min_count": self._asked_min_count, "source_verdict": self.source_verdict_}
-        return metadata, tensors
+        return metadata | {"threshold": self._threshold}, tensors
 
     @classmethod
     def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> SCBow:
@@ -188,7 +211,13 @@ class SCBow(Model):
         )
         # Format 1 does not say who chose the count, but its rules never chose more than 3.
         used = metadata["settings"].get("min_count") or 0
-        metadata = {"asked_min_count": used if used > 3 else None, "source_verdict": None} | metadata
+        metadata = {
+            "asked_min_count": used if used > 3 else None,
+            "source_verdict": None,
+            "threshold": THRESHOLD,
+        } | metadata
+        if weights.features.pooling == "idf" and not weights.features.idf_power:
+            weights = with_inferred_counts(weights, metadata["texts_seen"], used)
         names = (
             "classes",
             "settings",
@@ -197,6 +226,7 @@ class SCBow(Model):
             "texts_seen",
             "asked_min_count",
             "source_verdict",
+            "threshold",
         )
         model = cls(weights, calibration, *(metadata[name] for name in names))
         if model._predictor.classes != len(model.classes_):

@@ -16,6 +16,7 @@ from pyaan.scbow.validation import Validation
 logger = logging.getLogger(__name__)
 
 PATIENCE = 3
+USUAL_EPOCHS = 4  # for the progress bar, where the solver decides
 
 
 class Monitor:
@@ -31,8 +32,10 @@ class Monitor:
         self._problem, weights = problem, problem.weights
         if self._validation:
             require_memory(2 * weights.table.nbytes, "keeping the best epoch", "lower dim or drop validation")
-        total = problem.recipe.epochs * len(problem.examples)
-        with Progress(self._title, total, self._progress, " texts") as self._bar:
+        recipe = problem.recipe
+        epochs = USUAL_EPOCHS if recipe.optimizer == "dual" and "epochs" in recipe.open else recipe.epochs
+        self._total = epochs * len(problem.examples)
+        with Progress(self._title, self._total, self._progress, " texts") as self._bar:
             yield
         if self._best and self._best_epoch < len(self.history):
             logger.info("keeping epoch %d, the best on the validation data", self._best_epoch)
@@ -40,10 +43,10 @@ class Monitor:
                 matrix[:] = best
 
     def advance(self, texts_in_epoch: int) -> None:
-        self._bar.update(len(self.history) * len(self._problem.examples) + texts_in_epoch)
+        self._bar.update(min(len(self.history) * len(self._problem.examples) + texts_in_epoch, self._total))
 
-    def end_epoch(self, losses: dict[str, float], may_keep: bool) -> bool:
-        """Whether this epoch is the one to keep, so far. The problem's weights must be up to date."""
+    def end_epoch(self, losses: dict[str, float], may_keep: bool) -> None:
+        """The problem's weights must be up to date."""
         epoch = len(self.history) + 1
         self.history.append({"epoch": epoch, **losses})
         if self._validation:
@@ -52,12 +55,15 @@ class Monitor:
             self.history[-1]["validation_accuracy"] = accuracy
             if may_keep and accuracy > self._best_accuracy:
                 self._last_gain = epoch
-            if may_keep := may_keep and accuracy >= self._best_accuracy:
+            if may_keep and accuracy >= self._best_accuracy:
                 self._best_accuracy, self._best_epoch = accuracy, epoch
                 self._best.clear()  # first, so that there are never three tables
                 self._best += [matrix.copy() for matrix in self._problem.weights.matrices]
         logger.debug("%s", self.history[-1])
-        return may_keep
+
+    @property
+    def kept_epoch(self) -> int:
+        return self._best_epoch or len(self.history)
 
     @property
     def validates(self) -> bool:

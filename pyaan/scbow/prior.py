@@ -8,7 +8,7 @@ from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.weights import Prior
 
 _UNSEEN = 0.01  # the count of a label whose texts all have a weight of 0
-_LOGIT_SCALE = 1.4  # Training to a margin makes logits about this much larger than log odds.
+_LOGIT_SCALE = 0.4  # The hinge's logits are smaller than log odds, and the table learns part of the shares.
 
 
 def count_labels(labels: Labels, text_weights: NDArray[np.float32] | None) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """What SCBow's trainers are given: the encoded texts, their targets, and the weights to fill in."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,26 @@ from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
 from pyaan.runtime.machine import require_memory
 from pyaan.scbow.adversary.source_groups import SourceGroups, leaks_strongly
+from pyaan.scbow.census import Shape, merged_weights, take_census
+from pyaan.scbow.continuing import Anchor, carried_over
 from pyaan.scbow.corpus import LabelledCorpus
-from pyaan.scbow.csr_index import CsrIndex
+from pyaan.scbow.held_out import HeldOut, score_texts
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.prior import count_labels, prior_for_training
-from pyaan.scbow.recipe import NO_CHARS, Recipe, Shape, fit_to_corpus, fit_to_table, full_rows, shard_count
-from pyaan.scbow.weights import NO_ROW, Prior, Weights
+from pyaan.scbow.recipe import NO_CHARS, Recipe, fit_to_corpus, fit_to_table
+from pyaan.scbow.tables import MOST_ROOM, dense_table, sparse_index
+from pyaan.scbow.vocabulary import listed_words, with_vocabulary
+from pyaan.scbow.weights import NO_ROW, Prior, Weights, packed
 
-_Entries = tuple[NDArray[np.integer], NDArray[np.integer], NDArray[np.float32]]  # rows, labels and weights
+# A training thread needs about this many floats of table per text to earn the cost of the barriers.
+_FLOATS_PER_SHARD, _MOST_SHARDS = 100, 16
+
+
+class Vectors(Protocol):
+    """What pretrained vectors decide: see word_vectors.py."""
+
+    def add_words(self, corpus: _core.Corpus, listed: NDArray[np.uint8]) -> NDArray[np.uint8]: ...
+    def width_for(self, rows: int, classes: int) -> int | None: ...
 
 
 class Words(NamedTuple):
@@ -40,6 +52,9 @@ class Problem:
     labels: Labels
     text_weights: NDArray[np.float32] | None
     weights: Weights  # initialised; a trainer changes `table` and `output` in place
+    originals: NDArray[np.intp] | None = None  # as in Census
+    lists_all_labels: bool = False  # in its held-out scores
+    anchor: Anchor | None = None  # to an earlier model
     groups: SourceGroups | None = None  # what the adversary tells apart
     words: Words | None = None  # for training in torch, where the features are words and bigrams
 
@@ -48,20 +63,15 @@ class Problem:
             self.labels.offsets, self.labels.codes, self.text_weights, len(self.labels.classes)
         )
 
-    def weighted(self, factors: NDArray[Any]) -> "Problem":
-        """With each text's weight multiplied by its factor."""
-        weights = factors if self.text_weights is None else self.text_weights * factors
-        return replace(self, text_weights=weights.astype(np.float32))
+    def without(self, texts: NDArray[np.int64]) -> "Problem":
+        weights = (
+            np.ones(len(self.examples), np.float32) if self.text_weights is None else self.text_weights.copy()
+        )
+        weights[texts] = 0
+        return replace(self, text_weights=weights)
 
-    def calibration_texts(self) -> NDArray[np.bool_]:
-        """Those of a sparse table."""
-        held = np.zeros(len(self.examples), bool)
-        texts = np.arange(len(held)) if self.text_weights is None else np.flatnonzero(self.text_weights)
-        count = min(self.recipe.calibration_texts, len(texts) // 10)
-        # Steps of the golden ratio spread evenly over any order of the labels, and spare importing numpy.random.
-        places = (np.arange(len(texts)) + self.recipe.seed % 2**20 * count) * 0.6180339887498949 % 1
-        held[texts[np.argpartition(places, count)[:count]]] = True
-        return held
+    def score(self, texts: NDArray[np.int64], weights: Weights | None = None) -> HeldOut:
+        return score_texts(self.examples, weights or self.weights, texts, all_labels=self.lists_all_labels)
 
 
 def build_problem(
@@ -73,55 +83,93 @@ def build_problem(
     sharded: bool = True,
     in_torch: bool = False,
     plain_sgd: bool = False,
+    vectors: Vectors | None = None,
 ) -> Problem:
     """Rows are numbered by shard, so ranks that train together `in_torch` have only one.
 
     `plain_sgd` says that nothing but the native loop's updates will touch or read the table meanwhile.
     """
     labels, sources = corpus.labels, corpus.sources
-    shape = _shape(corpus)
+    census = take_census(corpus.texts, labels, corpus.text_weights, threads)
+    shape, text_weights = census.shape, corpus.text_weights
+    if recipe.pooling == "idf":
+        text_weights = merged_weights(census.originals, labels, text_weights)
     leak = sources is not None and recipe.adversary != 0 and leaks_strongly(sources, labels, recipe.seed)
     recipe = fit_to_corpus(recipe, shape, sources_leak=leak)
     require_memory(recipe.features.buckets * (4 + min(threads, 16)), "counting the n-grams", "lower buckets")
-
-    def encode() -> _core.Examples:
-        return _core.Examples(
-            corpus.texts,
-            recipe.features,
-            min_count=recipe.min_count,
-            idf_power=recipe.idf_power,
-            shards=shard_count(recipe, shape, threads) if sharded and not in_torch else 1,
-            merge_singles=plain_sgd and recipe.pooling == "mean" and not earlier,
-            known_idf_squared=earlier._weights.idf_squared_of_key() if earlier else np.zeros(0, np.float32),
-            earlier_texts=earlier._texts_seen if earlier else 0,
-            threads=threads,
-        )
-
-    examples = encode()
-    # Every text has the token that ends it. If most have nothing else, the rare features are all there is.
-    if "min_count" in recipe.open and recipe.min_count > 1 and len(examples.rows) < 1.5 * shape.texts:
-        recipe = recipe.choosing(min_count=1)
-        examples = encode()
-    if recipe.min_count > 1 and len(examples.rows) < 1.1 * shape.texts:
+    texts_of_word, listed = census.texts_of_word, listed_words(census.texts_of_word, recipe, earlier)
+    if vectors:
+        listed = vectors.add_words(corpus.texts, listed)
+        texts_of_word = np.pad(texts_of_word, (0, len(listed) - len(texts_of_word)))
+    examples = _core.Examples(
+        corpus.texts,
+        recipe.features,
+        min_count=recipe.min_count,
+        listed=listed,
+        texts_of_word=texts_of_word,
+        # A text that recurs is worth knowing by heart, but a flood of it must not make its words look common.
+        times=np.minimum(census.copies, recipe.min_count) if recipe.pooling == "idf" else census.copies[:0],
+        shards=_shard_count(recipe, shape, threads) if sharded and not in_torch else 1,
+        merge_singles=plain_sgd and recipe.pooling == "mean" and not earlier,
+        known_idf_squared=earlier._weights.idf_squared_of_key() if earlier else np.zeros(0, np.float32),
+        earlier_texts=earlier._texts_seen if earlier else 0,
+        threads=threads,
+    )
+    # Every text has a row for its end and two for its style, and some find one by sharing a bucket.
+    least_rows = (3.75 if recipe.folded and recipe.word_ngrams > 1 else 1.1) * len(examples)
+    if "min_count" not in recipe.open and recipe.min_count > 1 and len(examples.rows) < least_rows:
         raise DataError(f"hardly any word occurs {recipe.min_count} times: lower min_count")
     keeps_words = in_torch and recipe.word_ngrams == 2 and recipe.char_ngrams == NO_CHARS
     if not keeps_words:
         corpus.texts.discard_ids()
 
-    recipe = fit_to_table(recipe, shape, len(examples.idf_squared), len(examples.rows))
-    row_of_key = examples.take_row_of_key()
-    earlier_entries = _entries_of(earlier, labels, row_of_key) if earlier and recipe.sparse else None
-    table, output = _first_matrices(recipe, row_of_key, len(examples.idf_squared), shape.classes, threads)
-    if earlier and not recipe.sparse:
-        _carry_over(earlier, labels, row_of_key, table, output)
-    as_words = _as_words(corpus.texts, row_of_key[recipe.buckets :], len(table)) if keeps_words else None
-    used_words, row_of_key = _without_rowless_words(row_of_key, recipe.features.buckets)
-    words, width = corpus.texts.words(used_words), recipe.dim or shape.classes
-    prior = _prior(corpus, recipe, earlier)
-    idf_squared = examples.idf_squared.copy()
-    weights = Weights(recipe.features, *words, row_of_key, table, width, output, idf_squared, prior=prior)
-    problem = Problem(recipe, threads, examples, labels, corpus.text_weights, weights, words=as_words)
-    return _with_sparse_table(problem, earlier_entries) if recipe.sparse else problem
+    if vectors and not recipe.dim:
+        recipe = replace(recipe, dim=vectors.width_for(len(examples.idf_squared), shape.classes))
+    recipe = fit_to_table(recipe, shape.classes, len(examples.idf_squared), len(examples.rows))
+    weights = _first_weights(corpus, examples, recipe, text_weights, earlier, threads)
+    if earlier:
+        weights = carried_over(earlier, labels, weights)
+    anchor = Anchor.of(earlier, weights) if earlier and recipe.pooling == "idf" else None
+    as_words = _as_words(corpus.texts, weights.row_of_word, weights.rows) if keeps_words else None
+    weights = with_vocabulary(weights, corpus.texts, texts_of_word, earlier)
+    return Problem(
+        recipe,
+        threads,
+        examples,
+        labels,
+        text_weights,
+        weights,
+        census.originals,
+        bool(vectors),
+        anchor,
+        words=as_words,
+    )
+
+
+def _first_weights(
+    corpus: LabelledCorpus,
+    examples: _core.Examples,
+    recipe: Recipe,
+    text_weights: NDArray[np.float32] | None,
+    earlier: SCBow | None,
+    threads: int,
+) -> Weights:
+    """They spell out no word yet."""
+    row_of_key, idf_squared, classes = (
+        examples.take_row_of_key(),
+        examples.idf_squared.copy(),
+        len(corpus.labels.classes),
+    )
+    index = sparse_index(examples, corpus.labels, text_weights) if recipe.sparse else None
+    if index:
+        table, output = np.zeros(len(index.labels), np.float32), None
+    else:
+        table, output = dense_table(recipe, row_of_key, len(idf_squared), classes, threads)
+    (word_bytes, word_offsets), width = packed([]), recipe.dim or classes
+    weights = Weights(
+        recipe.features, word_bytes, word_offsets, row_of_key, table, width, output, idf_squared
+    )
+    return replace(weights, prior=_prior(corpus, recipe, earlier), csr_index=index)
 
 
 def _as_words(texts: _core.Corpus, row_of_word: NDArray[np.int32], table_rows: int) -> Words:
@@ -131,18 +179,13 @@ def _as_words(texts: _core.Corpus, row_of_word: NDArray[np.int32], table_rows: i
     return Words(*texts.word_ids(), rows, table_rows + len(rowless))
 
 
-def _shape(corpus: LabelledCorpus) -> Shape:
-    texts, labels = corpus.texts, corpus.labels
-    mean_neg_log_prior = float(np.log(len(texts) / np.maximum(labels.counts, 1)).mean())
-    return Shape(
-        len(texts),
-        texts.tokens,
-        len(labels.classes),
-        len(labels.codes),
-        labels.multilabel,
-        mean_neg_log_prior,
-        *texts.profile(),
-    )
+def _shard_count(recipe: Recipe, shape: Shape, threads: int) -> int:
+    """The number of training threads: as many as have enough to do between two barriers."""
+    shortest, longest = recipe.char_ngrams
+    features = shape.tokens * (recipe.word_ngrams + (4 * (longest - shortest + 1) if longest else 0))
+    width = recipe.dim or min(shape.classes, MOST_ROOM)
+    worthwhile = features / shape.texts * max(width, 4) / _FLOATS_PER_SHARD
+    return max(1, min(threads, _MOST_SHARDS, int(worthwhile), features // 20_000))
 
 
 def _prior(corpus: LabelledCorpus, recipe: Recipe, earlier: SCBow | None) -> Prior | None:
@@ -153,85 +196,7 @@ def _prior(corpus: LabelledCorpus, recipe: Recipe, earlier: SCBow | None) -> Pri
         known = match_labels(earlier.classes_.tolist(), corpus.labels.classes)
         counts[known] += earlier._weights.prior.label_counts
     # Common words have their places in a sparse table for the common labels, which serves better than a bias.
-    return prior_for_training(counts, recipe.loss == "softmax" and not recipe.sparse, recipe.hinge_bias)
-
-
-def _first_matrices(
-    recipe: Recipe, row_of_key: NDArray[np.int32], rows: int, classes: int, threads: int
-) -> tuple[NDArray[np.float32], NDArray[np.float32] | None]:
-    if recipe.sparse:
-        return np.zeros(0, np.float32), None
-    width = recipe.dim or classes
-    require_memory(
-        4 * (rows + classes) * width,
-        f"a table of {rows:,} features by {width:,} columns",
-        "lower dim or buckets, or raise min_count",
+    # An output matrix starts at random, which without a bias would put half of all labels above a hinge's 0.
+    return prior_for_training(
+        counts, recipe.loss == "softmax" and not recipe.sparse, -1.0 if recipe.dim else 0.0
     )
-    table = _core.new_table(rows, width)
-    if recipe.dim is None:
-        return table, None
-    output = np.zeros((classes, width), np.float32)
-    if recipe.random_start == "output":
-        _core.randomize_rows(output, width, np.arange(classes), (3 / width) ** 0.5, recipe.seed, threads)
-    else:
-        row_of_word = row_of_key[recipe.features.buckets :]
-        _core.randomize_rows(
-            table, width, row_of_word[row_of_word != NO_ROW], 1 / width, recipe.seed, threads
-        )
-    return table, output
-
-
-def _carry_over(
-    earlier: SCBow,
-    labels: Labels,
-    row_of_key: NDArray[np.int32],
-    table: NDArray[np.float32],
-    output: NDArray[np.float32] | None,
-) -> None:
-    old, new_class_of = earlier._weights, match_labels(earlier.classes_.tolist(), labels.classes)
-    keys = np.flatnonzero(old.row_of_key != NO_ROW)
-    rows, vectors = row_of_key[keys], old.vectors[old.row_of_key[keys]]
-    if output is None:
-        table[rows[:, None], new_class_of] = vectors
-    else:
-        table[rows, : old.width], output[new_class_of] = vectors, old.output
-
-
-def _entries_of(earlier: SCBow, labels: Labels, row_of_key: NDArray[np.int32]) -> _Entries:
-    old, new_class_of = earlier._weights, match_labels(earlier.classes_.tolist(), labels.classes)
-    assert old.csr_index
-    keys = np.flatnonzero(old.row_of_key != NO_ROW)
-    owners, entries = old.csr_index.entries_of(old.row_of_key[keys])
-    old_labels, emphasis = old.csr_index.labels[entries], old.prior.emphasis if old.prior else None
-    learned = old.table[entries] if emphasis is None else old.table[entries] / emphasis[old_labels]
-    return row_of_key[keys][owners], new_class_of[old_labels], learned
-
-
-def _with_sparse_table(problem: Problem, earlier: _Entries | None) -> Problem:
-    examples, classes = problem.examples, len(problem.labels.classes)
-    rows, labels_per_text = len(examples.idf_squared), len(problem.labels.codes) / len(examples)
-    # Most features are rare, and fill only a few of their places.
-    entries = min(rows * problem.recipe.labels_per_feature // 4, int(len(examples.rows) * labels_per_text))
-    require_memory(
-        16 * entries + 36 * rows, f"a table of {rows:,} features", "lower buckets or raise min_count"
-    )
-    # A calibration text gets only the places that no other wants, or the index would give its labels away.
-    targets = problem.weighted(np.where(problem.calibration_texts(), 1e-6, 1)).targets()
-    csr_index = CsrIndex(
-        *_core.find_csr_index(examples, targets, problem.recipe.labels_per_feature, *full_rows(classes))
-    )
-    table = np.zeros(len(csr_index.labels), np.float32)
-    if earlier:
-        csr_index, places = csr_index.including(*earlier[:2])
-        table = np.zeros(len(csr_index.labels), np.float32)
-        table[places] = earlier[2]
-    return replace(problem, weights=replace(problem.weights, table=table, csr_index=csr_index))
-
-
-def _without_rowless_words(
-    row_of_key: NDArray[np.int32], buckets: int
-) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
-    """The words that stay in the vocabulary, and so in the model file, and the keys with only those."""
-    used = np.flatnonzero(row_of_key[buckets:] != NO_ROW)
-    row_of_key[buckets:][: len(used)] = row_of_key[buckets + used]
-    return used, row_of_key[: buckets + len(used)]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyaan.data.columns import offsets_of
 from pyaan.errors import SettingsError
-from pyaan.scbow.csr_index import CsrIndex, idf_of_entries
+from pyaan.scbow.csr_index import CsrIndex
 from pyaan.scbow.weights import NO_ROW, Weights
 
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
@@ -59,22 +59,38 @@ def shrink(weights: Weights, max_size: int | None, size_of: Callable[[Weights], 
         if not fitting:
             least = size_of(keeping(weights, order[:1]))
             raise SettingsError(f"max_size is {max_size:,} bytes, but this model needs at least {least:,}")
-        weights = keeping(weights, np.sort(order[: counts[fitting - 1]]))
+        weights = _as_sure_as(weights, keeping(weights, np.sort(order[: counts[fitting - 1]])))
     return Weights.from_state(*weights.state())
 
 
+def _as_sure_as(whole: Weights, pruned: Weights) -> Weights:
+    """Texts have unit length, so the features that stay would count for more, and make the model too sure.
+
+    They also stand in for part of those that went, the more so the more labels there are. The two numbers were
+    fitted to what held-out texts showed.
+    """
+    if whole.features.pooling != "idf":
+        return pruned
+    before, after = (float(weights.text_shares() @ weights.idf_squared) for weights in (whole, pruned))
+    factor = (after / before) ** (0.28 + 0.22 / max(whole.classes, 2))
+    return dataclasses.replace(pruned, table=pruned.table * np.float32(factor))
+
+
 def _strength_of_rows(weights: Weights) -> NDArray[np.float32]:
-    """The squared length of each row's logits, without forming them: there can be thousands of labels."""
+    """The squared length of each row's logits, without forming them: there can be thousands of labels.
+
+    Under idf pooling the rarity is divided out twice, since a rare feature's weight also serves fewer texts.
+    """
     vectors, output = weights.vectors, weights.output
     strength: NDArray[np.float32] = np.einsum(
         "rd,rd->r", vectors if output is None else vectors @ (output.T @ output), vectors
     )
-    return strength / weights.idf_squared if weights.features.pooling == "idf" else strength
+    return strength / weights.idf_squared**2 if weights.features.pooling == "idf" else strength
 
 
 def _strength_of_entries(weights: Weights) -> NDArray[np.floating]:
     assert weights.csr_index
-    return np.abs(weights.table) / idf_of_entries(weights.csr_index, weights.idf_squared)
+    return np.abs(weights.table) / np.repeat(weights.idf_squared, weights.csr_index.sizes)
 
 
 def _with_entries(weights: Weights, entries: NDArray[np.int64]) -> Weights:
@@ -104,5 +120,6 @@ def _with_keys(weights: Weights, rows: NDArray[np.int64]) -> Weights:
         word_bytes=weights.word_bytes[np.repeat(used, sizes)],
         word_offsets=offsets_of(sizes[used]),
         row_of_key=np.concatenate([row_of_ngram, row_of_word[used]]),
+        texts_of_word=None if weights.texts_of_word is None else weights.texts_of_word[used],
         idf_squared=weights.idf_squared[rows] if len(weights.idf_squared) else weights.idf_squared,
     )

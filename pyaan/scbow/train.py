@@ -2,13 +2,15 @@
 
 import dataclasses
 import logging
+import math
 import os
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan.base.decisions import THRESHOLD
 from pyaan.base.holding_out import validation_share
 from pyaan.base.model import Model
 from pyaan.data import Column, open_dataset
@@ -19,24 +21,35 @@ from pyaan.runtime.messages import warn
 from pyaan.runtime.progress import announce
 from pyaan.scbow import backends
 from pyaan.scbow.adversary.search import second_run, tune_adversary
-from pyaan.scbow.calibration import Calibration, calibrate
+from pyaan.scbow.adversary.source_groups import find_source_labels
+from pyaan.scbow.calibration import Calibration, calibrate, usual_calibration
+from pyaan.scbow.continuing import GROWTH_TO_RECALIBRATE, continued, inheriting, require_earlier_labels
 from pyaan.scbow.corpus import read_corpus
-from pyaan.scbow.fit import Backend, fit
+from pyaan.scbow.fit import Backend, fit, fit_copy
+from pyaan.scbow.held_out import HeldOut, deal_folds
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.prior import prior_for_prediction
 from pyaan.scbow.problem import Problem, build_problem
-from pyaan.scbow.recipe import starting_recipe
+from pyaan.scbow.recipe import Recipe, starting_recipe
 from pyaan.scbow.settings import SCBowSettings
-from pyaan.scbow.sparse_calibration import calibrate_sparse
+from pyaan.scbow.thresholds import balancing_odds, best_threshold
 from pyaan.scbow.usefulness import warn_if_useless
 from pyaan.scbow.validation import Validation
 
+if TYPE_CHECKING:
+    from pyaan.scbow.word_vectors import WordVectors
+
 logger = logging.getLogger(__name__)
 
-_TEXTS_TO_RECALIBRATE = 1000
-# What an earlier model's table fixes, so that continued training cannot change it.
-_FIXED = ("preset", "tokenizer", "word_ngrams", "char_ngrams", "buckets", "dim", "loss", "vectors")
+
+class _Given(NamedTuple):
+    """What training still needs of a LabelledCorpus, whose words can then be freed."""
+
+    sources: Column | None
+    validation: Validation | None
+    text_weights: NDArray[np.float32] | None  # before copies were merged
+    class_weights: NDArray[np.float32] | None
 
 
 def train_scbow(
@@ -57,9 +70,9 @@ def train_scbow(
         raise SettingsError("adversary needs source=, the column or list that says where each text came from")
     if settings.vectors and source is not None and settings.adversary != 0:
         raise SettingsError("vectors would bring back the words that source= takes out: use one of the two")
-    earlier = _continued(start_from)
+    earlier = continued(start_from)
     if earlier:
-        settings = _inheriting(settings, earlier)
+        settings = inheriting(settings, earlier)
     in_torch, threads = backends.needs_torch(settings), thread_count(settings.threads)
     if not in_torch:
         settings = dataclasses.replace(settings, device="cpu")
@@ -71,16 +84,26 @@ def train_scbow(
     share = validation_share(validation)
     held_back = None if validation is None or share else _read_validation(validation, text, label, encoding)
     corpus = read_corpus(dataset, label, recipe, settings, earlier, share)
-    held_back = held_back or corpus.validation
-    multilabel = _is_multilabel(settings, corpus.labels.multilabel, earlier)
+    settings = dataclasses.replace(
+        settings, multilabel=_is_multilabel(settings, corpus.labels.multilabel, earlier)
+    )
+    if earlier:
+        require_earlier_labels(earlier, corpus.labels)
     sources = None if recipe.adversary == 0 else corpus.sources
-    settings, class_weights = dataclasses.replace(settings, multilabel=multilabel), corpus.class_weights
+    given = _Given(sources, held_back or corpus.validation, corpus.text_weights, corpus.class_weights)
+    vectors = None
+    if settings.vectors and not earlier:
+        from pyaan.scbow.word_vectors import WordVectors  # which needs SciPy
+
+        vectors = WordVectors(settings.vectors)
     with backends.open_backend(settings, in_torch) as (backend, ranks):
         backends.agree_on_data(ranks, settings, corpus)
-        plain_sgd = recipe.optimizer == "sgd" and sources is None and not held_back
-        problem = build_problem(corpus, recipe, threads, earlier, in_torch=in_torch, plain_sgd=plain_sgd)
+        plain_sgd = recipe.optimizer == "sgd" and sources is None and not given.validation
+        problem = build_problem(
+            corpus, recipe, threads, earlier, in_torch=in_torch, plain_sgd=plain_sgd, vectors=vectors
+        )
         del corpus
-        train = partial(_train, problem, backend, settings, sources, held_back, class_weights, earlier)
+        train = partial(_train, problem, backend, settings, given, vectors, earlier)
         model = train() if in_torch else ranks.from_first(train)
     model.threads = settings.threads
     return model
@@ -90,41 +113,48 @@ def _train(
     problem: Problem,
     backend: Backend,
     settings: SCBowSettings,
-    sources: Column | None,
-    held_back: Validation | None,
-    class_weights: NDArray[np.float32] | None,
+    given: _Given,
+    vectors: "WordVectors | None",
     earlier: SCBow | None,
 ) -> SCBow:
-    vectors = None
-    if settings.vectors and not earlier:
-        from pyaan.scbow.word_vectors import WordVectors  # which needs SciPy
-
-        vectors = WordVectors(settings.vectors, problem)
-
-    monitor = Monitor("training", settings.progress, held_back)
-    verdict = None
-    if sources is not None:
-        problem, verdict = tune_adversary(problem, sources, backend, settings.progress)
-    held_out = fit(problem, backend, monitor, second_run(problem, backend, settings.progress))
-    weights = problem.weights
-    if vectors and held_out:
-        weights, held_out = vectors.fold_in(held_out)
-
-    calibration = earlier._calibration if earlier else Calibration(softmax=problem.recipe.loss == "softmax")
-    if held_out and (not earlier or len(problem.examples) >= _TEXTS_TO_RECALIBRATE):
-        fitting = calibrate_sparse if problem.weights.csr_index else calibrate
-        calibration = fitting(calibration.softmax, held_out, problem.labels)
-    chosen = problem.recipe.as_settings()
+    monitor, labels, verdict = Monitor("training", settings.progress, given.validation), problem.labels, None
+    if given.sources is not None:
+        source_labels = find_source_labels(given.sources, labels, given.text_weights, problem.recipe.seed)
+        problem, verdict = tune_adversary(problem, source_labels, backend, settings.progress)
+    earlier_texts = earlier._texts_seen if earlier else 0
+    folds = []
+    if problem.recipe.pooling == "idf" and len(problem.examples) >= GROWTH_TO_RECALIBRATE * earlier_texts:
+        folds = deal_folds(len(problem.examples), problem.originals, problem.text_weights, settings.seed)
+    recipe, held_out = _fit_and_score(problem, backend, monitor, folds, settings.progress)
+    if vectors:
+        held_out = vectors.fold_in(problem, held_out)
+    weights, softmax, class_weights = problem.weights, recipe.loss == "softmax", given.class_weights
+    if held_out:
+        calibration = calibrate(softmax, held_out, labels, bends=recipe.sparse)
+    elif earlier:
+        calibration = earlier._calibration
+    else:
+        calibration = usual_calibration(softmax) if recipe.pooling == "idf" else Calibration(softmax)
+    threshold = earlier._threshold if earlier else THRESHOLD
+    if settings.multilabel and not softmax and weights.prior:
+        balanced = settings.class_weight == "balanced"
+        if held_out and not (balanced and len(labels.classes) == 1):
+            threshold = best_threshold(held_out, labels, calibration)
+            logger.info("predict gives a label from a probability of %g, for the best F1", threshold)
+        if balanced and len(labels.classes) > 1:
+            class_weights = balancing_odds(held_out, labels, calibration, threshold) if held_out else None
+    chosen = recipe.as_settings()
     chosen.update(epochs=len(monitor.history), threads=problem.threads)
     if problem.recipe.optimizer == "adam" and not problem.groups:
         chosen["adversary"] = None
     resolved = dataclasses.replace(settings, **chosen).as_dict()
-    texts_seen = len(problem.examples) + (earlier._texts_seen if earlier else 0)
+    texts_seen = len(problem.examples) + earlier_texts
     if weights.prior:
         prior = prior_for_prediction(weights.prior, calibration, texts_seen, class_weights)
-        if held_out and not earlier and not settings.allow_empty:
+        if held_out and not earlier:
             shift = prior.bias - weights.prior.bias
-            warn_if_useless(held_out, problem.labels, problem.text_weights, shift, class_weights)
+            least = calibration.logits_for(math.log(threshold / (1 - threshold)) - calibration.shift)
+            warn_if_useless(held_out, labels, given.text_weights, shift, class_weights, least)
         weights = weights.with_prior(prior)
     model = SCBow(
         weights,
@@ -136,11 +166,35 @@ def _train(
         texts_seen,
         settings.min_count,
         verdict,
+        threshold,
     )
     if verdict:
         logger.info("%s", verdict)
         announce(verdict, settings.progress)
     return model
+
+
+def _fit_and_score(
+    problem: Problem,
+    backend: Backend,
+    monitor: Monitor,
+    folds: list[NDArray[np.int64]],
+    progress: bool | None,
+) -> tuple[Recipe, HeldOut | None]:
+    """Trains the problem's weights, and scores the folds' texts as unseen ones."""
+    start, partner = problem, second_run(problem, backend, progress)
+    # Validation may keep any epoch, and late texts would bring back what the adversary has taken out.
+    may_wait = problem.recipe.optimizer == "dual" and not monitor.validates and not problem.recipe.adversary
+    late = folds.pop() if folds and may_wait else None
+    if folds:
+        start = dataclasses.replace(problem, weights=problem.weights.copy())
+    recipe, held_out = fit(problem, backend, monitor, partner, late)
+    scored, as_kept = [held_out] if held_out else [], recipe.fixing(epochs=monitor.kept_epoch)
+    for fold in folds:
+        without = dataclasses.replace(start.without(fold), recipe=as_kept)
+        if weights := fit_copy(without, backend, Monitor("calibrating", progress)):
+            scored.append(problem.score(fold, weights))
+    return recipe, HeldOut.joined(scored)
 
 
 def _is_multilabel(settings: SCBowSettings, several_labels: bool, earlier: SCBow | None) -> bool:
@@ -163,34 +217,3 @@ def _read_validation(validation: Any, text: str, label: str, encoding: str | Non
     data, column = validation if is_pair else (validation, if_present(label))
     dataset = open_dataset(data, text=if_present(text), columns={"label": column}, encoding=encoding)
     return Validation(((chunk.texts, chunk.columns["label"]) for chunk in dataset.chunks()), dataset.name)
-
-
-def _continued(model: object) -> SCBow | None:
-    if model is None or (type(model) is SCBow and model._weights.features.pooling != "mean_of_known"):
-        return model
-    raise SettingsError(f"start_from must be an SCBow model that pyaan trained, not {model!r}")
-
-
-def _inheriting(settings: SCBowSettings, earlier: SCBow) -> SCBowSettings:
-    inherited = SCBowSettings.from_options({name: earlier.settings.get(name) for name in _FIXED})
-    if settings.allow_empty and inherited.loss == "softmax":
-        raise SettingsError("allow_empty cannot be added to a model with a softmax: train afresh")
-    if settings.allow_empty is None and earlier._allows_empty and settings.multilabel is not False:
-        settings = dataclasses.replace(settings, allow_empty=True)
-    # Settings that had no effect the first time have none now.
-    unused = {
-        "buckets": inherited.buckets is None,
-        "dim": not inherited.dim and (settings.dim or 0) >= len(earlier.classes_),
-    }
-    for name in _FIXED:
-        if getattr(settings, name) not in (None, getattr(inherited, name)) and not unused.get(name):
-            raise SettingsError(
-                f"{name} cannot change when training continues: it is {getattr(inherited, name)!r}"
-            )
-    if settings.class_weight is None and earlier._weights.prior:  # which holds them, and is made anew
-        settings = dataclasses.replace(settings, class_weight=earlier.settings.get("class_weight"))
-    # It may have been asked for to keep names out of the model.
-    min_count = settings.min_count or earlier._asked_min_count
-    return dataclasses.replace(
-        settings, min_count=min_count, **{name: getattr(inherited, name) for name in _FIXED}
-    )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.base.model_file import Tensors
+from pyaan.data.columns import offsets_of
 from pyaan.runtime.machine import require_memory
 from pyaan.scbow.csr_index import CsrIndex, as_halves, pack, unpack
 
@@ -26,6 +27,9 @@ class Features:
     buckets: int
     pooling: Literal["idf", "mean", "mean_of_known"]
     counts_repeats: bool = False  # Under idf pooling, format 1 counts each feature once.
+    folded: bool = False  # from format 3 on
+    idf_power: float = 0.0
+    char_weight: float = 0.5
 
 
 class Prior(NamedTuple):
@@ -50,6 +54,11 @@ class Weights:
     eight_bit: bool = False  # how the table is saved
     prior: Prior | None = None
     csr_index: CsrIndex | None = None  # With one, the table is sparse: [entries], and `width` is the classes.
+    texts_of_word: NDArray[np.uint8] | None = None  # [words], up to 255, under idf pooling
+
+    @property
+    def classes(self) -> int:
+        return self.width if self.output is None else len(self.output)
 
     @property
     def rows(self) -> int:
@@ -75,13 +84,22 @@ class Weights:
         return self.row_of_key[self.features.buckets :]
 
     def words(self) -> list[bytes]:
-        joined, bounds = self.word_bytes.tobytes(), self.word_offsets.tolist()
-        return [joined[start:end] for start, end in pairwise(bounds)]
+        return unpacked(self.word_bytes, self.word_offsets)
 
     def idf_squared_of_key(self) -> NDArray[np.float32]:
         """0 for a key without a row."""
         idf_squared = self.idf_squared if self.features.pooling == "idf" else np.ones(self.rows, np.float32)
         return np.append(idf_squared, np.float32(0))[self.row_of_key]
+
+    def text_shares(self) -> NDArray[np.float32]:
+        """For each row, about the share of the training texts that have it: the inverse of its idf weight."""
+        idf_squared, features = self.idf_squared.copy(), self.features
+        if features.char_ngrams[1]:
+            first = features.buckets // 2 if features.word_ngrams > 1 or features.folded else 0
+            rows = self.row_of_key[first : features.buckets]
+            idf_squared[rows[rows != NO_ROW]] /= features.char_weight**2
+        shares: NDArray[np.float32] = np.exp(1 - idf_squared ** np.float32(0.5 / features.idf_power))
+        return shares
 
     def copy(self) -> "Weights":
         """With its own copy of what training changes."""
@@ -175,6 +193,8 @@ class Weights:
             tensors["output"] = self.output
         if self.features.pooling == "idf":
             tensors["gain"] = self.idf_squared
+        if self.texts_of_word is not None:
+            tensors["texts_of_word"] = self.texts_of_word
         if self.prior:
             tensors |= {name: part for name, part in self.prior._asdict().items() if part is not None}
         return {"features": dataclasses.asdict(self.features), "width": self.width}, tensors
@@ -214,6 +234,37 @@ class Weights:
             else None
         )
         words = tensors["word_bytes"], offsets
+        counts = tensors.get("texts_of_word")
+        if counts is not None and counts.shape != (len(offsets) - 1,):
+            raise ValueError("the words' counts do not fit the vocabulary")
         return Weights(
-            features, *words, row_of_key[:-1], table, width, output, idf_squared, eight_bit, prior, csr_index
+            features,
+            *words,
+            row_of_key[:-1],
+            table,
+            width,
+            output,
+            idf_squared,
+            eight_bit,
+            prior,
+            csr_index,
+            counts,
         )
+
+
+def packed(words: list[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    return np.frombuffer(b"".join(words), np.uint8), offsets_of(np.fromiter(map(len, words), np.int64))
+
+
+def unpacked(word_bytes: NDArray[np.uint8], offsets: NDArray[np.int64]) -> list[bytes]:
+    joined = word_bytes.tobytes()
+    return [joined[start:end] for start, end in pairwise(offsets.tolist())]
+
+
+def with_inferred_counts(weights: Weights, texts: int, min_count: int) -> Weights:
+    """Formats 1 and 2 keep neither the idf's power nor the words' counts, but the idf weights tell both."""
+    rarest = np.log((1 + texts) / (1 + min_count)) + 1
+    power = min((1.0, 1.5, 2.0), key=lambda p: abs(np.log(weights.idf_squared.max() / rarest ** (2 * p))))
+    weights = dataclasses.replace(weights, features=dataclasses.replace(weights.features, idf_power=power))
+    counts = np.rint(weights.text_shares()[weights.row_of_word] * (1 + texts) - 1)
+    return dataclasses.replace(weights, texts_of_word=counts.clip(0, 255).astype(np.uint8))

@@ -4,9 +4,9 @@ Both models are linear in the words, so each word's row can hold the sum of what
 result is an ordinary SCBow model with more words.
 """
 
+import logging
 import math
 import os
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,79 +16,69 @@ from scipy import sparse
 from pyaan import _core
 from pyaan.base.vectors.pretrained import pretrained_vectors
 from pyaan.data.columns import offsets_of, runs_from
-from pyaan.scbow.calibration import HeldOut
+from pyaan.scbow.calibration import Calibration, calibrate
+from pyaan.scbow.held_out import HeldOut
 from pyaan.scbow.problem import Problem
-from pyaan.scbow.weights import Weights
+from pyaan.scbow.weights import packed, unpacked
+
+logger = logging.getLogger(__name__)
 
 _WIDTH = 256
 _MOST_TEXTS = 30_000  # A model this narrow learns nothing from more.
 _RIDGE = 1.0
-_STRENGTHS, _USUAL_STRENGTH, _PULL = (0.75, 1.5, 3.0, 6.0, 12.0, 24.0), 12.0, 2.0
-_SHARPNESS = (0.25, 0.4, 0.6, 0.9, 1.3, 1.8, 2.4, 3.2, 4.2, 5.5)
+_STRENGTHS, _USUAL_STRENGTH = (0.0, 0.75, 1.5, 3.0, 6.0, 12.0, 24.0), 12.0
+_LARGEST_FULL_TABLE, _NARROW_WIDTH = 32 << 20, 128  # floats
 
 Floats = NDArray[np.float32]
 
 
 class WordVectors:
-    """The vectors of a problem's words and of common others, weighted by their rarity."""
+    """The vectors of a corpus's words and of common others."""
 
-    def __init__(self, name: str | os.PathLike[str], problem: Problem) -> None:
-        self._problem, weights = problem, problem.weights
-        own = [word.decode(errors="replace").lower() for word in weights.words()]
+    def __init__(self, name: str | os.PathLike[str]) -> None:
+        self._name = name
+
+    def add_words(self, corpus: _core.Corpus, listed: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """Lists the common words too. They are the vectors' own, so that gives no text away."""
+        ids = np.flatnonzero(listed)
+        own = [word.decode(errors="replace").lower() for word in unpacked(*corpus.words(ids))]
         asked = list(dict.fromkeys(own))
-        words, vectors = pretrained_vectors(name, asked, _WIDTH)
+        words, vectors = pretrained_vectors(self._name, asked, _WIDTH)
         place = {word: index for index, word in enumerate(words)}
-        self._new_words = [word.encode() for word in words[len(asked) :]]
-        self._new_idf_squared = weights.idf_squared.max()
-        self._own = vectors[[place[word] for word in own]] * np.sqrt(
-            weights.idf_squared[weights.row_of_word, None]
-        )
-        self._new = vectors[len(asked) :] * np.sqrt(self._new_idf_squared)
+        ids = np.append(ids, corpus.add_words(*packed([word.encode() for word in words[len(asked) :]])))
+        ids, first = np.unique(ids, return_index=True)
+        self._vectors = vectors[
+            np.append([place[word] for word in own], np.arange(len(asked), len(words)))[first].astype(np.intp)
+        ]
+        listed = np.zeros(max(len(listed), ids[-1] + 1), np.uint8)
+        listed[ids] = _core.LISTED_ANYWAY
+        return listed
 
-    def fold_in(self, held_out: HeldOut) -> tuple[Weights, HeldOut]:
-        """The trained weights with the vectors' share added, and what they make of the held-out texts."""
-        problem, weights = self._problem, self._problem.weights
+    def width_for(self, rows: int, classes: int) -> int | None:
+        """Every word speaks for every label, so the table cannot be sparse. A large one gets an output matrix."""
+        return None if rows * classes <= _LARGEST_FULL_TABLE else min(_NARROW_WIDTH, classes)
+
+    def fold_in(self, problem: Problem, held_out: HeldOut | None) -> HeldOut | None:
+        """Adds the vectors' share to the trained weights, and to what they make of the held-out texts."""
+        weights, scored = problem.weights, held_out.texts if held_out else np.zeros(0, np.int64)
+        vectors = self._vectors * np.sqrt(weights.idf_squared[weights.row_of_word, None])
         others = np.random.default_rng(problem.recipe.seed).permutation(len(problem.examples))[:_MOST_TEXTS]
-        texts = np.concatenate([held_out.texts, np.setdiff1d(others, held_out.texts)])
-        counts, truth = _rows_of(problem, texts), _truth_of(problem, texts)
-        words = counts[:, weights.row_of_word]
+        texts = np.concatenate([scored, np.setdiff1d(others, scored)])
+        sums = _rows_of(problem, texts)[:, weights.row_of_word] @ vectors
         text_weights = (
             np.ones(len(texts), np.float32) if problem.text_weights is None else problem.text_weights[texts]
         )
-        to_logits, scores = _ridge(words @ self._own, truth, text_weights, len(held_out.texts))
-        to_row = to_logits
+        to_row, scores = _ridge(sums, _truth_of(problem, texts), text_weights, len(scored))
         if weights.output is not None:
             inverse = np.linalg.pinv(weights.output.T)
-            to_row, scores = to_logits @ inverse, scores @ inverse @ weights.output.T
-
-        # In a new text the features of this one alone would be unknown, but not its words.
-        squares, rare = counts[: len(scores)].power(2), problem.examples.barely_kept.astype(bool)
-        known = squares @ (weights.idf_squared * ~rare)
-        rare[weights.row_of_word] = False
-        total = np.maximum(squares @ (weights.idf_squared * ~rare), 1e-6)
-        assert weights.prior
-        own = (held_out.logits - weights.prior.bias) * np.sqrt(known / total)[:, None]
-        scores /= np.sqrt(total)[:, None]
-        strength = _strength(own, scores, weights.prior.bias, truth[: len(scores)].toarray() > 0)
-        logits = own + strength * scores + weights.prior.bias
-        return self._with_rows(strength * to_row), HeldOut(held_out.texts, logits.astype(np.float32))
-
-    def _with_rows(self, to_row: Floats) -> Weights:
-        weights = self._problem.weights
-        rows, added = len(weights.table), len(self._new)
-        table = _core.new_table(rows + added, weights.width)
-        table[:rows] = weights.table
-        table[weights.row_of_word, : weights.width] += self._own @ to_row
-        table[rows:, : weights.width] = self._new @ to_row
-        sizes = np.append(np.diff(weights.word_offsets), [len(word) for word in self._new_words])
-        return replace(
-            weights,
-            word_bytes=np.append(weights.word_bytes, np.frombuffer(b"".join(self._new_words), np.uint8)),
-            word_offsets=offsets_of(sizes.astype(np.int64)),
-            row_of_key=np.append(weights.row_of_key, np.arange(rows, rows + added, dtype=np.int32)),
-            table=table,
-            idf_squared=np.append(weights.idf_squared, np.full(added, self._new_idf_squared)),
-        )
+            to_row, scores = to_row @ inverse, scores @ inverse @ weights.output.T
+        strength = _USUAL_STRENGTH
+        if held_out:
+            scores = np.take_along_axis(scores, held_out.labels, 1) * held_out.scales[:, None]
+            strength = _strength(problem, held_out, scores.astype(np.float32))
+            held_out = held_out._replace(logits=(held_out.logits + strength * scores).astype(np.float32))
+        weights.table[weights.row_of_word, : weights.width] += vectors @ (strength * to_row)
+        return held_out
 
 
 def _rows_of(problem: Problem, texts: NDArray[np.int64]) -> Any:
@@ -128,18 +118,24 @@ def _ridge(sums: Floats, truth: Any, weights: Floats, scored: int) -> tuple[Floa
     return solution, lengths[:scored] * (inputs[:scored] @ solution - leverage * targets) / (1 - leverage)
 
 
-def _strength(own: Floats, scores: Floats, bias: Floats, truth: NDArray[np.bool_]) -> float:
+def _strength(problem: Problem, held_out: HeldOut, scores: Floats) -> float:
     """How much of the vectors' scores best explains the held-out labels. Few texts leave it near the usual."""
+    truth, softmax = held_out.has(problem.labels, held_out.labels), problem.recipe.loss == "softmax"
 
     def evidence(strength: float) -> float:
-        logits = (own + strength * scores + bias)[truth.any(1)].astype(np.float64)
-        spread = logits.std() + 1e-9
-        fits = (_log_likelihood(logits * sharpness / spread, truth[truth.any(1)]) for sharpness in _SHARPNESS)
-        return max(fits) - _PULL * math.log2(strength / _USUAL_STRENGTH) ** 2
+        mixed = held_out._replace(logits=held_out.logits + np.float32(strength) * scores)
+        fit = _log_likelihood(calibrate(softmax, mixed, problem.labels), mixed.logits, truth)
+        return fit - math.log2((strength + _STRENGTHS[1]) / _USUAL_STRENGTH) ** 2
 
-    return max(_STRENGTHS, key=evidence)
+    strength = max(_STRENGTHS, key=evidence)
+    logger.info("the vectors' scores count %g times, which best explains the held-out labels", strength)
+    return strength
 
 
-def _log_likelihood(logits: NDArray[np.float64], truth: NDArray[np.bool_]) -> float:
-    odds = np.exp(logits - logits.max(1, keepdims=True))
-    return float(np.log((odds * truth).sum(1) / odds.sum(1) + 1e-3).sum())  # A wrong label has a bounded say.
+def _log_likelihood(calibration: Calibration, logits: Floats, truth: NDArray[np.bool_]) -> float:
+    if calibration.softmax:
+        odds = np.exp(calibration.rise(logits - logits.max(1, keepdims=True)))
+        chances = (odds * truth).sum(1) / odds.sum(1)
+    else:
+        chances = np.abs(~truth - calibration.chances(logits))
+    return float(np.log(chances + 1e-3).sum(dtype=np.float64))  # A wrong label has a bounded say.

@@ -23,7 +23,7 @@ def corpus_of(
     for start in range(0, len(texts), 3000):
         corpus.add(_core.Texts(texts[start : start + 3000]), threads)
     stems = [word for some in keywords for word in words_of(some) if word.endswith("*")]
-    words = [*corpus.frequent_words(1), *stems]
+    words = [*corpus.frequent_words(1, 1, 1), *stems]
     corpus.finish(_core.AanLexicon(_core.Texts(words), list(keywords), rules))
     return corpus, words
 

@@ -161,6 +161,16 @@ def test_each_word_is_encoded_once_and_stays_with_whoever_brought_it(encoded, mo
         pretrained_vectors("some/encoder", ["brown"], 2)
 
 
+def test_only_its_owner_can_read_the_cache(encoded, tmp_path):
+    folder = tmp_path / "cache/pyaan"
+    folder.mkdir(0o755, parents=True)
+    for word in ("smith", "jones"):
+        pretrained_vectors("some/encoder", [word], 2)
+        (path,) = folder.iterdir()
+        assert path.stat().st_mode & 0o777 == 0o600
+        path.chmod(0o644)
+
+
 def test_an_unusable_cache_only_warns(encoded, tmp_path):
     (tmp_path / "cache").write_text("a file, not a folder")
     with pytest.warns(PyaanWarning, match="cannot use the cache"):

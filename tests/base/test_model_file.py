@@ -101,7 +101,7 @@ def test_every_truncation_and_every_changed_byte_is_refused_by_name(path):
     [
         (lambda whole: whole[:-1], "is truncated"),
         (lambda whole: whole + b"\0", "is corrupt"),
-        (lambda whole: whole.replace(b'"version":"2"', b'"version":"3"'), "version 3.*upgrade pyaan"),
+        (lambda whole: whole.replace(b'"version":"3"', b'"version":"4"'), "version 4.*upgrade pyaan"),
         (lambda whole: b"\xff" * 7 + whole[7:], "ends inside its header"),
         (lambda whole: b"", "it is empty"),
         (lambda whole: b"__label__a text\n", "not a pyaan model: it is a text file"),

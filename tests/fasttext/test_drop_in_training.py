@@ -139,6 +139,17 @@ def test_autotuning_finds_rare_words_among_common_ones_and_fasttext_agrees(tmp_p
     assert in_fasttext(model, tmp_path).test(valid)[1] > precision - 0.1
 
 
+def test_autotuning_takes_a_min_count(tmp_path):
+    path = tmp_path / "twice.txt"
+    path.write_text("".join(f"__label__{i % 2} c{i % 2} own{i} own{i} rare{i}\n" for i in range(300)))
+    model = drop_in.train_supervised(
+        path, autotuneValidationFile=path, autotuneDuration=1, minCount=2, bucket=5000
+    )
+    counts = dict(zip(*model.get_words(include_freq=True), strict=True))
+    assert counts["c0"] == 150
+    assert "rare0" not in counts
+
+
 def test_autotuning_meets_a_size(folder, tmp_path):
     path = str(folder / "few.txt")
     tuning = {"autotuneValidationFile": path, "autotuneDuration": 1, "autotuneMetric": "f1:__label__1"}

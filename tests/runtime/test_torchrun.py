@@ -53,7 +53,7 @@ def test_two_ranks_are_within_a_point_of_one_process(trained, name):
 
 
 def test_the_first_rank_trains_natively_for_all_and_passes_its_error_on(trained):
-    assert {path.stem for path in trained.glob("*.trained")} == {"sgd-0", "adam-0", "adam-1"}
+    assert {path.stem for path in trained.glob("*.trained")} == {"dual-0", "sgd-0", "adam-0", "adam-1"}
     assert all("diverged" in (trained / f"error-{rank}").read_text() for rank in (0, 1))
 
 

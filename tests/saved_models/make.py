@@ -14,12 +14,13 @@ from pyaan import fasttext
 from pyaan.base.model_file import FORMAT_VERSION
 from pyaan.data import synthetic
 
-RELEASED_VERSION = 1
+RELEASED_VERSION = 2
 TEXTS = [
     "",
     "Great sound, but the battery was awful.",
     "No necrosis is seen. Invasive carcinoma is present.\nCalcification: absent",
     "TRÈS déçu, cafe\u0301 froid! 日本語のレビュー 👍🏽 __label__x </s> works well",
+    "ภาษาไทยดีมาก",
 ]
 
 
@@ -27,8 +28,8 @@ def models():
     """Names, models and the options with which to save them."""
     reviews, reports = synthetic.reviews(size=120, products=6).train, synthetic.reports(size=120)
     # Words beyond ASCII need rows, or a change to how they are split or hashed would go unnoticed.
-    texts, labels = [*reviews["text"], *TEXTS[3:] * 3], [*reviews["label"], *["negative"] * 3]
-    products = [*reviews["product"], *["other"] * 3]
+    texts, labels = [*reviews["text"], *TEXTS[3:] * 3], [*reviews["label"], *["negative"] * 6]
+    products = [*reviews["product"], *["other"] * 6]
     like_fasttext = pyaan.train(
         texts,
         labels,
@@ -42,6 +43,7 @@ def models():
     )
     plain = pyaan.train(texts, labels, char_ngrams=(3, 4), buckets=500)
     yield "scbow", plain, {}
+    yield "scbow-narrow", pyaan.train(texts, products, dim=3, buckets=100), {}
     yield "scbow-8-bit", plain, {"max_size": "6KB"}
     yield "scbow-multilabel", pyaan.train(texts, list(zip(labels, products, strict=True)), buckets=100), {}
     yield "scbow-adversary", pyaan.train(texts, labels, source=products, buckets=200), {}

@@ -120,10 +120,13 @@ def test_wrong_labels_are_not_learned_by_heart():
     (texts, labels), rng = uneven([500] * 3, 0), random.Random(0)
     noisy = [(y + rng.randrange(1, 3)) % 3 if rng.random() < 0.3 else y for y in labels]
     test = uneven([500] * 3, 1)
-    default, long = (
-        pyaan.train(texts, noisy, epochs=epochs).evaluate(*test).accuracy for epochs in (None, 25)
+    default, long, eager = (
+        pyaan.train(texts, noisy, **settings) for settings in ({}, {"epochs": 25}, {"lr": 20})
     )
-    assert default > long
+    assert default.settings["lr"] < pyaan.train(texts, labels).settings["lr"]
+    accuracy = default.evaluate(*test).accuracy
+    assert accuracy > eager.evaluate(*test).accuracy + 0.02
+    assert long.evaluate(*test).accuracy > accuracy - 0.01
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -167,8 +170,9 @@ def test_a_chosen_min_count_lasts_through_saving_and_more_training(tmp_path, min
 
 
 def test_the_warning_counts_texts_by_their_weights():
-    with pytest.warns(pyaan.PyaanWarning, match=r"always answering 'b'.* 81.1% .* against 81.1%"):
-        pyaan.train(["same words"] * 100, ["a"] * 70 + ["b"] * 30, sample_weight=[0.1] * 70 + [1] * 30)
+    texts = [f"same words {i * 7919 % 1000}" for i in range(1000)]
+    with pytest.warns(pyaan.PyaanWarning, match=r"always answering 'b'.* against 81.1%"):
+        pyaan.train(texts, ["a"] * 700 + ["b"] * 300, sample_weight=[0.1] * 700 + [1] * 300)
 
 
 def test_one_long_text_does_not_change_the_kind_of_table():
@@ -176,7 +180,8 @@ def test_one_long_text_does_not_change_the_kind_of_table():
     usual, padded = (
         pyaan.train([*texts, "padding " * count], [*labels, labels[0]]) for count in (1, 300_000)
     )
-    assert (padded.settings["dim"], padded.settings["lr"]) == (usual.settings["dim"], usual.settings["lr"])
+    assert padded._weights.csr_index is usual._weights.csr_index is None
+    assert all(padded.settings[name] == usual.settings[name] for name in ("char_ngrams", "min_count"))
 
 
 def test_save_takes_data_that_can_be_read_only_once(tmp_path):
@@ -189,7 +194,7 @@ def test_save_takes_data_that_can_be_read_only_once(tmp_path):
 
 @pytest.mark.parametrize("period", [2, 4])
 def test_labels_that_take_turns_are_all_in_the_calibrations_sample(period, monkeypatch, recwarn):
-    monkeypatch.setattr("pyaan.scbow.recipe.sample_size", lambda classes: 250)
+    monkeypatch.setattr("pyaan.scbow.held_out.ENOUGH_TEXTS", 250)
     texts, labels = uneven([2000 // period] * period, 0)
     order = np.arange(2000).reshape(period, -1).T.ravel()
     pyaan.train([texts[i] for i in order], [labels[i] for i in order])

@@ -14,12 +14,13 @@ def test_a_run_that_diverges_names_the_rate():
         pyaan.train(*topics(3000), preset="fasttext", lr=1e4)
 
 
-def test_heavy_weights_and_piles_of_duplicates_do_not_upset_an_output_matrix():
+@pytest.mark.parametrize("dim", [None, 64])
+def test_heavy_weights_and_piles_of_duplicates_do_not_upset_training(dim):
     texts, labels = topics(4000, classes=70)
     held = topics(500, classes=70, seed=1)
-    rare = pyaan.train([*texts, "w1 w2 w3"], [*labels, 70], class_weight={70: 300})
-    piled = pyaan.train(texts + ["n/a"] * 6000, labels + labels[:3000] * 2)
-    assert rare.settings["dim"] == piled.settings["dim"] == 64
+    rare = pyaan.train([*texts, "w1 w2 w3"], [*labels, 70], class_weight={70: 300}, dim=dim)
+    piled = pyaan.train(texts + ["n/a"] * 6000, labels + labels[:3000] * 2, dim=dim)
+    assert rare.settings["dim"] == piled.settings["dim"] == dim
     assert min(rare.evaluate(*held).accuracy, piled.evaluate(*held).accuracy) > 0.95
 
 
@@ -41,7 +42,7 @@ def test_an_output_matrix_learns_several_of_many_labels(dim):
 
 
 def test_a_very_high_rate_cannot_blow_up_an_output_matrix():
-    model = pyaan.train(*topics(2000, classes=70), lr=500.0, epochs=2)
+    model = pyaan.train(*topics(2000, classes=70, noise=0.3), dim=64, lr=500.0, epochs=2)
     assert np.linalg.norm(model._weights.output, axis=1).max() == pytest.approx(3, abs=1e-3)
 
 

@@ -11,8 +11,17 @@ from pyaan.base.holding_out import ShareHolder
 def test_each_label_gives_its_share_however_the_rows_are_cut():
     strata = np.random.default_rng(0).permutation(np.repeat(np.arange(4), [1000, 52, 5, 1]))
     holder = ShareHolder(0.2, 0)
-    held = np.concatenate([holder.draw(chunk) for chunk in np.array_split(strata, 300)])
+    held = np.concatenate(
+        [holder.draw(strata[rows], rows.tolist()) for rows in np.array_split(np.arange(len(strata)), 300)]
+    )
     assert np.bincount(strata[held], minlength=4).tolist() == [200, 10, 1, 0]
+
+
+def test_copies_go_where_the_first_went():
+    keys, holder = np.random.default_rng(0).integers(100, size=1000), ShareHolder(0.2, 0)
+    held = np.concatenate([holder.draw(chunk % 2, chunk.tolist()) for chunk in np.array_split(keys, 30)])
+    assert len(set(keys[held])) == 20
+    assert set(keys[held]).isdisjoint(keys[~held])
 
 
 def test_held_out_texts_are_scored_and_not_trained_on():
@@ -20,7 +29,7 @@ def test_held_out_texts_are_scored_and_not_trained_on():
     table = {"text": [*texts, "none"], "label": [*labels, None], "weight": [1] * 101}
     with pytest.warns(pyaan.PyaanWarning):
         model = pyaan.train(table, sample_weight="weight", validation=0.2, char_ngrams=(0, 0))
-    assert (model.predict_proba(texts).max(1) > 0.55).sum() == 80
+    assert (model.predict_proba(texts).max(1) > 0.51).sum() == 80
     assert model.history_[-1]["validation_accuracy"] == 0.5
 
 

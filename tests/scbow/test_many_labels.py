@@ -91,7 +91,7 @@ def test_shrinking_keeps_what_matters(trained, tmp_path):
         assert pyaan.load(tmp_path / "small").evaluate(texts, labels).precision_at_k > before - 0.03
 
 
-@pytest.mark.parametrize("size", [6000, 30_000], ids=["twin", "deferred"])
+@pytest.mark.parametrize("size", [6000, 30_000], ids=["two folds", "one fold"])
 @pytest.mark.parametrize("loss", ["softmax", "ova"])
 def test_probabilities_are_calibrated(size, loss):
     train, (texts, labels) = split(size, 400, noise=0.3, held=4000)
@@ -159,7 +159,7 @@ def test_a_class_weight_does_not_give_its_label_to_unrelated_texts():
     assert sum(7 in found and 7 not in true for found, true in zip(given, labels, strict=True)) < 50
 
 
-@pytest.mark.parametrize("size", [3000, 14_000], ids=["twin", "deferred"])
+@pytest.mark.parametrize("size", [3000, 14_000], ids=["two folds", "one fold"])
 def test_validation_keeps_the_best_epoch(size):
     train, test = split(size, 130, noise=0.4)
     model = pyaan.train(*train, validation=test, epochs=12, lr=4)

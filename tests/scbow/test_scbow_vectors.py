@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from topic_texts import zipf_topics
 
 import pyaan
 
@@ -84,3 +85,18 @@ def test_words_under_min_count_stay_out_of_the_file(tmp_path):
 def test_bad_settings_are_named(vectors, settings, message):
     with pytest.raises(pyaan.PyaanError, match=message):
         pyaan.train(*texts_of(60, SEEN, 0), **{"vectors": vectors} | settings)
+
+
+@pytest.mark.parametrize("allow_empty", [False, True])
+def test_vectors_that_say_nothing_do_no_harm(allow_empty, tmp_path):
+    train, test = (
+        (texts, [["first"] * (label == 0) for label in labels] if allow_empty else labels)
+        for texts, labels in (zipf_topics(1000), zipf_topics(2000, seed=1))
+    )
+    rows = enumerate(np.random.default_rng(0).normal(size=(5000, 50)).round(2))
+    (tmp_path / "noise.vec").write_text("".join(f"w{i} {' '.join(map(str, row))}\n" for i, row in rows))
+    without, given = (
+        pyaan.train(*train, allow_empty=allow_empty, vectors=vectors).evaluate(*test).macro_f1
+        for vectors in (None, tmp_path / "noise.vec")
+    )
+    assert given > without - 0.02

@@ -14,12 +14,12 @@ import pytest
 import pyaan
 from pyaan import _core
 from pyaan.data import open_dataset, synthetic
-from pyaan.scbow.adversary import cross_validation
+from pyaan.scbow.adversary import constants, cross_validation
 from pyaan.scbow.adversary.source_groups import SourceLabels, find_source_labels
 from pyaan.scbow.backends.native import native_backend
 from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.problem import build_problem
-from pyaan.scbow.recipe import PRESETS, starting_recipe
+from pyaan.scbow.recipe import starting_recipe
 from pyaan.scbow.settings import SCBowSettings
 
 REVIEWS = synthetic.reviews(2000, products=20)
@@ -129,8 +129,7 @@ def test_the_chosen_plan_is_stored_and_repeats_the_model(caplog):
 
 
 def test_the_search_moves_away_from_a_strength_that_is_too_weak(monkeypatch):
-    usual = PRESETS[None]
-    monkeypatch.setitem(PRESETS, None, dataclasses.replace(usual, penalty=usual.penalty / 1000))
+    monkeypatch.setattr(constants, "PENALTY", constants.PENALTY / 1000)
     model = fit(TRAIN, source="product")
     assert model.settings["adversary"] >= 30
     assert accuracy(model, REVIEWS.reversed) > 0.8
@@ -267,7 +266,7 @@ def test_native_code_refuses_groups_that_do_not_fit():
 
 def test_divergence_names_the_strength():
     with pytest.raises(pyaan.SettingsError, match=r"diverged.*lower adversary"):
-        fit(TRAIN, source="product", adversary=1e6, epochs=1, lr=1e9)
+        fit(TRAIN, source="product", adversary=1e6, dim=1, epochs=1, lr=1e9)
 
 
 def test_the_cross_validation_of_large_data_uses_a_sample_of_the_sources(monkeypatch):

@@ -2,6 +2,8 @@
 
 import random
 
+import numpy as np
+
 
 def topics(size, classes=4, labels_per_text=1, noise=0.0, seed=0):
     """Filler words, with two telling words per label. `noise` is the share of labels drawn at random."""
@@ -17,3 +19,12 @@ def topics(size, classes=4, labels_per_text=1, noise=0.0, seed=0):
             own if labels_per_text > 1 else rng.randrange(classes) if rng.random() < noise else own[0]
         )
     return texts, labels
+
+
+def zipf_topics(size, telling=0.25, seed=0):
+    """Twenty words of Zipf's frequencies. Each label ranks the words in its own way, which a share of them follow."""
+    rng, shares = np.random.default_rng(seed), 1 / np.arange(10, 5010)
+    rankings = np.random.default_rng(99).permuted(np.tile(np.arange(5000), (4, 1)), axis=1)
+    labels, ranks = rng.integers(4, size=size), rng.choice(5000, (size, 20), p=shares / shares.sum())
+    words = np.where(rng.random(ranks.shape) < telling, rankings[labels[:, None], ranks], ranks)
+    return [" ".join(f"w{word}" for word in row) for row in words], labels.tolist()

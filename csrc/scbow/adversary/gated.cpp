@@ -10,7 +10,7 @@ namespace pyaan {
 namespace {
 
 constexpr float kFirstSquares = 1e-12f;  // Keeps AdaGrad from dividing by zero.
-constexpr uint64_t kGuesserStream = uint64_t(1) << 62;
+constexpr uint64_t kDiscriminatorStream = uint64_t(1) << 62;
 
 Buffer<float> filled(int64_t size, float value) {
   Buffer<float> buffer(size);
@@ -21,21 +21,22 @@ Buffer<float> filled(int64_t size, float value) {
 }  // namespace
 
 Adversary::Adversary(const Examples& examples, const Targets& targets, SourceGroups groups,
-                     const float* penalty_weight, float* table, int64_t width,
+                     const float* penalty_weight, const Parameters& parameters,
                      const AdversaryOptions& options)
     : examples_(examples),
       targets_(targets),
       groups_(std::move(groups)),
       sampler_(groups_, targets.classes),
       options_(options),
-      table_(table),
-      width_(width),
-      stride_(row_stride(width)),
+      table_(parameters.sparse ? parameters.sparse->weights : parameters.table),
+      width_(parameters.sparse ? 0 : parameters.width),
+      stride_(row_stride(width_)),
+      sparse_(parameters.sparse),
       slot_of_row_(examples.table_rows()),
       discriminator_(groups_.size() * kGates),
       discriminator_squares_(filled(groups_.size(), kFirstSquares)),
       directions_(targets.classes * stride_),
-      output_sum_(width),
+      output_sum_(width_),
       shards_(examples.shards) {
   for (int64_t row = 0; row < examples.table_rows(); ++row) {
     slot_of_row_[row] = penalty_weight[row] > 0 ? int32_t(pushes_.size()) : -1;
@@ -43,15 +44,9 @@ Adversary::Adversary(const Examples& examples, const Targets& targets, SourceGro
   }
   gates_ = filled(int64_t(pushes_.size()) * kGates, options.gate_start);
   gate_squares_ = filled(int64_t(pushes_.size()), kFirstSquares);
-  Random random(options.seed, kGuesserStream);
+  Random random(options.seed, kDiscriminatorStream);
   for (int64_t i = 0; i < discriminator_.size(); ++i)
     discriminator_[i] = random.within(options.discriminator_start);
-}
-
-Adversary::Adversary(const Examples& examples, const Targets& targets, SourceGroups groups,
-                     const float* penalty_weight, const SparseTable& table, const AdversaryOptions& options)
-    : Adversary(examples, targets, std::move(groups), penalty_weight, table.weights, 0, options) {
-  sparse_ = table;
 }
 
 void Adversary::prepare(int64_t largest_batch, const float* output, int64_t output_stride) {
@@ -59,7 +54,7 @@ void Adversary::prepare(int64_t largest_batch, const float* output, int64_t outp
   output_ = output;
   output_stride_ = output_stride;
   find_directions();
-  verdicts_.resize(largest_batch);
+  outputs_.resize(largest_batch);
   for (Shard& shard : shards_) {
     shard.starts.resize(largest_batch + 1);
     shard.views.resize(largest_batch);
@@ -141,19 +136,19 @@ void Adversary::decide(const Batch& batch, int index) {
     const int64_t text = batch.texts[i];
     const int32_t group = groups_.of_text[text];
     if (group == kNoGroup) continue;
-    Verdict& verdict = verdicts_[i];
-    const float scale = examples_.scale[text];
-    verdict.view = {};
+    LossOutput& output = outputs_[i];
+    const float scale = examples_.norms[text].scale;
+    output.view = {};
     for (const Shard& shard : shards_) {
-      for (int g = 0; g < kGates; ++g) verdict.view.values[g] += scale * shard.views[i].values[g];
+      for (int g = 0; g < kGates; ++g) output.view.values[g] += scale * shard.views[i].values[g];
     }
-    SampledSoftmax& softmax = verdict.softmax;
+    SampledSoftmax& softmax = output.softmax;
     sampler_.draw(group, groups_.label[group], Random(options_.seed, (epoch_ << 40) + text), softmax);
-    shards_[index].loss += softmax.forward(discriminator_.data(), kGates, verdict.view.values);
+    shards_[index].loss += softmax.forward(discriminator_.data(), kGates, output.view.values);
     ++shards_[index].seen;
-    softmax.loss_gradient(discriminator_.data(), kGates, verdict.source_gradient.values);
-    softmax.confusion_gradient(discriminator_.data(), kGates, verdict.confusion_gradient.values);
-    for (float& value : verdict.source_gradient.values) value *= scale;
+    softmax.loss_gradient(discriminator_.data(), kGates, output.source_gradient.values);
+    softmax.confusion_gradient(discriminator_.data(), kGates, output.confusion_gradient.values);
+    for (float& value : output.source_gradient.values) value *= scale;
   }
   if (output_ && index == examples_.shards - 1) find_directions();
 }
@@ -165,15 +160,15 @@ void Adversary::update(const Batch& batch, int index) {
     const int64_t text = batch.texts[i];
     const int32_t group = groups_.of_text[text];
     if (group == kNoGroup) continue;
-    const Verdict& verdict = verdicts_[i];
+    const LossOutput& output = outputs_[i];
     const int64_t start = shard.starts[i], count = shard.starts[i + 1] - start;
     const int32_t* slots = shard.slots.data() + start;
     float* steps = shard.steps.data();
     shard.scratch.resize(std::max(shard.scratch.size(), size_t(count * (kGates + 1))));
     kernels.learn(gates_.data(), gate_squares_.data(), {slots, shard.votes.data() + start, count},
-                  verdict.source_gradient.values, verdict.confusion_gradient.values, options_.gate_rate,
-                  steps, shard.scratch.data());
-    const float rate = -batch.rate * options_.strength * targets_.weight(text) * examples_.scale[text];
+                  output.source_gradient.values, output.confusion_gradient.values, options_.gate_rate, steps,
+                  shard.scratch.data());
+    const float rate = -batch.rate * options_.strength * targets_.weight(text) * examples_.norms[text].scale;
     for (int64_t f = 0; f < count; ++f) steps[f] *= rate * pushes_[slots[f]];
     const int32_t* rows = shard.rows.data() + start;
     if (sparse_) {
@@ -181,28 +176,28 @@ void Adversary::update(const Batch& batch, int index) {
     } else {
       row_kernels().f32.add(table_, stride_, rows, count, steps, direction(group));
     }
-    train_discriminator(verdict, index);
+    train_discriminator(output, index);
   }
 }
 
 // Row-wise AdaGrad on the shard's own groups.
-void Adversary::train_discriminator(const Verdict& verdict, int shard) {
+void Adversary::train_discriminator(const LossOutput& output, int shard) {
   float mean_square = 0;
-  for (const float value : verdict.view.values) mean_square += value * value / kGates;
+  for (const float value : output.view.values) mean_square += value * value / kGates;
   const Range own = share(groups_.size(), shard, examples_.shards);
   int32_t groups[kCandidates];
   float steps[kCandidates];
   int count = 0;
   for (int place = 0; place < kCandidates; ++place) {
-    groups[count] = verdict.softmax.groups[place];
-    steps[count] = verdict.softmax.error(place);
+    groups[count] = output.softmax.groups[place];
+    steps[count] = output.softmax.error(place);
     count += uint64_t(groups[count] - own.begin) < uint64_t(own.size());
   }
   for (int i = 0; i < count; ++i) {
     steps[i] *= -options_.discriminator_rate /
                 std::sqrt(discriminator_squares_[groups[i]] += steps[i] * steps[i] * mean_square);
   }
-  row_kernels().f32.add(discriminator_.data(), kGates, groups, count, steps, verdict.view.values);
+  row_kernels().f32.add(discriminator_.data(), kGates, groups, count, steps, output.view.values);
 }
 
 double Adversary::loss() const {

@@ -30,12 +30,10 @@ struct AdversaryOptions {
 
 class Adversary final : public Penalty {
  public:
-  // `penalty_weight` scales the penalty for each row of `table`. A row with none gets no gates.
+  // `penalty_weight` scales the penalty for each row of the table. A row with none gets no gates. In a sparse
+  // table a row's vote is its weight for the label, if it has one.
   Adversary(const Examples& examples, const Targets& targets, SourceGroups groups,
-            const float* penalty_weight, float* table, int64_t width, const AdversaryOptions& options);
-  // In a sparse table a row's vote is its weight for the label, if it has one.
-  Adversary(const Examples& examples, const Targets& targets, SourceGroups groups,
-            const float* penalty_weight, const SparseTable& table, const AdversaryOptions& options);
+            const float* penalty_weight, const Parameters& parameters, const AdversaryOptions& options);
 
   void prepare(int64_t largest_batch, const float* output, int64_t output_stride) override;
   void read(const Batch& batch, int shard) override;
@@ -49,7 +47,7 @@ class Adversary final : public Penalty {
   struct alignas(64) View {
     float values[kGates];
   };
-  struct alignas(64) Verdict {
+  struct alignas(64) LossOutput {
     View view, source_gradient, confusion_gradient;
     SampledSoftmax softmax;
   };
@@ -66,7 +64,7 @@ class Adversary final : public Penalty {
   const float* direction(int32_t group) const { return &directions_[groups_.label[group] * stride_]; }
   void find_directions();
   int64_t read_entries(int32_t label, int32_t* rows, int32_t* slots, int64_t count, float* votes) const;
-  void train_discriminator(const Verdict& verdict, int shard);
+  void train_discriminator(const LossOutput& output, int shard);
 
   const Examples& examples_;
   const Targets targets_;
@@ -75,7 +73,7 @@ class Adversary final : public Penalty {
   const AdversaryOptions options_;
   float* const table_;
   const int64_t width_, stride_;
-  std::optional<SparseTable> sparse_;
+  const std::optional<SparseTable> sparse_;
   const float* output_ = nullptr;
   int64_t output_stride_ = 0, epoch_ = 0;
 
@@ -85,7 +83,7 @@ class Adversary final : public Penalty {
   Buffer<float> discriminator_, discriminator_squares_;  // [groups, kGates], [groups]
   Buffer<float> directions_;  // [classes, stride]: a row's vote is its product with this
   std::vector<float> output_sum_;
-  std::vector<Verdict> verdicts_;
+  std::vector<LossOutput> outputs_;
   std::vector<Shard> shards_;
 };
 

@@ -119,7 +119,7 @@ void PosterTrainer::classify(int64_t place, int64_t text, bool adversarial) {
   float* errors = &errors_[place * padded(classes)];
   bag_kernels().f32.forward(bag(group != kNoGroup), examples_.rows.data() + own.begin, own.size(),
                             Normalize::kSum, hidden, view);
-  const float scale = examples_.scale[text], weight = targets_.weight(text);
+  const float scale = examples_.norms[text].scale, weight = targets_.weight(text);
   for (int64_t d = 0; d < width; ++d) hidden[d] *= scale;
   scales_[place] = scale;
 

@@ -33,8 +33,10 @@ def encode_words(name: str, words: Sequence[str], common: int) -> Vectors:
     """
     try:
         path = _cache_path(name)
-        # Private, because the words of a user's texts end up here.
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # The words of a user's texts end up here, and the folder may be older and open to all.
+        path.touch(0o600)
+        path.chmod(0o600)
         with closing(sqlite3.connect(path, timeout=60)) as cache:
             return _through_cache(cache, name, words, common)
     except FileError:

@@ -18,21 +18,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.scbow.adversary.constants import CLUSTERING_WEIGHT, COST
 from pyaan.scbow.adversary.source_groups import NO_GROUP, SourceGroups, SourceLabels
-from pyaan.scbow.calibration import HeldOut
 from pyaan.scbow.fit import Backend, fit_copy
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
-from pyaan.scbow.recipe import LABELS_PER_FEATURE, sample_size, with_adversary
-from pyaan.scbow.sparse_calibration import shortlisted
-from pyaan.scbow.weights import Weights
+from pyaan.scbow.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
 # Large data is dealt into more folds than two, while each keeps this many texts, and sources per label.
 ENOUGH_TEXTS, ENOUGH_SOURCES = 25_000, 20
 PROBE_SHARE = 0.15
-FEWEST_PROBES = 30
+FEWEST_PROBES, MOST_PROBES = 30, 8192
 SOFTNESS = 0.25  # of the margins' spread. Counting near misses in part makes scores much less noisy.
 
 
@@ -50,11 +48,20 @@ class Trial(NamedTuple):
     on_known_sources: float
 
 
+def with_adversary(recipe: Recipe, strength: float, epochs: int) -> Recipe:
+    """At strength 0 the run is plain training, on the features that the recipe has."""
+    if strength and recipe.optimizer == "dual":
+        recipe = recipe.choosing(lr=COST)
+    return replace(
+        recipe, adversary=strength, epochs=epochs, open=recipe.open - {"epochs"} if strength else recipe.open
+    )
+
+
 def with_penalty_weights(groups: SourceGroups, problem: Problem) -> SourceGroups:
     """The more a feature keeps to a few sources, the harder the adversary may push it."""
     clustering = _core.source_clustering(problem.examples, groups, len(problem.labels.classes))
     clusters = clustering > 1e-6
-    penalty_weight = 1 + problem.recipe.clustering_weight * np.log1p(clustering * clusters)
+    penalty_weight = 1 + CLUSTERING_WEIGHT * np.log1p(clustering * clusters)
     return replace(groups, penalty_weight=np.where(clusters, penalty_weight, 0).astype(np.float32))
 
 
@@ -74,16 +81,15 @@ class SourceCrossValidation:
         )
         folds = min(int(np.count_nonzero(weights)) // ENOUGH_TEXTS, sources // ENOUGH_SOURCES)
         side = deal_sources(source_labels, random, max(folds, 2))
-        weights = weights * (side < 2)
-        probe = (groups.of_text != NO_GROUP) & (side < 2) & (random.random(count) < PROBE_SHARE)
-        most = 2 * sample_size(LABELS_PER_FEATURE if problem.recipe.sparse else len(problem.labels.classes))
-        probe[random.permutation(np.flatnonzero(probe))[most:]] = False
+        weights, self._share = weights * (side < 2), 1 / max(folds, 2)
+        probe = (groups.of_text != NO_GROUP) & (weights > 0) & (random.random(count) < PROBE_SHARE)
+        probe[random.permutation(np.flatnonzero(probe))[MOST_PROBES:]] = False
         self._halves = []
         for half in (0, 1):
             trains = (side == half) & ~probe
             groups = with_penalty_weights(source_labels.groups(trains), problem)
             self._halves.append(replace(problem, text_weights=weights * trains, groups=groups))
-        others = random.permutation(np.flatnonzero((weights > 0) & ~probe))[:most]
+        others = random.permutation(np.flatnonzero((weights > 0) & ~probe))[:MOST_PROBES]
         self._scored = np.union1d(np.flatnonzero(probe), others)
         self._side, self._probe = side[self._scored], probe[self._scored]
         self._labels, self._weights = source_labels.labels[self._scored], weights[self._scored]
@@ -119,29 +125,23 @@ class SourceCrossValidation:
 
     def _margins(self, half: int, schedule: Schedule) -> NDArray[np.float64]:
         """For each scored text, the best true label's logit less the best false one's."""
-        problem = replace(self._halves[half], recipe=with_adversary(self._halves[half].recipe, *schedule))
+        # Fewer sources are easier to tell apart, so the same strength would do more in a fold than on all texts.
+        recipe = with_adversary(self._halves[half].recipe, schedule.strength * self._share, schedule.epochs)
+        problem = replace(self._halves[half], recipe=recipe)
         monitor = Monitor(f"trying strength {schedule.strength:.2g}", self._progress)
         weights = fit_copy(problem, self._backend, monitor)
         if weights is None:
             return np.full(len(self._scored), np.nan)
-        scored = (
-            shortlisted(problem, weights, self._scored) if weights.csr_index else self._centred(half, weights)
-        )
-        logits, truth = scored.logits, scored.truth(problem.labels)
+        scored = problem.score(self._scored, weights)
+        logits, truth = scored.logits, scored.has(problem.labels, scored.labels)
+        if scored.labels.shape[1] == weights.classes:
+            # This takes out the labels' shares, whether the bias holds them or the common words.
+            shares = self._balanced(self._side != half)[:, None]
+            logits = logits - np.bincount(scored.labels.ravel(), (shares * logits).ravel())[scored.labels]
         least = logits.min(1, keepdims=True)
         best_true, best_false = np.where(truth, logits, least).max(1), np.where(truth, least, logits).max(1)
         margins: NDArray[np.float64] = best_true.astype(np.float64) - best_false
         return margins
-
-    def _centred(self, half: int, weights: Weights) -> HeldOut:
-        problem = self._halves[half]
-        hidden = _core.hidden_vectors(problem.examples, weights.table, self._scored, problem.threads)
-        logits = hidden[:, : weights.width]
-        logits = logits if weights.output is None else logits @ weights.output.T
-        # This takes out the labels' shares, whether the bias holds them or the common words.
-        return HeldOut(
-            self._scored, logits - (self._balanced(self._side != half) @ logits).astype(np.float32)
-        )
 
     def _soft_accuracy(self, margins: NDArray[np.float64], among: NDArray[np.bool_] | bool) -> float:
         return float(self._balanced(among) @ (0.5 + 0.5 * np.tanh(0.85 * margins / SOFTNESS)))

@@ -4,19 +4,19 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pyaan.data import Column
 from pyaan.runtime.messages import counted
 from pyaan.scbow.adversary.cross_validation import (
     Schedule,
     SourceCrossValidation,
     Trial,
+    with_adversary,
     with_penalty_weights,
 )
-from pyaan.scbow.adversary.source_groups import SourceLabels, find_source_labels
+from pyaan.scbow.adversary.source_groups import SourceLabels
 from pyaan.scbow.fit import Backend, fit_copy
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem
-from pyaan.scbow.recipe import affordable_epochs, with_adversary
+from pyaan.scbow.recipe import affordable_epochs
 from pyaan.scbow.weights import Weights
 
 USUAL_EPOCHS = 4
@@ -34,11 +34,10 @@ _AS_ASKED = "That was fixed by the settings, so its cost and gain were not measu
 
 
 def tune_adversary(
-    problem: Problem, sources: Column, backend: Backend, progress: bool | None
+    problem: Problem, source_labels: SourceLabels, backend: Backend, progress: bool | None
 ) -> tuple[Problem, str]:
     """The problem with an adversary at the strength and length that suit its sources, and the verdict."""
     recipe = problem.recipe
-    source_labels = find_source_labels(sources, problem.labels, problem.text_weights, recipe.seed)
     groups = source_labels.groups()
     if not groups:
         schedule, reason = Schedule(0.0, recipe.epochs), "No label has several sources for it to tell apart."
@@ -48,7 +47,7 @@ def tune_adversary(
         schedule, reason = Schedule(recipe.adversary or 0.0, recipe.epochs), _AS_ASKED
     else:
         schedule, reason = choose_schedule(problem, source_labels, backend, progress)
-    groups = with_penalty_weights(groups, problem) if recipe.optimizer == "sgd" else groups
+    groups = with_penalty_weights(groups, problem) if recipe.optimizer != "adam" else groups
     return replace(problem, recipe=with_adversary(recipe, *schedule), groups=groups), _verdict(
         schedule, reason
     )

@@ -114,7 +114,7 @@ TEST(both_adversaries_find_the_sources_on_any_number_of_shards) {
     schedule.margin = 10;  // Makes the votes large enough to read in a few steps.
     schedule.output_rate = 0.01f;
     Trainer trainer(examples, targets, parameters, schedule);
-    Adversary adversary(examples, targets, groups, clustering.data(), table.data(), kWidth,
+    Adversary adversary(examples, targets, groups, clustering.data(), parameters,
                         {0.001f, -2, 0.4f, 0.3f, 0.2f, 0});
     for (int epoch = 0; epoch < 12; ++epoch)
       CHECK(std::isfinite(trainer.run_epoch({0.3f, 0.3f, ignore}, &adversary)));

@@ -59,7 +59,7 @@ TEST(the_errors_of_each_loss_are_its_slopes) {
       const auto run = [&](std::vector<float>& logits) {
         const TrueLabel labels[] = {{kText, 1, logits[kTile + kText], 0.5f},
                                     {kText, 3, logits[3 * kTile + kText], 0.5f}};
-        LossTile tile{logits.data(), kClasses, labels, 2, {}, 0, HUGE_VALF, {}, {}};
+        LossTile tile{logits.data(), kClasses, labels, 2, {}, 0, {}, {}};
         tile.rates[kText] = -0.5f;
         loss_kernels().named(name)(tile);
         CHECK(tile.moves[kText]);
@@ -128,7 +128,7 @@ TEST(any_number_of_shards_learns_from_memory_or_disk) {
   const Texts texts(strings.begin(), strings.end());
   for (const int shards : {1, 2, 5}) {
     for (const bool idf : {true, false}) {
-      const FeatureSpec spec{TokenMode::unicode, 2, 3, 4, 5000, idf, idf};
+      const FeatureSpec spec{TokenMode::unicode, 2, 3, 4, 5000, idf, idf, idf};
       Corpus corpus(spec.mode, {shards == 2 ? 256 : 1 << 20, "/tmp"});
       corpus.add(texts, shards);
       ExampleOptions options;
@@ -138,13 +138,10 @@ TEST(any_number_of_shards_learns_from_memory_or_disk) {
       Random random(3);
       std::vector<float> table(examples.table_rows() * row_stride(kWidth));
       std::vector<float> output = random_floats(kClasses * kWidth, random);
-      TrainerOptions plan;
-      plan.calibration_count = idf ? 50 : 0;
       Trainer trainer(examples, {offsets.data(), labels.data(), nullptr, kClasses},
-                      {table.data(), output.data(), kWidth}, plan);
+                      {table.data(), output.data(), kWidth}, {});
       for (int epoch = 0; epoch < 10; ++epoch)
         CHECK(std::isfinite(trainer.run_epoch({0.3f, 0.3f, [](int64_t) {}})));
-      CHECK(int64_t(trainer.held_out_logits().size()) == plan.calibration_count * kClasses);
 
       RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.idf_squared.data(),
                  examples.table_rows(), idf ? RowPooling::tf_idf : RowPooling::mean, shards);

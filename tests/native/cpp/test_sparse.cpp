@@ -5,10 +5,10 @@
 
 #include "base/random.h"
 #include "check.h"
+#include "scbow/csr_index.h"
 #include "scbow/predictor.h"
-#include "scbow/sparse/csr_index.h"
-#include "scbow/sparse/shortlists.h"
-#include "scbow/sparse/trainer.h"
+#include "scbow/shortlists.h"
+#include "scbow/solver.h"
 
 using namespace pyaan;
 
@@ -46,6 +46,37 @@ TEST(scores_answer_as_a_plain_list_would) {
   }
 }
 
+// At the optimum each dual is the cost times its label's shortfall, and competing labels' duals cancel out.
+TEST(a_step_takes_a_texts_duals_to_their_optimum) {
+  constexpr float kMargin = 2, kCurvature = 1.5f, kCost = 3;
+  Random random(2);
+  for (const int32_t classes : {5, 40}) {
+    for (const bool competing : {true, false}) {
+      std::vector<float> logits(padded(classes)), of_true(2);
+      for (float& logit : logits) logit = random.within(1);
+      const std::vector<int32_t> truth{1, 3};
+      std::vector<Scored> of_rivals(12), changes;
+      const Duals duals{truth.data(), of_true.data(), 2, of_rivals.data(), 12};
+      Hinge hinge(classes, competing, kMargin);
+      Scores scores;
+      PassTotals first, second;
+      std::vector<float> viewed = logits;
+      scores.view(viewed.data(), classes);
+      hinge.step(scores, duals, kCurvature, kCost, changes, first);
+      float sum = 0;
+      for (const auto& [label, change] : changes) logits[label] += kCurvature * change, sum += change;
+      const float threshold = logits[1] + of_true[0] / kCost - kMargin;
+      CHECK_NEAR(competing ? sum : threshold, 0, 1e-4);
+      CHECK_NEAR(of_true[1], kCost * (threshold + kMargin - logits[3]), 1e-4);
+      CHECK(of_rivals[0].score < 0);
+      CHECK_NEAR(of_rivals[0].score, kCost * (threshold - logits[of_rivals[0].label]), 1e-4);
+      scores.view(logits.data(), classes);
+      hinge.step(scores, duals, kCurvature, kCost, changes, second);
+      CHECK(first.gain > 1 && second.gain < 1e-6);
+    }
+  }
+}
+
 TEST(a_sparse_table_learns_on_any_number_of_shards_from_memory_or_disk) {
   constexpr int64_t kTexts = 900, kClasses = 300;
   std::vector<std::string> strings;
@@ -70,10 +101,13 @@ TEST(a_sparse_table_learns_on_any_number_of_shards_from_memory_or_disk) {
       std::vector<float> weights(csr_index.labels.size());
       const SparseTable table{csr_index.starts.data(), csr_index.labels.data(), weights.data(), kClasses,
                               int64_t(weights.size())};
-      SparseTrainer trainer(examples, targets, table, nullptr, {softmax, 2, 0.01f, softmax ? 4 : 0.5f, 0});
-      for (int epoch = 0; epoch < 5; ++epoch) CHECK(std::isfinite(trainer.run_epoch({4, 4, [](int64_t) {}})));
-      const std::vector<float> slopes(softmax, 1.f);
-      CHECK(shortlists(examples, targets, table, nullptr, {7, 899}, 3, slopes).labels[3] == 299);
+      const Parameters parameters{weights.data(), nullptr, kClasses, nullptr, table};
+      Solver solver(examples, targets, parameters, examples.idf_squared, {softmax, 2, 0});
+      for (int epoch = 0; epoch < 5; ++epoch) {
+        if (epoch == 1) solver.relearn_variances();
+        CHECK(std::isfinite(solver.run_epoch(2, nullptr, {0, 0, [](int64_t) {}}).loss));
+      }
+      CHECK(shortlists(examples, parameters, kClasses, {7, 899}, 3, 2).labels[5] == 299);
 
       RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.idf_squared.data(),
                  examples.table_rows(), RowPooling::tf_idf, shards);

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from pyaan import ops
 from pyaan.runtime.devices import to_device
+from pyaan.scbow.adversary.constants import POSTER_GATE_START, POSTER_VIEW_SCALE
 from pyaan.scbow.backends.torch.batches import Batch
 from pyaan.scbow.problem import Problem
 
@@ -29,7 +30,7 @@ class Poster(nn.Module):
         self.output = nn.Parameter(to_device(weights.output, device).clone())
         groups = len(problem.groups or ())
         self.gates = nn.Parameter(
-            self.table.new_full((rows if groups else 0, weights.width), recipe.gate_start)
+            self.table.new_full((rows if groups else 0, weights.width), POSTER_GATE_START)
         )
         self.discriminator = nn.Parameter(self.table.new_zeros(groups, weights.width))
 
@@ -63,7 +64,7 @@ class Poster(nn.Module):
         if batch.candidates is None or batch.facing is None:
             return losses, None
         candidates = functional.embedding(batch.candidates, self.discriminator, sparse=True)
-        view = self._recipe.view_scale * gated.index_select(0, batch.facing)
+        view = POSTER_VIEW_SCALE * gated.index_select(0, batch.facing)
         return losses, -candidates.bmm(view.unsqueeze(2)).squeeze(2).log_softmax(1)[:, 0]
 
     def matrices(self) -> list[Tensor]:

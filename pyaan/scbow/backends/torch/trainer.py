@@ -9,10 +9,11 @@ from torch import Tensor
 
 from pyaan.ops.sparse_adam import sparse_adam
 from pyaan.runtime.distributed import Ranks
+from pyaan.scbow.adversary.constants import POSTER_BATCH, POSTER_BETA
 from pyaan.scbow.adversary.source_groups import CHANCE, NO_GROUP
 from pyaan.scbow.backends.torch.batches import Batch, Batches
 from pyaan.scbow.backends.torch.poster import Poster
-from pyaan.scbow.fit import Epoch, Report
+from pyaan.scbow.fit import Epoch, Measures, Report
 from pyaan.scbow.problem import Problem
 
 
@@ -24,11 +25,11 @@ class TorchAdam:
         self._random = np.random.default_rng(self._recipe.seed)
         self._classifier: list[Tensor] = [self._model.table, self._model.output]
         self._states: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
-        self._lambda = self._model.table.new_full((), self._recipe.penalty * (self._recipe.adversary or 0.0))
+        self._lambda = self._model.table.new_full((), self._recipe.adversary or 0.0)
         self._totals = self._lambda.new_zeros(2, dtype=torch.float64)  # of L_SCb and L
 
-    def run_epoch(self, epoch: Epoch, report: Report, /) -> tuple[float, float]:
-        problem, size = self._problem, self._recipe.adam_batch
+    def run_epoch(self, epoch: Epoch, report: Report, /) -> Measures:
+        problem, size = self._problem, POSTER_BATCH
         order = self._random.permutation(len(problem.examples))
         for start in range(0, len(order), size):
             self._step(self._batches.cut(self._ranks.shard(order[start : start + size]), epoch.adversarial))
@@ -42,10 +43,7 @@ class TorchAdam:
         label_loss, source_loss = self._totals.tolist()
         self._totals.zero_()
         seen = int(np.count_nonzero(problem.groups.of_text != NO_GROUP)) if problem.groups else 0
-        return label_loss / len(order), source_loss / seen if epoch.adversarial else CHANCE
-
-    def held_out(self) -> None:
-        return None
+        return Measures(label_loss / len(order), source_loss / seen if epoch.adversarial else CHANCE)
 
     def _step(self, batch: Batch) -> None:
         model, (label_losses, source_losses) = self._model, self._model(batch)
@@ -68,7 +66,7 @@ class TorchAdam:
             assert parameter.grad is not None
             parameter.grad._values().div_(slope)
         self._ranks.average_gradients(parameters)
-        for group, lr in ((self._classifier, self._recipe.lr), (adversary, self._recipe.gate_rate)):
+        for group, lr in ((self._classifier, self._recipe.lr), (adversary, POSTER_BETA)):
             for parameter in group:
                 sparse_adam(parameter, self._states[parameter], lr)
                 parameter.grad = None

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "scbow/examples.h"
 
@@ -10,19 +9,19 @@ namespace pyaan {
 
 // As in SparseTable.
 struct CsrIndex {
-  std::vector<uint32_t> starts;
-  std::vector<int32_t> labels;
+  Buffer<uint32_t> starts;
+  Buffer<int32_t> labels;
 };
 
 struct CsrOptions {
   int32_t labels_per_feature;  // that a row keeps
   int32_t full_from;           // A row with this many gets all labels instead,
-  int64_t most_full;           // unless over this many rows would.
+  int64_t most_full;           // if it is one of this many most frequent ones.
 };
 
-// A row's association with a label is the sum of weight * scale over the label's texts that have the row,
-// divided by the root of their number, so that common labels do not take every place. A row keeps its
-// strongest associations.
+// A row's association with a label is the sum of the scales of the label's texts that have the row and a
+// weight, divided by the root of their number, so that common labels do not take every place. A row keeps its
+// strongest associations, and besides those every label that it marks beyond doubt, however many they are.
 CsrIndex find_csr_index(const Examples& examples, const Targets& targets, const CsrOptions& options);
 
 }  // namespace pyaan

@@ -1,0 +1,15 @@
+"""The numbers of the two source adversaries. docs/method-adversary.md gives the evidence for each."""
+
+PENALTY = 3.0  # at strength 1
+RATE = 1.25  # of the penalty's steps beside the solver, which has no rate of its own
+COST = 0.6  # The first epoch cannot choose it: while sources leak, they make any data look clean.
+GATE_START = -4.5  # Nearly closed, so that the adversary opens only the gates that pay.
+DISCRIMINATOR_START = 0.35
+GATE_RATE, DISCRIMINATOR_RATE = 0.4, 0.05
+ADVERSARIAL_EPOCHS = 3  # the number that those rates are meant for
+CLUSTERING_WEIGHT = 5.0  # how much harder it pushes a feature that keeps to a few sources
+
+POSTER_BETA = 0.05
+POSTER_GATE_START = 0.0
+POSTER_BATCH = 64
+POSTER_VIEW_SCALE = 10.0  # A mean of many small vectors is tiny, and would take long to see.
