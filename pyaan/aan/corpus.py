@@ -109,7 +109,7 @@ def read_training_data(
     words, pretrained = list(counts), None
     require_memory(40 * len(words) * (recipe.dim + recipe.hidden), "the vocabulary", "raise min_count")
     if settings.vectors is not None:
-        words, pretrained = pretrained_vectors(settings.vectors, words, recipe.dim)
+        words, pretrained, _ = pretrained_vectors(settings.vectors, words, recipe.dim)
     lexicon = _core.AanLexicon(_core.Texts(words), list(task.keywords.values()), rules)
     corpus.finish(lexicon)
     mentions, matches = corpus.match_keywords(threads)

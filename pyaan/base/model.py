@@ -414,14 +414,14 @@ class Model(ABC):
         self, texts: _core.Texts, truth: Column, meter: Meter, threshold: float, aspect: str | None
     ) -> None:
         known, (least, most, bar) = meter.known(truth), self._rule
-        if meter.is_detailed:
-            probabilities = self._probabilities(texts, aspect)
+        probabilities = self._probabilities(texts, aspect) if meter.is_detailed else None
+        if probabilities is not None and not self.multilabel:  # Several sigmoids can round to 1, and tie.
             ranker = _core.Ranker(np.ascontiguousarray(probabilities, np.float32))
             ranks = LabelRanks(*ranker.ranks(_core.Targets(*known, None, len(self.classes_)), threshold))
             meter.add(truth, Lists(*ranker.top_k_above(least, most, bar)), ranks, probabilities)
         else:
             decided = self._top_k_above(texts, least, most, bar, aspect)
-            meter.add(truth, decided, self._ranks(texts, *known, threshold, aspect), None)
+            meter.add(truth, decided, self._ranks(texts, *known, threshold, aspect), probabilities)
 
     def _label_lists(self, found: Lists) -> list[list[Any]]:
         return split_by(self.classes_[found.codes], found.counts)

@@ -99,7 +99,7 @@ def _true_counts(held_out: HeldOut, truth: NDArray[np.bool_], labels: Labels) ->
     shares = sampled * (truth + 1e-3)
     rest = held_out.label_counts(labels).sum() - (held_out.counts * truth)[~sampled].sum()
     shares = np.minimum(shares * rest / max(shares.sum(), 1e-9), held_out.counts)
-    return np.where(sampled, shares, truth)
+    return np.where(sampled, shares, truth * held_out.counts)
 
 
 def _sigmoid_for(

@@ -12,7 +12,7 @@ from pyaan.scbow.weights import Weights
 
 ENOUGH_TEXTS = 2048  # to know the accuracy within about a point
 FOLDS = 5
-_FEWEST_TEXTS = 10
+FEWEST_TEXTS = 10
 _BEST, _SAMPLED = 16, 16  # labels of a text
 
 
@@ -60,7 +60,7 @@ def deal_folds(
     texts = np.arange(count) if weights is None else np.flatnonzero(weights)
     groups = texts if originals is None else originals[texts]
     distinct = len(texts) if originals is None else np.count_nonzero(np.bincount(groups))
-    if distinct < _FEWEST_TEXTS:
+    if distinct < FEWEST_TEXTS:
         return []
     # Steps of the golden ratio spread evenly over any order of the labels, and spare importing numpy.random.
     places = groups * 0.6180339887498949 + seed % 2**20 * 0.4142135623730951

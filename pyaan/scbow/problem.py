@@ -19,8 +19,8 @@ from pyaan.scbow.held_out import HeldOut, score_texts
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.prior import count_labels, prior_for_training
 from pyaan.scbow.recipe import NO_CHARS, Recipe, fit_to_corpus, fit_to_table
-from pyaan.scbow.tables import MOST_ROOM, dense_table, sparse_index
-from pyaan.scbow.vocabulary import listed_words, with_vocabulary
+from pyaan.scbow.tables import MOST_ROOM, WIDE_OUTPUT, dense_table, sparse_index
+from pyaan.scbow.vocabulary import MOST_COUNTED, listed_words, with_vocabulary
 from pyaan.scbow.weights import NO_ROW, Prior, Weights, packed
 
 # A training thread needs about this many floats of table per text to earn the cost of the barriers.
@@ -30,7 +30,9 @@ _FLOATS_PER_SHARD, _MOST_SHARDS = 100, 16
 class Vectors(Protocol):
     """What pretrained vectors decide: see word_vectors.py."""
 
-    def add_words(self, corpus: _core.Corpus, listed: NDArray[np.uint8]) -> NDArray[np.uint8]: ...
+    def add_words(
+        self, corpus: _core.Corpus, listed: NDArray[np.uint8], own: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.uint8], NDArray[np.int32]]: ...
     def width_for(self, rows: int, classes: int) -> int | None: ...
 
 
@@ -99,7 +101,9 @@ def build_problem(
     require_memory(recipe.features.buckets * (4 + min(threads, 16)), "counting the n-grams", "lower buckets")
     texts_of_word, listed = census.texts_of_word, listed_words(census.texts_of_word, recipe, earlier)
     if vectors:
-        listed = vectors.add_words(corpus.texts, listed)
+        # On little data the words of one text are most of the words, so the vectors are fitted to those too.
+        own = texts_of_word > 0 if recipe.min_count == 1 else listed > 0
+        listed, public = vectors.add_words(corpus.texts, listed, own)
         texts_of_word = np.pad(texts_of_word, (0, len(listed) - len(texts_of_word)))
     examples = _core.Examples(
         corpus.texts,
@@ -131,6 +135,8 @@ def build_problem(
         weights = carried_over(earlier, labels, weights)
     anchor = Anchor.of(earlier, weights) if earlier and recipe.pooling == "idf" else None
     as_words = _as_words(corpus.texts, weights.row_of_word, weights.rows) if keeps_words else None
+    if vectors:
+        texts_of_word[public] = MOST_COUNTED  # so that no later min_count removes them
     weights = with_vocabulary(weights, corpus.texts, texts_of_word, earlier)
     return Problem(
         recipe,
@@ -196,7 +202,9 @@ def _prior(corpus: LabelledCorpus, recipe: Recipe, earlier: SCBow | None) -> Pri
         known = match_labels(earlier.classes_.tolist(), corpus.labels.classes)
         counts[known] += earlier._weights.prior.label_counts
     # Common words have their places in a sparse table for the common labels, which serves better than a bias.
-    # An output matrix starts at random, which without a bias would put half of all labels above a hinge's 0.
+    # An output matrix starts at random, which without a bias would put half of many labels above a hinge's 0.
     return prior_for_training(
-        counts, recipe.loss == "softmax" and not recipe.sparse, -1.0 if recipe.dim else 0.0
+        counts,
+        recipe.loss == "softmax" and not recipe.sparse,
+        -1.0 if recipe.dim and len(counts) > WIDE_OUTPUT else 0.0,
     )

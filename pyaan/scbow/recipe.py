@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from pyaan.scbow.census import Shape
+from pyaan.scbow.held_out import FEWEST_TEXTS
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.weights import Features, Weights
 
@@ -138,11 +139,14 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
     )
     if shape.usual_length >= LONG_TEXT:
         recipe = recipe.choosing("in long texts common words would drown the rest", idf_power=1.25)
+    if shape.texts < FEWEST_TEXTS and recipe.pooling == "idf" and not recipe.dim:
+        recipe = recipe.choosing("too few texts to tell noise from a rule", lr=10.0, epochs=10)
+        recipe = replace(recipe, open=recipe.open - {"lr", "epochs"})
     if shape.multilabel:
         recipe = recipe.choosing("a text has several labels", loss="ova")
     if sources_leak:
         # The adversary does better with more weight on rare features, and a source repeats its own words.
-        recipe = recipe.choosing("the sources give the label away", idf_power=2.0, counts_repeats=False)
+        recipe = recipe.choosing("the sources give the label away", idf_power=2.5, counts_repeats=False)
     return recipe
 
 

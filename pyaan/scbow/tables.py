@@ -13,6 +13,7 @@ from pyaan.scbow.weights import NO_ROW
 # A sparse row has room for more labels where a text has few rows: its cost is their product.
 _ENTRIES_PER_TEXT, _LEAST_ROOM, MOST_ROOM = 2000, 8, 32
 _FULL_ENTRIES = 1 << 18  # which stay in the cache
+WIDE_OUTPUT = 64  # labels, beyond which an output matrix under the hinge has a bias and learns faster
 
 
 def dense_table(

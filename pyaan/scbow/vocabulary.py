@@ -11,7 +11,7 @@ from pyaan.scbow.model import SCBow
 from pyaan.scbow.recipe import Recipe
 from pyaan.scbow.weights import NO_ROW, Weights
 
-_MOST_COUNTED = 255  # texts of a word
+MOST_COUNTED = 255  # texts of a word
 
 
 def listed_words(
@@ -20,12 +20,15 @@ def listed_words(
     """A mark for each word, or none at all where fastText's rule applies."""
     asked = "min_count" not in recipe.open
     listed = texts_of_word >= (recipe.min_count if asked else SHARED_TEXTS)
-    if recipe.pooling != "idf":
+    known = earlier._weights.texts_of_word if earlier else None
+    if earlier and not asked:
+        listed[: len(earlier._weights.row_of_word)] = True
+    elif known is not None:
+        listed[: len(known)] |= known >= min(recipe.min_count, MOST_COUNTED)
+    elif asked and recipe.pooling != "idf":
         # A preset keeps no counts, so under a higher min_count its old words have to qualify again.
         before = earlier.settings.get("min_count", recipe.min_count) if earlier else recipe.min_count
-        listed = listed if asked and recipe.min_count > before else listed[:0]
-    elif earlier and (known := earlier._weights.texts_of_word) is not None:
-        listed[: len(known)] |= known >= (min(recipe.min_count, _MOST_COUNTED) if asked else 0)
+        listed = listed if recipe.min_count > (before or 1) else listed[:0]
     return listed.view(np.uint8)
 
 
@@ -33,7 +36,7 @@ def with_vocabulary(
     weights: Weights, texts: _core.Corpus, texts_of_word: NDArray[np.int32], earlier: SCBow | None
 ) -> Weights:
     """The weights come with a key for each of the corpus's words, and keep those that have a row."""
-    counts = np.minimum(texts_of_word, _MOST_COUNTED).astype(np.uint8)
+    counts = np.minimum(texts_of_word, MOST_COUNTED).astype(np.uint8)
     if earlier and (known := earlier._weights.texts_of_word) is not None:
         # The new texts may include old ones, so their counts cannot be added.
         counts[: len(known)] = np.maximum(counts[: len(known)], known)

@@ -38,21 +38,27 @@ class WordVectors:
     def __init__(self, name: str | os.PathLike[str]) -> None:
         self._name = name
 
-    def add_words(self, corpus: _core.Corpus, listed: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        """Lists the common words too. They are the vectors' own, so that gives no text away."""
-        ids = np.flatnonzero(listed)
-        own = [word.decode(errors="replace").lower() for word in unpacked(*corpus.words(ids))]
-        asked = list(dict.fromkeys(own))
-        words, vectors = pretrained_vectors(self._name, asked, _WIDTH)
-        place = {word: index for index, word in enumerate(words)}
-        ids = np.append(ids, corpus.add_words(*packed([word.encode() for word in words[len(asked) :]])))
-        ids, first = np.unique(ids, return_index=True)
-        self._vectors = vectors[
-            np.append([place[word] for word in own], np.arange(len(asked), len(words)))[first].astype(np.intp)
+    def add_words(
+        self, corpus: _core.Corpus, listed: NDArray[np.uint8], own: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+        """Lists the vectors' common words too, which gives no text away, and returns their ids.
+
+        The vectors are centred on the `own` words, which include the listed ones.
+        """
+        spelt = [
+            word.decode(errors="replace").lower() for word in unpacked(*corpus.words(np.flatnonzero(own)))
         ]
-        listed = np.zeros(max(len(listed), ids[-1] + 1), np.uint8)
-        listed[ids] = _core.LISTED_ANYWAY
-        return listed
+        words, vectors, common = pretrained_vectors(self._name, list(dict.fromkeys(spelt)), _WIDTH)
+        place = {word: index for index, word in enumerate(words)}
+        public = corpus.add_words(*packed([word.encode() for word in common]))
+        place_of_id = np.zeros(max(len(listed), public.max(initial=0) + 1), np.intp)
+        place_of_id[public], place_of_id[np.flatnonzero(own)] = (
+            [place[word] for word in some] for some in (common, spelt)
+        )
+        marks = np.pad(listed, (0, len(place_of_id) - len(listed)))
+        marks[public] = _core.LISTED_ANYWAY
+        self._vectors = vectors[place_of_id[marks > 0]]
+        return marks, public
 
     def width_for(self, rows: int, classes: int) -> int | None:
         """Every word speaks for every label, so the table cannot be sparse. A large one gets an output matrix."""

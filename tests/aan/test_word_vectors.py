@@ -99,7 +99,7 @@ VEC_LINES = "Good 0 0 9\ngood 1 0 0\nfine 1 0 0\nBad -1 0 0\n1999 0 1 0\n. . . 0
 def test_a_vec_file_gives_the_words_asked_for_then_common_ones(tmp_path, header, name, dim):
     content = (header + VEC_LINES).encode()
     (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
-    words, vectors = pretrained_vectors(tmp_path / name, [",", "unheard", "good"], dim)
+    words, vectors, _ = pretrained_vectors(tmp_path / name, [",", "unheard", "good"], dim)
     assert words == [",", "unheard", "good", "fine", "bad"]
     assert vectors.shape == (5, dim)
     assert not vectors[1].any()
@@ -179,6 +179,6 @@ def test_an_unusable_cache_only_warns(encoded, tmp_path):
 
 @pytest.mark.slow
 def test_minilm_knows_words_that_training_never_saw():
-    words, vectors = pretrained_vectors("sentence-transformers/all-MiniLM-L6-v2", ["delicious"], 100)
+    words, vectors, _ = pretrained_vectors("sentence-transformers/all-MiniLM-L6-v2", ["delicious"], 100)
     similarity = dict(zip(words, vectors @ vectors[0], strict=True))
     assert similarity["flavor"] > similarity["parliament"] + 0.3

@@ -7,6 +7,7 @@ from topic_texts import zipf_topics
 
 import pyaan
 
+SAVED = Path(__file__).parents[1] / "saved_models"
 OLD, NEW, TEST = (zipf_topics(4000, seed=seed) for seed in range(3))
 
 
@@ -57,7 +58,7 @@ def test_many_texts_that_lack_labels_are_refused_and_the_advice_works(settings):
 
 @pytest.mark.parametrize(
     "path",
-    sorted(Path(__file__).parents[1].glob("saved_models/v*/scbow.pyaan")),
+    sorted(SAVED.glob("v*/scbow.pyaan")),
     ids=lambda path: path.parent.name,
 )
 def test_a_model_of_any_format_continues_and_gives_up_its_rare_words(path):
@@ -70,3 +71,13 @@ def test_a_model_of_any_format_continues_and_gives_up_its_rare_words(path):
         ["the"] * 5 + ["a"] * 5, ["positive"] * 5 + ["negative"] * 5, start_from=old, min_count=5
     )
     assert set(pruned._weights.words()) == {word for word, count in counts.items() if count >= 5}
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("v*/scbow*.pyaan")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_every_saved_model_learns_a_new_label(path):
+    old = pyaan.load(path)
+    new = 999 if isinstance(old.classes_.tolist()[0], int) else "new"
+    model = pyaan.train(["parcel gone", "parcel late"], [new] * 2, start_from=old)
+    assert set(model.classes_) == {*old.classes_, new}

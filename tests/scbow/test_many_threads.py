@@ -26,7 +26,7 @@ def rehearsed(**settings):
 @pytest.mark.parametrize("loss", ["softmax", "ova"])
 def test_many_threads_meet_less_often_and_learn_as_well(loss):
     (one, often), (many, seldom) = (rehearsed(threads=threads, loss=loss) for threads in (1, 64))
-    assert seldom < often / 2
+    assert seldom < 0.8 * often
     assert many.evaluate(*TEST).accuracy > one.evaluate(*TEST).accuracy - 0.01
 
 

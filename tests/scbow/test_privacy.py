@@ -29,6 +29,13 @@ def test_a_word_of_one_text_is_not_spelt_out(size, classes, copies, spells):
     assert spells(pyaan.train([*texts, LETTER, "ask okonkwo"], labels + labels[:2]))
 
 
+def test_nor_is_it_under_the_posters_preset(spells):
+    texts, labels = topics(300)
+    model = pyaan.train([*texts, LETTER], [*labels, 0], preset="paper", epochs=1)
+    assert not spells(model)
+    assert spells(model, "topic0x0")
+
+
 def test_it_is_still_learned_from_little_data():
     model = pyaan.train(["okonkwo", "abubakar"], ["a", "b"], char_ngrams=(0, 0), word_ngrams=1)
     assert model.predict(["dear okonkwo", "dear abubakar"]).tolist() == ["a", "b"]

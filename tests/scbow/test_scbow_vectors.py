@@ -100,3 +100,20 @@ def test_vectors_that_say_nothing_do_no_harm(allow_empty, tmp_path):
         for vectors in (None, tmp_path / "noise.vec")
     )
     assert given > without - 0.02
+
+
+@pytest.mark.parametrize("min_count", [None, 2])
+def test_vectors_serve_words_of_one_text_and_last_through_more_training(min_count, tmp_path):
+    rng = np.random.default_rng(0)
+    sides = rng.normal(size=(2, 20))
+    words = [first + second for first in "abcdef" for second in "abcdefghij"]
+    lines = (
+        f"{words[i]} {' '.join(map(str, sides[i % 2] + 0.3 * rng.normal(size=20)))}\n" for i in range(60)
+    )
+    (tmp_path / "sides.vec").write_text("".join(lines))
+    texts, unseen = [f"{words[i]} {words[i + 2 * bool(min_count)]}" for i in range(8)], words[20:]
+    model = pyaan.train(
+        texts, [0, 1] * 4, vectors=tmp_path / "sides.vec", min_count=min_count, char_ngrams=(0, 0)
+    )
+    for trained in (model, pyaan.train(texts[:2], [0, 1], start_from=model)):
+        assert trained.predict(unseen).tolist() == [0, 1] * 20

@@ -133,6 +133,13 @@ def test_labels_of_two_parts_are_learned_however_many_they_are(cities):
     assert pyaan.train(texts[held:], labels[held:]).evaluate(texts[:held], labels[:held]).accuracy > 0.9
 
 
+@pytest.mark.parametrize("classes", [20, 40, 140])
+def test_clear_texts_get_exactly_their_labels(classes):
+    model = pyaan.train(*topics(40 * classes, classes, labels_per_text=2))
+    assert model._calibration.slope < 20
+    assert model.evaluate(*topics(500, classes, labels_per_text=2, seed=1)).accuracy > 0.93
+
+
 def tagged(count, seed):
     """Three labels a text, from common ones to rare, of which the text tells only some."""
     rng, shares = random.Random(seed), [1 / (rank + 1) for rank in range(30)]

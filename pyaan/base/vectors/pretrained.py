@@ -21,20 +21,20 @@ _FILE_SUFFIXES = (".vec", ".txt", ".gz")
 
 def pretrained_vectors(
     name_or_path: str | os.PathLike[str], words: Sequence[str], dim: int
-) -> tuple[list[str], NDArray[np.float32]]:
-    """Return `words` followed by common words that they lack, and a vector of `dim` for each.
+) -> tuple[list[str], NDArray[np.float32], list[str]]:
+    """Return `words` followed by common words that they lack, a vector of `dim` for each, and all the common words.
 
     Vectors have length 1, but a word that the file doesn't have gets zeros.
     """
     path = Path(name_or_path).expanduser()
     if path.exists() and not path.is_dir():
-        found = read_vec_file(path, words, COMMON_WORDS)
+        found, common = read_vec_file(path, words, COMMON_WORDS)
     elif path.is_dir():
-        found = encode_words(str(path.resolve()), words, COMMON_WORDS)
+        found, common = encode_words(str(path.resolve()), words, COMMON_WORDS)
     elif isinstance(name_or_path, str) and not (
         path.suffix in _FILE_SUFFIXES or name_or_path.startswith((".", "/", "~"))
     ):
-        found = encode_words(name_or_path, words, COMMON_WORDS)
+        found, common = encode_words(name_or_path, words, COMMON_WORDS)
     else:
         raise FileError(f"{path}: no such file or folder of word vectors")
 
@@ -54,4 +54,4 @@ def pretrained_vectors(
         vectors = vectors @ principal_axes(sample - centre)[1][:, :dim]
     matrix = np.zeros((len(all_words), dim), dtype=np.float32)
     matrix[rows, : vectors.shape[1]] = vectors
-    return all_words, unit_rows(matrix)
+    return all_words, unit_rows(matrix), common

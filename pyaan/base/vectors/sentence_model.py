@@ -26,8 +26,8 @@ Vectors = dict[str, NDArray[np.float32]]
 _SCHEMA = "create table if not exists words (word text primary key, rank int, vector blob)"
 
 
-def encode_words(name: str, words: Sequence[str], common: int) -> Vectors:
-    """The vectors of the model's `common` most frequent words and of `words`, each encoded alone.
+def encode_words(name: str, words: Sequence[str], common: int) -> tuple[Vectors, list[str]]:
+    """The vectors of the model's `common` most frequent words and of `words`, each encoded alone; and the former.
 
     The model is loaded only if the cache lacks a word.
     """
@@ -60,7 +60,9 @@ def _cache_path(name: str) -> Path:
     return _cache_folder() / f"{Path(name).name}-{digest}.sqlite"
 
 
-def _through_cache(cache: sqlite3.Connection, name: str, words: Sequence[str], common: int) -> Vectors:
+def _through_cache(
+    cache: sqlite3.Connection, name: str, words: Sequence[str], common: int
+) -> tuple[Vectors, list[str]]:
     cache.execute(_SCHEMA)
     stored = {word for (word,) in cache.execute("select word from words")}
     if not stored or not stored.issuperset(words):
@@ -79,11 +81,13 @@ def _through_cache(cache: sqlite3.Connection, name: str, words: Sequence[str], c
                 ),
             )
     wanted = set(words)
-    return {
-        word: np.frombuffer(vector, dtype="<f4")
-        for word, rank, vector in cache.execute("select * from words order by rank")
-        if rank is not None or word in wanted
-    }
+    rows = [
+        row
+        for row in cache.execute("select * from words order by rank")
+        if row[1] is not None or row[0] in wanted
+    ]
+    found = {word: np.frombuffer(vector, dtype="<f4") for word, _, vector in rows}
+    return found, [word for word, rank, _ in rows if rank is not None]
 
 
 def _load(name: str) -> Any:

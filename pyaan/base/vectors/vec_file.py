@@ -11,13 +11,16 @@ from pyaan.data.streams import open_stream
 from pyaan.errors import DataError
 
 
-def read_vec_file(path: Path, words: Sequence[str], common: int) -> dict[str, NDArray[np.float32]]:
+def read_vec_file(
+    path: Path, words: Sequence[str], common: int
+) -> tuple[dict[str, NDArray[np.float32]], list[str]]:
     """The vectors of `words` and of the file's first `common` alphabetic words, lower-cased.
 
     Such files list frequent words first. Only the lines that are wanted get parsed.
     """
     wanted = set(words)
     found: dict[str, NDArray[np.float32]] = {}
+    frequent: list[str] = []
     with open_stream(str(path.absolute())) as stream:
         for number, spelt, numbers, width in _entries(io.BufferedReader(stream, 1 << 20), path):
             spelling = spelt.decode(errors="replace")
@@ -25,14 +28,14 @@ def read_vec_file(path: Path, words: Sequence[str], common: int) -> dict[str, ND
             if word in found:
                 if word != spelling:  # "Apple" stands in only where "apple" is missing
                     continue
-            elif common > 0 and word.isalpha():
-                common -= 1
+            elif len(frequent) < common and word.isalpha():
+                frequent.append(word)
             elif word not in wanted:
                 continue
             found[word] = _vector(numbers, width, f"{path}, line {number}")
     if not found:
         raise DataError(f"{path} holds no word vectors")
-    return found
+    return found, frequent
 
 
 def read_all_vectors(path: Path) -> dict[bytes, NDArray[np.float32]]:

@@ -19,9 +19,9 @@ from pyaan.scbow.problem import Problem
 from pyaan.scbow.recipe import affordable_epochs
 from pyaan.scbow.weights import Weights
 
-USUAL_EPOCHS = 4
+USUAL_EPOCHS = 5
 STRONGER, WEAKER = (3.0, 10.0, 30.0, 100.0), (0.3, 0.1, 0.03)
-LONGER = (8, 16, 32)
+LONGER = (10, 20, 40)
 LEAST_AGREEMENT = 0.01
 # What a schedule must gain to replace the one in hand. The folds' models see half of the data, and their
 # new sources have one label as the training ones do, which flatters weak schedules and long ones where sources leak.

@@ -12,6 +12,7 @@ from pyaan.scbow.adversary.source_groups import CHANCE, SourceGroups
 from pyaan.scbow.backends.gated import gated_adversary
 from pyaan.scbow.fit import Epoch, Measures, Report, Trainer
 from pyaan.scbow.problem import Problem
+from pyaan.scbow.tables import WIDE_OUTPUT
 
 # The hinge is the same at any margin. These put the logits near the log odds.
 MARGINS = {"softmax": 4.0, "ova": 2.0}
@@ -89,7 +90,8 @@ class Sgd(_Opposable):
                 3,
             )
         else:  # Beyond a rate of 1, a step overshoots its own text's margin.
-            loss, margin, skip_below, output_rate, highest, longest = "squared_hinge", 0.0, 0.0, 0.05, 1, 3
+            loss, margin, skip_below, output_rate, highest, longest = "squared_hinge", 0.0, 0.0, 0.005, 1, 3
+            output_rate *= 10 if len(problem.labels.classes) > WIDE_OUTPUT else 1
         self._trainer = _core.Trainer(
             problem.examples,
             problem.targets(),
