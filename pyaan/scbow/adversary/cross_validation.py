@@ -117,8 +117,8 @@ class SourceCrossValidation:
         on_new, score = (self._soft_accuracy(new + shift, True) for shift in (0, -abs(leak)))
         on_known = self._soft_accuracy(known, self._probe)
         logger.info(
-            "strength %.2g, %d epochs: about %.1f%% on new sources, %.1f%% on known ones, %.1f%% at worst",
-            *schedule,
+            "%s: about %.1f%% on new sources, %.1f%% on known ones, %.1f%% at worst",
+            "strength {:.2g}, {} epochs".format(*schedule) if schedule.strength else "no adversary",
             *(100 * value for value in (on_new, on_known, score)),
         )
         return Trial(schedule, score if math.isfinite(score) else -math.inf, on_new, on_known)

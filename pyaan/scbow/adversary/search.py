@@ -22,11 +22,11 @@ from pyaan.scbow.weights import Weights
 USUAL_EPOCHS = 5
 STRONGER, WEAKER = (3.0, 10.0, 30.0, 100.0), (0.3, 0.1, 0.03)
 LONGER = (10, 20, 40)
-LEAST_AGREEMENT = 0.01
+LEAST_AGREEMENT, LEAST_GAIN = 0.01, 0.002
 # What a schedule must gain to replace the one in hand. The folds' models see half of the data, and their
 # new sources have one label as the training ones do, which flatters weak schedules and long ones where sources leak.
-GAIN_TO_STRENGTHEN = 0.002
-GAIN_TO_LEAVE = 0.005  # for a weaker or longer schedule, times the agreement
+GAIN_TO_STRENGTHEN = 0.01
+GAIN_TO_LEAVE = 0.01  # for a weaker or longer schedule, times the agreement
 
 
 _OTHER_SEED = 1 << 62
@@ -132,7 +132,7 @@ def _cost_and_gain(opposed: Trial, plain: Trial, chance: float) -> tuple[float, 
 def _pays(cost: float, gain: float, agreement: float) -> bool:
     """Where a source has several labels, part of what seems a leak is its own way of saying each, which a
     change of label would not turn against the model."""
-    return gain * math.sqrt(agreement) > max(cost, GAIN_TO_STRENGTHEN)
+    return gain * math.sqrt(agreement) > max(cost, LEAST_GAIN)
 
 
 def _effects(cost: float, gain: float) -> str:
