@@ -114,15 +114,17 @@ class FeatureStudy:
         others = np.flatnonzero(counts >= min(_COMMON, np.median(counts) * 4, counts.max()))
         others = others[others != own]
 
-        def vectors_of(rows: NDArray[np.int32]) -> NDArray[np.float32]:
-            return _centred_logits(model, rows) if weights.output is None else weights.vectors[rows]
+        def vector_of(index: int) -> NDArray[np.float32]:
+            """The word's row with those of its character n-grams."""
+            spelt = words[index].decode(errors="replace")
+            found = [row for _, _, name, row in model._predictor.features(f". {spelt}")[0] if name == spelt]
+            rows = np.array(found or [weights.row_of_word[index]], np.int32)
+            vector: NDArray[np.float32] = (_centred_logits(model, rows) if weights.output is None else weights.vectors[rows]).sum(0)
+            return vector
 
-        (vector,) = vectors_of(weights.row_of_word[[own]])
-        similarity = np.concatenate(
-            [
-                2 * (part @ vector) / np.maximum(np.square(part).sum(1) + vector @ vector, 1e-30)
-                for part in map(vectors_of, _in_parts(model, weights.row_of_word[others]))
-            ]
+        vector = vector_of(own)
+        similarity = np.array(
+            [2 * (other @ vector) / max(other @ other + vector @ vector, 1e-30) for other in map(vector_of, others.tolist())]
         )
         nearest = np.argsort(-similarity, kind="stable")[:count]
         return [(words[others[i]].decode(errors="replace"), float(similarity[i])) for i in nearest.tolist()]
