@@ -62,14 +62,16 @@ float Hinge::best_threshold(size_t rivals) const {
   }
 }
 
-void Hinge::step(Scores& scores, const Duals& duals, float curvature, float cost,
+void Hinge::step(Scores& scores, const Duals& duals, float curvature, float cost, float tolerance,
                  std::vector<Scored>& changes, PassTotals& totals) {
   list_labels(scores, duals, curvature);
   const size_t rivals = std::min(false_.size(), size_t(duals.rival_count));
   const float threshold = competing_ ? best_threshold(rivals) : 0, compliance = 1 / (curvature + 1 / cost);
   float loss = 0, moved = 0, slope = 0, sum = 0, squares = 0, active = 0;
   changes.clear();
+  const float least = tolerance * margin_ * compliance;
   const auto move = [&](const Label& label, float dual, float shortfall) {
+    if (dual != 0 && std::abs(dual - label.dual) < least) dual = label.dual;
     if (dual != label.dual) changes.push_back({label.label, dual - label.dual});
     moved += (dual - label.dual) * (dual - label.dual);
     if (dual == 0) return dual;
@@ -82,12 +84,14 @@ void Hinge::step(Scores& scores, const Duals& duals, float curvature, float cost
     *label.place = move(label, std::max(threshold - label.standing, 0.f) * compliance,
                         threshold + margin_ - label.score);
   }
+  Scored* rival = duals.of_rivals;
   for (size_t i = 0; i < false_.size(); ++i) {
     const Label& label = false_[i];
-    const float dual = i < rivals ? std::min(threshold - label.standing, 0.f) * compliance : 0;
-    move(label, dual, label.score - threshold);
-    if (i < rivals) duals.of_rivals[i] = {label.label, dual};
+    const float best = i < rivals ? std::min(threshold - label.standing, 0.f) * compliance : 0;
+    if (const float dual = move(label, best, label.score - threshold); dual < 0)
+      *rival++ = {label.label, dual};
   }
+  std::fill(rival, duals.of_rivals + rivals, Scored{});
   totals.loss += loss / 2;
   totals.gain += moved / compliance / 2;
   totals.scale_slope += slope;

@@ -37,9 +37,10 @@ class Hinge {
       : competing_(competing), margin_(margin), listed_(classes) {}
 
   // Moves the duals to their optimum, and lists the changes. `curvature` is how much a unit of a dual adds to
-  // the text's own score, and `cost` is the weight of its loss.
-  void step(Scores& scores, const Duals& duals, float curvature, float cost, std::vector<Scored>& changes,
-            PassTotals& totals);
+  // the text's own score, and `cost` is the weight of its loss. A dual stays as it is if it is right to
+  // within `tolerance` of the margin.
+  void step(Scores& scores, const Duals& duals, float curvature, float cost, float tolerance,
+            std::vector<Scored>& changes, PassTotals& totals);
 
  private:
   struct Label {

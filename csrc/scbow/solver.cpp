@@ -26,7 +26,7 @@ Solver::Solver(const Examples& examples, const Targets& targets, const Parameter
       options_(options),
       bias_(parameters.bias, targets.classes),
       stride_(parameters.sparse ? 0 : row_stride(targets.classes)),
-      largest_batch_(kTextsPerShard * std::max(examples.shards, 2)),
+      largest_batch_(kTextsPerShard * std::max(examples.shards, parameters.sparse ? 4 : 2)),
       rivals_per_label_(std::min(kRivalsPerLabel, options.competing ? targets.classes / 2 : targets.classes)),
       variances_(std::move(variances)),
       true_store_(examples.spill),
@@ -135,6 +135,8 @@ void Solver::sum_rows(const Batch& batch, int shard) {
 }
 
 void Solver::find_steps(const Batch& batch, float cost, int shard) {
+  // Small changes are not worth a pass over a text's rows, until a long run has nothing else left to do.
+  const float tolerance = std::min(0.05f, std::exp2(-float(epoch_)));
   Worker& worker = workers_[shard];
   const int32_t* rows = examples_.rows.data();
   const Range stepped = share(batch.size, shard, examples_.shards);
@@ -160,7 +162,7 @@ void Solver::find_steps(const Batch& batch, float cost, int shard) {
       worker.scores.view(logits, targets_.classes);
     }
     worker.hinge.step(worker.scores, duals_of(text), variance * length_per_weight,
-                      cost * targets_.weight(text), steps_[i].changes, worker.totals);
+                      cost * targets_.weight(text), tolerance, steps_[i].changes, worker.totals);
     for (Scored& change : steps_[i].changes) change.score *= scale;
   }
 }

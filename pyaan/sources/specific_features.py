@@ -119,12 +119,17 @@ class FeatureStudy:
             spelt = words[index].decode(errors="replace")
             found = [row for _, _, name, row in model._predictor.features(f". {spelt}")[0] if name == spelt]
             rows = np.array(found or [weights.row_of_word[index]], np.int32)
-            vector: NDArray[np.float32] = (_centred_logits(model, rows) if weights.output is None else weights.vectors[rows]).sum(0)
+            vector: NDArray[np.float32] = (
+                _centred_logits(model, rows) if weights.output is None else weights.vectors[rows]
+            ).sum(0)
             return vector
 
         vector = vector_of(own)
         similarity = np.array(
-            [2 * (other @ vector) / max(other @ other + vector @ vector, 1e-30) for other in map(vector_of, others.tolist())]
+            [
+                2 * (other @ vector) / max(other @ other + vector @ vector, 1e-30)
+                for other in map(vector_of, others.tolist())
+            ]
         )
         nearest = np.argsort(-similarity, kind="stable")[:count]
         return [(words[others[i]].decode(errors="replace"), float(similarity[i])) for i in nearest.tolist()]

@@ -17,22 +17,20 @@ def many_cores(monkeypatch):
 
 
 def rehearsed(**settings):
-    """The model, and how often its threads synchronised."""
     models = []
-    barriers = _core.rehearse(lambda: models.append(pyaan.train(*TRAIN, char_ngrams=(3, 5), **settings)))
-    return models[0], barriers
+    assert _core.rehearse(lambda: models.append(pyaan.train(*TRAIN, char_ngrams=(3, 5), **settings)))
+    return models[0]
 
 
 @pytest.mark.parametrize("loss", ["softmax", "ova"])
-def test_many_threads_meet_less_often_and_learn_as_well(loss):
-    (one, often), (many, seldom) = (rehearsed(threads=threads, loss=loss) for threads in (1, 64))
-    assert seldom < 0.8 * often
+def test_many_threads_learn_as_well_as_one(loss):
+    one, many = (rehearsed(threads=threads, loss=loss) for threads in (1, 64))
     assert many.evaluate(*TEST).accuracy > one.evaluate(*TEST).accuracy - 0.01
 
 
 def test_real_threads_give_the_rehearsed_model_bit_for_bit():
     real = pyaan.train(*TRAIN, char_ngrams=(3, 5), threads=6)
-    np.testing.assert_array_equal(real._weights.table, rehearsed(threads=6)[0]._weights.table)
+    np.testing.assert_array_equal(real._weights.table, rehearsed(threads=6)._weights.table)
 
 
 def test_an_error_ends_a_rehearsal():

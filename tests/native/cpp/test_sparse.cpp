@@ -62,7 +62,7 @@ TEST(a_step_takes_a_texts_duals_to_their_optimum) {
       PassTotals first, second;
       std::vector<float> viewed = logits;
       scores.view(viewed.data(), classes);
-      hinge.step(scores, duals, kCurvature, kCost, changes, first);
+      hinge.step(scores, duals, kCurvature, kCost, 0, changes, first);
       float sum = 0;
       for (const auto& [label, change] : changes) logits[label] += kCurvature * change, sum += change;
       const float threshold = logits[1] + of_true[0] / kCost - kMargin;
@@ -71,7 +71,7 @@ TEST(a_step_takes_a_texts_duals_to_their_optimum) {
       CHECK(of_rivals[0].score < 0);
       CHECK_NEAR(of_rivals[0].score, kCost * (threshold - logits[of_rivals[0].label]), 1e-4);
       scores.view(logits.data(), classes);
-      hinge.step(scores, duals, kCurvature, kCost, changes, second);
+      hinge.step(scores, duals, kCurvature, kCost, 0, changes, second);
       CHECK(first.gain > 1 && second.gain < 1e-6);
     }
   }
