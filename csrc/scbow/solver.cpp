@@ -37,17 +37,20 @@ Solver::Solver(const Examples& examples, const Targets& targets, const Parameter
       partial_sums_(examples.shards * largest_batch_ * stride_),
       partial_variances_(examples.shards * largest_batch_),
       steps_(largest_batch_),
-      batch_size_(stable_batch_size()) {
+      likeness_(likeness()) {
   const std::vector<float> zeros(padded(targets.classes));
   workers_.resize(examples.shards,
                   {Hinge(targets.classes, options.competing, options.margin), {}, zeros, zeros, {}, {}});
 }
 
-// The texts of a batch do not see each other's steps, so like ones overshoot together. Their likeness bounds
-// that: its root mean square is at least the largest eigenvalue of their cosines, over their number.
-int64_t Solver::stable_batch_size() const {
-  const double stable = 2 / examples_.likeness(targets_.weights, variances_.data()).root_mean_square;
-  return int64_t(std::clamp(stable, 1.0, double(largest_batch_)));
+double Solver::likeness() const {
+  return examples_.likeness(targets_.weights, variances_.data()).root_mean_square;
+}
+
+// The texts of a batch do not see each other's steps, so like ones overshoot together, by a factor of up to
+// 1 + the others' number * their likeness. The steps settle if that is under 2 + 2 / cost.
+int64_t Solver::stable_batch_size(float cost) const {
+  return int64_t(std::clamp(std::min(0.7 + 1.2 / cost, 2.0) / likeness_, 1.0, double(largest_batch_)));
 }
 
 void Solver::relearn_variances() {
@@ -61,10 +64,11 @@ void Solver::relearn_variances() {
   const float factor = pyaan::relearn_variances(examples_, parameters_, squared_duals, variances_);
   for (int64_t i = 0; i < true_store_.size(); ++i) of_true_[i] *= factor;
   for (int64_t i = 0; i < rival_store_.size(); ++i) of_rivals_[i].score *= factor;
-  batch_size_ = stable_batch_size();
+  likeness_ = likeness();
 }
 
 PassTotals Solver::run_epoch(float cost, const float* among, const Epoch& epoch, Penalty* penalty) {
+  batch_size_ = stable_batch_size(cost);
   if (penalty) penalty->prepare(batch_size_, nullptr, 0);
   run_windows(examples_, among ? among : targets_.weights, Random(options_.seed, ++epoch_), epoch,
               [&](const Window& window) { return run_window(window, cost, penalty), 0.0; });

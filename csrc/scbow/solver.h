@@ -58,7 +58,8 @@ class Solver {
   void sum_rows(const Batch& batch, int shard);
   void find_steps(const Batch& batch, float cost, int shard);
   void update(const Batch& batch, int shard);
-  int64_t stable_batch_size() const;
+  double likeness() const;
+  int64_t stable_batch_size(float cost) const;
   Duals duals_of(int64_t text) const;
 
   const Examples& examples_;
@@ -76,7 +77,8 @@ class Solver {
   Buffer<float> partial_variances_;  // [shards, batch]
   std::vector<Worker> workers_;
   std::vector<Step> steps_;
-  int64_t batch_size_, epoch_ = 0;
+  double likeness_;
+  int64_t batch_size_ = 1, epoch_ = 0;
 };
 
 }  // namespace pyaan

@@ -102,6 +102,14 @@ def test_a_text_that_recurs_is_known_by_heart_and_takes_its_commonest_label():
     assert model.predict(codes).tolist() == usual
 
 
+@pytest.mark.parametrize("lr", [None, 1, 3, 100])
+def test_a_few_like_texts_settle_at_any_cost(lr):
+    texts, labels = ["red", "round", "red round", "round and red"], [[0], [1], [0, 1], [0, 1]]
+    losses = [epoch["loss"] for epoch in pyaan.train(texts, labels, lr=lr, epochs=20).history_]
+    assert losses[-1] < losses[0] / 2
+    assert losses[-1] == pytest.approx(losses[-2], abs=0.01)
+
+
 def test_texts_that_are_nearly_alike_are_learned_in_small_batches():
     boilerplate = " ".join(f"legal{i}" for i in range(200))
     texts = [f"{boilerplate} number{i} kind{i % 3}" for i in range(3000)]
