@@ -139,7 +139,7 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
     )
     if shape.usual_length >= LONG_TEXT:
         recipe = recipe.choosing("in long texts common words would drown the rest", idf_power=1.25)
-    if shape.texts < FEWEST_TEXTS and recipe.pooling == "idf" and not recipe.dim:
+    if 1 < shape.texts < FEWEST_TEXTS and recipe.pooling == "idf" and not recipe.dim:
         recipe = recipe.choosing("too few texts to tell noise from a rule", lr=10.0, epochs=10)
         recipe = replace(recipe, open=recipe.open - {"lr", "epochs"})
     if shape.multilabel:
