@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/layout.h"
 #include "base/random.h"
 #include "check.h"
 #include "scbow/csr_index.h"
