@@ -9,7 +9,7 @@ if importlib.util.find_spec("pyaan._core") is None:
 
     use_installed_build(__path__)
 
-from pyaan.api import load, train
+from pyaan.api import find_label_errors, load, train
 from pyaan.base.evaluation import Evaluation
 from pyaan.base.model import Model
 from pyaan.data import Files
@@ -29,6 +29,7 @@ __all__ = [
     "PyaanWarning",
     "SettingsError",
     "audit",
+    "find_label_errors",
     "load",
     "split",
     "train",

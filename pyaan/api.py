@@ -1,4 +1,4 @@
-"""`pyaan.train` and `pyaan.load`: each picks the model that its arguments ask for."""
+"""`pyaan.train`, `pyaan.load` and `pyaan.find_label_errors`."""
 
 import dataclasses
 import importlib
@@ -7,11 +7,14 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NoReturn
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pyaan.aan.settings import AANSettings
 from pyaan.base.model import Model
 from pyaan.base.model_file import read_model_file
-from pyaan.base.settings import CommonSettings
-from pyaan.data.dataset import as_files
+from pyaan.base.settings import CommonSettings, whole_number
+from pyaan.data.dataset import as_files, open_dataset
 from pyaan.data.files import Files
 from pyaan.data.names import TEXT, Name, Names, if_present, named
 from pyaan.errors import FileError, ModelFileError, SettingsError
@@ -153,6 +156,32 @@ train.__doc__ = f"{inspect.getdoc(train)}" + "".join(
     + "".join(f"\n    {field.name}: {field.metadata['help']}" for field in fields)
     for title, _, fields in settings_by_model()
 )
+
+
+def find_label_errors(
+    data: Any,
+    labels: Any = None,
+    count: int = 30,
+    *,
+    text: Names = TEXT,
+    label: Names = "label",
+    encoding: str | None = None,
+    **settings: Any,
+) -> NDArray[np.int64]:
+    """The positions of the `count` texts whose labels are likeliest to be wrong, worst first.
+
+    Each text is judged by an SCBow model that was trained on neither it nor its copies. `data` and `settings`
+    are as for `train`, and positions count all rows from 0, those without a label too.
+    """
+    from pyaan.scbow.label_errors import suspects
+
+    count, checked = whole_number("count", count, 1), SCBowSettings.from_options(settings)
+    if checked.vectors or checked.adversary:
+        raise SettingsError("find_label_errors takes neither vectors nor adversary")
+    data = as_files(data, strings_too=labels is None) or data
+    columns = {"label": named(label) if labels is None else labels}
+    dataset = open_dataset(data, text=text, columns=columns, encoding=encoding)
+    return np.array([suspect.position for suspect in suspects(dataset, label, checked, count)], np.int64)
 
 
 def _settle_columns(options: dict[str, Any], roles: list[str]) -> dict[str, list[Name]]:

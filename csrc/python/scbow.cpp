@@ -86,6 +86,12 @@ void bind_corpus(py::module_& module) {
                return texts_of_words(corpus.texts(), among.data(), corpus.lexicon().words().size(), threads);
              }));
            })
+      .def("shares_of_words",
+           [](const Corpus& corpus, const Array<bool>& marks, int threads) {
+             require(corpus.has_ids() && marks.size() == corpus.lexicon().words().size(),
+                     "expected a mark for each word");
+             return to_array(without_gil([&] { return shares_of_words(corpus.texts(), marks.data(), threads); }));
+           })
       .def("__len__", &Corpus::size)
       .def_property_readonly("tokens", &Corpus::tokens);
 }
@@ -252,6 +258,10 @@ void bind_scbow(py::module_& module) {
       .def_property_readonly("classes", [](const PyPredictor& self) { return self.predictor.classes(); })
       .def("scores", &scores)
       .def("ranker", &ranker, py::keep_alive<0, 1>(), py::keep_alive<0, 2>())
+      .def("known_shares",
+           [](const PyPredictor& self, const PyTexts& texts, int threads) {
+             return to_array(without_gil([&] { return self.predictor.known_shares(texts.views, threads); }));
+           })
       .def("best", &best)
       .def("features", &features_of);
 }

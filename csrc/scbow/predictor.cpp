@@ -194,6 +194,22 @@ Ranker Predictor::ranker(const Texts& texts, const std::optional<Calibration>& c
           }};
 }
 
+std::vector<float> Predictor::known_shares(const Texts& texts, int threads) const {
+  std::vector<float> shares(texts.size());
+  PerThread<Worker> workers(threads);
+  parallel_ranges(int64_t(texts.size()), 64, threads, [&](Range part, int index) {
+    Worker& worker = workers[index];
+    worker.maker.use(spec_);
+    const WordReader& reader = spec_.mode == TokenMode::unicode ? worker.unicode_reader : worker.whitespace_reader;
+    for (int64_t text = part.begin; text < part.end; ++text) {
+      if (!find_rows(texts[text], worker) || !reader.spelt()) continue;
+      const auto unknown = std::count(reader.ids(), reader.ids() + reader.spelt(), Vocabulary::kUnknown);
+      shares[text] = 1 - float(unknown) / float(reader.spelt() + 1);
+    }
+  });
+  return shares;
+}
+
 Predictor::Parts Predictor::parts(std::string_view text) const {
   Worker worker;
   worker.maker.use(spec_);

@@ -51,4 +51,16 @@ std::vector<int32_t> texts_of_words(const RaggedTexts& texts, const bool* among,
   return totals;
 }
 
+std::vector<float> shares_of_words(const RaggedTexts& texts, const bool* marks, int threads) {
+  std::vector<float> shares(texts.count);
+  parallel_ranges(texts.count, texts_at_once(texts), threads, [&](Range part, int) {
+    for (int64_t text = part.begin; text < part.end; ++text) {
+      const int32_t *first = texts.ids + texts.offsets[text], *end = texts.ids + texts.offsets[text + 1];
+      const auto marked = std::count_if(first, end, [&](int32_t id) { return marks[id]; });
+      shares[text] = float(marked) / float(std::max<int64_t>(end - first, 1));
+    }
+  });
+  return shares;
+}
+
 }  // namespace pyaan

@@ -16,5 +16,7 @@ struct RaggedTexts {
 std::vector<uint64_t> fingerprints(const RaggedTexts& texts, int threads);
 // For each of the words, how many of the texts have it: those that `among` marks, or all if that is null.
 std::vector<int32_t> texts_of_words(const RaggedTexts& texts, const bool* among, int32_t words, int threads);
+// For each text, the share of its words that are marked.
+std::vector<float> shares_of_words(const RaggedTexts& texts, const bool* marks, int threads);
 
 }  // namespace pyaan

@@ -212,6 +212,13 @@ class Model(ABC):
             )
         return suggester.positions()
 
+    def familiarity(self, texts: Any) -> Any:
+        """From 0 to 1 for each text, how much it is like the training texts. About 5% of those score under 0.05."""
+        raise SettingsError(
+            "this model cannot give familiarity, because only SCBow holds out texts to compare with. "
+            "For an AAN, relevance says whether a text mentions the aspect"
+        )
+
     @abstractmethod
     def explain(self, text: str) -> Explanation:
         """What in the text led to its label."""

@@ -2,6 +2,7 @@
 
 examples:
   pyaan report model.pyaan test.csv -o report.html
+  pyaan report model.pyaan unlabelled.csv -o report.html
   pyaan report model.pyaan test.csv --source product -o report.html
   pyaan report findings.pyaan test.jsonl --aspect edema --no-quotes -o report.html
   pyaan report findings.pyaan unlabelled.csv --compare seed1.pyaan --compare seed2.pyaan -o report.html
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "data",
         metavar="DATA",
         nargs="+",
-        help="texts that training did not see, with labels unless the model is an AAN",
+        help="texts that training did not see, with or without labels",
     )
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the page to write")
     options.add_label_option(parser, "the true labels (default: the model's, label, or the aspect)")

@@ -33,7 +33,7 @@ def write_report(
     quotes: bool = True,
     compare: Sequence[Model] = (),
 ) -> None:
-    """Examines `model` on `data`, which it should not have been trained on. Only an AAN does without labels.
+    """Examines `model` on `data`, which it should not have been trained on. The labels may be missing.
 
     `source` adds an audit of the data's sources, and `compare` the agreement with other models, such as those of
     other seeds. With `quotes=False` the page holds no word of any text and no source's name.
@@ -51,7 +51,7 @@ def write_report(
         sample = read_sample(dataset, model._allows_empty)
     except MissingColumnError:
         wants_labels = any(given is not None for given in (labels, label, source))
-        if wants_labels or not model.takes_aspect or not dataset.repeatable:
+        if wants_labels or not dataset.repeatable:
             raise
         sample = read_sample(model._open(data, text=text, encoding=encoding))
     study = Study(model, sample, aspect, source is not None, compare)

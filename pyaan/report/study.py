@@ -1,5 +1,6 @@
 """A model run over a sample of texts: the facts that the page shows."""
 
+import warnings
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
@@ -9,9 +10,13 @@ import numpy as np
 from pyaan.aan.model import AAN
 from pyaan.base.explanation import Explanation
 from pyaan.base.model import Model
+from pyaan.data import open_dataset
 from pyaan.data.labels import LabelMatcher
+from pyaan.errors import DataError, PyaanWarning, SettingsError
 from pyaan.report.phrases import Ranking, strongest_features, typical_wording
 from pyaan.report.sample import SampledText
+from pyaan.scbow.label_errors import suspects
+from pyaan.scbow.settings import SCBowSettings
 from pyaan.sources.audit import audit
 
 _EXPLAINED_PER_LABEL, _EXPLAINED_IN_ALL = 300, 6000
@@ -22,6 +27,7 @@ _AUDITED_FEATURES = 4
 class Study:
     MATRIX_LABELS = 12
     LISTED = 10  # features, keywords or mistakes
+    UNFAMILIAR = 0.05
 
     def __init__(
         self,
@@ -61,6 +67,40 @@ class Study:
                 for code, true in zip(codes, labels, strict=True)
             ]
         )
+
+    def unfamiliar_share(self) -> float | str:
+        """Or why the model cannot tell."""
+        try:
+            return float(np.mean(self.model.familiarity(self.texts) < self.UNFAMILIAR))
+        except SettingsError as error:
+            return str(error)
+
+    def least_familiar_texts(self) -> list[tuple[SampledText, Explanation]]:
+        familiarity = self.model.familiarity(self.texts)
+        rows = np.argsort(familiarity, kind="stable")[: self.LISTED]
+        return [
+            (self.examples[row], self._explain(row)) for row in rows if familiarity[row] < self.UNFAMILIAR
+        ]
+
+    def wrong_labels(self) -> list[tuple[SampledText, list[Any]]]:
+        """With the likelier ones. Cross-validation finds them even in texts that the model has learned by heart."""
+        if isinstance(self.model, AAN):  # A bag of words cannot judge one aspect of a text.
+            return []
+        dataset = open_dataset(self.texts, columns={"label": [example.labels for example in self.examples]})
+        settings = SCBowSettings(
+            threads=self.model.threads, allow_empty=self.model._allows_empty, progress=False
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter(
+                "ignore", PyaanWarning
+            )  # They are about training, which the user did not ask for.
+            try:
+                found = suspects(dataset, "label", settings, self.LISTED)
+            except DataError:  # Too few texts or labels to train on.
+                return []
+        return [
+            (self.examples[each.position], each.likelier) for each in found if each.likelier != each.given
+        ]
 
     def shares(self) -> list[tuple[Any, int, float]]:
         """For each label, how many texts get it, and their mean probability."""

@@ -35,6 +35,7 @@ class LabelledCorpus:
     class_weights: NDArray[np.float32] | None  # unless they are part of the texts' weights
     sources: Column | None
     validation: Validation | None  # the share that was held out
+    rows: NDArray[np.intp] | None = None  # where each text stood in the data
 
 
 def read_corpus(
@@ -100,8 +101,10 @@ def read_corpus(
     if of_class is not None and recipe.has_prior:
         counted = (of_class > 0).astype(np.float32)
         of_text = _text_weights(labels, of_text, None if counted.all() else counted)
-        return LabelledCorpus(texts, labels, of_text, of_class, sources, validation)
-    return LabelledCorpus(texts, labels, _text_weights(labels, of_text, of_class), None, sources, validation)
+        return LabelledCorpus(texts, labels, of_text, of_class, sources, validation, kept)
+    return LabelledCorpus(
+        texts, labels, _text_weights(labels, of_text, of_class), None, sources, validation, kept
+    )
 
 
 def _sample_weights(column: Column, among: NDArray[np.bool_], rows_before: int) -> NDArray[np.float32]:

@@ -59,10 +59,9 @@ def fit(
     problem: Problem,
     backend: Backend,
     monitor: Monitor,
-    partner: Weights | None = None,
     late: NDArray[np.int64] | None = None,
 ) -> tuple[Recipe, HeldOut | None]:
-    """Trains the problem's weights in place, and in the end averages the table with `partner`'s.
+    """Trains the problem's weights in place.
 
     The `late` texts wait until an epoch or so before the end, are scored, and then join the rest. Only the solver
     can do that, since its optimum does not depend on the order.
@@ -95,9 +94,6 @@ def fit(
                 recipe, last = recipe.choosing(why, epochs=index + 1), True
             if problem.anchor:
                 problem.anchor.restore_mean(weights)
-            if last and partner:
-                np.add(weights.table, partner.table, out=weights.table)
-                weights.table[:] /= 2
             losses = {"loss": measures.loss}
             if adversarial:
                 losses |= {"adversary_loss": measures.adversary_loss, "adversary_chance": CHANCE}
@@ -154,13 +150,9 @@ def pretraining_epochs(recipe: Recipe) -> int:
     return recipe.epochs // 2 if recipe.optimizer == "adam" else (recipe.epochs + 2) // 4
 
 
-def fit_copy(problem: Problem, backend: Backend, monitor: Monitor) -> Weights | None:
-    """Trains a copy of the problem's weights and returns it, or None if the run diverged."""
-    start = problem.weights
-    require_memory(2 * start.table.nbytes, "a second table", "lower dim or buckets")
-    weights = start.copy()
-    try:
-        fit(replace(problem, weights=weights), backend, monitor)
-    except DivergedError:
-        return None
+def fit_copy(problem: Problem, backend: Backend, monitor: Monitor) -> Weights:
+    """Trains a copy of the problem's weights."""
+    require_memory(2 * problem.weights.table.nbytes, "a second table", "lower dim or buckets")
+    weights = problem.weights.copy()
+    fit(replace(problem, weights=weights), backend, monitor)
     return weights

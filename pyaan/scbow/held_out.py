@@ -1,6 +1,6 @@
 """The scores of training texts by a model that has learned neither them nor their copies."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +8,8 @@ from numpy.typing import NDArray
 from pyaan import _core
 from pyaan.data import Labels
 from pyaan.data.columns import is_among, runs_from
-from pyaan.scbow.weights import Weights
+from pyaan.scbow.weights import Prior, Weights
 
-ENOUGH_TEXTS = 2048  # to know the accuracy within about a point
-FOLDS = 5
 FEWEST_TEXTS = 10
 _BEST, _SAMPLED = 16, 16  # labels of a text
 
@@ -28,6 +26,16 @@ class HeldOut(NamedTuple):
     @staticmethod
     def joined(parts: list["HeldOut"]) -> "HeldOut | None":
         return HeldOut(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+
+    def take(self, places: NDArray[Any]) -> "HeldOut":
+        return HeldOut(*(part[places] for part in self))
+
+    def under(self, prior: Prior, bias_in_training: NDArray[np.float32]) -> "HeldOut":
+        """With what class weights change once the model is trained."""
+        logits = self.logits + (prior.bias - bias_in_training)[self.labels]
+        return self._replace(
+            logits=logits if prior.emphasis is None else logits * prior.emphasis[self.labels]
+        )
 
     def has(self, labels: Labels, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
         """Whether each text has each of its `codes`, which are [texts, k] or [k]."""
@@ -51,20 +59,3 @@ def score_texts(
     labels, logits, counts, scales = _core.shortlists(examples, weights, classes, texts, *sizes)
     shape = len(texts), sum(sizes)
     return HeldOut(texts, labels.reshape(shape), logits.reshape(shape), counts.reshape(shape), scales)
-
-
-def deal_folds(
-    count: int, originals: NDArray[np.intp] | None, weights: NDArray[np.float32] | None, seed: int
-) -> list[NDArray[np.int64]]:
-    """As many folds as it takes to have enough texts. Each has at most its share of them, and copies share one."""
-    texts = np.arange(count) if weights is None else np.flatnonzero(weights)
-    groups = texts if originals is None else originals[texts]
-    distinct = len(texts) if originals is None else np.count_nonzero(np.bincount(groups))
-    if distinct < FEWEST_TEXTS:
-        return []
-    # Steps of the golden ratio spread evenly over any order of the labels, and spare importing numpy.random.
-    places = groups * 0.6180339887498949 + seed % 2**20 * 0.4142135623730951
-    share = min(1 / FOLDS, ENOUGH_TEXTS / distinct)
-    fold = ((places - np.floor(places)) / share).astype(np.int64)
-    wanted = min(round(ENOUGH_TEXTS / (share * distinct)), FOLDS)
-    return [own for index in range(wanted) if 0 < len(own := texts[fold == index]) < len(texts)]

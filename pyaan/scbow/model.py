@@ -22,6 +22,7 @@ from pyaan.errors import DataError, SettingsError
 from pyaan.runtime.atomic import InputFiles
 from pyaan.runtime.machine import thread_count
 from pyaan.scbow.calibration import Calibration
+from pyaan.scbow.familiarity import FEWEST_HELD_OUT, Familiarity
 from pyaan.scbow.shrinking import Saved, parse_size, shrink
 from pyaan.scbow.weights import Weights, with_inferred_counts
 
@@ -45,10 +46,11 @@ class SCBow(Model):
         asked_min_count: int | None = None,
         source_verdict: str | None = None,
         threshold: float = THRESHOLD,
+        familiarity: Familiarity | None = None,
     ) -> None:
         super().__init__(classes, settings, multilabel, history)
         self._weights, self._calibration, self._texts_seen = weights, calibration, texts_seen
-        self._asked_min_count, self._threshold = asked_min_count, threshold
+        self._asked_min_count, self._threshold, self._familiarity = asked_min_count, threshold, familiarity
         #: After training with `source=`: whether the adversary was used, and its cost and gain.
         self.source_verdict_ = source_verdict
         self._labels = self.classes_.tolist()
@@ -92,6 +94,16 @@ class SCBow(Model):
             text, self._labels[code], float(self._probability_of(one, code, None)[0]), "contribution", spans
         )
 
+    def familiarity(self, texts: Any) -> Any:
+        if not (scale := self._familiarity):
+            raise SettingsError(f"this model cannot give familiarity, because {self._why_no_familiarity()}")
+        parts = []
+        for batch in self._batches(texts, None):
+            threads = self._threads_for(batch)
+            _, best = self._predictor.ranker(batch, None, threads).top(min(2, len(self._labels)))
+            parts.append(scale.rank(best, self._predictor.known_shares(batch, threads)))
+        return float(parts[0][0]) if isinstance(texts, str) else np.concatenate(parts)
+
     def save(
         self,
         path: str | os.PathLike[str],
@@ -128,7 +140,21 @@ class SCBow(Model):
             }
         )
         other._weights = weights
+        if weights.rows < self._weights.rows or len(weights.table) < len(self._weights.table):
+            other._familiarity = None  # It no longer knows the words that the held-out texts had.
         return other
+
+    def _why_no_familiarity(self) -> str:
+        if self._weights.features.pooling != "idf":
+            return (
+                "fastText's recipe and the poster's hold out no texts to compare with: train without a preset"
+            )
+        if self._texts_seen < FEWEST_HELD_OUT:
+            return f"it was trained on fewer than {FEWEST_HELD_OUT} texts, too few to compare with"
+        return (
+            "it has no held-out scores to compare with. Saving with max_size drops them, pyaan 0.2 kept none, "
+            f"and they take {FEWEST_HELD_OUT} distinct texts: train it afresh"
+        )
 
     def _file_size(self) -> int:
         return file_size(*self._full_state())
@@ -196,7 +222,7 @@ class SCBow(Model):
         metadata, tensors = self._weights.state()
         metadata |= {"link": self._calibration._asdict(), "texts_seen": self._texts_seen}
         metadata |= {"asked_min_count": self._asked_min_count, "source_verdict": self.source_verdict_}
-        return metadata | {"threshold": self._threshold}, tensors
+        return metadata | {"threshold": self._threshold, "familiarity": self._familiarity}, tensors
 
     @classmethod
     def _from_state(cls, metadata: dict[str, Any], tensors: Tensors) -> SCBow:
@@ -229,6 +255,10 @@ class SCBow(Model):
             "threshold",
         )
         model = cls(weights, calibration, *(metadata[name] for name in names))
+        if scale := metadata.get("familiarity"):
+            rival, usual, spread, (lowest, *others) = scale
+            quantiles = sorted(map(float, [lowest, *others]))
+            model._familiarity = Familiarity(float(rival), float(usual), float(spread), quantiles)
         if model._predictor.classes != len(model.classes_):
             raise ValueError("the weights do not fit the labels")
         return model

@@ -11,7 +11,7 @@ from pyaan.data import Labels
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
 from pyaan.runtime.machine import require_memory
-from pyaan.scbow.adversary.source_groups import SourceGroups, leaks_strongly
+from pyaan.scbow.adversary.source_groups import NO_GROUP, SourceGroups
 from pyaan.scbow.census import Shape, merged_weights, take_census
 from pyaan.scbow.continuing import Anchor, carried_over
 from pyaan.scbow.corpus import LabelledCorpus
@@ -58,6 +58,8 @@ class Problem:
     lists_all_labels: bool = False  # in its held-out scores
     anchor: Anchor | None = None  # to an earlier model
     groups: SourceGroups | None = None  # what the adversary tells apart
+    variances: NDArray[np.float32] | None = None  # of the rows, where they are not the squared idf weights
+    known_shares: NDArray[np.float32] | None = None  # of each text's words, had it been left out
     words: Words | None = None  # for training in torch, where the features are words and bigrams
 
     def targets(self) -> _core.Targets:
@@ -70,7 +72,10 @@ class Problem:
             np.ones(len(self.examples), np.float32) if self.text_weights is None else self.text_weights.copy()
         )
         weights[texts] = 0
-        return replace(self, text_weights=weights)
+        groups = self.groups
+        if groups:
+            groups = replace(groups, of_text=np.where(weights > 0, groups.of_text, np.int32(NO_GROUP)))
+        return replace(self, text_weights=weights, groups=groups)
 
     def score(self, texts: NDArray[np.int64], weights: Weights | None = None) -> HeldOut:
         return score_texts(self.examples, weights or self.weights, texts, all_labels=self.lists_all_labels)
@@ -91,13 +96,12 @@ def build_problem(
 
     `plain_sgd` says that nothing but the native loop's updates will touch or read the table meanwhile.
     """
-    labels, sources = corpus.labels, corpus.sources
+    labels = corpus.labels
     census = take_census(corpus.texts, labels, corpus.text_weights, threads)
     shape, text_weights = census.shape, corpus.text_weights
     if recipe.pooling == "idf":
         text_weights = merged_weights(census.originals, labels, text_weights)
-    leak = sources is not None and recipe.adversary != 0 and leaks_strongly(sources, labels, recipe.seed)
-    recipe = fit_to_corpus(recipe, shape, sources_leak=leak)
+    recipe = fit_to_corpus(recipe, shape)
     require_memory(recipe.features.buckets * (4 + min(threads, 16)), "counting the n-grams", "lower buckets")
     texts_of_word, listed = census.texts_of_word, listed_words(census.texts_of_word, recipe, earlier)
     if vectors:
@@ -123,6 +127,12 @@ def build_problem(
     least_rows = (3.75 if recipe.folded and recipe.word_ngrams > 1 else 1.1) * len(examples)
     if "min_count" not in recipe.open and recipe.min_count > 1 and len(examples.rows) < least_rows:
         raise DataError(f"hardly any word occurs {recipe.min_count} times: lower min_count")
+    known_shares = None
+    if recipe.pooling == "idf":
+        still_listed = (listed_words(texts_of_word - 1, recipe, earlier) > 0) | (
+            listed == _core.LISTED_ANYWAY
+        )
+        known_shares = corpus.texts.shares_of_words(still_listed, threads)
     keeps_words = in_torch and recipe.word_ngrams == 2 and recipe.char_ngrams == NO_CHARS
     if not keeps_words:
         corpus.texts.discard_ids()
@@ -148,6 +158,7 @@ def build_problem(
         census.originals,
         bool(vectors),
         anchor,
+        known_shares=known_shares,
         words=as_words,
     )
 

@@ -84,11 +84,22 @@ _SETTINGS = (
     *("tokenizer", "word_ngrams", "char_ngrams", "buckets", "min_count"),
     *("dim", "loss", "lr", "epochs", "adversary", "seed"),
 )
-_OF_FEATURES = frozenset({"idf_power", "counts_repeats"})
 
 PRESETS = {
     None: Recipe(
-        _OF_FEATURES | {"char_ngrams", "buckets", "min_count", "sparse", "loss", "lr", "epochs", "adversary"},
+        frozenset(
+            {
+                "idf_power",
+                "char_ngrams",
+                "buckets",
+                "min_count",
+                "sparse",
+                "loss",
+                "lr",
+                "epochs",
+                "adversary",
+            }
+        ),
         "dual",
         lr=1.0,
         epochs=MOST_EPOCHS,
@@ -109,7 +120,8 @@ def starting_recipe(settings: SCBowSettings, earlier: Weights | None = None) -> 
     """The preset under the user's settings. An `earlier` model keeps its table, and its format's rules."""
     preset = PRESETS[settings.preset]
     if earlier:
-        kept = {name: getattr(earlier.features, name) for name in (*_OF_FEATURES, "folded", "char_weight")}
+        rules = "idf_power", "counts_repeats", "folded", "char_weight"
+        kept = {name: getattr(earlier.features, name) for name in rules}
         kept |= {"sparse": earlier.csr_index is not None, "has_prior": earlier.prior is not None}
         preset = replace(preset, open=preset.open - set(kept), **kept)
     elif settings.dim or settings.vectors:
@@ -118,7 +130,7 @@ def starting_recipe(settings: SCBowSettings, earlier: Weights | None = None) -> 
     return replace(preset, open=preset.open - set(given), **given)
 
 
-def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe:
+def fit_to_corpus(recipe: Recipe, shape: Shape) -> Recipe:
     """Chooses the features and the loss."""
     # Parts of words cost several times the work. They pay where a text has few known words to go on.
     shortest = 2 if shape.usual_length < SHORT_TEXT else 3 if shape.new_share >= MANY_NEW_WORDS else 4
@@ -144,9 +156,6 @@ def fit_to_corpus(recipe: Recipe, shape: Shape, *, sources_leak: bool) -> Recipe
         recipe = replace(recipe, open=recipe.open - {"lr", "epochs"})
     if shape.multilabel:
         recipe = recipe.choosing("a text has several labels", loss="ova")
-    if sources_leak:
-        # The adversary does better with more weight on rare features, and a source repeats its own words.
-        recipe = recipe.choosing("the sources give the label away", idf_power=2.5, counts_repeats=False)
     return recipe
 
 
@@ -174,5 +183,5 @@ def fit_to_scores(recipe: Recipe, best_scale: float) -> Recipe:
 
 
 def affordable_epochs(entries: int) -> int:
-    """For SGD and the adversary, which have no measure of their own to stop by."""
+    """For SGD, which has no measure of its own to stop by."""
     return min(max(math.ceil(4_000_000 / entries), 3), MOST_EPOCHS)

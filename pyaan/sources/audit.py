@@ -29,9 +29,11 @@ def audit(
     `settings` are those of `train`.
     """
     from pyaan.scbow.settings import SCBowSettings
-    from pyaan.sources.cross_validation import study
+    from pyaan.scbow.train import require_no_vectors
+    from pyaan.sources.study import study
 
     features = whole_number("features", features, 0)
-    SCBowSettings.from_options(settings)  # A bad setting is reported before the data is read.
+    checked = SCBowSettings.from_options(settings)
+    require_no_vectors(checked, source)
     found = read_sourced(data, labels, source=source, text=text, label=label, encoding=encoding)
-    return study(found, settings, features)
+    return study(found, checked, features)

@@ -6,22 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pyaan.runtime.messages import table
+from pyaan.scbow.adversary.estimates import Estimate
 from pyaan.scbow.model import SCBow
 from pyaan.sources.specific_features import FeatureStudy, SourceFeature
 
 _SMALL_GAP = 0.005
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A fraction with its 95% interval, which allows for texts of one source being alike."""
-
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{100 * self.value:.1f} ({100 * self.low:.1f} to {100 * self.high:.1f})"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Which features keep to a few sources and still drive a model, and which words it treats alike."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,17 +8,12 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.base.settings import whole_number
-from pyaan.data import open_dataset
+from pyaan.data.columns import offsets_of
 from pyaan.errors import DataError
-from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import quoted
 from pyaan.scbow.adversary.source_groups import SourceLabels
-from pyaan.scbow.corpus import read_corpus
 from pyaan.scbow.model import SCBow
-from pyaan.scbow.problem import build_problem
-from pyaan.scbow.recipe import starting_recipe
-from pyaan.scbow.settings import SCBowSettings
-from pyaan.scbow.weights import NO_ROW
+from pyaan.scbow.problem import Problem
 from pyaan.sources.texts import SourcedTexts
 
 _EXPLAINED_TEXTS = 20  # per feature
@@ -38,48 +32,37 @@ class SourceFeature:
 
 
 class FeatureStudy:
-    """Encodes the texts as training does, so that its keys are those of any model of the same texts."""
+    """For models that were trained on the problem, and so have its rows."""
 
-    def __init__(self, found: SourcedTexts, settings: SCBowSettings) -> None:
-        threads = thread_count(settings.threads)
-        dataset = open_dataset({"text": found.texts}, columns={"label": found.labels})
-        recipe = starting_recipe(settings)
-        # With each feature listed once in a text, its count is that of its texts.
-        recipe = dataclasses.replace(recipe, counts_repeats=False, open=recipe.open - {"counts_repeats"})
-        corpus = read_corpus(
-            dataset, "label", recipe, dataclasses.replace(settings, progress=False, class_weight=None)
-        )
-        problem = build_problem(corpus, recipe, threads)
+    def __init__(self, found: SourcedTexts, problem: Problem) -> None:
         self._found, self._examples, self._weights = found, problem.examples, problem.weights
-        self._counts = np.bincount(self._examples.rows, minlength=len(self._examples.idf_squared))
+        examples = problem.examples
+        owners = np.repeat(np.arange(len(examples)), np.diff(examples.offsets[:: examples.shards]))
+        pairs = np.sort(examples.rows.astype(np.int64) << 32 | owners)
+        self._pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # each row with each of its texts, once
+        self._counts = np.bincount(self._pairs >> 32, minlength=len(examples.idf_squared))
 
     def source_features(self, plain: SCBow, robust: SCBow, count: int) -> list[SourceFeature]:
-        keys = np.flatnonzero(self._weights.row_of_key != NO_ROW)
-        keys = keys[self._source_specific()[self._weights.row_of_key[keys]]]
-        rows, plain_rows = self._weights.row_of_key[keys], plain._weights.row_of_key[keys]
+        rows = np.flatnonzero(self._source_specific()).astype(np.int32)
         influence = self._counts[rows] * np.concatenate(
-            [_centred_logits(plain, part).max(1) for part in _in_parts(plain, plain_rows)]
+            [_centred_logits(plain, part).max(1) for part in _in_parts(plain, rows)]
         )
         # Several rows can be parts of one word, so look at more than are wanted.
         best = np.argsort(-influence, kind="stable")[: 8 * count]
-        wanted = np.zeros(len(self._counts), bool)
-        wanted[rows[best]] = True
-        places = np.flatnonzero(wanted[self._examples.rows])
-        owners = np.searchsorted(self._examples.offsets[:: self._examples.shards], places, "right") - 1
-        place_rows, namer = self._examples.rows[places], self._weights.predictor(1, hidden=True)
+        starts, namer = offsets_of(self._counts), plain._weights.predictor(1, hidden=True)
 
         features: dict[str, SourceFeature] = {}
         for index in best.tolist():
             if len(features) == count:
                 break
-            texts = np.unique(owners[place_rows == rows[index]])
+            texts = self._pairs[starts[rows[index]] : starts[rows[index] + 1]] & 0xFFFFFFFF
             sample = [self._found.texts[text] for text in texts[:: -(-len(texts) // _EXPLAINED_TEXTS)]]
             # N-grams can share a hash bucket: the commonest one names the row.
             names = [
                 name for text in sample for *_, name, row in namer.features(text)[0] if row == rows[index]
             ]
             name = max(names, key=names.count)
-            label = plain.classes_.tolist()[_centred_logits(plain, plain_rows[[index]]).argmax()]
+            label = plain.classes_.tolist()[_centred_logits(plain, rows[[index]]).argmax()]
             sources, sizes = np.unique(self._found.sources[texts], return_counts=True)
             main_source = self._found.source_names[sources[sizes.argmax()]]
             weights = (_mean_contribution(model, sample, name, label) for model in (plain, robust))
@@ -93,10 +76,9 @@ class FeatureStudy:
         found = self._found
         groups = SourceLabels(found.sources, found.labels).groups()
         clustering = _core.source_clustering(self._examples, groups, len(found.classes))
-        sizes = np.bincount(groups.of_text[groups.of_text >= 0], minlength=len(groups))
-        of_label = np.bincount(groups.label, sizes)[groups.label]
-        chance = (sizes * sizes / of_label).sum() / max(sizes.sum(), 1)
-        specific: NDArray[np.bool_] = clustering >= np.maximum(1, 0.5 * chance * self._counts)
+        specific: NDArray[np.bool_] = clustering >= np.maximum(
+            1, 0.5 * groups.chance_of_sharing() * self._counts
+        )
         return specific
 
     def neighbours(self, model: SCBow, word: str, count: int) -> list[tuple[str, float]]:

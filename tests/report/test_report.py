@@ -161,3 +161,26 @@ def test_a_failed_report_leaves_the_old_page(model, path):
     with pytest.raises(pyaan.DataError, match="no labelled texts"):
         write_report(model, ["a text"], path, labels=[None])
     assert path.read_text() == "old"
+
+
+def test_wrong_labels_are_found_even_where_the_model_has_learned_them(path):
+    texts = [f"{'good' if row % 2 else 'bad'} thing{row} item{row % 7}" for row in range(300)]
+    labels = ["up" if row % 2 or row == 40 else "down" for row in range(300)]
+    model = pyaan.train(texts, labels, lr=100, epochs=50)
+    assert model.predict(texts[40]) == "up"
+    write_report(model, texts, path, labels=labels)
+    assert Page(path).section("Likeliest wrong labels")[1:] == ["down", "labelled up, row 41", texts[40]]
+    write_report(model, texts, path, labels=labels, quotes=False)
+    assert Page(path).section("Likeliest wrong labels")[-3:] == ["41", "up", "down"]
+
+
+def test_texts_without_labels_get_shares_of_classes_and_of_unfamiliar_texts(model, path):
+    texts = REVIEWS.unseen["text"] + [f"où est la gare numéro {row}" for row in range(100)]
+    write_report(model, {"text": texts}, path)
+    page = Page(path)
+    assert f"{np.mean(model.predict(texts) == 'positive'):.1%}" in page.section("Predicted shares")
+    unfamiliar = np.mean(model.familiarity(texts) < 0.05)
+    assert f"{unfamiliar:.1%}" in page.section("Unfamiliar texts") and unfamiliar > 0.25
+    assert "gare" in "".join(page.section("Least familiar texts"))
+    write_report(pyaan.train(REVIEWS.train, preset="fasttext"), {"text": texts}, path)
+    assert "without a preset" in Page(path).section("Unfamiliar texts")[0]

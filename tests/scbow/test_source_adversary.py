@@ -1,6 +1,5 @@
 import dataclasses
 import functools
-import logging
 import math
 import os
 import random
@@ -14,10 +13,10 @@ import pytest
 import pyaan
 from pyaan import _core
 from pyaan.data import open_dataset, synthetic
-from pyaan.scbow.adversary import constants, cross_validation
+from pyaan.scbow.adversary.estimates import estimate
 from pyaan.scbow.adversary.source_groups import SourceLabels, find_source_labels
-from pyaan.scbow.backends.native import native_backend
 from pyaan.scbow.corpus import read_corpus
+from pyaan.scbow.cross_validation import deal_source_folds
 from pyaan.scbow.problem import build_problem
 from pyaan.scbow.recipe import starting_recipe
 from pyaan.scbow.settings import SCBowSettings
@@ -117,22 +116,39 @@ def test_sources_that_say_nothing_of_the_label_give_the_plain_model():
     np.testing.assert_array_equal(robust.predict_proba(texts), fit(table).predict_proba(texts))
 
 
-def test_the_chosen_plan_is_stored_and_repeats_the_model(caplog):
-    with caplog.at_level(logging.INFO, "pyaan"):
-        searched = fit(TRAIN, source="product")
-    assert caplog.text.count("on new sources") >= 4
-    caplog.clear()
-    with caplog.at_level(logging.INFO, "pyaan"):
-        fixed = fit(TRAIN, source="product", **{k: searched.settings[k] for k in ("adversary", "epochs")})
-    assert "on new sources" not in caplog.text
-    np.testing.assert_array_equal(searched._weights.table, fixed._weights.table)
+def test_the_chosen_strength_is_stored_and_repeats_the_model():
+    chosen = fit(TRAIN, source="product")
+    fixed = fit(TRAIN, source="product", **{k: chosen.settings[k] for k in ("adversary", "epochs")})
+    np.testing.assert_array_equal(chosen._weights.table, fixed._weights.table)
 
 
-def test_the_search_moves_away_from_a_strength_that_is_too_weak(monkeypatch):
-    monkeypatch.setattr(constants, "PENALTY", constants.PENALTY / 1000)
-    model = fit(TRAIN, source="product")
-    assert model.settings["adversary"] >= 30
-    assert accuracy(model, REVIEWS.reversed) > 0.8
+def test_the_strength_follows_how_far_the_sources_decide_the_label():
+    def strength(reversed_texts, seed=0):
+        mixed = {name: TRAIN[name] + REVIEWS.reversed[name][:reversed_texts] for name in TRAIN}
+        return fit(mixed, source="product", seed=seed).settings["adversary"]
+
+    assert 1 == strength(0) > strength(50) > strength(200) > strength(500) > 0.2
+    assert {strength(0, seed) for seed in range(1, 5)} == {1}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_uneven_labels_do_not_tip_the_answers_on_new_sources(seed):
+    def shortened(table):
+        return table | {"text": [" ".join(text.split()[:15]) for text in table["text"]]}
+
+    reviews = synthetic.reviews(4000, products=40)
+    table, unseen = shortened(reviews.train), shortened(reviews.unseen)
+    positive = sorted(
+        {name for name, label in zip(table["product"], table["label"], strict=True) if label == "positive"}
+    )
+    weights = [name not in positive[6:] for name in table["product"]]
+    plain, robust = (
+        fit(table, source=source, sample_weight=weights, seed=seed) for source in (None, "product")
+    )
+    assert accuracy(robust, unseen) > accuracy(plain, unseen)
+    assert np.mean(robust.predict(unseen["text"]) == "positive") > np.mean(
+        plain.predict(unseen["text"]) == "positive"
+    )
 
 
 def test_too_few_sources_to_hold_out_still_get_the_adversary():
@@ -232,7 +248,7 @@ def test_groups_and_agreement_by_hand():
     groups = source_labels.groups()
     assert (groups.of_text.tolist(), groups.label.tolist()) == ([0, 0, 1, 1, -1, -1, -1, -1], [0, 0])
     within, anywhere = (4 / 3 + 2) / 6, (4 * 0.75 + 2 * 0.25) / 6
-    assert source_labels.agreement() == pytest.approx((within - anywhere) / (1 - anywhere))
+    assert source_labels.agreement == pytest.approx((within - anywhere) / (1 - anywhere))
 
 
 def test_clustering_by_hand():
@@ -269,28 +285,52 @@ def test_divergence_names_the_strength():
         fit(TRAIN, source="product", adversary=1e6, dim=1, epochs=1, lr=1e9)
 
 
-def test_the_cross_validation_of_large_data_uses_a_sample_of_the_sources(monkeypatch):
-    monkeypatch.setattr(cross_validation, "ENOUGH_TEXTS", 500)
-    reviews = synthetic.reviews(4000, products=160)
-    problem, source_labels = problem_and_sources(reviews.train)
-    trials = cross_validation.SourceCrossValidation(
-        problem,
-        source_labels,
-        native_backend,
-        False,
-    )
-    assert [len(half.groups) for half in trials._halves] == [40, 40]
-    assert accuracy(fit(reviews.train, source="product"), reviews.reversed) > 0.82
+def test_every_text_is_scored_with_its_source_seen_and_without():
+    sources = np.repeat(np.arange(30), np.arange(2, 32))
+    table = {"text": [f"text {row}" for row in range(len(sources))], "label": sources % 2, "product": sources}
+    folds = deal_source_folds(*problem_and_sources(table), every=True)
+    for seen, new in folds:
+        trained = set(np.delete(sources, [*seen, *new]))
+        assert not trained & set(sources[new])
+        assert trained >= set(sources[seen])
+    for parts in zip(*folds, strict=True):
+        assert sorted(np.concatenate(parts)) == list(range(len(sources)))
 
 
-def separate_languages(sources, share_of_rare, seed):
-    """No word occurs in two sources, and the odd sources have more of the rare label."""
+def test_copies_in_other_sources_are_held_out_together():
+    rows = np.arange(600)
+    table = {
+        "text": [f"text {row % 300}" for row in rows],
+        "label": rows // 10 % 4 // 2,
+        "product": rows // 10,
+    }
+    for fold in deal_source_folds(*problem_and_sources(table, preset="fasttext")):
+        for part in fold:
+            assert set(part) == set((part + 300) % 600)
+
+
+def test_large_data_of_many_sources_takes_one_fold_and_of_few_takes_all():
+    for products, folds in ((200, 1), (10, 5)):
+        problem, sources = problem_and_sources(synthetic.reviews(10_000, products=products).train)
+        assert len(deal_source_folds(problem, sources)) == folds
+
+
+def test_an_interval_counts_sources_not_texts():
+    means = [0.1, 0.2, 0.3, 0.4]
+    found = estimate(np.repeat(means, 1000), np.repeat(np.arange(4, dtype=np.int32), 1000))
+    assert found.high - found.value == pytest.approx(3.1824 * np.std(means, ddof=1) / 2, 1e-4)
+
+
+def separate_languages(sources, share_of_rare, seed, shared_cues=0.0):
+    """No word but a cue that they may share occurs in two sources, and the odd sources have more of the rare label."""
     rng, table = random.Random(seed), {"text": [], "label": [], "source": []}
     for _ in range(3000):
         source = rng.randrange(sources)
         label = int(rng.random() < share_of_rare[source % 2])
         words = [rng.randrange(60) + (60 * label + 60) * (rng.random() < 0.05) for _ in range(15)]
         table["text"].append(" ".join(chr(0x4E00 + 200 * source + word) for word in words))
+        if shared_cues and rng.random() < shared_cues:
+            table["text"][-1] += f" cue{label}"
         table["label"].append(label)
         table["source"].append(source)
     return table
@@ -305,15 +345,25 @@ def test_sources_that_share_no_words_are_left_alone(sources, share_of_rare):
     assert "was not used" in robust.source_verdict_
 
 
+@pytest.mark.parametrize("share_of_rare", [(0.3, 0.7), (0.1, 0.9)], ids=str)
+def test_sources_keep_their_own_words_for_each_label_though_a_little_holds_in_all(share_of_rare):
+    train, test = (separate_languages(20, share_of_rare, seed, shared_cues=0.15) for seed in (0, 1))
+    plain, robust, forced = (fit(train, source="source", adversary=strength) for strength in (0, None, 1))
+    assert forced.evaluate(test).auc < plain.evaluate(test).auc - 0.1
+    assert robust.evaluate(test).auc > plain.evaluate(test).auc - 0.015
+
+
 def test_the_verdict_gives_the_cost_and_the_gain_and_is_saved(tmp_path, capsys):
     plain, robust = fit(TRAIN), fit(TRAIN, source="product", progress=True)
     assert robust.source_verdict_ in capsys.readouterr().err
     robust.save(tmp_path / "m")
     verdict = pyaan.load(tmp_path / "m").source_verdict_
-    cost, gain = map(float, re.search(r"was used.*costs (\S+) .*gains (\S+) ", verdict).groups())
-    assert cost == pytest.approx(
-        100 * (accuracy(plain, REVIEWS.seen) - accuracy(robust, REVIEWS.seen)), abs=4
-    )
-    real_gain = 100 * (accuracy(robust, REVIEWS.reversed) - max(accuracy(plain, REVIEWS.reversed), 0.5))
-    assert gain == pytest.approx(real_gain, abs=10)
+    effect = r"(\S+) \((\S+) to (\S+)\)"
+    found = re.search(rf"was used.*costs {effect} on known.*gains {effect} when", verdict)
+    cost, gain = np.array(found.groups(), float).reshape(2, 3)
+    real_cost = 100 * (accuracy(plain, REVIEWS.seen) - accuracy(robust, REVIEWS.seen))
+    real_gain = 100 * (accuracy(robust, REVIEWS.reversed) - accuracy(plain, REVIEWS.reversed))
+    assert cost[0] == pytest.approx(real_cost, abs=4)
+    assert gain[0] == pytest.approx(real_gain, rel=0.3)
+    assert cost[1] < cost[0] < cost[2] and gain[1] < real_gain < gain[2]
     assert plain.source_verdict_ is None

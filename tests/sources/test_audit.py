@@ -7,8 +7,7 @@ import pytest
 import pyaan
 from pyaan.cli import main
 from pyaan.data import synthetic
-from pyaan.scbow.adversary.source_groups import SourceLabels
-from pyaan.sources.cross_validation import _deal, _mean, _right_by_source_alone
+from pyaan.sources.study import _right_by_source_alone
 from pyaan.sources.texts import read_sourced
 
 REVIEWS = synthetic.reviews(2000, products=20)
@@ -73,23 +72,6 @@ def test_other_recipes_name_their_features(settings):
     result = audit(REVIEWS.seen, source="product", features=3, adversary=1, epochs=8, lr=1, **settings)
     assert len(result.features) == 3
     assert all(found.plain_weight > 0 for found in result.features)
-
-
-def test_every_text_is_scored_with_its_source_seen_and_without():
-    sources = np.repeat(np.arange(30, dtype=np.int32), np.arange(2, 32))
-    source_fold, text_fold = _deal(SourceLabels(sources, sources % 2), 5, np.random.default_rng(0))
-    for fold in range(5):
-        trained = set(sources[(source_fold != fold) & (text_fold != fold)])
-        assert not trained & set(sources[source_fold == fold])
-        assert trained >= set(sources[text_fold == fold])
-
-
-def test_the_interval_counts_sources_not_texts():
-    sources = np.repeat(np.arange(4, dtype=np.int32), 1000)
-    estimate = _mean(np.repeat([0.1, 0.2, 0.3, 0.4], 1000), sources)
-    assert estimate.high - estimate.value == pytest.approx(
-        3.1824 * np.std([0.1, 0.2, 0.3, 0.4], ddof=1) / 2, 1e-4
-    )
 
 
 def test_the_source_alone_never_sees_the_texts_own_label():

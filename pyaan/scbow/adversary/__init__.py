@@ -1,1 +1,1 @@
-"""The source adversary's groups, and the search for its strength. The game itself is in csrc/scbow/adversary."""
+"""The source adversary's groups, and the trial that sets its strength. The game itself is in csrc/scbow/adversary."""

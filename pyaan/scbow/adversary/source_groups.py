@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 NO_GROUP = -1
 CHANCE = math.log(_core.CANDIDATES)  # the adversary's loss when it can only guess
-_STRONG_AGREEMENT = 0.5
 _FEW_SEEN = 0.1  # of the texts
 
 
@@ -40,6 +40,11 @@ class SourceGroups:
     def __len__(self) -> int:
         return len(self.label)
 
+    def chance_of_sharing(self) -> float:
+        """That a random text of a text's label is of its group too."""
+        sizes = np.bincount(self.of_text[self.of_text != NO_GROUP], minlength=len(self))
+        return float((sizes * sizes / np.bincount(self.label, sizes)[self.label]).sum() / max(sizes.sum(), 1))
+
 
 @dataclass(frozen=True, eq=False)
 class SourceLabels:
@@ -48,9 +53,9 @@ class SourceLabels:
     sources: NDArray[np.int32]
     labels: NDArray[np.int32]
 
-    def groups(self, among: NDArray[np.bool_] | None = None) -> SourceGroups:
+    def groups(self) -> SourceGroups:
         """A group of one text could only be learned by heart, and a label's only group has no rivals."""
-        texts = np.flatnonzero((self.sources >= 0) if among is None else (self.sources >= 0) & among)
+        texts = np.flatnonzero(self.sources >= 0)
         pairs = self.labels[texts].astype(np.int64) << 32 | self.sources[texts]
         pairs, pair_of_text, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
         labels = pairs >> 32
@@ -60,6 +65,7 @@ class SourceLabels:
         of_text[texts] = np.where(usable, np.cumsum(usable) - 1, NO_GROUP)[pair_of_text]
         return SourceGroups(of_text, labels[usable].astype(np.int32))
 
+    @cached_property
     def agreement(self) -> float:
         """How much likelier a text is to share its label with another of its source than with any other:
         1 if each source has one label, and about 0 if the source says nothing of the label."""
@@ -72,11 +78,6 @@ class SourceLabels:
         )
         anywhere = np.bincount(self.labels)[labels].mean() / len(self.labels) if len(texts) else 0.0
         return float((within - anywhere) / max(1 - anywhere, 1e-9))
-
-
-def leaks_strongly(sources: Column, labels: Labels, seed: int) -> bool:
-    """Whether the sources nearly decide the label."""
-    return _with_one_label_each(sources.first(), labels, seed).agreement() > _STRONG_AGREEMENT
 
 
 def find_source_labels(

@@ -37,12 +37,12 @@ class Solver(_Opposable):
         super().__init__(problem)
         recipe, self._objective = problem.recipe, 0.0
         self._margin = MARGINS[recipe.loss]
-        variances = problem.anchor.variances if problem.anchor else problem.examples.idf_squared
+        variances = problem.anchor.variances if problem.anchor else problem.variances
         self._solver = _core.Solver(
             problem.examples,
             problem.targets(),
             problem.weights,
-            variances,
+            problem.examples.idf_squared if variances is None else variances,
             recipe.loss == "softmax",
             self._margin,
             recipe.seed,
