@@ -26,12 +26,12 @@ def mean_scores(models, parts, names, half=None):
 
 
 def plans(models):
-    return ", ".join(sorted({"{adversary:g} x {epochs}".format(**model.settings) for model in models}))
+    return ", ".join(sorted({f"{model.settings['adversary']:g}" for model in models}))
 
 
 def plain_beside_robust(data, args, halves):
     extra = ["R / U, development half", "R / U, other half"] if halves else []
-    harness.print_head("K-test / R / U", "plain", "`source=`", *extra, "strength x epochs")
+    harness.print_head("K-test / R / U", "plain", "`source=`", *extra, "strength")
     for name, parts in data.items():
         plain, robust = (train_seeds(parts["k_train"], args, source=source) for source in (None, "source"))
         by_half = [mean_scores(robust, parts, "ru", half) for half in (True, False) if halves]
@@ -45,7 +45,7 @@ def leaking(args):
 
 def not_leaking(args):
     data = sets.load(args)
-    harness.print_head("trained on", "scored on", "plain", "`source=`", "strength x epochs")
+    harness.print_head("trained on", "scored on", "plain", "`source=`", "strength")
     for name, parts in data.items():
 
         def shuffled(seed, table=parts["k_train"]):
@@ -60,6 +60,16 @@ def not_leaking(args):
             harness.print_row(f"{name}: {title}", scored_on, *scores, plans(robust))
     for name in data.keys() & sets.UNSPLIT:
         as_collected(args.data / "source" / name / "all.jsonl.gz", args)
+    if args.data:
+        by_language(args.data / "wide" / "hplt_quality", args)
+
+
+def by_language(folder, args):
+    """Web pages, where each source is a language and so has words of its own."""
+    train, test = (harness.read_table(folder / f"{part}.jsonl.gz") for part in ("train", "test"))
+    plain, robust = (train_seeds(train, args, source=source) for source in (None, "source"))
+    areas = (100 * np.mean([model.evaluate(test).auc for model in models]) for models in (plain, robust))
+    harness.print_row(f"{folder.name}, by language", "its test set: AUC", *areas, plans(robust))
 
 
 def as_collected(path, args):
@@ -119,11 +129,10 @@ def many_classes(args):
 
 
 def strengths(args):
-    """Each fixed strength at the usual 4 epochs, which leaves out the search."""
     data = sets.load(args)
     harness.print_head("K-test / R / U", *data)
     for strength in STRENGTHS:
-        options = {"source": "source", "adversary": strength, "epochs": 4}
+        options = {"source": "source", "adversary": strength}
         scores = (
             mean_scores(train_seeds(p["k_train"], args, **options), p, sets.TESTS) for p in data.values()
         )

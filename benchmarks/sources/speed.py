@@ -1,4 +1,4 @@
-"""Robust training, its search included, beside fastText's ordinary training; and with very many sources."""
+"""Robust training, its trial included, beside fastText's ordinary training; and with very many sources."""
 
 import json
 import re

@@ -55,6 +55,8 @@ def python(folder, *arguments, stderr=subprocess.PIPE):
         "evaluate aan.pyaan reports.csv --label carcinoma",
         "explain scbow.pyaan good",
         "explain aan.pyaan necrosis",
+        "audit reviews.csv",
+        "audit reviews.csv --source product",
         "shrink scbow.pyaan -o small.pyaan",
         "filter scbow.pyaan reviews.jsonl --score positive --above 0.5 -o kept",
     ],
@@ -98,7 +100,6 @@ def test_slow_work_on_a_terminal_goes_on_without_a_bar(folder):
         ("train reviews.parquet -o new.pyaan", "pyarrow"),
         ("filter scbow.pyaan reviews.txt.gz --score positive --above 0.5 -o packed", "xopen"),
         ("report scbow.pyaan reviews.csv -o report.html", "jinja2"),
-        ("audit reviews.csv --source product", "scipy"),
     ],
 )
 def test_a_missing_package_is_named_in_one_line(folder, command, package):

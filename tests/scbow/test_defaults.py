@@ -194,7 +194,7 @@ def test_save_takes_data_that_can_be_read_only_once(tmp_path):
 
 @pytest.mark.parametrize("period", [2, 4])
 def test_labels_that_take_turns_are_all_in_the_calibrations_sample(period, monkeypatch, recwarn):
-    monkeypatch.setattr("pyaan.scbow.held_out.ENOUGH_TEXTS", 250)
+    monkeypatch.setattr("pyaan.scbow.cross_validation.ENOUGH_TEXTS", 250)
     texts, labels = uneven([2000 // period] * period, 0)
     order = np.arange(2000).reshape(period, -1).T.ravel()
     pyaan.train([texts[i] for i in order], [labels[i] for i in order])

@@ -13,6 +13,11 @@ fit = functools.partial(pyaan.train, threads=1)
 SAVED = Path(__file__).parents[1] / "saved_models"
 
 
+def two_labels_each(seed=0):
+    (first, labels), (second, others) = (zipf_topics(4000, 0.5, 2 * seed + half) for half in (0, 1))
+    return list(map(" ".join, zip(first, second, strict=True))), list(zip(labels, others, strict=True))
+
+
 @pytest.fixture(scope="module")
 def model():
     return fit(*zipf_topics(4000, telling=0.5))
@@ -26,7 +31,7 @@ def model():
         (functools.partial(zipf_topics, 3000), {"min_count": 5}),
         (functools.partial(zipf_topics, 3000), {"class_weight": {0: 8}}),
         (functools.partial(zipf_topics, 3000), {"dim": 3}),
-        (functools.partial(topics, 4000, 8, 2), {}),
+        (two_labels_each, {}),
         (functools.partial(topics, 12_000, 150), {}),
     ],
 )

@@ -1,13 +1,14 @@
 """The numbers of the two source adversaries. docs/method-adversary.md gives the evidence for each."""
 
-PENALTY = 3.0  # at strength 1
+PENALTY = 4.5  # at strength 1
 LEAST_STRENGTH = 0.02  # Below this the model is the plain one.
 REACH = 0.3, 0.6  # over which the strength rises from none to full
 MOST_LOSS = 0.25  # of skill within known sources, in standard deviations, where they decide the label
 LEAST_KEPT = 0.5  # of the skill on known sources
 EPOCHS = 7
 RATE = 1.25  # of the penalty's steps beside the solver, which has no rate of its own
-COST = 0.6  # The first epoch cannot choose it: while sources leak, they make any data look clean.
+# For each doubling of the labels. The first epoch cannot choose it: a leak makes any data look clean.
+COST = 0.6
 GATE_START = -4.5  # Nearly closed, so that the adversary opens only the gates that pay.
 DISCRIMINATOR_START = 0.35
 GATE_RATE, DISCRIMINATOR_RATE = 0.4, 0.025
