@@ -1,6 +1,7 @@
 """A model run over a sample of texts: the facts that the page shows."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
@@ -61,6 +62,9 @@ class Study:
         self._predicted, self._confidence = best[:, 0], probabilities[:, 0]
         match = LabelMatcher(model.classes_)
         codes = match(self._predicted).tolist()
+        if not self.scores:
+            counts = Counter(self._predicted.tolist())
+            self.commonest_labels.sort(key=lambda label: -counts[label])
         self.wrong = np.array(
             [
                 bool(true) if code < 0 else code not in match(true)

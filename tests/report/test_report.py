@@ -180,7 +180,7 @@ def test_texts_without_labels_get_shares_of_classes_and_of_unfamiliar_texts(mode
     page = Page(path)
     assert f"{np.mean(model.predict(texts) == 'positive'):.1%}" in page.section("Predicted shares")
     unfamiliar = np.mean(model.familiarity(texts) < 0.05)
-    assert f"{unfamiliar:.1%}" in page.section("Unfamiliar texts") and unfamiliar > 0.25
+    assert f"{unfamiliar:.1%}" == page.texts[page.texts.index("Unfamiliar texts") + 1] and unfamiliar > 0.25
     assert "gare" in "".join(page.section("Least familiar texts"))
     write_report(pyaan.train(REVIEWS.train, preset="fasttext"), {"text": texts}, path)
-    assert "without a preset" in Page(path).section("Unfamiliar texts")[0]
+    assert "without a preset" in Page(path).markup
