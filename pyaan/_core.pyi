@@ -143,16 +143,47 @@ class FastTextTrainer(_Bound):
 
 def uninitialised_bytearray(size: int, /) -> bytearray: ...
 def scan_lines(
-    data: bytearray, label_prefix: str, /
+    data: bytearray, label_prefix: str, line_end: bytes, /
 ) -> tuple[_Int64s, _Int64s, _Int64s, _Int32s, list[str]]: ...
-def split_lines(data: bytes, /) -> tuple[_Int64s, list[int]]:
-    """Where each line starts and the last one ends, and which lines are not UTF-8."""
+def split_lines(data: bytearray, line_end: bytes, /) -> _Int64s:
+    """Where each line starts and the last one ends."""
 
-def json_texts(lines: Texts, name: str, /) -> tuple[Texts, list[int]]:
-    """Each line's string of that name, and which lines have none."""
+def undecodable(texts: Texts, /) -> list[int]:
+    """Which are not UTF-8."""
 
-def json_places(lines: Texts, name: str, /) -> _Int64s:
-    """[lines, 4]: the members of JsonField in csrc/text/json_lines.h."""
+def distinct(texts: Texts, /) -> tuple[_Int32s, list[str]]:
+    """Each text's code, and the texts by code."""
+
+class Dialect(_Bound):
+    def __init__(
+        self,
+        delimiter: str,
+        line_end: bytes,
+        width: int = 0,
+        header: list[str] = [],
+        padded: bool = True,
+        quotes_strings: bool = False,
+        free_column: int = -1,
+    ) -> None: ...
+
+def scan_rows(data: bytearray, dialect: Dialect, patience: int, /) -> tuple[_Int64s, Texts, int, int]:
+    """The members of Rows in csrc/text/delimited.h. The cells end in a spare, empty one."""
+
+class JsonLines(_Bound):
+    def __init__(
+        self, data: bytearray, line_end: bytes, paths: list[str], bare_key: str | None, /
+    ) -> None: ...
+    def records(self) -> _Int64s: ...
+    def bad_lines(self) -> _Int64s: ...
+    def keys(self) -> list[str]: ...
+    def values(self, key: int, /) -> Texts:
+        """Each record's, as it is written. It is empty where the record has none."""
+
+    def places(self, key: int, /) -> _Int64s:
+        """[records, 2]: where those start and end in the data."""
+
+    def strings(self, key: int, /) -> Texts | None:
+        """Those spelt out, if each is a string or null."""
 
 # SCBow
 

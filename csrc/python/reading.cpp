@@ -1,7 +1,10 @@
 #include <sys/mman.h>
 
+#include <cstring>
+
 #include "python/common.h"
 #include "text/fasttext_lines.h"
+#include "text/unicode.h"
 
 namespace pyaan {
 namespace {
@@ -19,10 +22,10 @@ py::bytearray uninitialised_bytearray(size_t size) {
   return data;
 }
 
-py::tuple scan(const py::bytearray& data, const std::string& label_prefix) {
+py::tuple scan(const py::bytearray& data, const std::string& label_prefix, char line_end) {
   const py::buffer_info held = py::buffer(data).request(true);
-  Lines lines =
-      without_gil([&] { return scan_lines(static_cast<char*>(held.ptr), held.size, label_prefix); });
+  Lines lines = without_gil(
+      [&] { return scan_lines(static_cast<char*>(held.ptr), held.size, label_prefix, line_end); });
   py::list labels;
   for (int32_t id = 0; id < lines.labels.size(); ++id) {
     const std::string_view label = lines.labels.word(id);  // The drop-in needs its bytes, UTF-8 or not.
@@ -34,11 +37,63 @@ py::tuple scan(const py::bytearray& data, const std::string& label_prefix) {
                         labels);
 }
 
+Array<int64_t> split_lines(const py::bytearray& data, char line_end) {
+  const py::buffer_info held = py::buffer(data).request();
+  const std::string_view bytes(static_cast<const char*>(held.ptr), size_t(held.size));
+  std::vector<int64_t> bounds{0};
+  without_gil([&] {
+    while (size_t(bounds.back()) < bytes.size()) {
+      bounds.push_back(int64_t(std::min(bytes.find(line_end, bounds.back()), bytes.size() - 1)) + 1);
+    }
+  });
+  return to_array(std::move(bounds));
+}
+
+bool is_utf8(std::string_view text) {
+  for (const char *at = text.data(), *end = at + text.size(); at < end;) {
+    uint64_t words[4];
+    if (end - at >= 32 &&
+        (std::memcpy(words, at, 32), !((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080))) {
+      at += 32;
+      continue;
+    }
+    for (const char* stop = at + std::min<int64_t>(end - at, 32); at < stop;) {
+      const char* first = at;
+      if (unicode::decode(at, end) == unicode::kReplacement && at == first + 1) return false;
+    }
+  }
+  return true;
+}
+
+std::vector<int64_t> undecodable(const PyTexts& texts) {
+  std::vector<int64_t> found;
+  without_gil([&] {
+    for (size_t i = 0; i < texts.views.size(); ++i) {
+      if (!is_utf8(texts.views[i])) found.push_back(int64_t(i));
+    }
+  });
+  return found;
+}
+
+py::tuple distinct(const PyTexts& texts) {
+  Vocabulary values;
+  std::vector<int32_t> codes(texts.views.size());
+  without_gil([&] {
+    for (size_t i = 0; i < codes.size(); ++i) codes[i] = values.add(texts.views[i]);
+  });
+  py::list strings;
+  for (int32_t id = 0; id < values.size(); ++id) strings.append(to_str(values.word(id)));
+  return py::make_tuple(to_array(std::move(codes)), strings);
+}
+
 }  // namespace
 
 void bind_reading(py::module_& module) {
   module.def("uninitialised_bytearray", &uninitialised_bytearray);
   module.def("scan_lines", &scan);
+  module.def("split_lines", &split_lines);
+  module.def("undecodable", &undecodable);
+  module.def("distinct", &distinct);
 }
 
 }  // namespace pyaan

@@ -82,14 +82,14 @@ void take_labels(char*& start, char*& end, std::string_view prefix, Lines& lines
 
 }  // namespace
 
-Lines scan_lines(char* bytes, int64_t size, std::string_view label_prefix) {
+Lines scan_lines(char* bytes, int64_t size, std::string_view label_prefix, char line_end) {
   Lines lines;
   const size_t expected = size_t(size) / 64;  // Memory that is reserved but never touched costs nothing.
   for (auto* positions : {&lines.starts, &lines.ends, &lines.label_offsets}) positions->reserve(expected);
   lines.label_ids.reserve(expected);
   for (int64_t position = 0; position < size;) {
     char* start = bytes + position;
-    char* end = find_byte(start, bytes + size, '\n');
+    char* end = find_byte(start, bytes + size, line_end);
     position = end - bytes + 1;
     if (starts_with(start, end, kByteOrderMark)) start += kByteOrderMark.size();  // Files joined by `cat`.
     start = skip_spaces(start, end);

@@ -16,8 +16,8 @@ struct Lines {
   Vocabulary labels;  // Without the prefix.
 };
 
-// Only LF ends a line, and a blank line is an empty text. An empty prefix means that there are no labels.
+// A blank line is an empty text. An empty prefix means that there are no labels.
 // Where a label stands inside a line, the rest of the line moves up over it, so `bytes` changes.
-Lines scan_lines(char* bytes, int64_t size, std::string_view label_prefix);
+Lines scan_lines(char* bytes, int64_t size, std::string_view label_prefix, char line_end);
 
 }  // namespace pyaan

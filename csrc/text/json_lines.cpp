@@ -4,7 +4,6 @@
 #include <array>
 #include <cstring>
 #include <string>
-#include <utility>
 
 #include "text/unicode.h"
 
@@ -63,17 +62,22 @@ const char* find_backslash(const char* at, const char* end) {
 // Each step returns whether the text fits the grammar.
 class Scanner {
  public:
-  Scanner(std::string_view line, std::string_view name)
-      : start_(line.data()), at_(start_), end_(start_ + line.size()), name_(name) {}
+  Scanner(const std::vector<std::string>& paths, const std::optional<std::string>& bare_key,
+          JsonRecords& found)
+      : paths_(paths), bare_key_(bare_key), found_(found) {}
 
-  JsonField line() {
-    take("\xEF\xBB\xBF");
-    skip_spaces();
-    if (at_ == end_) return {JsonField::kBlank};
-    JsonField field;
-    if (!object(0, &field, 0)) return {};
-    skip_spaces();
-    return at_ == end_ ? field : JsonField{};
+  bool line(std::string_view text, JsonSpan span) {
+    at_ = text.data();
+    end_ = at_ + text.size();
+    for (int count = 0;; ++count) {
+      skip_spaces();
+      take("\xEF\xBB\xBF");  // Files joined by `cat`.
+      skip_spaces();
+      if (at_ == end_) return true;
+      if ((count && !bare_key_) || !record()) return false;
+      found_.records.push_back(span);
+      if (bare_key_) take_mark(",");
+    }
   }
 
  private:
@@ -125,7 +129,7 @@ class Scanner {
     skip_spaces();
     if (at_ == end_ || depth > kDeepest) return false;
     if (*at_ == '"') return string();
-    if (*at_ == '{') return object(depth, nullptr, 0);
+    if (*at_ == '{') return object(depth, false);
     if (!take("[")) return take("true") || take("false") || take("null") || take("NaN") || number();
     if (take_mark("]")) return true;
     do {
@@ -134,58 +138,85 @@ class Scanner {
     return take("]");
   }
 
-  // With a `field` to fill in, it looks for the part of the name that follows the `used` bytes.
-  bool object(int depth, JsonField* field, size_t used) {
-    if (!take("{") || depth > kDeepest) return false;
-    const std::string_view rest = name_.substr(used);
-    JsonField best;
-    size_t best_size = 0;
-    if (!take_mark("}")) {
-      do {
-        skip_spaces();
-        const char* quote = at_;
-        if (!string()) return false;
-        const std::string_view key = field ? spelt({quote + 1, size_t(at_ - quote - 2)}) : "";
-        const size_t size = key.size();
-        const bool leads = field && rest.substr(0, size) == key;
-        if (!take_mark(":")) return false;
-        skip_spaces();
-        JsonField found;
-        if (leads && size + 1 < rest.size() && rest[size] == '.' && at_ < end_ && *at_ == '{') {
-          if (!object(depth + 1, &found, used + size + 1)) return false;
-        } else {
-          const int64_t begin = at_ - start_;
-          if (!value(depth + 1)) return false;
-          if (leads && size == rest.size()) found = {JsonField::kFound, begin, at_ - start_};
-        }
-        if (leads &&
-            (size == best_size || std::pair(-found.state, size) > std::pair(-best.state, best_size))) {
-          best = found;
-          best_size = size;
-        }
-      } while (take_mark(","));
-      if (!take("}")) return false;
-    }
-    const int64_t brace = at_ - 1 - start_;
-    if (best.state == JsonField::kNoObject) best = {JsonField::kMissing, brace, brace, int64_t(used)};
-    if (field) *field = best;
+  bool record() {
+    path_.clear();
+    if (*at_ == '{') return object(0, true);
+    const char* begin = at_;
+    if (!bare_key_ || !(take("null") || string())) return false;
+    note(found_.keys.add(*bare_key_), 0, begin);
     return true;
   }
 
-  std::string_view spelt(std::string_view key) {
-    if (std::find(key.begin(), key.end(), '\\') == key.end()) return key;
-    scratch_.resize(key.size());
-    return {scratch_.data(), size_t(unescape_json(key, scratch_.data()) - scratch_.data())};
+  // If its fields are `listed`, `path_` holds what goes before their keys.
+  bool object(int depth, bool listed) {
+    if (!take("{")) return false;
+    if (take_mark("}")) return true;
+    const size_t outer = path_.size();
+    do {
+      skip_spaces();
+      const char* quote = at_;
+      if (!string()) return false;
+      const std::string_view key(quote + 1, size_t(at_ - quote - 2));
+      if (!take_mark(":") || !(listed ? field(key, depth, outer) : value(depth + 1))) return false;
+    } while (take_mark(","));
+    return take("}");
   }
 
-  const char *start_, *at_, *end_;
-  std::string_view name_;
-  std::string scratch_;
+  bool field(std::string_view key, int depth, size_t outer) {
+    path_.resize(outer + key.size());
+    path_.resize(size_t(unescape_json(key, path_.data() + outer) - path_.data()));
+    const int32_t id = found_.keys.add(path_);
+    skip_spaces();
+    const char* begin = at_;
+    const bool leads = at_ < end_ && *at_ == '{' && depth < kDeepest && starts_a_path(path_ += '.');
+    if (!(leads ? object(depth + 1, true) : value(depth + 1))) return false;
+    note(id, depth, begin);
+    return true;
+  }
+
+  bool starts_a_path(const std::string& start) const {
+    return std::any_of(paths_.begin(), paths_.end(),
+                       [&](const std::string& path) { return path.compare(0, start.size(), start) == 0; });
+  }
+
+  void note(int32_t key, int depth, const char* begin) {
+    found_.fields.push_back({int64_t(found_.records.size()), key, depth, {begin, size_t(at_ - begin)}});
+  }
+
+  const std::vector<std::string>& paths_;
+  const std::optional<std::string>& bare_key_;
+  JsonRecords& found_;
+  const char *at_ = nullptr, *end_ = nullptr;
+  std::string path_;
 };
 
 }  // namespace
 
-JsonField find_json_field(std::string_view line, std::string_view name) { return Scanner(line, name).line(); }
+JsonRecords scan_json_lines(std::string_view data, char line_end, const std::vector<std::string>& paths,
+                            const std::optional<std::string>& bare_key) {
+  JsonRecords found;
+  Scanner scanner(paths, bare_key, found);
+  for (int64_t start = 0, end, line = 0; start < int64_t(data.size()); start = end, ++line) {
+    end = int64_t(std::min(data.find(line_end, start), data.size() - 1)) + 1;
+    const size_t records = found.records.size(), fields = found.fields.size();
+    if (scanner.line(data.substr(start, end - start), {start, end, line})) continue;
+    found.records.resize(records);
+    found.fields.resize(fields);
+    found.bad_lines.push_back({start, end, line});
+  }
+  return found;
+}
+
+std::vector<std::string_view> JsonRecords::values(int32_t key) const {
+  std::vector<std::string_view> found(records.size(), "");
+  const JsonField* best = nullptr;
+  for (const JsonField& field : fields) {
+    if (field.key != key || (best && best->record == field.record && best->depth < field.depth)) continue;
+    best = &field;
+    found[field.record] = field.value;
+  }
+  return found;
+}
 
 char* unescape_json(std::string_view string, char* out) {
   for (const char *at = string.data(), *end = at + string.size();;) {

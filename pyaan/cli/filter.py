@@ -15,7 +15,6 @@ from pathlib import Path
 import pyaan
 from pyaan.base.model import Model
 from pyaan.cli import options
-from pyaan.data.dataset import alternatives
 from pyaan.data.files import with_options
 from pyaan.data.labels import LabelMatcher
 from pyaan.data.names import header_key, named
@@ -27,7 +26,6 @@ from pyaan.fasttext.importing import load_for_scoring
 from pyaan.filtering import manifest
 from pyaan.filtering.corpus import Outcome, check_paths, filter_corpus, without_own_outputs
 from pyaan.filtering.score_filter import Rule
-from pyaan.filtering.shard import Reading
 from pyaan.runtime.atomic import InputFiles
 from pyaan.runtime.messages import counted, listed
 
@@ -51,12 +49,11 @@ def run(args: argparse.Namespace) -> int:
     model.threads = args.threads
     model._check_aspect(args.aspect)
     rule = Rule(model, _code(model, args.score), args.aspect, args.above, args.below, args.add, args.skip_bad)
-    texts, usual_texts = alternatives(named(model._text_names(args.text)), "text")
-    keys = [header_key(name) for name in (*usual_texts, *texts)]
+    given = options.data_files(args, args.model)  # only to check the options
+    request = with_options(Request("", named(model._text_names(args.text))), given)
+    keys = map(header_key, request.sought)
     if args.add and any(f"{key}.".startswith(f"{header_key(args.add)}.") for key in keys):
         raise SettingsError(f"--add {args.add} would replace the texts")
-    given = options.data_files(args, args.model)  # only to check the options
-    request = with_options(Request("", texts, usual_texts=usual_texts), given)
 
     folder = Path(args.output).expanduser()
     files = without_own_outputs(list(dict.fromkeys(expand_paths(args.data))), folder)
@@ -65,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     settings = {
         "MODEL": manifest.checksum(path),
         "--score": str(model.classes_[rule.code]),
-        "--text": listed(usual_texts or texts),
+        "--text": listed(request.text.names),
         "--label-prefix": given.label_prefix,
         **{
             f"--{name}": getattr(args, name)
@@ -73,9 +70,7 @@ def run(args: argparse.Namespace) -> int:
         },
     }
     with manifest.open_manifest(folder, settings) as book:
-        outcome = filter_corpus(
-            files, folder, book, Reading(request, given.format, given.encoding), rule, inputs
-        )
+        outcome = filter_corpus(files, folder, book, request, rule, inputs)
     print(_summary(outcome))
     return int(outcome.failed > 0)
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import pyaan
 from pyaan.base.model import Model
-from pyaan.data.files import FORMATS, Files
+from pyaan.data.files import Files
+from pyaan.data.formats import FORMATS
 from pyaan.data.names import TEXT, Name
 from pyaan.runtime.atomic import InputFiles, check_writable
 from pyaan.runtime.messages import printable_json
@@ -29,7 +30,7 @@ class Columns(argparse.Action):
 
 
 def add_label_option(parser: argparse.ArgumentParser, meaning: str, default: str | None = None) -> None:
-    meaning += "; repeat it for a 0/1 column a label"
+    meaning += "; repeat it for labels in several columns"
     parser.add_argument("--label", action=Columns, default=default, metavar="COLUMN", help=meaning)
 
 
@@ -46,8 +47,7 @@ def add_data_options(parser: argparse.ArgumentParser, *, texts_only: bool = Fals
     group.add_argument(
         "--format", choices=FORMATS, metavar="NAME", help=f"{', '.join(FORMATS)} (default: detected)"
     )
-    usual = "Unicode" if texts_only else "detected"
-    group.add_argument("--encoding", metavar="NAME", help=f"such as cp1251 (default: {usual})")
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8, UTF-16 or UTF-32)")
     group.add_argument("--delimiter", metavar="CHAR", help="between a table's cells (default: detected)")
     if not texts_only:
         group.add_argument(

@@ -15,7 +15,7 @@ import contextlib
 import sys
 
 from pyaan.cli import options, predictions
-from pyaan.data.files import FORMATS, format_by_name
+from pyaan.data.formats import FORMATS, format_by_name
 from pyaan.data.streams import COMPRESSED_SUFFIXES
 from pyaan.errors import SettingsError
 from pyaan.runtime.atomic import InputFiles, atomic_write, check_writable
@@ -60,7 +60,12 @@ def run(args: argparse.Namespace) -> None:
         aspect=args.aspect,
     )
     shown = args.probabilities or encode is predictions.json_lines
-    names = [*args.keep, "prediction", *["probability"] * shown, *["score"] * (args.score is not None)]
+    names = [
+        *dict.fromkeys(args.keep),
+        "prediction",
+        *["probability"] * shown,
+        *["score"] * (args.score is not None),
+    ]
     with (
         atomic_write(output, inputs) if output else contextlib.nullcontext(sys.stdout.buffer) as file,
         Progress("predicting", None, None if output else options.shows_progress(), " texts") as bar,

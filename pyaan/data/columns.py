@@ -14,12 +14,14 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan import _core
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
 
 Label = str | int | float | bool
 SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 MISSING = -1
+ABSENT: Any = type("Absent", (), {})()  # in place of a field that a record lacks
 FIELD_ADVICE = ". Name one of its fields, as in 'column.field'"
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 
@@ -34,6 +36,11 @@ class Column:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    @staticmethod
+    def of_codes(codes: NDArray[np.int32], values: list[Any]) -> Column:
+        """With one value in each row."""
+        return Column(np.arange(len(codes) + 1, dtype=np.int64), codes, values)
 
     @staticmethod
     def concatenate(columns: Sequence[Column]) -> Column:
@@ -93,6 +100,9 @@ class Column:
         ]
 
 
+Cells = Sequence[Any] | Column | _core.Texts
+
+
 class ColumnEncoder(dict[Any, int]):
     """Gives each distinct value of a column a code that lasts for a whole pass.
 
@@ -112,10 +122,14 @@ class ColumnEncoder(dict[Any, int]):
             self[cell] = code
         return code
 
-    def encode(self, cells: Sequence[Any] | Column) -> Column:
-        if isinstance(cells, Column):
-            codes = self._encode_flat(cells.values)[cells.codes]
-            return self._without_missing(cells.offsets, codes)
+    def encode(self, cells: Cells) -> Column:
+        if isinstance(cells, _core.Texts):
+            cells = Column.of_codes(*_core.distinct(cells))
+        if isinstance(cells, Column):  # Each of its values may be a list.
+            lists = self.encode(cells.values)
+            lengths = np.diff(lists.offsets)[cells.codes]
+            codes = lists.codes[runs_from(lists.offsets[cells.codes], lengths)]
+            return self._without_missing(offsets_of(lengths)[cells.offsets], codes)
         kinds = set(map(type, cells))
         if not any(issubclass(kind, SEVERAL) for kind in kinds):
             offsets = np.arange(len(cells) + 1, dtype=np.int64)
@@ -165,6 +179,10 @@ class ColumnEncoder(dict[Any, int]):
         return Column(offsets, codes, self._values)
 
 
+def cell_list(cells: Cells) -> Sequence[Any]:
+    return cells.tolist() if isinstance(cells, Column | _core.Texts) else cells
+
+
 def plain(cell: object) -> Label | None:
     """A cell as a built-in value that JSON can store, or None if it is empty."""
     if type(cell) is str:
@@ -185,7 +203,7 @@ def plain(cell: object) -> Label | None:
 
 
 def is_missing(cell: object) -> bool:
-    if cell is None or (isinstance(cell, float | np.floating) and cell != cell):
+    if cell is None or cell is ABSENT or (isinstance(cell, float | np.floating) and cell != cell):
         return True
     pandas = sys.modules.get("pandas")
     return pandas is not None and (cell is pandas.NA or cell is pandas.NaT)

@@ -1,4 +1,4 @@
-"""Data in files: which files, in what format, and the reader for each."""
+"""Data in files: which files, and the reader for each."""
 
 import importlib
 import logging
@@ -6,40 +6,21 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import chain, groupby
+from typing import Any
 
-from pyaan.data.decoding import read_blocks
-from pyaan.data.names import header_key
+from pyaan.data.archives import Opener, is_tar, open_archive
+from pyaan.data.decoding import checked, read_blocks
+from pyaan.data.formats import FORMATS, binary_format, text_format
 from pyaan.data.paths import expand_paths, partition_of, warn_of_mixed_sets
-from pyaan.data.readers.json import looks_like_json
-from pyaan.data.readers.layout import advice_if_table, looks_like_table
-from pyaan.data.request import RawChunk, Request
-from pyaan.data.streams import COMPRESSED_SUFFIXES, ByteStream, display_name, open_stream, zip_members
+from pyaan.data.readers import documents
+from pyaan.data.request import Request, read_records
+from pyaan.data.selection import Selection, select
+from pyaan.data.streams import ByteStream, display_name, open_stream
 from pyaan.errors import DataError, SettingsError
-from pyaan.runtime.messages import quoted, warn
+from pyaan.runtime.messages import quoted
 
-
-class Format(NamedTuple):
-    reader: str  # a module in `readers`, imported on first use, with a function `read(content, request)`
-    suffixes: tuple[str, ...] = ()
-    # With magic numbers `content` is a seekable file, and without, blocks of text.
-    magic: tuple[bytes, ...] = ()
-
-
-FORMATS = {
-    "fasttext": Format("fasttext"),
-    "lines": Format("fasttext"),
-    "csv": Format("csv", (".csv",)),
-    "tsv": Format("csv", (".tsv", ".tab")),
-    "json": Format("json", (".json",)),
-    "jsonl": Format("json", (".jsonl", ".ndjson")),
-    "parquet": Format("parquet", (".parquet",), (b"PAR1\x15",)),
-    "arrow": Format("arrow", (".feather",), (b"ARROW1\0", b"\xff\xff\xff\xff")),
-    "excel": Format("excel", (".xlsx",), (b"PK\x03\x04",)),
-}
 PathName = str | os.PathLike[str]
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 logger = logging.getLogger(__name__)
 
@@ -95,87 +76,55 @@ class Files:
 def with_options(request: Request, files: Files) -> Request:
     return replace(
         request,
+        encoding=request.encoding or files.encoding,
+        format=files.format,
         delimiter=files.delimiter or ("\t" if files.format == "tsv" else None),
         sheet=files.sheet,
-        label_prefix="" if files.format == "lines" else files.label_prefix,
+        label_prefix="" if files.format in ("lines", "documents") else files.label_prefix,
         label_separator=files.label_separator,
     )
 
 
-def read_files(files: Files, request: Request, encoding: str | None) -> Iterator[RawChunk]:
-    request = with_options(request, files)
-    for folder in files._folders if request.labels else ():
+def read_files(files: Files, request: Request) -> Iterator[Selection]:
+    for folder in files._folders if request.label.names else ():
         warn_of_mixed_sets(folder, [path for path in files.paths if path.startswith(folder)])
-    for path in files.paths:
-        partition = {name: value for name, value in partition_of(path).items() if name in request.sought}
-        with open_stream(path) as stream:
-            yield from _read_file(
-                stream, replace(request, partition=partition), files.format, encoding or files.encoding
+    opened = _open_all(files.paths, open_stream, with_options(request, files))
+    for are_documents, group in groupby(opened, lambda file: file[1].format == "documents"):
+        if are_documents:
+            yield from select(read_records((documents.read(*file) for file in group), request), request)
+            continue
+        for content, own in group:
+            logger.info("reading %s as %s", own.where, own.format)
+            reader = importlib.import_module(f"pyaan.data.readers.{FORMATS[own.format or ''].reader}")
+            yield from select(reader.read(content, own), own)
+
+
+def _open_all(paths: list[str], opener: Opener, request: Request) -> Iterator[tuple[Any, Request]]:
+    """What the reader of each file takes, and the request with that file's name and format."""
+    paths, request, by_folder = documents.lay_out(paths, opener, request)
+    for path in paths:
+        partition = ({"label": documents.label_of(path)} if by_folder else {}) | partition_of(path)
+        with opener(path) as stream:
+            yield from _open(stream, replace(request, where=stream.name, partition=partition))
+
+
+def _open(stream: ByteStream, request: Request) -> Iterator[tuple[Any, Request]]:
+    is_zip = stream.head.startswith(FORMATS["excel"].magic)
+    format = "excel" if is_zip or is_tar(stream) else binary_format(stream, request.format)
+    if format and stream.head:
+        with stream.random_access() as file:
+            if format == "excel" and (archive := open_archive(file, stream.name, tar=not is_zip)):
+                if request.label.names:
+                    warn_of_mixed_sets(stream.name, archive[0])
+                yield from _open_all(*archive, request)
+            else:
+                yield file, replace(request, format=format)
+    elif request.format == "documents":
+        yield stream, request
+    elif first := next(blocks := read_blocks(stream, request.encoding), None):
+        format = request.format or text_format(first, request)
+        if FORMATS[format].reader == "fasttext" or not first.data.isspace():
+            yield (
+                checked(chain([first], blocks), stream.name, request.encoding),
+                replace(request, format=format),
             )
-
-
-def is_on_disk(files: Files) -> bool:
-    """Whether none is a pipe."""
-    return all(path != "-" and os.path.isfile(path) for path in files.paths)
-
-
-def format_by_name(path: str) -> str | None:
-    stem, suffix = os.path.splitext(path.lower())
-    suffix = os.path.splitext(stem)[1] if suffix in COMPRESSED_SUFFIXES else suffix
-    return next((name for name, format in FORMATS.items() if suffix in format.suffixes), None)
-
-
-def binary_format(stream: ByteStream) -> str | None:
-    head = stream.head
-    if head[8:].startswith(b'{"__metadata__":{"format":"pyaan"'):
-        raise DataError(f"{stream.name} is a pyaan model, not data")
-    if head.startswith(_OLD_EXCEL):
-        raise DataError(f"{stream.name} is an old (.xls) or encrypted Office file; save it as .xlsx or CSV")
-    return next((name for name, format in FORMATS.items() if head.startswith(format.magic)), None)
-
-
-def _read_file(
-    stream: ByteStream, request: Request, named_format: str | None, encoding: str | None
-) -> Iterator[RawChunk]:
-    if not stream.head:
-        return
-    request = replace(request, where=stream.name, instead={})
-    format = named_format or binary_format(stream) or format_by_name(stream.name)
-    if stream.head.startswith(FORMATS["excel"].magic):
-        content = stream.seekable_file()
-        if members := zip_members(content, stream.name):
-            for member in members:
-                with member as inner:
-                    yield from _read_file(inner, request, named_format, encoding)
-            return
-        format = "excel"
-    elif format and FORMATS[format].magic:
-        content = stream.seekable_file()
-    else:
-        blocks = read_blocks(stream, encoding)
-        if (first := next(blocks, None)) is None:
-            return
-        content = chain([first], blocks)
-        format = named_format or text_format(bytes(first.data[: 1 << 16]).lstrip(), format, request)
-    logger.info("reading %s as %s", stream.name, format)
-    yield from importlib.import_module(f"pyaan.data.readers.{FORMATS[format].reader}").read(content, request)
-    request.check_fields()
-
-
-def text_format(head: bytes, by_name: str | None, request: Request) -> str:
-    is_marked = head.startswith(request.label_prefix.encode()) and isinstance(request.texts[0], str)
-    if not is_marked:
-        if by_name or looks_like_json(head):
-            return by_name or "json"
-        if looks_like_table(head, request):
-            return "csv"
-    if names := [name for name in request.texts if header_key(name) != "text"]:
-        problem = f"{request.where} has no header with a column {names[0]!r}"
-        if request.label_prefix.encode() not in head:
-            first = quoted(head.decode(errors="replace").partition("\n")[0])
-            raise DataError(
-                f"{problem}: it starts with {first}. If it holds one text a line, name no column or give the "
-                f"format 'lines'{advice_if_table(head, request)}"
-            )
-        warn(f"{problem}, and is read in fastText's format")
-    return "fasttext"

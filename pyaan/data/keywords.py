@@ -1,7 +1,5 @@
 """Keywords per aspect, from a mapping, a JSON file or a two-column table."""
 
-import csv
-import io
 import os
 import re
 import unicodedata
@@ -9,11 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pyaan.data.decoding import read_blocks
-from pyaan.data.files import binary_format, format_by_name
+from pyaan.data.decoding import Block, checked, read_blocks
+from pyaan.data.formats import binary_format, format_by_name
 from pyaan.data.headers import is_blank
-from pyaan.data.names import header_key
-from pyaan.data.readers.json import parse_json
+from pyaan.data.names import Named, header_key
+from pyaan.data.readers.csv import DELIMITERS, top_rows
+from pyaan.data.readers.json import parse_json, text_of
+from pyaan.data.request import Request
 from pyaan.data.streams import ByteStream, open_stream
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
@@ -46,16 +46,21 @@ def _aspect_key(aspect: object) -> str:
 
 def _read_pairs(stream: ByteStream, encoding: str | None) -> list[tuple[Any, Any]]:
     where = stream.name
+    request = Request(where, Named(("aspect", "aspects", "keyword", "keywords")))
     if binary_format(stream) == "excel":
-        from pyaan.data.readers.excel import filled_rows, open_sheets
+        from pyaan.data.readers.excel import open_sheet
 
-        with open_sheets(stream.seekable_file(), where, None) as sheets:
-            tables = (list(enumerate(filled_rows(page), 1)) for page in sheets.values())
-            return _table_pairs(next(filter(None, tables), []), where)
-    text = b"".join(block.data for block in read_blocks(stream, encoding)).decode()
+        with stream.random_access() as file, open_sheet(file, request) as rows:
+            return _table_pairs(list(enumerate(rows, 1)), where)
+    text = text_of(checked(read_blocks(stream, encoding), where, encoding))
     if format_by_name(where) in ("json", "jsonl") or text.lstrip().startswith(("{", "[")):
         return _json_pairs(parse_json(text, where), where)
-    return _table_pairs(_split_table(text, where), where)
+    text = re.sub(r"(?m)^#.*", "", text)
+    # The aspect ends at the first mark of its row, and others may stand between its keywords.
+    last_row = text.strip().rpartition("\n")[2] + DELIMITERS + ":"
+    delimiters = "".join(sorted(DELIMITERS + ":", key=last_row.find))
+    top = top_rows(Block(bytearray(text, "utf-8"), 1, b"\n"), request, delimiters, most=len(text))
+    return _table_pairs([(top.found.line(at), row) for at, row in enumerate(top.rows)], where)
 
 
 def _json_pairs(values: list[Any], where: str) -> list[tuple[Any, Any]]:
@@ -70,17 +75,6 @@ def _json_pairs(values: list[Any], where: str) -> list[tuple[Any, Any]]:
         else:
             pairs += item.items()
     return pairs
-
-
-def _split_table(text: str, where: str) -> _Table:
-    lines = [line for line in text.split("\n") if not re.match(r'"?sep=.|#', line)]
-    delimiter = max("\t;,|:", key=lambda d: sum(d in line for line in lines))
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        rows = [(reader.line_num, row) for row in reader if not all(map(is_blank, row))]
-    except csv.Error as error:
-        raise DataError(f"{where}, line {reader.line_num}: broken quoting ({error})") from None
-    return [(line, row) for line, row in rows if not re.match(r"sep=|#", row[0])]
 
 
 def _table_pairs(table: _Table, where: str) -> list[tuple[Any, Any]]:

@@ -20,6 +20,7 @@ _JOINT = re.compile(r"(?<=\S)(?:\s*[,;|#/&+:^~，、；]+\s*|\s|_+|-+)(?=\S)")
 _PARTS_OF_NAMES = (" ", "_", "-", "/", "&", ":")
 _PARTS_OF_LISTS = (" ", ",", ";", "|", "#")
 _BRACKETED = re.compile(r"(?s)\[.*\]|\{.*\}")
+_MISSING_MARKERS = {"NA", "N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?"}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -85,6 +86,7 @@ def gather_labels(
         )
     _warn_of_joined(classes, name, where)
     _warn_of_twins(classes, name, where)
+    _warn_of_strays(column, counts, f"{name!r} in {where}")
     if report_skipped and has_empty and not allow_empty:
         warn(
             f"skipped {counted(len(column) - labelled, 'row')} of {len(column):,} in {where} "
@@ -177,11 +179,23 @@ def _warn_of_twins(classes: list[Any], name: object, where: str) -> None:
     groups: dict[str, list[Any]] = {}
     for label in classes:
         key = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
-        groups.setdefault(key.removesuffix(".0").removesuffix("."), []).append(label)
+        groups.setdefault(re.sub(r"(?<=.)(\.0|[.,;])$", "", key), []).append(label)
     twins = [" and ".join(map(quoted, group)) for group in groups.values() if len(group) > 1]
     if twins:
         more = f"; and {len(twins) - 5:,} more" if len(twins) > 5 else ""
         warn(
-            f"{name!r} in {where} has labels that differ only by case, spaces or a final point, and they "
+            f"{name!r} in {where} has labels that differ only by case, spaces or a final mark, and they "
             f"count as different classes: {'; '.join(twins[:5])}{more}"
         )
+
+
+def _warn_of_strays(column: Column, counts: NDArray[np.int64], name: str) -> None:
+    """Of classes that are more likely a missing value, or part of a header."""
+    if markers := [label for label in column.values if label in _MISSING_MARKERS]:
+        warn(
+            f"{name} has {listed(markers)} as a class. If that marks a missing label, leave those cells empty"
+        )
+    single = np.flatnonzero(counts == 1)
+    if 0 < len(single) < 3 and set(single) == set(column.codes[: len(single)]) and np.median(counts) >= 10:
+        first = listed(column.values[code] for code in single)
+        warn(f"{name} has {first} only at the very top, as a class. If that is a header, delete its row")

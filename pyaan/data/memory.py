@@ -3,53 +3,44 @@
 Frame libraries are recognised by their types' modules, so that none is ever imported here.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from pyaan import _core
-from pyaan.data.headers import HEADER_SEARCH_ROWS
-from pyaan.data.records import read_records
-from pyaan.data.request import RawChunk, Request, rows_per_chunk, to_texts
+from pyaan.data.headers import HEADER_SEARCH_ROWS, advice_on_numbers
+from pyaan.data.request import Request, read_records
+from pyaan.data.selection import to_texts
+from pyaan.data.table import Table, batched, tables_of_columns
 from pyaan.errors import DataError, MissingColumnError
 from pyaan.runtime.messages import quoted
 
-_SAMPLE_ROWS = 64
 
-
-def read_memory(data: Any, request: Request) -> Iterator[RawChunk]:
-    request = replace(request, instead={})
-    yield from _read(data, request)
-    request.check_fields()
-
-
-def _read(data: Any, request: Request) -> Iterator[RawChunk]:
-    library, where = _library(data), request.where
-    if library == "datasets" and hasattr(data, "features"):
-        return _read_hugging_face(data, request)
-    if library == "pyarrow" and hasattr(data, "schema"):
-        from pyaan.data.readers.arrow import read_batches
-
-        if hasattr(data, "to_batches") and not hasattr(data, "column"):  # a data set of several files
-            data = data.to_batches()
-        return read_batches([data] if hasattr(data, "column") else data, request)
-    if (header := _header(data, request)) is not None:
-        is_nameless = _library(data) == "pandas" and header == list(range(len(header)))
-        request = request.fitted(
-            header, data.head(HEADER_SEARCH_ROWS).to_numpy().tolist() if is_nameless else ()
-        )
-        return _read_columns(
-            _table_columns(data, header, [place.column for place in request.places]), request
-        )
-    if library in ("pandas", "polars", "pyarrow", "numpy") and hasattr(data, "__len__"):
-        data = _one_dimensional(data, where)
+def read_memory(data: Any, request: Request) -> Iterator[Table]:
+    library, schema = _library(data), None
+    if library == "datasets" and hasattr(data, "iter"):
+        schema = data.features.arrow_schema if data.features else None
+        data = data.with_format("arrow").iter(batch_size=8192)
+    elif library == "pyarrow" and hasattr(data, "schema"):
+        is_whole = hasattr(data, "column")  # and not a reader, or a data set of several files
+        data = [data] if is_whole else data.to_batches() if hasattr(data, "to_batches") else data
+    elif (header := _header(data, request)) is not None:
+        if library == "pandas" and header == list(range(len(header))) and not request.wanted(header):
+            rows = data.head(HEADER_SEARCH_ROWS).to_numpy().tolist()
+            raise request.missing(request.names[0], header, advice_on_numbers(rows, request))
+        return _read_columns(header, _columns(data, header, request.wanted(header)), request.where)
+    elif library in ("pandas", "polars", "pyarrow", "numpy") and hasattr(data, "__len__"):
+        data = _one_dimensional(data, request.where)
         if not request.columns and _is_arrow_backed(data):
-            return _read_columns([data], Request(where, ("text",)).fitted(["text"]))
-        data = as_list(data, where)
-    return _read_iterable(data, request)
+            return _read_texts(data, request)
+        return _read_iterable(as_list(data, request.where), request)
+    else:
+        return _read_iterable(data, request)
+    from pyaan.data.readers.arrow import read_batches
+
+    return read_batches(data, request, schema)
 
 
 def as_texts(texts: Any, where: str) -> _core.Texts | None:
@@ -59,7 +50,7 @@ def as_texts(texts: Any, where: str) -> _core.Texts | None:
     if isinstance(texts, np.ndarray) and not texts.dtype.names:
         texts = as_list(texts, where)
     if isinstance(texts, list | tuple) and (not texts or isinstance(texts[0], str)):
-        return to_texts(texts if isinstance(texts, list) else list(texts), where)
+        return to_texts(texts, where)
     return None
 
 
@@ -69,6 +60,8 @@ def as_list(values: Any, name: str) -> list[Any]:
         return values
     if isinstance(values, set | frozenset | Mapping | bytes | str) or not isinstance(values, Iterable):
         raise DataError(f"{name} must be a sequence with one item per text, not {quoted(values)}")
+    if type(getattr(values, "features", None)).__name__ == "ClassLabel":  # a column of Hugging Face's
+        return [None if cell == -1 else cell for cell in values]
     values = _one_dimensional(values, name)
     if str(getattr(values, "dtype", "")) in ("float32", "float16"):
         return list(np.asarray(values))  # tolist would widen 0.1 to 0.10000000149
@@ -106,14 +99,14 @@ def _header(data: Any, request: Request) -> list[Any] | None:
     return list(data) if isinstance(data, Mapping) else None
 
 
-def _table_columns(data: Any, header: list[Any], numbers: list[int]) -> list[Any]:
+def _columns(data: Any, header: list[Any], numbers: list[int]) -> dict[int, Any]:
     if _library(data) == "pandas":
-        return [data.iloc[:, i] for i in numbers]
+        return {i: data.iloc[:, i] for i in numbers}
     if isinstance(data, np.ndarray) and not data.dtype.names:
-        return [data[:, i] for i in numbers]
+        return {i: data[:, i] for i in numbers}
     if hasattr(data, "collect"):
-        data = data.select(list(dict.fromkeys(header[i] for i in numbers))).collect()
-    return [data[header[i]] for i in numbers]
+        data = data.select([header[i] for i in numbers]).collect()
+    return {i: data[header[i]] for i in numbers}
 
 
 def _is_arrow_backed(column: Any) -> bool:
@@ -122,40 +115,30 @@ def _is_arrow_backed(column: Any) -> bool:
     return _library(column) == "pyarrow" or (_library(column) == "polars" and str(column.dtype) == "String")
 
 
-def _read_columns(columns: list[Any], request: Request) -> Iterator[RawChunk]:
-    texts: Any
-    texts, *others = columns
-    names = [f"column {name!r} of {request.where}" for name in request.names]
-    lists = [as_list(column, name) for column, name in zip(others, names[1:], strict=True)]
-    in_arrow = _is_arrow_backed(texts)
-    texts = texts if in_arrow else as_list(texts, names[0])
-    for cells, name in zip(lists, names[1:], strict=True):
-        if len(cells) != len(texts):
-            raise DataError(f"{name} has {len(cells):,} rows, but there are {len(texts):,} texts")
+def _read_columns(header: list[Any], columns: dict[int, Any], where: str) -> Iterator[Table]:
+    in_arrow = {i for i, column in columns.items() if _is_arrow_backed(column)}
+    columns = {
+        i: c if i in in_arrow else as_list(c, f"column {header[i]!r} of {where}") for i, c in columns.items()
+    }
     if not in_arrow:
-        step = rows_per_chunk(texts[:: len(texts) // _SAMPLE_ROWS + 1])
-        for start in range(0, len(texts), step):
-            yield request.chunk([c[start : start + step] for c in (texts, *lists)])
-        return
-
+        return tables_of_columns(header, columns, where, lambda cells, _: cells)
     import pyarrow
 
-    from pyaan.data.readers.arrow import read_arrays
+    from pyaan.data.readers.arrow import cells_of
 
-    if _library(texts) != "pyarrow":
-        texts = texts.to_arrow() if _library(texts) == "polars" else pyarrow.array(texts)
-    yield from read_arrays([texts, *lists], request)
-
-
-def _read_hugging_face(data: Any, request: Request) -> Iterator[RawChunk]:
-    from pyaan.data.readers.arrow import read_batches
-
-    described = data.features and data.features.arrow_schema.metadata
-    tables = data.with_format("arrow").iter(batch_size=8192)
-    return read_batches((table.replace_schema_metadata(described) for table in tables), request)
+    for i in in_arrow:
+        if (library := _library(columns[i])) != "pyarrow":
+            columns[i] = columns[i].to_arrow() if library == "polars" else pyarrow.array(columns[i])
+    return tables_of_columns(header, columns, where, cells_of)
 
 
-def _read_iterable(data: Any, request: Request) -> Iterator[RawChunk]:
+def _read_texts(texts: Any, request: Request) -> Iterator[Table]:
+    """They are the first of the requested columns of text, and any others are empty."""
+    empty = {i: [""] * len(texts) for i in range(1, len(request.texts))}
+    return _read_columns(list(request.texts), {0: texts, **empty}, request.where)
+
+
+def _read_iterable(data: Any, request: Request) -> Iterator[Table]:
     """Items are texts, mappings, or (text, label) pairs."""
     if isinstance(data, _core.Texts):
         data = data.tolist()
@@ -164,27 +147,22 @@ def _read_iterable(data: Any, request: Request) -> Iterator[RawChunk]:
             f"cannot read data of type {type(data).__name__}; "
             "give a path, a list of texts, a table or a generator"
         )
-    batches = _batches(data)
-    first = next(batches, None)
-    if first is None:
-        return
-    batches = chain([first], batches)
-    # A named tuple's names outrank the numbers that a model remembers.
-    is_numbered = request.by_number and not (request.usual_texts and hasattr(first[0], "_asdict"))
-    if isinstance(first[0], Mapping) or (isinstance(first[0], tuple | list) and is_numbered):
-        yield from read_records(batches, request)
-    elif isinstance(first[0], tuple):
-        named = ([_named(item, request) for item in batch] for batch in batches)
-        yield from read_records(named, request)
-    else:
+    items = iter(data)
+    for first in items:
+        items = chain([first], items)
+        # A named tuple's names outrank the numbers that a model remembers.
+        is_numbered = request.by_number and not (request.text.optional and hasattr(first, "_asdict"))
+        if isinstance(first, Mapping) or (isinstance(first, tuple | list) and is_numbered):
+            return read_records(items, request)
+        if isinstance(first, tuple):
+            return read_records((_named(item, request) for item in items), request)
         if others := [name for name in request.columns if name not in request.texts]:
             raise MissingColumnError(
                 f"{request.where} is a sequence of texts, which has no column {others[0]!r}; "
                 "pass those values beside the texts, or pass a table"
             )
-        request = replace(request, texts=request.texts[:1])
-        for batch in batches:
-            yield request.chunk_of_fields([batch] * len(request.names))
+        return chain.from_iterable(_read_texts(batch, request) for batch in batched(items))
+    return iter(())
 
 
 def _named(item: Any, request: Request) -> Mapping[Any, Any]:
@@ -193,11 +171,3 @@ def _named(item: Any, request: Request) -> Mapping[Any, Any]:
     if not isinstance(item, tuple) or len(item) != 2 or not isinstance(item[0], str | None):
         raise DataError(f"{request.where}: expected a (text, label) pair, not {quoted(item)}")
     return {request.texts[0]: item[0], "label": item[1]}
-
-
-def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, _SAMPLE_ROWS)):
-        sample: Sequence[Any] = [item if isinstance(item, str) else str(item) for item in batch]
-        batch += islice(iterator, max(0, rows_per_chunk(sample) - len(batch)))
-        yield batch

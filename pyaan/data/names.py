@@ -6,16 +6,14 @@ import json
 import numbers
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, NamedTuple
 
 from pyaan.errors import SettingsError
 from pyaan.runtime.messages import listed, quoted
 
 Name = str | int
-ABSENT: Any = object()  # in place of a field that an object lacks
 
 
 @dataclass(frozen=True)
@@ -77,53 +75,25 @@ def header_key(name: object) -> str:
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", text)
 
 
-def matching_columns(header: Sequence[object], name: Name) -> list[int]:
-    """The columns called exactly `name` or, failing that, nearly."""
-    exact = [i for i, cell in enumerate(header) if cell == name]
-    if isinstance(name, int):
-        return exact or [i for i, cell in enumerate(header) if cell == str(name)]
-    key = header_key(name)
-    return exact or [i for i, cell in enumerate(header) if cell is not None and header_key(cell) == key]
+def all_places(header: Sequence[object], name: Name) -> Iterator[list[Place]]:
+    """Best first: the columns of that very name, of nearly that name, and those that may hold it as a field."""
+    text = str(name)
+    cuts = [(text[:i], text[i + 1 :]) for i in range(len(text) - 2, 0, -1) if text[i] == "."]
+    for outer, inner in [(name, ""), *cuts]:
+        yield [Place(i, inner) for i, cell in enumerate(header) if cell == outer]
+        key = header_key(outer)
+        others = ((i, str(cell)) for i, cell in enumerate(header) if cell is not None and cell != outer)
+        yield [
+            Place(i, inner)
+            for i, cell in others
+            if len(cell) < 3 * len(text) + 80 and header_key(cell) == key
+        ]
 
 
 def places_of(header: Sequence[object], name: Name) -> list[Place]:
-    """A column of that very name wins over a number's place, and over a field inside another column."""
-    if columns := matching_columns(header, name):
-        return [Place(column) for column in columns]
-    if isinstance(name, int):
-        return [Place(name)] if name < len(header) else []
-    for outer, inner in _cuts(name):
-        if columns := matching_columns(header, outer):
-            return [Place(column, inner) for column in columns]
-    return []
-
-
-def fields_of(objects: Sequence[Any], name: Name) -> list[Any]:
-    """The field of each object, or ABSENT. The objects need not spell or nest it alike."""
-    if set(map(type, objects)) != {dict}:
-        objects = [_as_object(cell) for cell in objects]
-    cells = [item.get(name, ABSENT) for item in objects]
-    if not any(cell is ABSENT for cell in cells):
-        return cells
-    keys = [key for key in dict.fromkeys(chain.from_iterable(objects)) if key != name]
-    others = [[item.get(keys[i], ABSENT) for item in objects] for i in matching_columns(keys, name)]
-    others += [
-        fields_of(fields_of(objects, outer), inner)
-        for outer, inner in _cuts(str(name))
-        if matching_columns(keys, outer)
-    ]
-    for other in others:
-        cells = [found if cell is ABSENT else cell for cell, found in zip(cells, other, strict=True)]
-    return cells
-
-
-def field_names(cell: object, prefix: str = "") -> Iterator[str]:
-    """The dotted names of an object's fields, for messages."""
-    for key, value in _as_object(cell).items():
-        if isinstance(value, Mapping) and value and prefix.count(".") < 3:
-            yield from field_names(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}"
+    """The best of those. A number that is no column's name is a place itself."""
+    by_number = [Place(name)] if isinstance(name, int) and name < len(header) else []
+    return next(filter(None, all_places(header, name)), by_number)
 
 
 def literal(text: str, otherwise: Any) -> Any:
@@ -133,20 +103,3 @@ def literal(text: str, otherwise: Any) -> Any:
     with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return ast.literal_eval(text)
     return otherwise
-
-
-def _cuts(name: str) -> list[tuple[str, str]]:
-    """Each way to cut a name at a dot, the longest first part first."""
-    return [(name[:i], name[i + 1 :]) for i in range(len(name) - 2, 0, -1) if name[i] == "."]
-
-
-def _as_object(cell: object) -> Mapping[Any, Any]:
-    """A list's items go by their numbers, and its objects' fields form lists. A cell may spell either out."""
-    if isinstance(cell, str) and cell.startswith(("{", "[")):
-        cell = literal(cell, None)
-    if isinstance(cell, list | tuple) or getattr(cell, "ndim", 0) == 1:
-        items: list[Any] = list(cell)  # type: ignore[call-overload]
-        objects = [item for item in items if isinstance(item, Mapping)]
-        keys = dict.fromkeys(chain.from_iterable(objects))
-        return {key: [item.get(key) for item in objects] for key in keys} | dict(enumerate(items))
-    return cell if isinstance(cell, Mapping) else {}

@@ -1,25 +1,29 @@
 """From the paths, patterns and folders that a user names to the files that they mean."""
 
 import glob
+import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import takewhile
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from pyaan.data.streams import open_stream
 from pyaan.errors import FileError
 from pyaan.runtime.messages import counted, listed, warn
 
 STANDARD_INPUT = "-"
-_DATA_NAME = re.compile(
-    r"(?i).*\.(txt|csv|tsv|tab|json|jsonl|ndjson|parquet|pq|arrow|feather|xlsx|gz|gzip|zst|zstd|bz2|xz|zip)"
+_ENDINGS = re.compile(
+    r"(?i)(\.(txt|csv|tsv|tab|jsonl?|ndjson|parquet|pq|arrow|feather|xlsx|gz|gzip|zstd?|bz2|xz|zip|tar|tgz))+$"
 )
-# What Spark, Excel, Hugging Face and people leave beside the data.
+# What macOS, Excel, Hugging Face and people leave beside the data.
 _NOT_DATA = re.compile(
-    r"(?i)([._]|~\$).*|(readme|licen[cs]e)(\.\w+)?|(state|dataset_infos?|dataset_dict)\.json"
+    r"(?i)(\._|~\$).*|(readme|licen[cs]e)(\.(txt|md|rst))?|(state|dataset_infos?|dataset_dict)\.json"
 )
+# A name such as "_year=2020" is a partition.
+_HIDDEN = re.compile(r"(^|/)([._][^/=]*(/|$)|cache-[0-9a-f]{16}\w*\.arrow$)")
 _TRAINING_SET = re.compile(r"(?i)(?<![a-z])train(ing)?(?![a-z])")
 _TEST_SET = re.compile(r"(?i)(?<![a-z])(test|valid(ation)?|val|dev)(?![a-z])")
 
@@ -70,18 +74,43 @@ def warn_of_mixed_sets(folder: str, paths: list[str]) -> None:
         )
 
 
-def data_among(paths: list[str], container: str) -> list[str]:
-    """Those files of a folder or an archive that hold data, sorted."""
-    paths = sorted(path for path in paths if not _NOT_DATA.fullmatch(os.path.basename(path)))
-    if not paths:
+def data_among(paths: list[str], links: list[str], container: str, opener: Callable[[str], Any]) -> list[str]:
+    """Those files of a folder or an archive that hold data, sorted. `links` lead to some of `paths`."""
+    stale = {old for path in paths if path.endswith("/state.json") for old in _unlisted(path, paths, opener)}
+    hidden = {path for path in paths + links if _HIDDEN.search(path[len(container) :].lstrip("/"))}
+    ignored = {
+        path
+        for path in hidden
+        if not _ENDINGS.search(path) or "/." in os.path.dirname(path)[len(container) - 1 :]
+    }
+    ignored.update(path for path in paths + links if _NOT_DATA.fullmatch(os.path.basename(path)))
+    if not (visible := sorted(set(paths) - ignored - hidden - stale)):
         raise FileError(f"cannot read {container}: it holds no data files")
-    data = list(filter(_DATA_NAME.fullmatch, paths)) or paths
-    if others := sorted(map(os.path.basename, set(paths) - set(data))):
+    data = list(filter(_ENDINGS.search, visible))
+    data = data if 10 * len(data) > len(visible) else visible  # Texts are often known by a number alone.
+    if others := sorted(path[len(container) :].lstrip("/") for path in {*paths, *links} - ignored - {*data}):
         warn(
-            f"left out {counted(len(others), 'file')} of {container} with no data file's ending "
-            f"({listed(others, 3)})"
+            f"left out {counted(len(others), 'file')} of {container} ({listed(others, 3)}): hidden files, links, "
+            "caches and files with no data file's ending are read only when named"
         )
+    stems = {_ENDINGS.sub("", path): path for path in reversed(data)}
+    for path in [path for path in data if stems[_ENDINGS.sub("", path)] != path][:1]:
+        first = stems[_ENDINGS.sub("", path)]
+        warn(f"{first} and {path} are both read; if they hold the same data, name the files")
     return data
+
+
+def _unlisted(state: str, paths: list[str], opener: Callable[[str], Any]) -> set[str]:
+    """A saved Hugging Face data set lists its files. Others beside them are caches, or from an earlier save."""
+    folder = os.path.dirname(state)
+    try:
+        with opener(state) as stream:
+            shards = {f"{folder}/{entry['filename']}" for entry in json.load(stream)["_data_files"]}
+    except (ValueError, LookupError, TypeError):
+        return set()
+    if lost := shards.difference(paths):
+        raise FileError(f"cannot read {min(lost)}: no such file, though {state} lists it")
+    return {path for path in paths if os.path.dirname(path) == folder} - shards
 
 
 def _expand(name: str) -> tuple[str, list[str]]:
@@ -115,13 +144,14 @@ def _files_in(folder: str) -> list[str]:
 
     paths, visited = [], {os.path.realpath(folder)}
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        # A name such as "_year=2020" is a partition.
-        wanted = [name for name in sorted(folders) if not name.startswith((".", "_")) or "=" in name]
-        real = {os.path.realpath(os.path.join(parent, name)): name for name in reversed(wanted)}
+        real = {os.path.realpath(os.path.join(parent, name)): name for name in sorted(folders, reverse=True)}
         folders[:] = sorted(name for place, name in real.items() if place not in visited)
         visited.update(real)
         paths += [os.path.join(parent, name) for name in files]
-    return data_among(paths, folder)
+    targets = {path: os.path.realpath(path) for path in paths if os.path.islink(path)}
+    own = set(map(os.path.realpath, set(paths) - targets.keys())) if targets else set()
+    links = [path for path, target in targets.items() if target in own]
+    return data_among(list(set(paths).difference(links)), links, folder, open_stream)
 
 
 def _distinct(paths: list[str]) -> list[str]:

@@ -1,22 +1,22 @@
-"""Opens a file or standard input as a stream of plain bytes, whatever its compression."""
+"""Opens a file, standard input or an archive's member as a stream of plain bytes, whatever its compression."""
 
+import importlib
 import io
 import re
 import select
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
-from pyaan.data.paths import data_among
-from pyaan.errors import DataError, FileError
+from pyaan.errors import DataError, FileError, PyaanError
 
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
-# Known here because importing xopen takes a good part of the time of a small training.
 _COMPRESSED = re.compile(
     rb"(?P<gz>\x1f\x8b)|(?P<zst>\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18)|(?P<bz2>BZh.(?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ\0)"
 )
-_HEAD_BYTES = 4096
+_HEAD_BYTES, _PACKED_BYTES = 4096, 1 << 16
 _PIPE_PATIENCE_SECONDS = 0.005
 
 
@@ -31,10 +31,9 @@ class ByteStream(io.RawIOBase):
         self.name, self._file, self._unpacked = name, file, unpacked
         self._is_pipe = not unpacked and not file.seekable()
         self.head = self._unread = b""
-        piece = bytearray(_HEAD_BYTES)
         # A complete line is no magic number, and its writer may be waiting for our answer.
-        while len(self.head) < 64 and b"\n" not in self.head and (size := self.readinto(piece)):
-            self.head += piece[:size]
+        while len(self.head) < 512 and b"\n" not in self.head and (piece := self.read(_HEAD_BYTES)):
+            self.head += piece
         self._unread = self.head
 
     def readable(self) -> bool:
@@ -51,12 +50,19 @@ class ByteStream(io.RawIOBase):
             filled += size
         return filled
 
-    def seekable_file(self) -> Any:
-        """The whole content with random access, as Parquet and Excel need."""
-        if self._is_pipe or self._unpacked:
-            return io.BytesIO(self.readall())
-        self._file.seek(0)
-        return self._file
+    @contextmanager
+    def random_access(self) -> Iterator[Any]:
+        """The whole content as a seekable file, as archives, Parquet and Excel need."""
+        if not self._is_pipe and not self._unpacked:
+            self._file.seek(0)
+            yield self._file
+            return
+        import tempfile
+
+        with tempfile.TemporaryFile() as copy:
+            copy.writelines(iter(partial(self.read, 1 << 20), b""))
+            copy.seek(0)
+            yield copy
 
     def _is_ready(self) -> bool:
         return not self._is_pipe or bool(select.select([self._file], [], [], _PIPE_PATIENCE_SECONDS)[0])
@@ -64,12 +70,36 @@ class ByteStream(io.RawIOBase):
     def _read_once(self, view: memoryview) -> int:
         try:
             return int(self._file.readinto1(view) if self._is_pipe else self._file.readinto(view))
-        except (FileError, MemoryError):
+        except (PyaanError, MemoryError):
             raise
         except Exception as error:  # Each decompressor has an error class of its own.
             if self._unpacked:
                 raise ArchiveError(f"{self.name} is a truncated or damaged archive: {error}") from error
             raise FileError(f"cannot read {self.name}: {error}") from error
+
+
+class _Decompressed(io.RawIOBase):
+    """Every stream of a file. Python's `lzma.open` and `bz2.open` take a bad later one for the end."""
+
+    def __init__(self, file: ByteStream, new_decompressor: Callable[[], Any], padding: bytes = b"") -> None:
+        self._pieces = iter(partial(file.read, _PACKED_BYTES), b"")
+        self._new, self._decompressor, self._padding = new_decompressor, new_decompressor(), padding
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data:
+            packed = b""
+            if self._decompressor.eof:
+                rest = (piece.lstrip(self._padding) for piece in self._pieces)
+                packed = self._decompressor.unused_data.lstrip(self._padding) or next(filter(None, rest), b"")
+                if not packed:
+                    return 0
+                self._decompressor = self._new()
+            elif self._decompressor.needs_input and not (packed := next(self._pieces, b"")):
+                raise EOFError("it ends within a stream")
+            data = self._decompressor.decompress(packed, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 @contextmanager
@@ -81,58 +111,39 @@ def open_stream(path: str) -> Iterator[ByteStream]:
             file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         except (OSError, ValueError) as error:
             raise FileError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
-        yield stack.enter_context(unpacking(ByteStream(file, display_name(path))))
+        yield unpacked(ByteStream(file, display_name(path)))
 
 
-def zip_members(file: Any, name: str) -> list[AbstractContextManager[ByteStream]]:
-    """The data files in a zip archive, in the order of their names. A workbook has none."""
-    import zipfile
+def unpacked(stream: ByteStream) -> ByteStream:
+    file: Any
+    match compression_of(stream):
+        case None:
+            return stream
+        case "gz":
+            from xopen import xopen
 
-    @contextmanager
-    def opened(member: str) -> Iterator[ByteStream]:
-        try:
-            packed = archive.open(member)
-        except (zipfile.BadZipFile, RuntimeError, OSError) as error:  # such as for a password
-            raise DataError(f"cannot unpack {member} from {name}: {error}") from error
-        with packed, unpacking(ByteStream(packed, f"{name}/{member}", unpacked=True)) as stream:
-            yield stream
+            file = xopen(io.BufferedReader(stream), "rb", threads=0, format="gz")  # with no thread or process
+        case "bz2":
+            import bz2
 
-    try:
-        archive = zipfile.ZipFile(file)
-    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
-        raise DataError(f"{name} is not a whole Excel workbook or zip archive ({error})") from error
-    members = archive.namelist()
-    if {"[Content_Types].xml", "mimetype"} & set(members):
-        return []
-    return list(map(opened, data_among([member for member in members if not member.endswith("/")], name)))
+            file = _Decompressed(stream, bz2.BZ2Decompressor)
+        case "xz":
+            import lzma
 
-
-@contextmanager
-def unpacking(stream: ByteStream) -> Iterator[ByteStream]:
-    if not (compression := compression_of(stream)):
-        yield stream
-        return
-    with _decompressor(io.BufferedReader(stream), compression) as unpacked:
-        yield ByteStream(unpacked, stream.name, unpacked=True)
+            file = _Decompressed(stream, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ), padding=b"\0")
+        case _:
+            zstd = importlib.import_module(
+                f"{'compression' if sys.version_info >= (3, 14) else 'backports'}.zstd"
+            )
+            # Dumps are often made with --long=31.
+            file = zstd.ZstdFile(stream, options={zstd.DecompressionParameter.window_log_max: 31})
+    return ByteStream(file, stream.name, unpacked=True)
 
 
 def compression_of(stream: ByteStream) -> str | None:
     """By xopen's name for it."""
     match = _COMPRESSED.match(stream.head)
     return match.lastgroup if match else None
-
-
-def _decompressor(file: Any, format: str) -> Any:
-    if format != "zst":
-        from xopen import xopen
-
-        return xopen(file, "rb", threads=0, format=format)  # It then starts neither a thread nor a process.
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    # Dumps are often made with --long=31, and xopen cannot allow that window.
-    return zstd.ZstdFile(file, options={zstd.DecompressionParameter.window_log_max: 31})
 
 
 def display_name(path: str) -> str:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.data import Files
-from pyaan.data.decoding import read_undecoded
+from pyaan.data.decoding import read_blocks
 from pyaan.data.streams import open_stream
 from pyaan.errors import DataError, FileError
 
@@ -28,8 +28,8 @@ def read_lines(path: Any, label_prefix: str) -> Iterator[Lines]:
     try:
         for name in Files(path, label_prefix=label_prefix or "__label__").paths:
             with open_stream(name) as stream:
-                for data in read_undecoded(stream):
-                    starts, ends, offsets, codes, labels = _core.scan_lines(data, label_prefix)
+                for data, _, line_end in read_blocks(stream, None):
+                    starts, ends, offsets, codes, labels = _core.scan_lines(data, label_prefix, line_end)
                     prefixed = [(label_prefix + label).encode(errors="surrogateescape") for label in labels]
                     yield Lines(_core.Texts(data, starts, ends), offsets, codes, prefixed)
     except FileError as error:

@@ -9,10 +9,11 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from pyaan.data.paths import InputFile
+from pyaan.data.request import Request
 from pyaan.errors import FileError, PyaanError
 from pyaan.filtering.manifest import Entry, Manifest, fingerprint, noted_outputs
 from pyaan.filtering.score_filter import Rule, ScoreFilter
-from pyaan.filtering.shard import Reading, filter_shard
+from pyaan.filtering.shard import filter_shard
 from pyaan.runtime.atomic import InputFiles, atomic_write, remove_leftovers
 from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import counted, warn
@@ -48,12 +49,12 @@ def check_paths(files: list[InputFile], folder: Path, inputs: InputFiles) -> Non
 
 
 def filter_corpus(
-    files: list[InputFile], folder: Path, manifest: Manifest, reading: Reading, rule: Rule, inputs: InputFiles
+    files: list[InputFile], folder: Path, manifest: Manifest, request: Request, rule: Rule, inputs: InputFiles
 ) -> Outcome:
     """A shard that fails is logged as an error, and the others go on."""
     outcome, waiting = Outcome(), []
     for file in files:
-        if entry := _finished(file, folder, manifest, reading.encoding):
+        if entry := _finished(file, folder, manifest, request.encoding):
             outcome.earlier.append(entry)
         else:
             waiting.append(file)
@@ -68,13 +69,13 @@ def filter_corpus(
         target, stamp = folder / file.relative, fingerprint(file.path)
         target.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(target, inputs) as output:
-            filter_shard(file.path, output, reading, score_filter)
+            filter_shard(file.path, output, request, score_filter)
             source = os.path.abspath(file.path)
             entry = Entry(
                 file.relative,
                 source,
                 stamp,
-                reading.encoding,
+                request.encoding,
                 score_filter.read,
                 score_filter.kept,
                 score_filter.bad,

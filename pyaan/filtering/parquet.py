@@ -5,8 +5,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pyaan.data.readers.arrow import read_arrays, reporting_damage
+from pyaan.data.readers.arrow import read_batches, reporting_damage
 from pyaan.data.request import Request
+from pyaan.data.selection import Selector
 from pyaan.errors import DataError
 from pyaan.filtering.score_filter import ScoreFilter
 
@@ -18,8 +19,7 @@ def sift(file: Any, output: Any, request: Request, score_filter: ScoreFilter) ->
     with reporting_damage(request.where, "Parquet"):
         source = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
     schema, add = source.schema_arrow, score_filter.rule.add
-    request = request.fitted(schema.names)
-    if add in (schema.names[i] for i, _ in request.places):
+    if add in (schema.names[i] for i in request.wanted(schema.names)):
         raise DataError(f"--add {add} would replace the texts of {request.where}")
     if add:
         place, field = schema.get_field_index(add), pa.field(add, pa.float64())
@@ -33,18 +33,17 @@ def sift(file: Any, output: Any, request: Request, score_filter: ScoreFilter) ->
                 group.clear()
         if group:
             writer.write_table(pa.Table.from_batches(group))
-    request.check_fields()
 
 
 def _kept_batches(source: Any, schema: Any, request: Request, score_filter: ScoreFilter) -> Any:
-    about = source.metadata
+    about, selector = source.metadata, Selector(request)
     size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
     # The size is of the encoded values, and repeated ones take little room there.
     rows = min(max(_BATCH_BYTES * about.num_rows // max(size, 1), 1), 8192)
     with reporting_damage(request.where, "Parquet"):
         for batch in source.iter_batches(rows, use_threads=False):
             start = 0
-            for chunk in read_arrays([batch.column(place.column) for place in request.places], request):
+            for chunk in map(selector.select, read_batches([batch], request)):
                 kept, scores = score_filter.keep(chunk.texts)
                 columns = batch.take(kept + start).columns
                 start += len(chunk.texts)
@@ -53,6 +52,7 @@ def _kept_batches(source: Any, schema: Any, request: Request, score_filter: Scor
                     columns[place : place + 1] = [pa.array(scores)]
                 if len(kept):
                     yield pa.RecordBatch.from_arrays(columns, schema=schema)
+    selector.finish()
 
 
 def _compression(about: Any, added: str | None) -> dict[str, str] | str:

@@ -54,3 +54,9 @@ class ScoreFilter:
         if not self.rule.skips_bad:
             raise DataError(f"{error}. --skip-bad goes on past such lines")
         self.bad, self.first_bad = self.bad + 1, self.first_bad or str(error)
+
+    def without(self, faults: dict[int, DataError], count: int) -> NDArray[np.intp]:
+        """Rejects those of `count` records, and returns the positions of the others."""
+        for at in sorted(faults):
+            self.reject(faults[at])
+        return np.delete(np.arange(count), list(faults))

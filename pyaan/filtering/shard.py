@@ -1,32 +1,29 @@
 """From one input to its output, in the same format and compression."""
 
+import codecs
 import contextlib
 import io
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, BinaryIO, NamedTuple
+from itertools import chain
+from typing import Any, BinaryIO
 
-from pyaan.data.files import FORMATS, binary_format, format_by_name, text_format
-from pyaan.data.readers.csv import rows_end_in_cr
+from pyaan.data.archives import is_tar
+from pyaan.data.decoding import checked, encoding_of, read_blocks
+from pyaan.data.formats import FORMATS, binary_format, text_format
 from pyaan.data.request import Request
-from pyaan.data.streams import ArchiveError, ByteStream, compression_of, open_stream, unpacking
+from pyaan.data.streams import ArchiveError, ByteStream, compression_of, open_stream, unpacked
 from pyaan.errors import DataError
 from pyaan.filtering import json_lines, plain_lines, tables
 from pyaan.filtering.score_filter import ScoreFilter
-from pyaan.filtering.text_file import TextFile
 
+BLOCK_BYTES = 1 << 20  # small enough to stay in the cache from reading to writing
 _SIFTERS = {"json": json_lines.sift, "csv": tables.sift, "fasttext": plain_lines.sift}  # by their readers
 _LEVELS = {"gz": 2, "xz": 1}  # At the usual levels, these two would take far longer than all the rest.
 _EMPTY_ZSTD_FRAME = bytes.fromhex("28b52ffd2000010000")
 
 logger = logging.getLogger(__name__)
-
-
-class Reading(NamedTuple):
-    request: Request
-    format: str | None
-    encoding: str | None
 
 
 class _CountingFile(io.FileIO):
@@ -38,42 +35,43 @@ class _CountingFile(io.FileIO):
         return size
 
 
-def filter_shard(path: str, output: BinaryIO, reading: Reading, score_filter: ScoreFilter) -> None:
+def filter_shard(path: str, output: BinaryIO, request: Request, score_filter: ScoreFilter) -> None:
     try:
-        with (
-            _opened(path, score_filter) as stored,
-            unpacking(stored) as stream,
-            _packing(output, stored) as packed,
-        ):
-            _sift(stream, packed, reading, score_filter)
+        with _opened(path, score_filter) as stored, _packing(output, stored) as packed:
+            _sift(unpacked(stored), packed, replace(request, where=path), score_filter)
     except ArchiveError as error:
         raise DataError(f"{error} (near line {_readable_lines(path) + 1:,})") from error
     if score_filter.bad and not score_filter.read:
         raise DataError(f"{score_filter.first_bad}. No line of the file is good")
 
 
-def _sift(stream: ByteStream, output: Any, reading: Reading, score_filter: ScoreFilter) -> None:
+def _sift(stream: ByteStream, output: Any, request: Request, score_filter: ScoreFilter) -> None:
     if not stream.head:
         return
-    request = replace(reading.request, where=stream.name, instead={})
-    format = reading.format or binary_format(stream) or format_by_name(stream.name)
-    if format == "parquet":
+    if (format := binary_format(stream, request.format)) == "parquet":
         from pyaan.filtering import parquet
 
-        parquet.sift(stream.seekable_file(), output, request, score_filter)
+        with stream.random_access() as file:
+            parquet.sift(file, output, request, score_filter)
         return
-    if format and FORMATS[format].magic:
+    if format or is_tar(stream) or request.format == "documents":
         raise DataError(f"cannot filter {stream.name}: it is not JSON Lines, Parquet, CSV or plain lines")
-    file = TextFile(stream, reading.encoding)
-    if not (head := file.head[: 1 << 16].removeprefix(b"\xef\xbb\xbf").lstrip()) and format:
+    blocks = read_blocks(stream, request.encoding, BLOCK_BYTES)
+    if not (first := next(blocks, None)):
         return
-    format = reading.format or text_format(head, format, request)
+    format = request.format or text_format(first, request)
     logger.info("reading %s as %s", stream.name, format)
-    if FORMATS[format].reader == "csv" and rows_end_in_cr(bytearray(head)):
-        file.end_lines_in_cr()
-    output.write(file.mark)
-    for kept in _SIFTERS[FORMATS[format].reader](file, request, score_filter):
-        output.write(file.as_stored(kept))
+    if first.data.isspace() and FORMATS[format].reader != "fasttext":
+        return
+    blocks = chain([first], blocks)
+    if request.encoding:
+        blocks = checked(blocks, stream.name, request.encoding)
+    encoding = encoding_of(stream, request.encoding)
+    if stream.head.startswith(mark := "\ufeff".encode(encoding, "ignore")):
+        output.write(mark)
+    encode = codecs.getincrementalencoder(encoding)().encode
+    for kept in _SIFTERS[FORMATS[format].reader](blocks, request, score_filter):
+        output.write(kept if encoding == "utf-8" else encode(kept.decode()))
 
 
 @contextlib.contextmanager

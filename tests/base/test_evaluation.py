@@ -8,7 +8,7 @@ from sklearn import metrics
 
 import pyaan
 from pyaan.base.evaluation import wilson_interval
-from pyaan.data import request as rows
+from pyaan.data import table as rows
 
 
 class Given(pyaan.Model):

@@ -8,7 +8,7 @@ import pandas
 import pytest
 
 import pyaan
-from pyaan.data import request as rows
+from pyaan.data import table as rows
 
 TEXTS = ["good film", "great food", "bad film", "awful food"] * 10
 AWKWARD = ["", " ", "\n", "good\nbad", "a\0b", "</s>", "__label__x", "\ud800", "good " * 20_000]

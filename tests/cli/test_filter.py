@@ -23,7 +23,7 @@ import pyaan
 import pyaan.fasttext
 from pyaan.cli import main
 from pyaan.data import synthetic
-from pyaan.filtering import text_file
+from pyaan.filtering import shard
 
 REVIEWS = synthetic.reviews(600)
 TEXTS = [f"{text} café" for text in REVIEWS.seen["text"][:120]]
@@ -39,7 +39,7 @@ def trained():
 @pytest.fixture(autouse=True)
 def model(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(text_file, "BLOCK_BYTES", 3001)  # so that blocks end within lines and characters
+    monkeypatch.setattr(shard, "BLOCK_BYTES", 3001)  # so that blocks end within lines and characters
     trained.save("model")
     Path("in").mkdir()
     return trained

@@ -49,6 +49,7 @@ def python(folder, *arguments, stderr=subprocess.PIPE):
         "--help",
         "info",
         "train reviews.txt -o new.pyaan",
+        "train utf16.txt -o new.pyaan",
         "train reviews.jsonl -o new.pyaan --source product",
         "train reviews.csv -o new.pyaan --preset fasttext",
         "evaluate scbow.pyaan reviews.csv",
@@ -72,7 +73,7 @@ def test_a_model_predicts_as_in_the_full_install(folder, name):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl"])
-def test_a_table_that_is_large_enough_for_arrow_is_read_without_it(folder, suffix):
+def test_a_large_table_is_read_without_arrow(folder, suffix):
     table = {"text": ["good " * 1000, "poor " * 1000] * 800, "label": ["a", "b"] * 800}
     synthetic.write(table, folder / f"large.{suffix}")
     result = python(folder, "-c", f"import pyaan; print(pyaan.train('large.{suffix}').predict('poor'))")
@@ -94,7 +95,6 @@ def test_slow_work_on_a_terminal_goes_on_without_a_bar(folder):
         ("train reports.csv --label carcinoma --keywords keywords.txt -o new.pyaan", "torch"),
         ("train reviews.txt --preset paper --device cuda -o new.pyaan", "torch"),
         ("train reviews.txt.gz -o new.pyaan", "xopen"),
-        ("train utf16.txt -o new.pyaan", "charset_normalizer"),
         ("train reviews.parquet -o new.pyaan", "pyarrow"),
         ("filter scbow.pyaan reviews.txt.gz --score positive --above 0.5 -o packed", "xopen"),
         ("report scbow.pyaan reviews.csv -o report.html", "jinja2"),

@@ -12,7 +12,6 @@ KEYWORDS = {"food": ["soup", "crème brûlée"], "service": ["waiter"]}
 TABLE = "food,soup\nfood,crème brûlée\nservice,waiter\n"
 
 
-@pytest.mark.filterwarnings("ignore:.*not UTF-8, so the file is read as")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
     "content",
@@ -27,18 +26,23 @@ TABLE = "food,soup\nfood,crème brûlée\nservice,waiter\n"
         "aspect,keywords\nfood,soup,crème brûlée\nservice,waiter",
         "food: soup, crème brûlée\nservice: waiter\n",
         "FOOD ,soup\nfood,soup\n,crème brûlée\nfood,soup\nservice,waiter\n",
+        "# food, and more\nfood: soup, crème brûlée\nservice: waiter, waiter\n",
+        "food,soup; crème brûlée\nservice,waiter; waiter\n",
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_keyword_files_read_the_same_however_they_are_saved(tmp_path, content, encoding):
     (tmp_path / "keywords").write_bytes(content.encode(encoding))
-    assert read_keywords(tmp_path / "keywords") == KEYWORDS
+    assert read_keywords(tmp_path / "keywords", encoding if encoding == "cp1252" else None) == KEYWORDS
 
 
-def test_keywords_are_read_from_a_workbook(tmp_path):
+@pytest.mark.parametrize("header", ["", "aspect,keyword\n"])
+def test_keywords_are_read_from_a_workbook_behind_its_cover(tmp_path, header):
     book = openpyxl.Workbook()
-    for line in TABLE.splitlines():
-        book.active.append([None, *line.split(",")])
+    book.active.append(["First draft"])
+    sheet = book.create_sheet("words")
+    for line in (header + TABLE).splitlines():
+        sheet.append([None, *line.split(",")])
     book.save(tmp_path / "keywords.xlsx")
     assert read_keywords(tmp_path / "keywords.xlsx") == KEYWORDS
 

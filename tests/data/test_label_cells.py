@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 import pyaan
 from pyaan import DataError, Files, PyaanWarning
 from pyaan.data import gather_labels, open_dataset
-from pyaan.data import request as rows
+from pyaan.data import table as rows
 from pyaan.data.names import named
 
 pytestmark = pytest.mark.filterwarnings("error::pyaan.PyaanWarning")

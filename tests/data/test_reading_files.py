@@ -13,13 +13,12 @@ import sys
 import threading
 import unicodedata
 import warnings
-from contextlib import nullcontext
 
 import pytest
 
 from pyaan import DataError, FileError, Files, PyaanWarning, SettingsError
 from pyaan.data import decoding, open_dataset
-from pyaan.data import request as rows
+from pyaan.data import table as rows
 
 pytestmark = pytest.mark.filterwarnings("error::pyaan.PyaanWarning")
 
@@ -61,7 +60,6 @@ SAVED = {
     "utf-16 big-endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "utf-16 without bom": lambda text: text.encode("utf-16-le"),
     "utf-32": lambda text: text.encode("utf-32"),
-    "windows-1252": lambda text: text.encode("cp1252"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "no final newline": lambda text: text.rstrip("\n").encode(),
@@ -70,12 +68,6 @@ SAVED = {
     "bzip2": lambda text: bz2.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode()),
 }
-
-
-def told_of(how):
-    """Any encoding but UTF-8 is named in a warning, with the way to choose another."""
-    encoding = {"utf-16": "utf-16", "utf-32": "utf-32", "window": "cp1252"}.get(how[:6])
-    return pytest.warns(PyaanWarning, match=f"read as {encoding}.*--encoding") if encoding else nullcontext()
 
 
 @pytest.fixture
@@ -93,17 +85,15 @@ def save(tmp_path):
 def test_any_encoding_line_end_and_compression_reads_the_same(save, suffix, how):
     content = SAVED[how](CLEAN[suffix])
     for name in (f"data.{suffix}", "no_suffix"):
-        with told_of(how):
-            assert read(save(content, name)) == ROWS
+        assert read(save(content, name)) == ROWS
 
 
 @pytest.mark.parametrize("suffix", CLEAN)
 def test_the_size_of_chunks_changes_nothing(save, suffix, monkeypatch):
     for size in (64, 65, 67, 101):
         monkeypatch.setattr(rows, "CHUNK_BYTES", size)
-        for how in ("crlf", "utf-16", "windows-1252", "cr", "gzip"):
-            with told_of(how):
-                assert read(save(SAVED[how](CLEAN[suffix]), f"data.{suffix}")) == ROWS
+        for how in ("crlf", "utf-16", "cr", "gzip"):
+            assert read(save(SAVED[how](CLEAN[suffix]), f"data.{suffix}")) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -240,35 +230,43 @@ def test_decomposed_accents_in_headers_and_labels_are_composed(save):
     assert read(path, text="résumé") == [("bon", "sûr")]
 
 
-def test_mostly_valid_utf8_stays_utf8_and_its_bad_bytes_are_counted(save):
-    path = save("__label__a déjà vu\n".encode() + b"__label__b caf\xe9 \xff\n", "data.txt")
-    with pytest.warns(PyaanWarning, match=r"2 bad bytes.*line 2"):
-        assert read(path) == [("déjà vu", "a"), ("caf\ufffd \ufffd", "b")]
-
-
-@pytest.mark.parametrize("stray", [b"\x92", b"\xe2\x80"])
-def test_a_stray_byte_ahead_of_valid_utf8_does_not_decide_the_encoding(save, stray):
-    path = save(b"__label__a it" + stray + b"s\n" + "__label__b déjà vu\n".encode() * 5, "data.txt")
-    with pytest.warns(PyaanWarning, match=r"UTF-8 but for"):
-        assert read(path)[:2] == [("it\ufffds", "a"), ("déjà vu", "b")]
+@pytest.mark.parametrize("suffix", CLEAN)
+@pytest.mark.parametrize("size", [64, 1 << 20])
+def test_an_8_bit_file_is_refused_until_its_encoding_is_named(save, monkeypatch, suffix, size):
+    monkeypatch.setattr(rows, "CHUNK_BYTES", size)
+    content = CLEAN[suffix].encode("cp1252")
+    path, line = save(content, f"data.{suffix}"), content[: content.index(b"\xe9")].count(b"\n") + 1
+    with pytest.raises(DataError, match=f"line {line}: not valid UTF-8.*encoding=.*cp1252.*cp1250"):
+        read(path)
+    assert read(path, encoding="cp1252") == read(Files(path, encoding="windows-1252")) == ROWS
 
 
 @pytest.mark.parametrize("size", [64, 1 << 20])
-def test_the_first_line_beyond_ascii_decides_the_encoding_however_late_it_comes(save, monkeypatch, size):
+def test_bad_bytes_are_replaced_and_counted_only_where_utf8_is_named(save, monkeypatch, size):
     monkeypatch.setattr(rows, "CHUNK_BYTES", size)
-    plain = b"__label__a plain\n" * 5000
-    with pytest.warns(PyaanWarning, match=r"line 5,001: .*read as cp1252"):
-        assert read(save(plain + b"__label__b caf\xe9\n", "data.txt"))[-1] == ("café", "b")
-    with pytest.warns(PyaanWarning, match=r"1 bad byte.*line 5,002"):
-        found = read(save("__label__a é\n".encode() + plain + b"__label__b caf\xe9\n", "data.txt"))
-    assert (found[0], found[-1]) == (("é", "a"), ("caf\ufffd", "b"))
-    with pytest.warns(PyaanWarning), pytest.raises(DataError, match="line 5,002: not valid cp1252"):
-        read(save(b"__label__b caf\xe9\n" + plain + b"\x81\n", "data.txt"))
+    path = save("__label__a déjà vu\n".encode() * 5000 + b"__label__b\x81 caf\xe9 \xff\n", "data.txt")
+    with pytest.raises(DataError, match=r"line 5,001: not valid UTF-8.*give utf-8"):
+        read(path)
+    with pytest.warns(PyaanWarning, match=r"3 bad bytes.*line 5,001"):
+        assert read(path, encoding="utf-8")[-2:] == [("déjà vu", "a"), ("caf\ufffd \ufffd", "b\ufffd")]
+    with pytest.raises(DataError, match=r"line 5,001: .*not valid cp1252"):
+        read(path, encoding="cp1252")
+
+
+@pytest.mark.parametrize("how", ["bom", "utf-16", "utf-16 big-endian", "utf-32"])
+def test_a_byte_order_mark_outranks_a_named_encoding(save, how):
+    assert read(save(SAVED[how](CLEAN["csv"])), encoding="cp1252") == ROWS
+
+
+def test_utf16_that_its_first_character_does_not_show_is_refused_until_it_is_named(save):
+    path = save("текст,label\nкот,a\n".encode("utf-16-le"))
+    with pytest.raises(DataError, match=r"UTF-16 with no byte order mark.*encoding="):
+        read(path, text="текст")
+    assert read(path, text="текст", encoding="utf-16") == [("кот", "a")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8"])
 def test_a_character_that_straddles_the_end_of_a_sample_does_no_harm(save, encoding):
-    warnings.filterwarnings("ignore", ".*read as utf-16")
     for shift in range(4):
         text = "a" * shift + "so good 😊 " * 2000 + "end"
         assert read(save(f"__label__a {text}\n".encode(encoding), "data.txt")) == [(text, "a")]
@@ -348,13 +346,12 @@ def test_several_files_of_different_formats_are_read_as_one(save, tmp_path):
         ("d.txt", "just some\nlines\n", "d.txt has no labels"),
         ("d.txt.gz", gzip.compress(CLEAN["txt"].encode())[:-9], "truncated or damaged"),
         ("d.txt", CLEAN["txt"].encode("utf-16")[:-1], "not valid utf-16"),
-        ("d.txt", random.Random(0).randbytes(5000), "not text in UTF-8"),
+        ("d.txt", random.Random(0).randbytes(5000), "not valid UTF-8"),
         ("d.xls", b"\xd0\xcf\x11\xe0" + bytes(600), "save it as .xlsx"),
     ],
     ids=range(14),
 )
 def test_a_bad_file_is_refused_with_the_cause(save, name, content, message):
-    warnings.filterwarnings("ignore", ".*read as utf-16")
     with pytest.raises(DataError, match=message):
         read(save(content, name))
 
@@ -384,7 +381,7 @@ def test_a_missing_file_and_an_empty_folder_are_refused(tmp_path):
 
 def test_text_formats_import_no_heavy_library(save):
     paths = [str(save(CLEAN[suffix], f"data.{suffix}")) for suffix in CLEAN]
-    heavy = {"pyarrow", "torch", "tqdm", "pandas", "openpyxl", "xopen", "charset_normalizer", "jinja2"}
+    heavy = {"pyarrow", "torch", "tqdm", "pandas", "openpyxl", "xopen", "jinja2"}
     script = (
         f"import sys, pyaan; list(pyaan.data.open_dataset(pyaan.Files(*{paths})).chunks());"
         f"print(sorted({heavy} & set(sys.modules)))"

@@ -11,7 +11,7 @@ import pytest
 
 from pyaan import DataError, PyaanWarning
 from pyaan.data import Column, gather_labels, open_dataset
-from pyaan.data import request as rows
+from pyaan.data import table as rows
 from pyaan.data.labels import match_labels
 
 pytestmark = pytest.mark.filterwarnings("error::pyaan.PyaanWarning")

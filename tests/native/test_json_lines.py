@@ -14,31 +14,31 @@ VALUES = st.recursive(
     st.none() | st.booleans() | st.floats() | st.integers() | TEXTS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
 )
-FOUND, MISSING, BLANK, NO_OBJECT = range(4)
 
 
 def check(line):
-    lines = _core.Texts([line])
-    (texts, others), [(state, begin, end, _)] = (
-        _core.json_texts(lines, "a.b"),
-        _core.json_places(lines, "a.b"),
-    )
+    data = bytearray(line.replace("\n", " "), "utf-8")
+    lines = _core.JsonLines(data, b"\n", ["a.b"], None)
     try:
-        record = json.loads(line, strict=False)
+        record = json.loads(data.decode(), strict=False)
     except ValueError:
         record = None
     if not isinstance(record, dict):
-        assert (state, others) == (NO_OBJECT if line.strip() else BLANK, [0])
+        assert (len(lines.records()), len(lines.bad_lines())) == (0, int(bool(line.strip())))
         return
+    assert lines.records().tolist() == [[0, len(data), 0]]
     inner = record["a"] if isinstance(record.get("a"), dict) else {}
-    if "a.b" not in record and "b" not in inner:
-        assert (state, line.encode()[begin : end + 1], others) == (MISSING, b"}", [0])
-        return
-    value = record.get("a.b", inner.get("b"))
-    assert state == FOUND and repr(json.loads(line.encode()[begin:end], strict=False)) == repr(value)
-    assert (
-        others == [0] if not isinstance(value, str) else texts[0] == value.encode(errors="replace").decode()
-    )
+    fields = {f"a.{key}": value for key, value in inner.items()} | record
+    assert set(lines.keys()) >= fields.keys()
+    for name in fields.keys() & {"a", "b", "a.b", 'a"', ""}:
+        key, value = lines.keys().index(name), fields[name]
+        [(start, end)] = lines.places(key)
+        assert lines.values(key)[0] == data[start:end].decode()
+        assert repr(json.loads(lines.values(key)[0], strict=False)) == repr(value)
+        if isinstance(value, str | None):
+            assert lines.strings(key)[0] == (value or "").encode(errors="replace").decode()
+        else:
+            assert lines.strings(key) is None
 
 
 @settings(max_examples=300, deadline=None)
@@ -57,8 +57,9 @@ def test_it_agrees_on_records_and_on_damaged_ones(record, text, escapes, data):
 )
 @example([b"a" * 31, b"\xc3", b"\xa9"])
 def test_lines_that_are_not_utf8_are_found(parts):
-    data = b"".join(parts)
-    bounds, undecodable = _core.split_lines(data)
+    data = bytearray().join(parts)
+    bounds = _core.split_lines(data, b"\n")
+    undecodable = _core.undecodable(_core.Texts(data, bounds[:-1], bounds[1:]))
     lines = [data[start:end] for start, end in pairwise(bounds)]
     assert lines == data.splitlines(keepends=True)
     assert undecodable == [i for i, line in enumerate(lines) if line.decode(errors="ignore").encode() != line]
@@ -66,4 +67,5 @@ def test_lines_that_are_not_utf8_are_found(parts):
 
 def test_deep_nesting_is_refused_rather_than_overflowing_the_stack():
     for opening in ("[", '{"a":'):
-        assert _core.json_places(_core.Texts(['{"a":' + opening * 10**6]), "a.a.a")[0, 0] == NO_OBJECT
+        data = bytearray('{"a":' + opening * 10**6, "utf-8")
+        assert len(_core.JsonLines(data, b"\n", ["a." * 10**6], None).bad_lines()) == 1

@@ -1,13 +1,13 @@
 """The text format of word2vec, fastText and GloVe: a word and its numbers on each line."""
 
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.data.streams import open_stream
+from pyaan.data.decoding import read_blocks
+from pyaan.data.streams import ByteStream, open_stream
 from pyaan.errors import DataError
 
 
@@ -22,7 +22,7 @@ def read_vec_file(
     found: dict[str, NDArray[np.float32]] = {}
     frequent: list[str] = []
     with open_stream(str(path.absolute())) as stream:
-        for number, spelt, numbers, width in _entries(io.BufferedReader(stream, 1 << 20), path):
+        for number, spelt, numbers, width in _entries(stream, path):
             spelling = spelt.decode(errors="replace")
             word = spelling.lower()
             if word in found:
@@ -41,7 +41,7 @@ def read_vec_file(
 def read_all_vectors(path: Path) -> dict[bytes, NDArray[np.float32]]:
     """Every word, spelt as the file has it."""
     with open_stream(str(path.absolute())) as stream:
-        entries = _entries(io.BufferedReader(stream, 1 << 20), path)
+        entries = _entries(stream, path)
         found = {
             word: _vector(numbers, width, f"{path}, line {number}")
             for number, word, numbers, width in entries
@@ -51,11 +51,16 @@ def read_all_vectors(path: Path) -> dict[bytes, NDArray[np.float32]]:
     return found
 
 
-def _entries(lines: Iterable[bytes], path: Path) -> Iterator[tuple[int, bytes, bytes, int]]:
+def _entries(stream: ByteStream, path: Path) -> Iterator[tuple[int, bytes, bytes, int]]:
     """Each line's number, word and unparsed numbers, with the width that the file began with."""
     promised = width = entries = 0
+    lines = (
+        line
+        for data, _, end in read_blocks(stream, None)
+        for line in bytes(data).removesuffix(end).split(end)
+    )
     for number, line in enumerate(lines, 1):
-        fields = line.removeprefix(b"\xef\xbb\xbf").split(maxsplit=1)
+        fields = line.split(maxsplit=1)
         if not fields:
             continue
         word, numbers = fields[0], fields[1] if len(fields) > 1 else b""

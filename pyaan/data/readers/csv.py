@@ -1,197 +1,198 @@
-"""CSV and TSV, as spreadsheets, programs and people write them."""
+"""CSV and TSV. The core splits the rows, and this finds the delimiter and the header."""
 
-import contextlib
-import csv
-import io
 import re
-import sys
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain, dropwhile
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from pyaan import _core
 from pyaan.data.decoding import MAX_LINE_BYTES, Block
-from pyaan.data.names import header_key
-from pyaan.data.readers.layout import Header, lay_out
-from pyaan.data.request import LARGE_BYTES, RawChunk, Request
+from pyaan.data.headers import HEADER_SEARCH_ROWS, advice_on_numbers, best_header, find_header, usual_width
+from pyaan.data.names import places_of
+from pyaan.data.request import Request
+from pyaan.data.table import Table
 from pyaan.errors import DataError
 from pyaan.runtime.messages import counted, warn
 
-# Stand-ins for what the csv module refuses in a cell. Decoded text never holds a surrogate.
-_CR, _NUL, _NO_DELIMITER = "\udc0d", "\udc00", "\udc2c"
-_ESCAPED_QUOTE = '\\"'  # as Spark and MySQL write it
-_LONE_CR = re.compile(r"\r(?![\r\n]|\Z)")
-_LONE_CR_BYTE = re.compile(_LONE_CR.pattern.encode())
+DELIMITERS = "\t|;,"  # On a tie, the rarer in prose wins.
+START, END, LINE, FIRST_CELL, CELLS, FAULT = range(6)  # the members of Row in csrc/text/delimited.h
+_TOO_LONG, _BROKEN_QUOTES, _JOINED = 1, 2, 3
+_EXCEL_HINT = re.compile(r'"?sep=.')
 
 
-def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
-    blocks = dropwhile(lambda block: not block.data or block.data.isspace(), blocks)
-    first = next(blocks, None)
-    if first is None:
-        return
-    if rows_end_in_cr(first.data):
-        first, blocks = _with_lf(first), map(_with_lf, blocks)
-    header, request = lay_out(first.data, request)
-    if (
-        len(first.data) >= LARGE_BYTES
-        and len(header.cells) > 1
-        and header.delimiter.isascii()
-        and not header.padded
-    ):
-        from pyaan.data.readers.ordinary import read_csv
+class Rows(NamedTuple):
+    """Those that end in one block."""
 
-        blocks = yield from read_csv(chain([_below(header, first)], blocks), header, request)
-        if (first := next(blocks, None)) is None:
-            return
-        header = replace(header, end=0)
-    for rows in Table(chain([first], blocks), header, request.where).batches(first.first_line):
-        yield request.chunk([row[i] for row in rows] for i, _ in request.places)
+    block: Block
+    about: NDArray[np.int64]
+    cells: _core.Texts
+
+    def row(self, at: int) -> list[str]:
+        first, count = self.about[at, FIRST_CELL : CELLS + 1]
+        return self.cells.take(np.arange(first, first + count)).tolist()
+
+    def stored(self, at: int) -> bytearray:
+        return self.block.data[self.about[at, START] : self.about[at, END]]
+
+    def line(self, at: int) -> int:
+        return self.block.first_line + int(self.about[at, LINE])
+
+    def table(self, header: Sequence[object]) -> Table:
+        first, count = self.about[:, FIRST_CELL], self.about[:, CELLS]
+        return Table(header, len(first), lambda i, _: self.cells.take(np.where(i < count, first + i, -1)))
 
 
-def _below(header: Header, first: Block) -> Block:
-    start = 0
-    for _ in range(header.end):
-        start = first.data.find(b"\n", start) + 1 or len(first.data)
-    return Block(first.data[start:], first.first_line + header.end)
+class Top(NamedTuple):
+    """A table's first rows, cut at one delimiter."""
+
+    delimiter: str
+    found: Rows
+    rows: list[list[str]]
+    regularity: float  # the share that have the same number of cells, and more than one
+
+    def is_padded(self, at: int) -> bool:
+        """Whether a space stands beside each of the row's delimiters."""
+        return not re.search(f"(?<! ){re.escape(self.delimiter)}(?! )".encode(), self.found.stored(at))
 
 
-def rows_end_in_cr(data: bytearray) -> bool:
-    """Whether every LF at the top lies within quotes, as in Excel's "CSV (Macintosh)"."""
-    if b"\r" not in data[: data.find(b"\n")].rstrip(b"\r"):
-        return False
-    outside = re.sub(rb'"[^"]*"', b"", data[: 1 << 16]).partition(b'"')[0]
-    return b"\n" not in outside.rstrip()
+def read(blocks: Iterator[Block], request: Request) -> Iterator[Table]:
+    layout = Layout(next(blocks), request)
+    short_rows = first_short_line = 0
+    for rows in layout.split(blocks):
+        for _, error in layout.faults(rows):
+            raise error
+        if len(short := layout.short(rows)):
+            short_rows, first_short_line = short_rows + len(short), first_short_line or rows.line(short[0])
+        yield rows.table(layout.header)
+    if short_rows:
+        warn(
+            f"{request.where} has {counted(short_rows, 'row')} with fewer cells than its "
+            f"header (the first is line {first_short_line:,}); the rest count as empty"
+        )
 
 
-def _with_lf(block: Block) -> Block:
-    return Block(block.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), block.first_line)
+class Layout:
+    """A table's header and dialect, which its first block shows."""
+
+    def __init__(self, first: Block, request: Request) -> None:
+        top = top_rows(first, request)
+        self.delimiter, self._where, self._has_warned = top.delimiter, request.where, False
+        # Spaces part words too, so unless the texts are quoted, they take all that the other columns leave.
+        is_loose = top.delimiter == " " and (top.regularity < 1 or '"' not in first.head)
+        numbers = [name for name in request.names if isinstance(name, int)]
+        width = max(numbers, default=0) + 1 if is_loose else usual_width(top.rows)
+        self.header, start = find_header(top.rows, request, width) if top.rows else (request.sought, 0)
+        if len(self.header) == 1:
+            self.delimiter = request.delimiter or ("\t" if request.format == "tsv" else ",")
+        texts = places_of(self.header, request.text.names[0]) or places_of(self.header, "text")
+        names = [str(name).strip() for name in self.header] if start else []
+        self._dialect = _core.Dialect(
+            top.delimiter if len(self.header) > 1 else "",  # With one column, a comma can only be text.
+            first.line_end,
+            len(self.header),
+            names,
+            padded=is_loose
+            or (
+                len(self.header) > 1
+                and top.delimiter != " "
+                and all(map(top.is_padded, [start - 1] if start else range(len(top.rows))))
+            ),
+            quotes_strings=bool(start) and top.found.stored(start - 1).count(b'"') >= 2 * len(names) > 2,
+            free_column=texts[0].column if is_loose and texts else -1,
+        )
+        about = top.found.about
+        cut = int(about[start - 1, END] if start else about[0, START]) if top.rows else len(first.data)
+        #: The header, and all above it.
+        self.preamble = first.data[:cut]
+        self._below = Block(
+            first.data[cut:], first.first_line + self.preamble.count(first.line_end), first.line_end
+        )
+
+    def split(self, later_blocks: Iterator[Block]) -> Iterator[Rows]:
+        rest = None  # a row whose quoted cell goes on in the next block
+        for block in chain([self._below], later_blocks):
+            if rest:
+                block = rest._replace(data=rest.data + block.data)
+            about, cells, end, lines = _core.scan_rows(block.data, self._dialect, MAX_LINE_BYTES)
+            yield Rows(block, about, cells)
+            is_whole = end == len(block.data)
+            rest = None if is_whole else Block(block.data[end:], block.first_line + lines, block.line_end)
+        if rest:
+            yield Rows(rest, *_core.scan_rows(rest.data, self._dialect, 0)[:2])
+
+    def short(self, rows: Rows) -> NDArray[np.intp]:
+        """The rows that end before the last column that has a name."""
+        named = max((i for i, name in enumerate(self.header) if name != ""), default=0)
+        return np.flatnonzero(rows.about[:, CELLS] <= named)
+
+    def faults(self, rows: Rows) -> Iterator[tuple[int, DataError]]:
+        for at in np.flatnonzero(rows.about[:, FAULT]).tolist():
+            where, fault = f"{self._where}, line {rows.line(at):,}", rows.about[at, FAULT]
+            if fault == _TOO_LONG:
+                problem = f"{rows.about[at, CELLS]} cells, but the header has {len(self.header)}"
+                yield (
+                    at,
+                    DataError(
+                        f"{where}: {problem}. A text that holds {self.delimiter!r} must be in double quotes"
+                    ),
+                )
+            elif fault == _BROKEN_QUOTES:
+                advice = 'A quote inside a cell must be doubled ("")'
+                yield at, DataError(f"{where}: a quoted cell is not closed properly. {advice}")
+            elif not self._has_warned:
+                self._has_warned = True
+                last = rows.line(at) + rows.stored(at).rstrip().count(rows.block.line_end)
+                warn(
+                    f"{self._where}, lines {rows.line(at):,} to {last:,}: quotes join these into one row, "
+                    "though each looks like a row of its own; if so, quote the cells that hold a quote"
+                )
 
 
-class Table:
-    """Parses the rows below a header, each to the header's width."""
+def top_rows(
+    block: Block, request: Request, delimiters: str = DELIMITERS, most: int = HEADER_SEARCH_ROWS
+) -> Top:
+    """Cut at the delimiter that gives the most names, or else the most rows of one width."""
+    start = re.match(rb"\s*", block.data).end()  # type: ignore[union-attr]
+    block = block._replace(data=block.data[: start + (most << 14)])
 
-    def __init__(self, blocks: Iterator[Block], header: Header, where: str) -> None:
-        # The limit is 128 kB a cell, and global: to put it back would break a reader in another thread.
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-        self._blocks, self._header, self._where = blocks, header, where
-        self._width = len(header.cells)
-        self._dialect: dict[str, Any] = {
-            # With one column, a comma can only be text.
-            "delimiter": header.delimiter if self._width > 1 else _NO_DELIMITER,
-            "skipinitialspace": header.padded,
-            "strict": True,
-        }
-        self._waiting: deque[str] = deque()  # lines that the parser has yet to see
-        self._taken: list[str] = []  # the lines of the row that it is on
-        self._short_rows = self._first_short_line = 0
-        self._has_bare_quotes = self._has_stand_ins = False
+    def cut(delimiter: str) -> Top:
+        found = Rows(block, *_core.scan_rows(block.data, _core.Dialect(delimiter, block.line_end), 0)[:2])
+        has_hint = bool(_EXCEL_HINT.match(block.data[start : start + 9].decode(errors="replace")))
+        found = found._replace(about=found.about[has_hint : has_hint + most])
+        rows = list(map(found.row, range(len(found.about))))
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return Top(delimiter, found, rows, max(widths.values(), default=0) / max(len(rows), 1))
 
-    def batches(self, first_line: int, spans: list[range] | None = None) -> Iterator[list[list[str]]]:
-        """The rows that start in each block, so that a pipe gets its answers at once.
+    def rank(top: Top) -> tuple[object, ...]:
+        cuts_all = sum(len(row) > 1 for row in top.rows) >= 0.9 * len(top.rows)
+        is_free = top.delimiter != request.label_separator
+        return best_header(top.rows, request.sought)[0][0], cuts_all, cuts_all and is_free, top.regularity
 
-        `spans` then holds the numbers of each row's lines.
-        """
-        waiting, taken, width, final_name = self._waiting, self._taken, self._width, self._header.cells[-1]
-        self._read_block()
-        for _ in range(min(self._header.end, len(waiting))):
-            waiting.popleft()
-        line, reader = first_line + self._header.end, csv.reader(self._lines(), **self._dialect)
-        while waiting or self._read_block():
-            rows, end = [], line + len(waiting)
-            if spans:
-                spans.clear()
-            while line < end:
-                try:
-                    row = next(reader)
-                    if len(taken) > 1 and self._are_separate_rows(taken, line):
-                        raise csv.Error("a quote that is text")
-                    if len(row) != width and _ESCAPED_QUOTE in "".join(taken):
-                        raise csv.Error("a quote that does not end the cell")
-                except csv.Error:
-                    row = self._parse_leniently(line)
-                    reader = csv.reader(self._lines(), **self._dialect)
-                if len(row) == width and row[-1].strip() and row[-1] != final_name:
-                    rows.append(row)
-                elif fitted := self._fit(row, line):
-                    rows.append(fitted)
-                if spans is not None and len(spans) < len(rows):
-                    spans.append(range(line, line + len(taken)))
-                line += len(taken)
-                taken.clear()
-            if self._has_stand_ins:
-                rows = [[cell.replace(_CR, "\r").replace(_NUL, "\0") for cell in row] for row in rows]
-            if rows:
-                yield rows
-        if self._short_rows:
-            warn(
-                f"{self._where} has {counted(self._short_rows, 'row')} with fewer cells than its "
-                f"header (the first is line {self._first_short_line:,}); the rest count as empty"
-            )
+    return max(map(cut, request.delimiter or delimiters), key=rank)
 
-    def _lines(self) -> Iterator[str]:
-        waiting, taken = self._waiting, self._taken
-        while waiting or self._read_block():
-            line = waiting.popleft()
-            taken.append(line)
-            yield line
 
-    def _read_block(self) -> bool:
-        if (block := next(self._blocks, None)) is None:
-            return False
-        data = block.data
-        lines: Iterator[str] = map(bytes.decode, io.BytesIO(data))
-        if (b"\r" in data and _LONE_CR_BYTE.search(data)) or (sys.version_info < (3, 11) and b"\0" in data):
-            lines = (_LONE_CR.sub(_CR, line).replace("\0", _NUL) for line in lines)
-            self._has_stand_ins = True
-        self._waiting.extend(lines)
+def looks_like_table(block: Block, request: Request) -> bool:
+    """Whether a file is a table, when its name does not tell."""
+    top = top_rows(block, request)
+    (found, _), at = best_header(top.rows, request.sought)
+    if found > 1:
         return True
+    if found and len(top.rows[at]) == 1:  # A line may be just the word "text".
+        return at == 0 and not best_header(top.rows[:1], ["text", "label"])[0][0]
+    # A line of prose may well hold ", text,".
+    if found and at < 5 and not any(len(c) > 60 or (" " in c and top.is_padded(at)) for c in top.rows[at]):
+        return True
+    if not request.by_number or not request.text.optional:
+        return request.by_number
+    # Only a model's memory speaks for numbers, and commas are common in plain lines.
+    return top.regularity >= 0.9 and (top.delimiter == "\t" or bool(request.label.names))
 
-    def _are_separate_rows(self, lines: list[str], line: int) -> bool:
-        """TSV is often written without quoting, so two stray quotes can enclose whole rows."""
-        if self._dialect["delimiter"] != "\t" or '""' in "".join(lines):
-            return False
-        if any(text.strip().count("\t") != self._width - 1 for text in lines):
-            return False
-        if not self._has_bare_quotes:
-            warn(
-                f"{self._where}, lines {line:,} to {line + len(lines) - 1:,}: quotes join these into one row, "
-                "though each looks like a row of its own; if so, quote the cells that hold a quote"
-            )
-        return self._has_bare_quotes
 
-    def _fit(self, row: list[str], line: int) -> list[str] | None:
-        """Pads or trims an odd row. Blank rows and repeats of the header give None."""
-        if not "".join(row).strip():
-            return row if len(row) == self._width == 1 else None
-        names = self._header.cells
-        if self._width > 1 and row[1:] == names[1:] and header_key(row[0]) == header_key(names[0]):
-            return None
-        if "".join(row[self._width :]).strip():
-            raise DataError(
-                f"{self._where}, line {line:,}: {len(row)} cells, but the header has "
-                f"{self._width}. A text that holds {self._header.delimiter!r} must be in "
-                "double quotes"
-            )
-        if len(row) < self._width and any(names[len(row) :]):
-            self._short_rows += 1
-            self._first_short_line = self._first_short_line or line
-        return row[: self._width] + [""] * (self._width - len(row))
-
-    def _parse_leniently(self, line: int) -> list[str]:
-        """A row with broken quoting is accepted if another reading gives the header's width."""
-        readings: list[dict[str, Any]] = [{"escapechar": "\\"}] * any(
-            _ESCAPED_QUOTE in t for t in self._taken
-        )
-        for reading in [*readings, {"quoting": csv.QUOTE_NONE}]:
-            self._waiting.extendleft(reversed(self._taken))  # A stray quote may have swallowed many lines.
-            self._taken.clear()
-            with contextlib.suppress(csv.Error):
-                row = next(csv.reader(self._lines(), **self._dialect, **reading))
-                if len(row) == self._width:
-                    self._has_bare_quotes = "quoting" in reading
-                    return row
-        raise DataError(
-            f"{self._where}, line {line:,}: a quoted cell is not closed properly. "
-            'A quote inside a cell must be doubled ("")'
-        )
+def advice_if_table(block: Block, request: Request) -> str:
+    """For a message about a file that was taken for plain lines."""
+    top = top_rows(block, request)
+    return advice_on_numbers(top.rows, request) if top.regularity >= 0.9 else ""

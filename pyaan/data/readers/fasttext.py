@@ -7,52 +7,51 @@ from pyaan import _core
 from pyaan.data.columns import Column
 from pyaan.data.decoding import Block
 from pyaan.data.names import header_key
-from pyaan.data.readers.layout import advice_if_table
-from pyaan.data.request import Cells, RawChunk, Request
+from pyaan.data.readers.csv import advice_if_table
+from pyaan.data.request import Request
+from pyaan.data.table import Table
 from pyaan.errors import DataError, MissingColumnError
 from pyaan.runtime.messages import quoted, warn
 
+_SPACE_ADVICE = ". If each line is a label, a space and a text, give the delimiter ' ' with text=1, label=0"
 
-def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
+
+def read(blocks: Iterator[Block], request: Request) -> Iterator[Table]:
     """Words that start with the label prefix, if there is one, leave the text and form the column "label"."""
-    where, label_prefix = request.where, request.label_prefix
-    lines = labels = 0
-    head = b""
+    keys = {header_key(name): name for name in request.columns}
+    first, has_labels = None, False
     for block in blocks:
-        head = head or bytes(block.data[: 1 << 14])
-        _check_columns(request, head)
-        starts, ends, offsets, codes, values = _core.scan_lines(block.data, label_prefix)
-        texts = _core.Texts(block.data, starts, ends)
-        cells: dict[str | int, Cells] = {
-            name: [value] * len(texts) for name, value in request.partition.items()
-        }
-        for name in request.columns:
-            cells[name] = Column(offsets, codes, values) if header_key(name) == "label" else texts.tolist()
-        if labels or len(codes):  # As in a table, the file's own labels win over its folder's.
-            cells |= {name: Column(offsets, codes, values) for name in cells if header_key(name) == "label"}
-        if not labels and request.labels:
-            _warn_of_glued_words(values, request)
-        lines, labels = lines + len(starts), labels + len(codes)
-        yield RawChunk(texts, cells, request.labels, whole_labels=True)
-    if lines and not labels and "label" in map(header_key, request.columns):
+        first = first or block._replace(data=block.data[: 1 << 14])
+        for key in keys.keys() - {header_key(request.texts[0]), "label"}:
+            raise MissingColumnError(
+                f"{request.where} has no column {keys[key]!r}: it was read as one text a line, which gives "
+                "only 'text' and 'label'. If it is a table, give its format" + advice_if_table(first, request)
+            )
+        starts, ends, offsets, codes, spelt = _core.scan_lines(
+            block.data, request.label_prefix, block.line_end
+        )
+        labels = [label.encode(errors="surrogateescape").decode(errors="replace") for label in spelt]
+        if not has_labels and request.label.names:
+            _warn_of_glued_words(labels, request)
+        has_labels = has_labels or bool(labels)
+        yield _table(_core.Texts(block.data, starts, ends), Column(offsets, codes, labels), request)
+    if first and not has_labels and "label" in keys:
         raise DataError(
-            f"{where} has no labels: it has no header that names a column {request.texts[0]!r}, and "
-            f"no line in fastText's format, as in '{label_prefix or '__label__'}good Great food'"
-            + advice_if_table(head, request)
+            f"{request.where} has no labels: it has no header that names a column {request.texts[0]!r}, and "
+            f"no line in fastText's format, as in '{request.label_prefix or '__label__'}good Great food'"
+            + (advice_if_table(first, request) or _SPACE_ADVICE)
         )
 
 
-def _check_columns(request: Request, head: bytes) -> None:
-    for name in request.columns:
-        if header_key(name) not in (header_key(request.texts[0]), "label"):
-            raise MissingColumnError(
-                f"{request.where} has no column {name!r}: it was read as one text a line, which gives "
-                "only 'text' and 'label'. If it is a table, give its format" + advice_if_table(head, request)
-            )
+def _table(texts: _core.Texts, labels: Column, request: Request) -> Table:
+    header = [request.texts[0], "label", *request.texts[1:]]
+    return Table(
+        header, len(texts), lambda i, _: (texts, labels)[i] if i < 2 else [""] * len(texts), True, True
+    )
 
 
 def _warn_of_glued_words(labels: list[str], request: Request) -> None:
-    glued = [label for label in labels if re.search("[,;|]", label)]
+    glued = [label for label in labels if re.search("[,;|].", label)]
     if len(glued) > len(labels) / 2 and not request.label_separator:
         warn(
             f"{request.where} has labels such as {quoted(glued[0])}: in fastText's format only a space or a tab "

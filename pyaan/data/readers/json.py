@@ -1,64 +1,77 @@
-"""JSON Lines and JSON."""
+"""JSON Lines, which the core scans, and JSON documents."""
 
-import io
 import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+from pyaan import _core
+from pyaan.data.columns import ABSENT, Cells, Column
 from pyaan.data.decoding import Block
-from pyaan.data.headers import HEADER_SEARCH_ROWS
-from pyaan.data.names import ABSENT, fields_of, matching_columns, places_of
-from pyaan.data.records import chosen_for, read_records
-from pyaan.data.request import LARGE_BYTES, RawChunk, Request, rows_per_chunk
+from pyaan.data.headers import read_rows
+from pyaan.data.names import places_of
+from pyaan.data.request import Request, read_records
+from pyaan.data.table import Table
 from pyaan.errors import DataError
 
-# Unlike Arrow's, this parser leaves each value its own type and spelling.
 _DECODER = json.JSONDecoder(strict=False)
-_SAMPLE_BYTES = 1 << 14
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 
 
-def read(blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
+def read(blocks: Iterator[Block], request: Request) -> Iterator[Table]:
     """Streams JSON Lines. Any other JSON is one document, which is held in memory."""
-    blocks = (block for block in blocks if not block.data.isspace())
-    first = next(blocks, None)
-    if first is None:
-        return iter(())
-    blocks, where = chain([first], blocks), request.where
-    if _is_record_line(first.data, request):
-        return _read_lines(first, blocks, request)
-    text = b"".join(block.data for block in blocks).decode()
-    values = parse_json(text, where, first.first_line)
+    first = next(blocks)
+    blocks, paths = chain([first], blocks), list(map(str, request.sought))
+    if _starts_with_record(first, request):
+        for block in blocks:
+            lines = _core.JsonLines(block.data, block.line_end, paths, str(request.texts[0]))
+            for start, end, line in lines.bad_lines():
+                raise bad_line(block.data[start:end], request.where, block.first_line + line)
+            yield table_of_lines(lines)
+        return
+    values = parse_json(text_of(blocks), request.where)
     if len(values) > 1 and all(isinstance(row, list) and dict not in map(type, row) for row in values):
         values = [values]  # a row on each line
-    records = [record for value in values for record in _records_in(value, request)]
-    step = rows_per_chunk([str(record) for record in records[:: len(records) // 32 + 1]])
-    batches = (records[start : start + step] for start in range(0, len(records), step))
-    return read_records(batches, request)
+    items = [item for value in values for item in _items_in(value, request)]
+    yield from (read_rows if set(map(type, items)) == {list} else read_records)(items, request)
 
 
-def _read_lines(first: Block, blocks: Iterator[Block], request: Request) -> Iterator[RawChunk]:
-    """`blocks` start with `first`."""
-    if len(first.data) >= LARGE_BYTES:
-        from pyaan.data.readers.ordinary import read_json_lines
+def table_of_lines(lines: _core.JsonLines) -> Table:
+    def column(key: int, is_text: bool) -> Cells:
+        if is_text and (texts := lines.strings(key)) is not None:
+            return texts
+        codes, spelt = _core.distinct(lines.values(key))
+        try:
+            values = _DECODER.decode(f"[{','.join(value or 'null' for value in spelt)}]")
+        except ValueError as error:  # a number of thousands of digits
+            raise DataError(f"cannot read the JSON field {lines.keys()[key]!r} ({error})") from None
+        return Column.of_codes(
+            codes, [value if text else ABSENT for text, value in zip(spelt, values, strict=True)]
+        )
 
-        head = first.data[: first.data.find(b"\n", _SAMPLE_BYTES) + 1]
-        sample = _parse_lines(Block(head, first.first_line), request.where)
-        if set(map(type, sample)) == {dict}:
-            request = chosen_for(sample, request)
-            blocks = yield from read_json_lines(blocks, sample, request)
-    yield from read_records((_parse_lines(block, request.where) for block in blocks), request)
+    return Table(lines.keys(), len(lines.records()), column, are_records=True)
 
 
-def looks_like_json(head: bytes) -> bool:
-    if re.match(rb'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]]', head):
+def bad_line(line: bytearray, where: str, number: int) -> DataError:
+    try:
+        parse_json(line.decode(errors="replace").rstrip(), where, number)
+    except DataError as error:
+        return error
+    return DataError(f"{where}, line {number:,}: expected one JSON object, nested no more than 200 deep")
+
+
+def looks_like_json(head: str) -> bool:
+    if re.match(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]]', head):
         return True
     try:
-        return isinstance(json.loads(head), dict | list) and b"\n" in head.strip()
+        return isinstance(json.loads(head), dict | list) and "\n" in head.strip()
     except (ValueError, RecursionError):
         return False
+
+
+def text_of(blocks: Iterator[Block]) -> str:
+    return b"".join(block.data.replace(block.line_end, b"\n") for block in blocks).decode(errors="replace")
 
 
 def parse_json(text: str, where: str, first_line: int = 1) -> list[Any]:
@@ -79,60 +92,38 @@ def parse_json(text: str, where: str, first_line: int = 1) -> list[Any]:
     return values
 
 
-def _parse_lines(block: Block, where: str) -> list[Any]:
-    records, decode = [], _DECODER.raw_decode
-    for number, line in enumerate(map(bytes.decode, io.BytesIO(block.data)), block.first_line):
-        try:
-            record, end = decode(line)
-            if end == len(line) or line[end:].isspace():
-                records.append(record)
-                continue
-        except (ValueError, RecursionError):
-            pass
-        records += parse_json(line.rstrip().removesuffix(","), where, number)
-    return records
-
-
-def _is_record_line(data: bytearray, request: Request) -> bool:
-    line = re.match(rb'\s*([{"].*)', data)
-    if not line:
+def _starts_with_record(block: Block, request: Request) -> bool:
+    if not (line := re.match(rb'\s*([{"][^%b]*)\s*' % block.line_end, block.data)):
         return False
     try:
-        value = _DECODER.raw_decode(line[1].decode())[0]
+        value = _DECODER.raw_decode(line[1].decode(errors="replace"))[0]
     except (ValueError, RecursionError):
         return False
-    has_more_lines = bool(re.compile(rb"\S").search(data, line.end()))
-    return has_more_lines or _records_in(value, request) == [value]
+    return line.end() < len(block.data) or _items_in(value, request) == [value]
 
 
-def _records_in(value: Any, request: Request) -> Sequence[Any]:
-    """Finds the records in the usual layouts, including those of pandas' `to_json`."""
-    if isinstance(value, list):
-        if value and all(isinstance(row, list) for row in value):
-            if request.is_headless(value[:HEADER_SEARCH_ROWS]):
-                return value
-            request.fitted(value[0], value[:HEADER_SEARCH_ROWS])
-            return [dict(zip(map(str, value[0]), row, strict=False)) for row in value[1:]]
-        return value
+def _items_in(value: Any, request: Request) -> Sequence[Any]:
+    """The records or the rows in the usual layouts, including those of pandas' `to_json`."""
+
+    def texts_in(record: dict[str, Any]) -> list[Any]:
+        keys = list(record)
+        places = (
+            place for name in request.text.names + request.texts for place in places_of(keys, str(name))
+        )
+        return [None if place.inner else record[keys[place.column]] for place in places]
+
     if not isinstance(value, dict):
-        return [value]
-    fields = list(value)
-    text = request.chosen(fields).texts[0]
-    if matches := matching_columns(fields, text):
-        texts = value[fields[matches[0]]]
-        return _transpose(value, texts, request.where) if isinstance(texts, list | dict) else [value]
-    if isinstance(text, str) and fields_of([value], text) != [ABSENT]:
-        return [value]
+        return value if isinstance(value, list) else [value]
+    if texts := texts_in(value):
+        is_column = isinstance(texts[0], list | dict)
+        return _transpose(value, texts[0], request.where) if is_column else [value]
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
-        return _records_in([value["columns"], *value["data"]], request)
-    tables = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        return [value["columns"], *value["data"]]
+    rows = list(value.values())
+    tables = [row for row in rows if isinstance(row, list) and row and isinstance(row[0], dict)]
     if len(tables) == 1:
         return tables[0]
-    rows = list(value.values())
-    if rows and all(isinstance(row, dict) for row in rows):
-        fields = list(rows[0])
-        return rows if places_of(fields, request.chosen(fields).texts[0]) else [value]
-    return [value]
+    return rows if set(map(type, rows)) == {dict} and texts_in(rows[0]) else [value]
 
 
 def _transpose(table: dict[str, Any], texts: Any, where: str) -> list[dict[str, Any]]:

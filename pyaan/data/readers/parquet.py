@@ -5,16 +5,14 @@ from typing import Any
 
 import pyarrow.parquet
 
-from pyaan.data.readers.arrow import read_arrays, reporting_damage, without_placeholders
-from pyaan.data.request import RawChunk, Request
+from pyaan.data.readers.arrow import read_batches, reporting_damage
+from pyaan.data.request import Request
+from pyaan.data.table import Table
 
 
-def read(file: Any, request: Request) -> Iterator[RawChunk]:
+def read(file: Any, request: Request) -> Iterator[Table]:
     with reporting_damage(request.where, "Parquet"):
-        table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        header = table.schema_arrow.names
-        request = request.fitted(header)
-        wanted = list(dict.fromkeys(header[place.column] for place in request.places))
-        for batch in table.iter_batches(batch_size=8192, columns=wanted):
-            batch = without_placeholders(batch, table.schema_arrow)
-            yield from read_arrays([batch.column(header[place.column]) for place in request.places], request)
+        source = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        schema = source.schema_arrow
+        wanted = list(dict.fromkeys(schema.names[i] for i in request.wanted(schema.names)))
+        yield from read_batches(source.iter_batches(batch_size=8192, columns=wanted), request, schema)

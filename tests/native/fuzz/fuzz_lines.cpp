@@ -21,7 +21,7 @@ Words words_of(std::string_view text) {
 
 void check(std::string_view input, std::string_view prefix) {
   std::vector<char> bytes(input.begin(), input.end());
-  const pyaan::Lines lines = pyaan::scan_lines(bytes.data(), int64_t(bytes.size()), prefix);
+  const pyaan::Lines lines = pyaan::scan_lines(bytes.data(), int64_t(bytes.size()), prefix, '\n');
   size_t row = 0;
   for (; !input.empty(); ++row) {
     std::string_view line = input.substr(0, input.find('\n'));

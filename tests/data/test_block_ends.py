@@ -1,28 +1,20 @@
-"""Arrow's parsers give what the careful readers give, on ordinary files and on odd ones."""
+"""Where a block of a file happens to end changes nothing, on ordinary files and on odd ones."""
 
 import json
-import subprocess
-import sys
 import warnings
 
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import pyaan
-from pyaan.data import open_dataset, request
-from pyaan.data.readers import csv as csv_reader
-from pyaan.data.readers import json as json_reader
-from pyaan.data.readers import ordinary
+from pyaan.data import open_dataset, table
 
 reuses_fixtures = settings(max_examples=100, deadline=None, suppress_health_check=list(HealthCheck))
 
 
-def outcome(path, large_bytes, monkeypatch):
+def outcome(path, block_bytes, monkeypatch):
     """The rows or the error, and the warnings."""
-    monkeypatch.setattr(request, "CHUNK_BYTES", 96)
-    for reader in (csv_reader, json_reader):
-        monkeypatch.setattr(reader, "LARGE_BYTES", large_bytes)
+    monkeypatch.setattr(table, "CHUNK_BYTES", block_bytes)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
@@ -41,7 +33,7 @@ def outcome(path, large_bytes, monkeypatch):
 
 def assert_same_both_ways(path, content, monkeypatch):
     path.write_bytes(content.encode())
-    assert outcome(path, 0, monkeypatch) == outcome(path, 1 << 30, monkeypatch)
+    assert outcome(path, 96, monkeypatch) == outcome(path, 1 << 20, monkeypatch)
 
 
 CELLS = ["plain", "é", '"a,b"', '"say ""hi"""', '"two\nlines"', '"two\r\nlines"', "007", "NA", '""', ""]
@@ -109,28 +101,5 @@ ODD_RECORDS = [
     lines=st.lists(st.sampled_from(RECORDS * 10 + ODD_RECORDS), max_size=10),
 )
 def test_json_lines(tmp_path, monkeypatch, label, lines):
-    monkeypatch.setattr(json_reader, "_SAMPLE_BYTES", 1)
     usual = [json.dumps({"text": "some words", "label": label})] * 5
     assert_same_both_ways(tmp_path / "d.jsonl", "\n".join(usual + lines), monkeypatch)
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("d.csv", "text,label\r\n" + '"a,\r\n""b""",c\r\n' * 50),
-        ("d.jsonl", '{"text": "a", "label": 3}\n' * 50),
-    ],
-    ids=["csv", "jsonl"],
-)
-def test_an_ordinary_file_never_reaches_the_careful_reader(tmp_path, monkeypatch, name, content):
-    monkeypatch.setattr(json_reader, "_SAMPLE_BYTES", 1)
-    sizes, read_arrays = [], ordinary.read_arrays
-    monkeypatch.setattr(ordinary, "read_arrays", lambda c, r: sizes.append(len(c[0])) or read_arrays(c, r))
-    assert_same_both_ways(tmp_path / name, content, monkeypatch)
-    assert sum(sizes) == 50
-
-
-def test_a_small_file_does_not_import_arrow(tmp_path):
-    (tmp_path / "d.csv").write_text("text,label\n" + "good,a\nbad,b\n" * 50)
-    script = "import pyaan, sys; pyaan.train(sys.argv[1]); sys.exit('pyarrow' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script, tmp_path / "d.csv"], check=True)
