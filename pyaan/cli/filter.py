@@ -10,21 +10,20 @@ examples:
 
 import argparse
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pyaan
 from pyaan.base.model import Model
 from pyaan.cli import options
-from pyaan.data.files import with_options
 from pyaan.data.labels import LabelMatcher
 from pyaan.data.names import header_key, named
-from pyaan.data.paths import expand_paths
-from pyaan.data.request import Request
 from pyaan.errors import SettingsError
 from pyaan.fasttext.file_format import is_fasttext_file
 from pyaan.fasttext.importing import load_for_scoring
 from pyaan.filtering import manifest
 from pyaan.filtering.corpus import Outcome, check_paths, filter_corpus, without_own_outputs
+from pyaan.filtering.inputs import find_inputs
 from pyaan.filtering.score_filter import Rule
 from pyaan.runtime.atomic import InputFiles
 from pyaan.runtime.messages import counted, listed
@@ -50,20 +49,20 @@ def run(args: argparse.Namespace) -> int:
     model._check_aspect(args.aspect)
     rule = Rule(model, _code(model, args.score), args.aspect, args.above, args.below, args.add, args.skip_bad)
     given = options.data_files(args, args.model)  # only to check the options
-    request = with_options(Request("", named(model._text_names(args.text))), given)
+    request = replace(given.request, text=named(model._text_names(args.text)))
     keys = map(header_key, request.sought)
     if args.add and any(f"{key}.".startswith(f"{header_key(args.add)}.") for key in keys):
         raise SettingsError(f"--add {args.add} would replace the texts")
 
     folder = Path(args.output).expanduser()
-    files = without_own_outputs(list(dict.fromkeys(expand_paths(args.data))), folder)
+    files = without_own_outputs(find_inputs(args.data), folder)
     inputs = InputFiles([args.model, *(file.path for file in files)])
     check_paths(files, folder, inputs)
     settings = {
         "MODEL": manifest.checksum(path),
         "--score": str(model.classes_[rule.code]),
         "--text": listed(request.text.names),
-        "--label-prefix": given.label_prefix,
+        "--label-prefix": args.label_prefix,
         **{
             f"--{name}": getattr(args, name)
             for name in ("above", "below", "add", "aspect", "format", "delimiter")

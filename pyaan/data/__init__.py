@@ -6,13 +6,4 @@ from pyaan.data.files import Files
 from pyaan.data.keywords import read_keywords
 from pyaan.data.labels import Labels, gather_labels
 
-__all__ = [
-    "Chunk",
-    "Column",
-    "Dataset",
-    "Files",
-    "Labels",
-    "gather_labels",
-    "open_dataset",
-    "read_keywords",
-]
+__all__ = ["Chunk", "Column", "Dataset", "Files", "Labels", "gather_labels", "open_dataset", "read_keywords"]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from pyaan.data.paths import data_among
+from pyaan.data.paths import data_among, warn_of_left_out
 from pyaan.data.streams import ByteStream, unpacked
 from pyaan.errors import DataError
 
@@ -38,8 +38,8 @@ def open_archive(file: Any, name: str, *, tar: bool) -> tuple[list[str], Opener]
     with reporting(name):
         archive: Any = tarfile.TarFile(fileobj=file) if tar else zipfile.ZipFile(file)
         if tar:
-            listed = {member.name: member for member in archive if member.isfile() or member.islnk()}
-            links = [f"{name}/{member.name}" for member in archive if member.issym()]
+            listed = {member.name: member for member in archive if not member.isdir()}
+            links = [path for path, member in listed.items() if not member.isfile() and not member.islnk()]
             file.seek(archive.offset)  # To tarfile, a cut or damaged header is the end.
             if not (end := file.read(1 << 20)) or end.strip(b"\0"):
                 raise tarfile.ReadError("its members do not end as they should")
@@ -47,5 +47,6 @@ def open_archive(file: Any, name: str, *, tar: bool) -> tuple[list[str], Opener]
             listed, links = {path: path for path in archive.namelist() if not path.endswith("/")}, []
     if not tar and {"[Content_Types].xml", "mimetype"} & listed.keys():
         return None
-    members = {f"{name}/{posixpath.normpath(path).lstrip('/')}": member for path, member in listed.items()}
-    return data_among(list(members), links, name, opened), opened
+    warn_of_left_out(links, name, "links in an archive are not followed")
+    members = {f"{name}/{posixpath.normpath(p).lstrip('/')}": listed[p] for p in listed.keys() - links}
+    return data_among(list(members), name, opened), opened

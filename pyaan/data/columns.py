@@ -45,8 +45,6 @@ class Column:
     @staticmethod
     def concatenate(columns: Sequence[Column]) -> Column:
         """Joins the chunks of one pass over one column."""
-        if len(columns) == 1:
-            return columns[0]
         if not columns:
             return Column(np.zeros(1, np.int64), np.zeros(0, np.int32), [])
         lengths = np.concatenate([np.diff(column.offsets) for column in columns])
@@ -55,8 +53,6 @@ class Column:
 
     def take(self, rows: NDArray[np.intp]) -> Column:
         """These rows, which must be in rising order."""
-        if len(rows) == len(self):
-            return self
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         return Column(offsets_of(lengths), self.codes[runs_from(starts, lengths)], self.values)
@@ -93,67 +89,38 @@ class Column:
     def tolist(self) -> list[Any]:
         """One cell per row: None, a value, or a list of several."""
         values = [self.values[code] for code in self.codes.tolist()]
-        bounds = self.offsets.tolist()
-        return [
-            None if start == end else values[start] if end == start + 1 else values[start:end]
-            for start, end in pairwise(bounds)
-        ]
+        rows = (values[start:end] for start, end in pairwise(self.offsets.tolist()))
+        return [row if len(row) > 1 else row[0] if row else None for row in rows]
 
 
 Cells = Sequence[Any] | Column | _core.Texts
 
 
-class ColumnEncoder(dict[Any, int]):
-    """Gives each distinct value of a column a code that lasts for a whole pass.
-
-    It is a dict from cell to code so that a chunk is coded by `map`, without Python per row.
-    """
+class ColumnEncoder:
+    """Gives each distinct value of a column a code that lasts for a whole pass."""
 
     def __init__(self, name: str, *, in_file: bool = False) -> None:
-        self._name = name
-        self._in_file = in_file
+        self.name, self._in_file = name, in_file
         self._values: list[Label] = []
         self._codes: dict[str, int] = {}
 
-    def __missing__(self, cell: object) -> int:
-        code = self._code(cell)
-        # NaN != NaN, so as a key it would only pile up.
-        if code != MISSING or isinstance(cell, str | None):
-            self[cell] = code
-        return code
-
     def encode(self, cells: Cells) -> Column:
-        if isinstance(cells, _core.Texts):
-            cells = Column.of_codes(*_core.distinct(cells))
-        if isinstance(cells, Column):  # Each of its values may be a list.
-            lists = self.encode(cells.values)
-            lengths = np.diff(lists.offsets)[cells.codes]
-            codes = lists.codes[runs_from(lists.offsets[cells.codes], lengths)]
-            return self._without_missing(offsets_of(lengths)[cells.offsets], codes)
-        kinds = set(map(type, cells))
-        if not any(issubclass(kind, SEVERAL) for kind in kinds):
-            offsets = np.arange(len(cells) + 1, dtype=np.int64)
-            return self._without_missing(offsets, self._encode_flat(cells))
-        rows = [cell if isinstance(cell, SEVERAL) else (cell,) for cell in cells]
-        if set in kinds or frozenset in kinds:  # A set's order changes from run to run.
-            rows = [sorted(row, key=str) if isinstance(row, set | frozenset) else row for row in rows]
-        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        codes = self._encode_flat(list(chain.from_iterable(rows)))
-        return self._without_missing(offsets_of(lengths), codes)
-
-    def _encode_flat(self, cells: Sequence[Any]) -> NDArray[np.int32]:
-        lookup: Any = self.__getitem__
-        kinds = set(map(type, cells))
-        if bool in kinds or np.bool_ in kinds:  # In a dict, True would be found under 1.
-            lookup = functools.lru_cache(maxsize=None, typed=True)(self._code)
-        if any(kind.__hash__ is None for kind in kinds):
-            lookup = self._code
-        return np.fromiter(map(lookup, cells), np.int32, len(cells))
+        coded = as_column(cells)
+        # A set's order changes from run to run.
+        ordered = (sorted(c, key=str) if isinstance(c, set | frozenset) else c for c in coded.values)
+        lists = [cell if isinstance(cell, SEVERAL) else (cell,) for cell in ordered]
+        items = list(chain.from_iterable(lists))
+        is_hashable = all(kind.__hash__ is not None for kind in set(map(type, items)))
+        lookup = functools.lru_cache(None, typed=True)(self._code) if is_hashable else self._code
+        codes = np.fromiter(map(lookup, items), np.int32, len(items))
+        lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+        starts, lengths = offsets_of(lengths)[coded.codes], lengths[coded.codes]
+        return self._without_missing(offsets_of(lengths)[coded.offsets], codes[runs_from(starts, lengths)])
 
     def _code(self, cell: object) -> int:
         if not isinstance(cell, str) and isinstance(cell, (*SEVERAL, Mapping)):
             raise DataError(
-                f"{self._name} holds {quoted(cell)}; expected a string or a number, or a flat list of them"
+                f"{self.name} holds {quoted(cell)}; expected a string or a number, or a flat list of them"
                 + FIELD_ADVICE * isinstance(cell, Mapping)
             )
         value = plain(cell)
@@ -174,9 +141,18 @@ class ColumnEncoder(dict[Any, int]):
             pairs = np.repeat(np.arange(len(lengths)) << 32, lengths) + codes
             order = np.argsort(pairs, kind="stable")
             keep[order[1:][np.diff(pairs[order]) == 0]] = False
-        if not keep.all():
-            offsets, codes = offsets_of(keep)[offsets], codes[keep]
-        return Column(offsets, codes, self._values)
+        return Column(offsets_of(keep)[offsets], codes[keep], self._values)
+
+
+def as_column(cells: Cells) -> Column:
+    """Where it can, with each distinct cell once among the values, so that it is looked at once."""
+    if isinstance(cells, Column | _core.Texts):
+        return cells if isinstance(cells, Column) else Column.of_codes(*_core.distinct(cells))
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds != {bool} and not kinds <= {str, int, float}:  # In a dict, True would be found under 1.
+        return Column.of_codes(np.arange(len(cells), dtype=np.int32), list(cells))
+    codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+    return Column.of_codes(np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)), list(codes))
 
 
 def cell_list(cells: Cells) -> Sequence[Any]:

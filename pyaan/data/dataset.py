@@ -2,21 +2,22 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import tee
 from typing import Any
 
 from pyaan import _core
-from pyaan.data.columns import ABSENT, Cells, Column, ColumnEncoder, cell_list
+from pyaan.data.columns import ABSENT, Cells, Column, ColumnEncoder, cell_list, spelling
 from pyaan.data.files import Files, read_files
-from pyaan.data.label_cells import LabelEncoder, rows_of_matrix
-from pyaan.data.memory import as_list, read_memory
+from pyaan.data.label_cells import LabelEncoder
+from pyaan.data.memory import as_list, read_memory, rows_of_matrix
 from pyaan.data.names import Name, Named, Names, checked_names, is_name, named
 from pyaan.data.paths import names_files
 from pyaan.data.request import Request
 from pyaan.data.selection import Selection, select
 from pyaan.errors import DataError
+from pyaan.runtime.messages import listed
 
 _NOT_LABELS = ("source", "sample_weight")  # Any other role is "label" or an aspect.
 
@@ -62,7 +63,9 @@ class Dataset:
         self.paths = files.paths if files else []
         label = by_name.pop("label", Named(()))
         others = (*(column.names[0] for column in by_name.values()), *self.keep)
-        self._request = Request(self.name, named(text), label, others, encoding)
+        base = files.request if files else Request(self.name)
+        encoding = encoding or base.encoding
+        self._request = replace(base, text=named(text), label=label, others=others, encoding=encoding)
         #: Whether `chunks` can be called again: not so for pipes and generators.
         self.repeatable = all(path != "-" and os.path.isfile(path) for path in self.paths) and not (
             isinstance(data, Iterator) or hasattr(data, "read_next_batch")
@@ -88,9 +91,7 @@ class Dataset:
         while rows := next(selections, None):
             span = slice(start, start := start + len(rows.texts))
             if all(isinstance(c, Named) or len(c) >= start for c in self._columns.values()):
-                columns = {
-                    role: self._encoded(role, encoder, rows, span) for role, encoder in encoders.items()
-                }
+                columns = {role: self._encoded(role, coder, rows, span) for role, coder in encoders.items()}
                 kept = {n: [None if c is ABSENT else c for c in cell_list(rows.others[n])] for n in self.keep}
                 yield Chunk(rows.texts, columns, kept)
         self._check_lengths(start)
@@ -103,13 +104,12 @@ class Dataset:
         return select(read_memory(self._data, self._request), self._request)
 
     def _encoder(self, role: str, look_ahead: Any) -> ColumnEncoder | LabelEncoder:
-        column, files = self._columns[role], self._files
-        name = f"{column if isinstance(column, Named) else role!r} in {self.name}"
+        names: Sequence[Name] = getattr(self._columns[role], "names", ())
+        encoder = ColumnEncoder(f"{listed(names or [role])} in {self.name}", in_file=bool(self._files))
         if role in _NOT_LABELS:
-            return ColumnEncoder(name, in_file=bool(files))
-        only = column.names[0] if isinstance(column, Named) and len(column.names) == 1 else None
-        separator = files.label_separator if files else None
-        return LabelEncoder(name, only, bool(files), separator, self._classes, look_ahead)
+            return encoder
+        prefix, known = f"{names[0]}." if len(names) == 1 else "", set(map(spelling, self._classes))
+        return LabelEncoder(encoder, prefix, self._request.label_separator, known, look_ahead)
 
     def _encoded(self, role: str, encoder: Any, rows: Selection, span: slice) -> Any:
         if isinstance(column := self._columns[role], list):
@@ -131,7 +131,11 @@ open_dataset = Dataset
 
 def as_files(data: Any, *, strings_too: bool) -> Files | None:
     """The files that `data` names. A list's strings are texts, unless columns are asked of them."""
-    if isinstance(data, str | os.PathLike) or _is_list_of_paths(data, strings_too):
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    is_list = isinstance(first, os.PathLike) or (
+        strings_too and isinstance(first, str) and names_files(first)
+    )
+    if all(isinstance(item, str | os.PathLike) for item in (data if is_list else [data])):
         return Files(data)
     return data if isinstance(data, Files) else None
 
@@ -142,12 +146,3 @@ def _resolved(column: Any, role: str) -> Named | list[Any]:
     shape: Sequence[int] = getattr(column, "shape", ())
     is_matrix = role == "label" and len(shape) == 2 and shape[1] > 1
     return rows_of_matrix(column, repr(role)) if is_matrix else as_list(column, repr(role))
-
-
-def _is_list_of_paths(data: Any, strings_too: bool) -> bool:
-    if not isinstance(data, list | tuple) or not data:
-        return False
-    names_file = strings_too and isinstance(data[0], str) and names_files(data[0])
-    return (names_file or isinstance(data[0], os.PathLike)) and all(
-        isinstance(item, str | os.PathLike) for item in data
-    )

@@ -12,7 +12,7 @@ from typing import Any
 from pyaan.data.archives import Opener, is_tar, open_archive
 from pyaan.data.decoding import checked, read_blocks
 from pyaan.data.formats import FORMATS, binary_format, text_format
-from pyaan.data.paths import expand_paths, partition_of, warn_of_mixed_sets
+from pyaan.data.paths import expand, partition_of, warn_of_copies, warn_of_mixed_sets
 from pyaan.data.readers import documents
 from pyaan.data.request import Request, read_records
 from pyaan.data.selection import Selection, select
@@ -43,9 +43,7 @@ class Files:
         label_prefix: str = "__label__",
         label_separator: str | None = None,
     ) -> None:
-        given: list[Any] = [
-            item for path in paths for item in (path if isinstance(path, list | tuple) else [path])
-        ]
+        given: list[Any] = [one for p in paths for one in (p if isinstance(p, list | tuple) else [p])]
         if not given or not all(isinstance(path, str | os.PathLike) for path in given):
             raise DataError(f"expected one or more paths, not {quoted(given)}")
         if label_separator == "":
@@ -56,14 +54,17 @@ class Files:
             raise SettingsError(f"delimiter must be one character and no quote, not {delimiter!r}")
         if not re.fullmatch(r"[^\s\0\ud800-\udfff]+", label_prefix):
             raise SettingsError(f"label_prefix must be text without spaces, not {label_prefix!r}")
-        self.paths = [file.path for file in expand_paths(given)]
+        self.paths = [path for name in given for path in expand(name)]
         self._folders = list(filter(os.path.isdir, map(os.path.expanduser, given)))
-        self.format = format or ("csv" if delimiter else None)
-        self.encoding = encoding
-        self.delimiter = delimiter
-        self.sheet = sheet
-        self.label_prefix = label_prefix
-        self.label_separator = label_separator
+        self.request = Request(
+            str(self),
+            encoding=encoding,
+            format=format or ("csv" if delimiter else None),
+            delimiter=delimiter or ("\t" if format == "tsv" else None),
+            sheet=sheet,
+            label_prefix="" if format in ("lines", "documents") else label_prefix,
+            label_separator=label_separator,
+        )
 
     def __str__(self) -> str:
         names = [display_name(path) for path in self.paths]
@@ -73,22 +74,10 @@ class Files:
         return f"Files({', '.join(map(repr, self.paths))})"
 
 
-def with_options(request: Request, files: Files) -> Request:
-    return replace(
-        request,
-        encoding=request.encoding or files.encoding,
-        format=files.format,
-        delimiter=files.delimiter or ("\t" if files.format == "tsv" else None),
-        sheet=files.sheet,
-        label_prefix="" if files.format in ("lines", "documents") else files.label_prefix,
-        label_separator=files.label_separator,
-    )
-
-
 def read_files(files: Files, request: Request) -> Iterator[Selection]:
     for folder in files._folders if request.label.names else ():
-        warn_of_mixed_sets(folder, [path for path in files.paths if path.startswith(folder)])
-    opened = _open_all(files.paths, open_stream, with_options(request, files))
+        warn_of_mixed_sets(folder, files.paths)
+    opened = _open_all(files.paths, open_stream, request)
     for are_documents, group in groupby(opened, lambda file: file[1].format == "documents"):
         if are_documents:
             yield from select(read_records((documents.read(*file) for file in group), request), request)
@@ -102,6 +91,7 @@ def read_files(files: Files, request: Request) -> Iterator[Selection]:
 def _open_all(paths: list[str], opener: Opener, request: Request) -> Iterator[tuple[Any, Request]]:
     """What the reader of each file takes, and the request with that file's name and format."""
     paths, request, by_folder = documents.lay_out(paths, opener, request)
+    warn_of_copies(paths)
     for path in paths:
         partition = ({"label": documents.label_of(path)} if by_folder else {}) | partition_of(path)
         with opener(path) as stream:
@@ -124,7 +114,5 @@ def _open(stream: ByteStream, request: Request) -> Iterator[tuple[Any, Request]]
     elif first := next(blocks := read_blocks(stream, request.encoding), None):
         format = request.format or text_format(first, request)
         if FORMATS[format].reader == "fasttext" or not first.data.isspace():
-            yield (
-                checked(chain([first], blocks), stream.name, request.encoding),
-                replace(request, format=format),
-            )
+            blocks = checked(chain([first], blocks), stream.name, request.encoding)
+            yield blocks, replace(request, format=format)

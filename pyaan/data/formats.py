@@ -29,7 +29,7 @@ FORMATS = {
     "tsv": Format("csv", (".tsv", ".tab")),
     "json": Format("json", (".json",)),
     "jsonl": Format("json", (".jsonl", ".ndjson")),
-    "parquet": Format("parquet", (".parquet",), (b"PAR1\x15",)),
+    "parquet": Format("arrow", (".parquet",), (b"PAR1\x15",)),
     "arrow": Format("arrow", (".feather",), (b"ARROW1\0", b"\xff\xff\xff\xff")),
     "excel": Format("excel", (".xlsx",), (b"PK\x03\x04",)),
 }
@@ -58,9 +58,7 @@ def binary_format(stream: ByteStream, named: str | None = None) -> str | None:
     for start, what in _OTHER_BINARIES.items():
         if re.match(start, stream.head, re.DOTALL):
             raise DataError(f"{stream.name} is {what}")
-    by_content = next(
-        (name for name, format in FORMATS.items() if stream.head.startswith(format.magic)), None
-    )
+    by_content = next((name for name in FORMATS if stream.head.startswith(FORMATS[name].magic)), None)
     format = named or by_content or format_by_name(stream.name)
     return format if format and FORMATS[format].magic else None
 
@@ -71,9 +69,7 @@ def text_format(first: Block, request: Request) -> str:
         if re.match(start, head):
             raise DataError(f"{request.where} is {what}")
     if head.count("\0") > len(head) / 20 + 2:
-        raise DataError(
-            f"{request.where} is not text, or is UTF-16 with no byte order mark. {ENCODING_ADVICE}"
-        )
+        raise DataError(f"{request.where} is no text, or UTF-16 with no byte order mark. {ENCODING_ADVICE}")
     if not head.startswith(request.label_prefix) or isinstance(request.texts[0], int):
         if by_name or looks_like_json(head):
             return by_name or "json"

@@ -195,6 +195,8 @@ def _warn_of_strays(column: Column, counts: NDArray[np.int64], name: str) -> Non
         warn(
             f"{name} has {listed(markers)} as a class. If that marks a missing label, leave those cells empty"
         )
+    if open_ended := [label for label in column.values if isinstance(label, str) and label[1:].endswith(",")]:
+        warn(f"{name} has {quoted(open_ended[0])}. If commas part the labels, give label_separator=','")
     single = np.flatnonzero(counts == 1)
     if 0 < len(single) < 3 and set(single) == set(column.codes[: len(single)]) and np.median(counts) >= 10:
         first = listed(column.values[code] for code in single)

@@ -27,17 +27,11 @@ def read_memory(data: Any, request: Request) -> Iterator[Table]:
         is_whole = hasattr(data, "column")  # and not a reader, or a data set of several files
         data = [data] if is_whole else data.to_batches() if hasattr(data, "to_batches") else data
     elif (header := _header(data, request)) is not None:
-        if library == "pandas" and header == list(range(len(header))) and not request.wanted(header):
-            rows = data.head(HEADER_SEARCH_ROWS).to_numpy().tolist()
-            raise request.missing(request.names[0], header, advice_on_numbers(rows, request))
-        return _read_columns(header, _columns(data, header, request.wanted(header)), request.where)
-    elif library in ("pandas", "polars", "pyarrow", "numpy") and hasattr(data, "__len__"):
-        data = _one_dimensional(data, request.where)
-        if not request.columns and _is_arrow_backed(data):
-            return _read_texts(data, request)
-        return _read_iterable(as_list(data, request.where), request)
+        return _read_frame(data, header, request)
+    elif not request.columns and _is_arrow_backed(data):
+        return _read_texts(data, request)
     else:
-        return _read_iterable(data, request)
+        return _read_iterable(as_list(data, request.where) if hasattr(data, "__array__") else data, request)
     from pyaan.data.readers.arrow import read_batches
 
     return read_batches(data, request, schema)
@@ -45,68 +39,77 @@ def read_memory(data: Any, request: Request) -> Iterator[Table]:
 
 def as_texts(texts: Any, where: str) -> _core.Texts | None:
     """A flat sequence of texts as one batch, or None for any other kind of data."""
-    if isinstance(texts, _core.Texts):
-        return texts
     if isinstance(texts, np.ndarray) and not texts.dtype.names:
         texts = as_list(texts, where)
-    if isinstance(texts, list | tuple) and (not texts or isinstance(texts[0], str)):
-        return to_texts(texts, where)
-    return None
+    is_flat = isinstance(texts, list | tuple) and (not texts or isinstance(texts[0], str))
+    return to_texts(texts, where) if is_flat or isinstance(texts, _core.Texts) else None
 
 
 def as_list(values: Any, name: str) -> list[Any]:
     """The cells of an in-memory column."""
-    if isinstance(values, list):
-        return values
     if isinstance(values, set | frozenset | Mapping | bytes | str) or not isinstance(values, Iterable):
         raise DataError(f"{name} must be a sequence with one item per text, not {quoted(values)}")
-    if type(getattr(values, "features", None)).__name__ == "ClassLabel":  # a column of Hugging Face's
+    if _library(values) == "datasets" and type(_feature(values)).__name__ == "ClassLabel":
         return [None if cell == -1 else cell for cell in values]
-    values = _one_dimensional(values, name)
+    if len(shape := tuple(getattr(values, "shape", (0,)))) != 1:
+        if shape[1:] != (1,) or hasattr(values, "toarray"):
+            raise DataError(f"{name} must be one-dimensional, not of shape {shape}")
+        values = np.asarray(values)[:, 0]
     if str(getattr(values, "dtype", "")) in ("float32", "float16"):
         return list(np.asarray(values))  # tolist would widen 0.1 to 0.10000000149
-    for method in ("to_pylist", "tolist", "to_list"):
-        if hasattr(values, method):
-            return list(getattr(values, method)())
-    return list(values)
+    method = next((name for name in ("to_pylist", "tolist", "to_list") if hasattr(values, name)), None)
+    return list(getattr(values, method)() if method else values)
+
+
+def rows_of_matrix(matrix: Any, name: str) -> list[set[Any]]:
+    """The labels in each row of an array, a sparse matrix or a frame that has a 0/1 column for each."""
+    cells = matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix)
+    if (cells != 0).sum() != (cells == 1).sum():
+        raise DataError(
+            f"{name} has the shape {tuple(matrix.shape)}, so it must hold only 0 and 1, with a column per "
+            "label; otherwise give a label, or a list of labels, for each text"
+        )
+    names = list(getattr(matrix, "columns", range(matrix.shape[1])))
+    found: list[set[Any]] = [set() for _ in range(matrix.shape[0])]
+    for row, column in np.transpose(cells.nonzero()).tolist():
+        found[row].add(names[column])
+    return found
 
 
 def _library(data: object) -> str:
-    known = ("pandas", "polars", "pyarrow", "datasets", "numpy")
     modules = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
-    return next((module for module in modules if module in known), "")
+    return next((module for module in modules if module in ("pandas", "polars", "pyarrow", "datasets")), "")
 
 
-def _one_dimensional(values: Any, name: str) -> Any:
-    shape = tuple(getattr(values, "shape", (0,)))
-    if len(shape) == 1:
-        return values
-    if len(shape) == 2 and shape[1] == 1 and not hasattr(values, "toarray"):
-        return np.asarray(values)[:, 0]
-    raise DataError(f"{name} must be one-dimensional, not of shape {shape}")
+def _feature(column: Any) -> Any:
+    """Hugging Face's type of a column. That of a streamed one is known only to its data set."""
+    features = getattr(column.source, "features", None)
+    return features.get(column.column_name) if isinstance(features, Mapping) else None
 
 
 def _header(data: Any, request: Request) -> list[Any] | None:
     """The columns of a frame, a mapping, a structured array or a matrix."""
-    if _library(data) == "polars" and hasattr(data, "collect"):
-        return list(data.collect_schema().names())
-    if _library(data) in ("pandas", "polars") and len(getattr(data, "shape", ())) == 2:
-        return list(data.columns)
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        return list(data.dtype.names)
-    if isinstance(data, np.ndarray) and data.ndim == 2 and data.shape[1] > 1 and request.by_number:
+    if _library(data) == "polars" and hasattr(data, "collect_schema"):
+        return list(data.collect_schema())
+    if isinstance(data, Mapping) or (_library(data) == "pandas" and data.ndim == 2):
+        return list(data)
+    if isinstance(data, np.ndarray) and data.ndim == 2 and request.by_number:
         return list(range(data.shape[1]))
-    return list(data) if isinstance(data, Mapping) else None
+    return list(data.dtype.names) if isinstance(data, np.ndarray) and data.dtype.names else None
 
 
-def _columns(data: Any, header: list[Any], numbers: list[int]) -> dict[int, Any]:
-    if _library(data) == "pandas":
-        return {i: data.iloc[:, i] for i in numbers}
-    if isinstance(data, np.ndarray) and not data.dtype.names:
-        return {i: data[:, i] for i in numbers}
-    if hasattr(data, "collect"):
-        data = data.select([header[i] for i in numbers]).collect()
-    return {i: data[header[i]] for i in numbers}
+def _read_frame(data: Any, header: list[Any], request: Request) -> Iterator[Table]:
+    wanted = request.wanted(header)
+    if _library(data) == "polars":
+        data = data.lazy().select([header[i] for i in wanted]).collect()
+    elif _library(data) == "pandas":
+        if not wanted and header == list(range(len(header))):
+            rows = data.head(HEADER_SEARCH_ROWS).to_numpy().tolist()
+            raise request.missing(request.names[0], header, advice_on_numbers(rows, request))
+        return _read_columns(header, {i: data.iloc[:, i] for i in wanted}, request.where)
+    elif isinstance(data, np.ndarray):
+        data = data.T
+    return _read_columns(header, {i: data[header[i]] for i in wanted}, request.where)
 
 
 def _is_arrow_backed(column: Any) -> bool:
@@ -116,20 +119,14 @@ def _is_arrow_backed(column: Any) -> bool:
 
 
 def _read_columns(header: list[Any], columns: dict[int, Any], where: str) -> Iterator[Table]:
-    in_arrow = {i for i, column in columns.items() if _is_arrow_backed(column)}
-    columns = {
-        i: c if i in in_arrow else as_list(c, f"column {header[i]!r} of {where}") for i, c in columns.items()
-    }
-    if not in_arrow:
+    for i, column in columns.items():
+        if not _is_arrow_backed(column):
+            columns[i] = as_list(column, f"column {header[i]!r} of {where}")
+    if all(isinstance(column, list) for column in columns.values()):
         return tables_of_columns(header, columns, where, lambda cells, _: cells)
-    import pyarrow
+    from pyaan.data.readers.arrow import as_arrow, cells_of
 
-    from pyaan.data.readers.arrow import cells_of
-
-    for i in in_arrow:
-        if (library := _library(columns[i])) != "pyarrow":
-            columns[i] = columns[i].to_arrow() if library == "polars" else pyarrow.array(columns[i])
-    return tables_of_columns(header, columns, where, cells_of)
+    return tables_of_columns(header, {i: as_arrow(c) for i, c in columns.items()}, where, cells_of)
 
 
 def _read_texts(texts: Any, request: Request) -> Iterator[Table]:
@@ -140,14 +137,10 @@ def _read_texts(texts: Any, request: Request) -> Iterator[Table]:
 
 def _read_iterable(data: Any, request: Request) -> Iterator[Table]:
     """Items are texts, mappings, or (text, label) pairs."""
-    if isinstance(data, _core.Texts):
-        data = data.tolist()
-    if isinstance(data, set | frozenset | bytes) or not isinstance(data, Iterable):
-        raise DataError(
-            f"cannot read data of type {type(data).__name__}; "
-            "give a path, a list of texts, a table or a generator"
-        )
-    items = iter(data)
+    if isinstance(data, set | frozenset | bytes) or not isinstance(data, Iterable | _core.Texts):
+        kinds = "a path, a list of texts, a table or a generator"
+        raise DataError(f"cannot read data of type {type(data).__name__}; give {kinds}")
+    items = iter(data.tolist() if isinstance(data, _core.Texts) else data)
     for first in items:
         items = chain([first], items)
         # A named tuple's names outrank the numbers that a model remembers.

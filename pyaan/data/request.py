@@ -15,7 +15,7 @@ class Request:
     """The names of the columns, and the options of `Files`. Optional names give way to "text" and "label"."""
 
     where: str  # the data's name, for messages
-    text: Named
+    text: Named = Named(("text",))  # noqa: RUF009
     label: Named = Named(())  # noqa: RUF009
     others: tuple[Name, ...] = ()
     encoding: str | None = None
@@ -44,9 +44,8 @@ class Request:
     @property
     def sought(self) -> list[Name]:
         """Every name that may come to be read, with the texts' first."""
-        return list(
-            dict.fromkeys([*self.text.names, *self.texts, *self.label.names, *self.columns, *self.others])
-        )
+        names = [*self.text.names, *self.texts, *self.label.names, *self.columns, *self.others]
+        return list(dict.fromkeys(names))
 
     @property
     def by_number(self) -> bool:
@@ -72,9 +71,7 @@ def read_records(records: Iterable[Any], request: Request) -> Iterator[Table]:
             return dict.fromkeys(request.texts) | {request.texts[0]: record}
         if isinstance(record, list | tuple) and request.by_number:
             return dict(enumerate(record))
-        raise DataError(
-            f"{request.where}: expected a text or an object with named fields, not {quoted(record)}"
-        )
+        raise DataError(f"{request.where}: expected a text or an object, not {quoted(record)}")
 
     for batch in batched(records):
         yield table_of_records(batch if set(map(type, batch)) == {dict} else list(map(as_mapping, batch)))

@@ -37,57 +37,46 @@ class Selector:
     def select(self, table: Table) -> Selection:
         names = self.choose(table, "text", self._request.text)
         texts = [self._cells(table, name, is_text=True) for name in names]
-        if all(
-            self._instead.get(name) is not None for name in names
-        ):  # Rather now than after a whole corpus.
-            self.finish()
-        if all(type(ABSENT) in kinds_of(cells) for cells in texts):
-            rows = zip(*map(cell_list, texts), strict=True)
-            self._textless += sum(all(cell is ABSENT for cell in row) for row in rows)
+        if all(self._instead.get(name) is not None for name in names):
+            self.finish()  # Rather now than after a whole corpus.
+        self._textless += _count_without(texts)
         labels: list[tuple[Name, Cells]] = []
         for name in self.choose(table, "label", self._request.label):
             places = [] if table.are_records else [place for place in table.places(name) if not place.inner]
-            if len(places) > 1:
-                labels += [(name, table.column(place.column, False)) for place in places]
-            else:
-                labels.append((name, self._cells(table, name)))
+            repeats = [(name, table.column(place.column, False)) for place in places if len(places) > 1]
+            labels += repeats or [(name, self._cells(table, name))]
         others = {name: self._cells(table, name) for name in self._request.others}
         return Selection(joined_texts(texts, self._request.where), labels, others, table.whole_labels)
 
     def finish(self) -> None:
-        for name, instead in self._instead.items():
-            if instead is not None and (name in self._request.others or name in self._in_use()):
-                raise self._request.missing(name, instead)
+        request = self._request
+        texts = self._chosen.get("text", request.text.names)
+        for name in texts + self._chosen.get("label", request.label.names) + request.others:
+            if (instead := self._instead.get(name)) is not None:
+                raise request.missing(name, instead)
         if self._textless:
-            records, names = counted(self._textless, "record"), listed(self._chosen["text"])
-            warn(f"{self._request.where} has {records} without the field {names}, read as empty texts")
+            records = counted(self._textless, "record")
+            warn(f"{request.where} has {records} without the field {listed(texts)}, read as empty texts")
 
     def choose(self, table: Table, role: str, given: Named) -> tuple[Name, ...]:
         """Settles between optional names and the role's own. Any table has numbers, so they come last."""
-        if not given.optional:
-            self._chosen[role] = given.names
-            return given.names
-        earlier = self._chosen.get(role, given.names)
-        was_found = role in self._chosen and self._instead.get(earlier[0], []) is None
-        if not given.optional or (was_found and earlier == given.names):
-            choice = given.names
-        elif all(isinstance(name, int) for name in given.names):
-            names = [role, *(name for name in self._request.sought if name in ("text", "label"))]
-            choice = (role,) if was_found or any(self._has(table, name) for name in names) else given.names
-        elif all(self._has(table, name) for name in given.names):
-            if was_found:
-                raise DataError(
-                    f"{self._request.where} starts with records that have only {role!r}, and later has "
-                    f"{given} as in training; name the one to read ({role}= or --{role})"
-                )
-            choice = given.names
+        choice, is_mixed = given.names, False
+        if not given.optional or choice == (role,):
+            return choice
+        if all(isinstance(name, int) for name in choice):
+            choice = (role,) if self._has(table, "text") or self._has(table, role) else choice
+        elif all(self._has(table, name) for name in choice):
+            is_mixed = self._has(table, role) and _count_without([table.cells(n, True) for n in choice]) > 0
+        elif self._has(table, role):
+            choice = (role,)
         else:
-            choice = (role,) if self._has(table, role) else earlier
-        self._chosen[role] = choice
+            return self._chosen.get(role, choice)
+        if is_mixed or self._chosen.setdefault(role, choice) != choice:
+            raise DataError(
+                f"{self._request.where} has records with {given}, as in training, and others with only "
+                f"{role!r}; name the one to read ({role}= or --{role})"
+            )
         return choice
-
-    def _in_use(self) -> list[Name]:
-        return [name for names in self._chosen.values() for name in names]
 
     def _has(self, table: Table, name: Name) -> bool:
         place = next(iter(table.places(name)), None)
@@ -112,6 +101,13 @@ class Selector:
         return cells
 
 
+def _count_without(columns: Sequence[Cells]) -> int:
+    """Of the records that have none of these fields."""
+    if not all(type(ABSENT) in kinds_of(cells) for cells in columns):
+        return 0
+    return sum(all(cell is ABSENT for cell in row) for row in zip(*map(cell_list, columns), strict=True))
+
+
 def joined_texts(columns: Sequence[Cells], where: str) -> _core.Texts:
     """The blank line between a row's parts ends a sentence."""
     parts = [to_texts(cells, where) for cells in columns]
@@ -122,10 +118,8 @@ def joined_texts(columns: Sequence[Cells], where: str) -> _core.Texts:
 
 def to_texts(cells: Cells, where: str) -> _core.Texts:
     """A missing text is an empty one, and a number is its spelling."""
-    if isinstance(cells, _core.Texts):
-        return cells
     try:
-        return _core.Texts(cell_list(cells))
+        return cells if isinstance(cells, _core.Texts) else _core.Texts(cell_list(cells))
     except (TypeError, ValueError):
         return _core.Texts([_to_text(cell, where) for cell in cell_list(cells)])
 

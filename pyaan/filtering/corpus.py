@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from pyaan.data.paths import InputFile
 from pyaan.data.request import Request
 from pyaan.errors import FileError, PyaanError
+from pyaan.filtering.inputs import InputFile
 from pyaan.filtering.manifest import Entry, Manifest, fingerprint, noted_outputs
 from pyaan.filtering.score_filter import Rule, ScoreFilter
 from pyaan.filtering.shard import filter_shard

@@ -8,6 +8,7 @@ import pandas
 import polars
 import pyarrow
 import pytest
+from rows_read import read
 
 import pyaan
 from pyaan import DataError, Files, PyaanWarning, SettingsError
@@ -16,11 +17,6 @@ from pyaan.data import open_dataset
 pytestmark = pytest.mark.filterwarnings("error::pyaan.PyaanWarning")
 
 ROWS = [("a good, fine film", "yes"), ("a bad film", "no"), ("so good", "yes"), ("so bad", "no")] * 10
-
-
-def read(data, text="text", label="label"):
-    chunks = open_dataset(data, text=text, columns={"label": label}).chunks()
-    return [row for c in chunks for row in zip(c.texts.tolist(), c.columns["label"].tolist(), strict=True)]
 
 
 def saved_in_every_format(frame, folder, **options):
@@ -82,6 +78,20 @@ def test_a_field_of_a_list_of_objects_is_a_list():
     records = [{"text": "a", "votes": [{"tag": "x"}, {"tag": "y"}]}, {"text": "b", "votes": []}]
     assert read(records, label="votes.tag") == [("a", ["x", "y"]), ("b", None)]
     assert read(records, label="votes.1.tag") == [("a", "y"), ("b", None)]
+
+
+def test_a_field_is_reached_through_lists_within_lists(tmp_path):
+    rounds = [
+        [{"votes": [{"tags": ["x", "y"]}, {"tags": ["z"]}]}, {"votes": [{"tags": ["w"]}]}],
+        [{"votes": []}],
+    ]
+    records = [{"text": "a", "rounds": cell} for cell in rounds]
+    for data in (
+        records,
+        pyarrow.Table.from_pylist(records),
+        *saved_in_every_format(pandas.DataFrame(records), tmp_path),
+    ):
+        assert read(data, label="rounds.votes.tags") == [("a", ["x", "y", "z", "w"]), ("a", None)]
 
 
 def test_the_aan_takes_numbered_columns_for_a_new_domain(tmp_path):

@@ -180,3 +180,42 @@ def test_a_word_glued_to_a_label_in_fasttexts_format_is_flagged(tmp_path):
     with pytest.warns(PyaanWarning, match="'a,good'.*text=1, label=0"):
         pyaan.train(tmp_path / "data.csv")
     assert pyaan.train(tmp_path / "data.csv", text=1, label=0).predict("good") == "__label__a"
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "labels"),
+    [
+        ("[0, 10]", "[10, 20]", ["[0, 10]", "[10, 20]"]),
+        ("[0, 10]", "[3]", [[0, 10], 3]),
+        ("[0, 1]", "[3, 5]", [[0, 1], [3, 5]]),
+        ("[0, 1]", "[1, 0]", [1, 0]),
+        ([0, 1], [7], [[0, 1], 7]),
+        (None, [0, 1, 1], [None, [1, 2]]),
+    ],
+)
+@pytest.mark.parametrize("chunk_bytes", [100, 1 << 20])
+def test_the_whole_column_says_what_a_cell_means(tmp_path, monkeypatch, early, late, labels, chunk_bytes):
+    monkeypatch.setattr(rows, "CHUNK_BYTES", chunk_bytes)
+    records = [{"text": "a text", "label": cell} for cell in [early] * 200 + [late]]
+    (tmp_path / "data.jsonl").write_text("\n".join(map(json.dumps, records)))
+    for data in (tmp_path / "data.jsonl", records, iter(records)):
+        assert read(data) == labels[:1] * 200 + labels[1:]
+
+
+def test_a_choice_may_be_bare_or_in_an_object_of_one_list():
+    assert read(table(["a", '{"choices": ["a", "b"]}', {"tags": ["c"]}])) == ["a", ["a", "b"], "c"]
+
+
+@pytest.mark.parametrize("header", [["first", "second", "third"], ["Tag"] * 3])
+def test_the_names_of_a_texts_labels_may_stand_in_several_columns(tmp_path, header):
+    cells = [["a", "b", "c"], [None, "c", None], [None, None, None], ["b", "a", None]]
+    frame = pandas.DataFrame([["words", *row] for row in cells], columns=["text", *header])
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    frame.to_excel(tmp_path / "data.xlsx", index=False)
+    for data in (frame, *tmp_path.iterdir()):
+        assert read(data, header) == [["a", "b", "c"], "c", None, ["b", "a"]]
+
+
+def test_answers_in_several_columns_are_not_taken_for_names_of_labels():
+    with pytest.raises(DataError, match="'present' under 'a'"):
+        read({"text": list("xyz"), "a": ["present", "absent", "absent"], "b": ["absent"] * 3}, ["a", "b"])

@@ -8,17 +8,13 @@ import pandas
 import polars
 import pyarrow.dataset
 import pytest
+from rows_read import read
 
 from pyaan import DataError, FileError, Files, PyaanWarning
-from pyaan.data import open_dataset
-from pyaan.data.paths import expand_paths
+from pyaan.data.paths import expand
+from pyaan.filtering.inputs import find_inputs
 
 pytestmark = pytest.mark.filterwarnings("error::pyaan.PyaanWarning")
-
-
-def read(data):
-    chunks = open_dataset(data, columns={"label": "label"}).chunks()
-    return [row for c in chunks for row in zip(c.texts.tolist(), c.columns["label"].tolist(), strict=True)]
 
 
 @pytest.fixture
@@ -34,14 +30,14 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["~/data", "~/data/", "~/data/**/*.csv", "~/data/**.csv"])
 def test_every_depth_is_read_once_in_order(folder, name):
     os.symlink(folder / "x", folder / "z")
-    assert [file.relative for file in expand_paths([name])] == ["a.csv", "x/b.csv", "x/y/c.csv"]
+    assert [file.relative for file in find_inputs([name])] == ["a.csv", "x/b.csv", "x/y/c.csv"]
     assert [text for text, _ in read([name])] == ["a.csv", "x/b.csv", "x/y/c.csv"]
 
 
 def test_folders_that_a_pattern_matches_beside_files_are_not_left_out_in_silence(folder):
     with pytest.warns(PyaanWarning, match="also matches folders.*'data/x'"):
-        assert len(expand_paths(["data/[ax]*"])) == 1
-    assert len(expand_paths(["data/x/**"])) == len(expand_paths(["data/x*"])) == 2
+        assert len(expand("data/[ax]*")) == 1
+    assert len(expand("data/x/**")) == len(expand("data/x*")) == 2
 
 
 def test_other_files_in_a_folder_are_named(folder):

@@ -15,6 +15,7 @@ import unicodedata
 import warnings
 
 import pytest
+from rows_read import read
 
 from pyaan import DataError, FileError, Files, PyaanWarning, SettingsError
 from pyaan.data import decoding, open_dataset
@@ -23,13 +24,6 @@ from pyaan.data import table as rows
 pytestmark = pytest.mark.filterwarnings("error::pyaan.PyaanWarning")
 
 ROWS = [("Café, très “bon”", "sûr"), ('He said "no"', "007"), ("plain", "NA"), ("", "None")]
-
-
-def read(data, **options):
-    found = []
-    for chunk in open_dataset(data, columns={"label": "label"}, **options).chunks():
-        found += zip(chunk.texts.tolist(), chunk.columns["label"].tolist(), strict=True)
-    return found
 
 
 def table(records=ROWS, header=("text", "label"), **dialect):

@@ -1,1 +1,1 @@
-"""One file a format. `pyaan.data.files.FORMATS` lists them."""
+"""One file a format. `pyaan.data.formats.FORMATS` lists them."""

@@ -1,8 +1,8 @@
-"""Arrow and Feather files, and anything in memory that speaks Arrow."""
+"""Parquet, Arrow and Feather files, and anything in memory that speaks Arrow."""
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,20 @@ _STRINGS = (pa.string(), pa.large_string())
 
 
 def read(file: Any, request: Request) -> Iterator[Table]:
-    is_stream = file.read(6) != b"ARROW1"
+    is_stream, schema = file.read(6) != b"ARROW1", None
     file.seek(0)
-    with reporting_damage(request.where, "Arrow"):
-        reader = pa.ipc.open_stream(file) if is_stream else pa.ipc.open_file(file)
-        batches = reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
-        yield from read_batches(batches, request)
+    with reporting_damage(request.where, str(request.format).title()):
+        if request.format == "parquet":
+            from pyarrow.parquet import ParquetFile
+
+            source = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            schema = source.schema_arrow
+            wanted = list(dict.fromkeys(schema.names[i] for i in request.wanted(schema.names)))
+            batches = source.iter_batches(batch_size=8192, columns=wanted)
+        else:
+            source = pa.ipc.open_stream(file) if is_stream else pa.ipc.open_file(file)
+            batches = source if is_stream else map(source.get_batch, range(source.num_record_batches))
+        yield from read_batches(batches, request, schema)
 
 
 @contextmanager
@@ -50,13 +58,17 @@ def read_batches(batches: Iterable[Any], request: Request, schema: Any = None) -
 
 def _class_labels(schema: Any) -> list[str]:
     """Hugging Face describes its columns in the schema, and marks an unlabelled row by a ClassLabel of -1."""
-    try:
-        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        return [
-            n for n, kind in features.items() if isinstance(kind, dict) and kind.get("_type") == "ClassLabel"
-        ]
-    except (TypeError, LookupError, ValueError, AttributeError):
-        return []
+    with suppress(TypeError, LookupError, ValueError, AttributeError):
+        kinds = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return [n for n, kind in kinds.items() if "_type" in kind and kind["_type"] == "ClassLabel"]
+    return []
+
+
+def as_arrow(column: Any) -> Any:
+    """A series of pandas or Polars, with no copy. A list stays as it is."""
+    if isinstance(column, list | pa.Array | pa.ChunkedArray):
+        return column
+    return column.to_arrow() if hasattr(column, "to_arrow") else pa.array(column)
 
 
 def cells_of(array: Any, is_text: bool) -> Cells:

@@ -7,11 +7,12 @@ from pyaan.data.archives import Opener, is_tar
 from pyaan.data.decoding import checked, read_blocks
 from pyaan.data.formats import binary_format, format_by_name, text_format
 from pyaan.data.names import Name
+from pyaan.data.paths import warn_of_left_out
 from pyaan.data.readers.json import text_of
 from pyaan.data.request import Request
 from pyaan.data.streams import ByteStream
 from pyaan.errors import DataError
-from pyaan.runtime.messages import counted, listed, warn
+from pyaan.runtime.messages import warn
 
 _BLOCK_BYTES = 1 << 18
 _MOST_LINES = 500  # Longer files may as well hold a text a line.
@@ -52,13 +53,11 @@ def lay_out(paths: list[str], opener: Opener, request: Request) -> tuple[list[st
             return paths, request, False
     if wants_labels and {os.path.dirname(folder) for folder in samples} != {root}:
         raise DataError(f"{root} has folders within folders: name the one that holds a folder for each class")
-    if wants_labels and (beside := [os.path.basename(path) for path in paths if path not in inside]):
-        warn(f"left out {counted(len(beside), 'file')} of {root} in no class's folder ({listed(beside, 3)})")
-    return (
-        list(inside) if wants_labels else paths,
-        replace(request, format=request.format or "documents"),
-        True,
-    )
+    if wants_labels:
+        beside = [os.path.basename(path) for path in paths if path not in inside]
+        warn_of_left_out(beside, root, "they are in no class's folder")
+        paths = list(inside)
+    return paths, replace(request, format=request.format or "documents"), True
 
 
 def _lengths(samples: dict[str, str], opener: Opener, request: Request) -> list[int | None]:
