@@ -109,6 +109,5 @@ def _line_end(data: bytearray) -> bytes:
     if b"\r" not in data[: data.find(b"\n")].rstrip(b"\r"):
         return b"\n"
     outside = _QUOTED_CELL.sub(b"x", data)
-    return (
-        b"\r" if b"\n" not in outside.rstrip() and outside.count(b"\r") > 2 * outside.count(b"\n") else b"\n"
-    )
+    has_only_cr = b"\n" not in outside.rstrip() and outside.count(b"\r") > 2 * outside.count(b"\n")
+    return b"\r" if has_only_cr else b"\n"

@@ -18,6 +18,7 @@ from pyaan.data.streams import ByteStream, open_stream
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
 
+_EXAMPLE = '{"food": ["dish", "taste"]}'
 _Table = list[tuple[int, list[Any]]]  # rows with their line numbers
 
 
@@ -28,10 +29,7 @@ def read_keywords(
     if isinstance(keywords, Mapping):
         return _tidy(keywords.items(), "keywords")
     if not isinstance(keywords, str | os.PathLike):
-        raise DataError(
-            "keywords must be a file or a mapping such as {'food': ['dish', 'taste']}, "
-            f"not {quoted(keywords)}"
-        )
+        raise DataError(f"keywords must be a file or a mapping such as {_EXAMPLE}, not {quoted(keywords)}")
     with open_stream(os.path.expanduser(keywords)) as stream:
         pairs = _read_pairs(stream, encoding)
     # One aspect may be typed in several ways; it takes its commonest spelling.
@@ -68,7 +66,7 @@ def _json_pairs(values: list[Any], where: str) -> list[tuple[Any, Any]]:
     pairs: list[tuple[Any, Any]] = []
     for item in objects:
         if not isinstance(item, dict):
-            raise DataError(f'{where} must hold an object such as {{"food": ["dish", "taste"]}}')
+            raise DataError(f"{where} must hold an object such as {_EXAMPLE}")
         if columns := _header_columns(list(item)):
             cells = list(item.values())
             pairs.append((cells[columns[0]], cells[columns[1]]))

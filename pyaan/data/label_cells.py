@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -20,12 +20,11 @@ _WORDS_FOR_SCORES = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 # A list as Python, NumPy, R or JSON prints it. NumPy leaves out the commas, so no parser takes them all.
 _NUMBER = r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
-_NOTHING = ("None", "null", "nan", "NaN")
-_VALUE = rf"""[bu]?'(?:[^'\\]|\\.)*'|[bu]?"(?:[^"\\]|\\.)*"|{_NUMBER}|[Tt]rue|[Ff]alse|{"|".join(_NOTHING)}"""
+_VALUE = rf"""[bu]?'(?:[^'\\]|\\.)*'|[bu]?"(?:[^"\\]|\\.)*"|{_NUMBER}|[Tt]rue|[Ff]alse|None|null|nan|NaN"""
 _ITEM = re.compile(rf"np\.\w+\(({_VALUE})\)|({_VALUE})")
 _ITEMS = rf"\s*(?:(?:{_ITEM.pattern})(?:\s*,\s*|\s+|(?=[\])}}])))*"
 _LIST = re.compile(rf"\[{_ITEMS}\]|\{{{_ITEMS}\}}|c?\((?=.*,|\)){_ITEMS}\)|(?:frozen)?set\(\)")
-_WRAPPED = re.compile(r"(?s)^(?:array|tensor|list|frozenset)\(([\[{].*[\]}])(?:,\s*dtype=[^,]*)?\)$")
+_WRAPPED = re.compile(r"(?s)(?:array|tensor|list|frozenset)\(([\[{].*[\]}])(?:,\s*dtype=[^,]*)?\)")
 _ENCLOSED = re.compile(r"^[\[{]([^\[\]{}]*)[\]}]$")
 
 
@@ -169,8 +168,14 @@ def _written_out(cell: object) -> Any:
     """The list or the object that a cell spells out, or None."""
     if not isinstance(cell, str) or not cell.rstrip().endswith(("]", ")", "}")):
         return None
-    if _LIST.fullmatch(cell := _WRAPPED.sub(r"\1", cell.strip())):
-        values = ("".join(item) for item in _ITEM.findall(cell))
-        return [literal(value, value.strip("'\"")) for value in values if value not in _NOTHING]
+    cell = wrapped[1] if (wrapped := _WRAPPED.fullmatch(cell.strip())) else cell.strip()
+    if _LIST.fullmatch(cell):
+        return [item for item in map(_item, _ITEM.findall(cell)) if item is not None]
     scores = literal(cell, None) if cell.startswith(("{'", '{"')) else None
     return scores if isinstance(scores, dict) else None
+
+
+@lru_cache(1 << 16)
+def _item(groups: tuple[str, str]) -> Any:
+    value = "".join(groups)
+    return None if value.lower() == "nan" else literal(value, value.strip("'\""))

@@ -16,6 +16,7 @@ from pyaan.errors import DataError
 from pyaan.runtime.messages import counted, listed, quoted, warn
 
 MAX_LABELS = 1_000_000
+_EMPTY_ADVICE = ". If no label applies to the rows without one, pass allow_empty=True"
 _JOINT = re.compile(r"(?<=\S)(?:\s*[,;|#/&+:^~，、；]+\s*|\s|_+|-+)(?=\S)")
 _PARTS_OF_NAMES = (" ", "_", "-", "/", "&", ":")
 _PARTS_OF_LISTS = (" ", ",", ";", "|", "#")
@@ -66,9 +67,7 @@ def gather_labels(
     if not labelled:
         raise DataError(f"{where} has no labels: {name!r} is empty in all {len(column):,} rows")
     has_empty = labelled < len(column)
-    advice = ". If no label applies to the rows without one, pass allow_empty=True" * (
-        has_empty and allow_empty is False
-    )
+    advice = _EMPTY_ADVICE * (has_empty and allow_empty is False)
     if len(classes) == 1 and not (allow_empty and has_empty):
         raise DataError(
             f"{where} has a single class in {name!r}, {quoted(classes[0])}; a classifier needs at least two{advice}"
@@ -158,9 +157,8 @@ def _warn_of_joined(classes: list[Any], name: object, where: str) -> None:
         if separator[0] in _PARTS_OF_NAMES:
             signs = [label for label, parts in joined.items() if alone.issuperset(parts)]
         else:
-            moving = {parts[0] for parts in lists.values() if parts} & {
-                p for j in joined.values() for p in j[1:]
-            }
+            later = {part for parts in joined.values() for part in parts[1:]}
+            moving = later.intersection(parts[0] for parts in lists.values() if parts)
             signs = [label for label, parts in joined.items() if not moving.isdisjoint(parts)]
         if separator in _PARTS_OF_LISTS and all(
             _BRACKETED.fullmatch(s) or "".join(lists[s]).isdigit() for s in labels
@@ -192,9 +190,7 @@ def _warn_of_twins(classes: list[Any], name: object, where: str) -> None:
 def _warn_of_strays(column: Column, counts: NDArray[np.int64], name: str) -> None:
     """Of classes that are more likely a missing value, or part of a header."""
     if markers := [label for label in column.values if label in _MISSING_MARKERS]:
-        warn(
-            f"{name} has {listed(markers)} as a class. If that marks a missing label, leave those cells empty"
-        )
+        warn(f"{name} has {listed(markers)} as a class. If that means no label, leave those cells empty")
     if open_ended := [label for label in column.values if isinstance(label, str) and label[1:].endswith(",")]:
         warn(f"{name} has {quoted(open_ended[0])}. If commas part the labels, give label_separator=','")
     single = np.flatnonzero(counts == 1)

@@ -82,12 +82,9 @@ def all_places(header: Sequence[object], name: Name) -> Iterator[list[Place]]:
     for outer, inner in [(name, ""), *cuts]:
         yield [Place(i, inner) for i, cell in enumerate(header) if cell == outer]
         key = header_key(outer)
+        longest = 3 * len(text) + 80  # A row that is searched for the header may hold whole documents.
         others = ((i, str(cell)) for i, cell in enumerate(header) if cell is not None and cell != outer)
-        yield [
-            Place(i, inner)
-            for i, cell in others
-            if len(cell) < 3 * len(text) + 80 and header_key(cell) == key
-        ]
+        yield [Place(i, inner) for i, cell in others if len(cell) < longest and header_key(cell) == key]
 
 
 def places_of(header: Sequence[object], name: Name) -> list[Place]:

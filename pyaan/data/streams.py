@@ -132,9 +132,8 @@ def unpacked(stream: ByteStream) -> ByteStream:
 
             file = _Decompressed(stream, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ), padding=b"\0")
         case _:
-            zstd = importlib.import_module(
-                f"{'compression' if sys.version_info >= (3, 14) else 'backports'}.zstd"
-            )
+            package = "compression" if sys.version_info >= (3, 14) else "backports"
+            zstd = importlib.import_module(f"{package}.zstd")
             # Dumps are often made with --long=31.
             file = zstd.ZstdFile(stream, options={zstd.DecompressionParameter.window_log_max: 31})
     return ByteStream(file, stream.name, unpacked=True)

@@ -75,9 +75,8 @@ def tables_of_columns(
     count = len(next(iter(columns.values()), ()))
     for i, cells in columns.items():
         if len(cells) != count:
-            raise DataError(
-                f"column {header[i]!r} of {where} has {len(cells):,} rows, but there are {count:,} texts"
-            )
+            column = f"column {header[i]!r} of {where}"
+            raise DataError(f"{column} has {len(cells):,} rows, but there are {count:,} texts")
 
     def rows(start: int, end: int) -> Table:
         return Table(header, end - start, lambda i, is_text: convert(columns[i][start:end], is_text))

@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import PurePath
 from typing import NamedTuple
 
-from pyaan.data.paths import expand
+from pyaan.data.paths import expand, warn_of_copies
 
 
 class InputFile(NamedTuple):
@@ -18,9 +18,9 @@ class InputFile(NamedTuple):
 def find_inputs(names: Sequence[str]) -> list[InputFile]:
     paths = [path for name in names for path in expand(name)]
     base = os.path.commonpath([os.path.abspath(_folder_of(name)) for name in names])
-    return list(
-        {file.relative: file for file in (InputFile(p, os.path.relpath(p, base)) for p in paths)}.values()
-    )
+    files = {os.path.relpath(path, base): path for path in paths}
+    warn_of_copies(list(files.values()))
+    return [InputFile(path, relative) for relative, path in files.items()]
 
 
 def _folder_of(name: str) -> str:

@@ -20,7 +20,11 @@ from pyaan.runtime.messages import counted, warn
 
 DELIMITERS = "\t|;,"  # On a tie, the rarer in prose wins.
 START, END, LINE, FIRST_CELL, CELLS, FAULT = range(6)  # the members of Row in csrc/text/delimited.h
-_TOO_LONG, _BROKEN_QUOTES, _JOINED = 1, 2, 3
+_FAULTS = {
+    1: "{} cells, but the header has {}. A text that holds {!r} must be in double quotes",
+    2: 'a quoted cell is not closed properly. A quote inside a cell must be doubled ("")',
+}
+_JOINED = 3
 _EXCEL_HINT = re.compile(r'"?sep=.')
 
 
@@ -69,9 +73,9 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[Table]:
             short_rows, first_short_line = short_rows + len(short), first_short_line or rows.line(short[0])
         yield rows.table(layout.header)
     if short_rows:
+        problem = f"{counted(short_rows, 'row')} with fewer cells than its header"
         warn(
-            f"{request.where} has {counted(short_rows, 'row')} with fewer cells than its "
-            f"header (the first is line {first_short_line:,}); the rest count as empty"
+            f"{request.where} has {problem} (the first is line {first_short_line:,}); the rest count as empty"
         )
 
 
@@ -80,37 +84,31 @@ class Layout:
 
     def __init__(self, first: Block, request: Request) -> None:
         top = top_rows(first, request)
-        self.delimiter, self._where, self._has_warned = top.delimiter, request.where, False
+        self._where, self._has_warned = request.where, False
         # Spaces part words too, so unless the texts are quoted, they take all that the other columns leave.
         is_loose = top.delimiter == " " and (top.regularity < 1 or '"' not in first.head)
         numbers = [name for name in request.names if isinstance(name, int)]
         width = max(numbers, default=0) + 1 if is_loose else usual_width(top.rows)
         self.header, start = find_header(top.rows, request, width) if top.rows else (request.sought, 0)
-        if len(self.header) == 1:
-            self.delimiter = request.delimiter or ("\t" if request.format == "tsv" else ",")
+        width, usual = len(self.header), "\t" if request.format == "tsv" else ","
+        self.delimiter = top.delimiter if width > 1 else request.delimiter or usual
         texts = places_of(self.header, request.text.names[0]) or places_of(self.header, "text")
-        names = [str(name).strip() for name in self.header] if start else []
+        are_padded = map(top.is_padded, [start - 1] if start else range(len(top.rows)))
         self._dialect = _core.Dialect(
-            top.delimiter if len(self.header) > 1 else "",  # With one column, a comma can only be text.
+            top.delimiter if width > 1 else "",  # With one column, a comma can only be text.
             first.line_end,
-            len(self.header),
-            names,
-            padded=is_loose
-            or (
-                len(self.header) > 1
-                and top.delimiter != " "
-                and all(map(top.is_padded, [start - 1] if start else range(len(top.rows))))
-            ),
-            quotes_strings=bool(start) and top.found.stored(start - 1).count(b'"') >= 2 * len(names) > 2,
+            width,
+            [str(name).strip() for name in self.header] if start else [],
+            padded=is_loose or (width > 1 and top.delimiter != " " and all(are_padded)),
+            quotes_strings=bool(start) and top.found.stored(start - 1).count(b'"') >= 2 * width > 2,
             free_column=texts[0].column if is_loose and texts else -1,
         )
         about = top.found.about
         cut = int(about[start - 1, END] if start else about[0, START]) if top.rows else len(first.data)
         #: The header, and all above it.
         self.preamble = first.data[:cut]
-        self._below = Block(
-            first.data[cut:], first.first_line + self.preamble.count(first.line_end), first.line_end
-        )
+        line = first.first_line + self.preamble.count(first.line_end)
+        self._below = Block(first.data[cut:], line, first.line_end)
 
     def split(self, later_blocks: Iterator[Block]) -> Iterator[Rows]:
         rest = None  # a row whose quoted cell goes on in the next block
@@ -131,23 +129,15 @@ class Layout:
 
     def faults(self, rows: Rows) -> Iterator[tuple[int, DataError]]:
         for at in np.flatnonzero(rows.about[:, FAULT]).tolist():
-            where, fault = f"{self._where}, line {rows.line(at):,}", rows.about[at, FAULT]
-            if fault == _TOO_LONG:
-                problem = f"{rows.about[at, CELLS]} cells, but the header has {len(self.header)}"
-                yield (
-                    at,
-                    DataError(
-                        f"{where}: {problem}. A text that holds {self.delimiter!r} must be in double quotes"
-                    ),
-                )
-            elif fault == _BROKEN_QUOTES:
-                advice = 'A quote inside a cell must be doubled ("")'
-                yield at, DataError(f"{where}: a quoted cell is not closed properly. {advice}")
+            line, fault = rows.line(at), rows.about[at, FAULT]
+            if fault != _JOINED:
+                problem = _FAULTS[fault].format(rows.about[at, CELLS], len(self.header), self.delimiter)
+                yield at, DataError(f"{self._where}, line {line:,}: {problem}")
             elif not self._has_warned:
                 self._has_warned = True
-                last = rows.line(at) + rows.stored(at).rstrip().count(rows.block.line_end)
+                last = line + rows.stored(at).rstrip().count(rows.block.line_end)
                 warn(
-                    f"{self._where}, lines {rows.line(at):,} to {last:,}: quotes join these into one row, "
+                    f"{self._where}, lines {line:,} to {last:,}: quotes join these into one row, "
                     "though each looks like a row of its own; if so, quote the cells that hold a quote"
                 )
 

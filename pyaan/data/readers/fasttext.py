@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pyaan import _core
-from pyaan.data.columns import Column
+from pyaan.data.columns import Cells, Column
 from pyaan.data.decoding import Block
 from pyaan.data.names import header_key
 from pyaan.data.readers.csv import advice_if_table
@@ -19,7 +19,7 @@ _SPACE_ADVICE = ". If each line is a label, a space and a text, give the delimit
 def read(blocks: Iterator[Block], request: Request) -> Iterator[Table]:
     """Words that start with the label prefix, if there is one, leave the text and form the column "label"."""
     keys = {header_key(name): name for name in request.columns}
-    first, has_labels = None, False
+    first, has_labels, prefix = None, False, request.label_prefix
     for block in blocks:
         first = first or block._replace(data=block.data[: 1 << 14])
         for key in keys.keys() - {header_key(request.texts[0]), "label"}:
@@ -27,9 +27,7 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[Table]:
                 f"{request.where} has no column {keys[key]!r}: it was read as one text a line, which gives "
                 "only 'text' and 'label'. If it is a table, give its format" + advice_if_table(first, request)
             )
-        starts, ends, offsets, codes, spelt = _core.scan_lines(
-            block.data, request.label_prefix, block.line_end
-        )
+        starts, ends, offsets, codes, spelt = _core.scan_lines(block.data, prefix, block.line_end)
         labels = [label.encode(errors="surrogateescape").decode(errors="replace") for label in spelt]
         if not has_labels and request.label.names:
             _warn_of_glued_words(labels, request)
@@ -38,16 +36,15 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[Table]:
     if first and not has_labels and "label" in keys:
         raise DataError(
             f"{request.where} has no labels: it has no header that names a column {request.texts[0]!r}, and "
-            f"no line in fastText's format, as in '{request.label_prefix or '__label__'}good Great food'"
+            f"no line in fastText's format, as in '{prefix or '__label__'}good Great food'"
             + (advice_if_table(first, request) or _SPACE_ADVICE)
         )
 
 
 def _table(texts: _core.Texts, labels: Column, request: Request) -> Table:
     header = [request.texts[0], "label", *request.texts[1:]]
-    return Table(
-        header, len(texts), lambda i, _: (texts, labels)[i] if i < 2 else [""] * len(texts), True, True
-    )
+    columns: list[Cells] = [texts, labels, *([""] * len(texts) for _ in header[2:])]
+    return Table(header, len(texts), lambda i, _: columns[i], are_records=True, whole_labels=True)
 
 
 def _warn_of_glued_words(labels: list[str], request: Request) -> None:

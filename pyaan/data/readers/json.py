@@ -46,9 +46,8 @@ def table_of_lines(lines: _core.JsonLines) -> Table:
             values = _DECODER.decode(f"[{','.join(value or 'null' for value in spelt)}]")
         except ValueError as error:  # a number of thousands of digits
             raise DataError(f"cannot read the JSON field {lines.keys()[key]!r} ({error})") from None
-        return Column.of_codes(
-            codes, [value if text else ABSENT for text, value in zip(spelt, values, strict=True)]
-        )
+        cells = [value if text else ABSENT for text, value in zip(spelt, values, strict=True)]
+        return Column.of_codes(codes, cells)
 
     return Table(lines.keys(), len(lines.records()), column, are_records=True)
 
@@ -81,10 +80,8 @@ def parse_json(text: str, where: str, first_line: int = 1) -> list[Any]:
         try:
             value, position = _DECODER.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
-            raise DataError(
-                f"{where}, line {first_line + error.lineno - 1:,}, column {error.colno}: "
-                f"not valid JSON ({error.msg.removesuffix(' at')})"
-            ) from None
+            place = f"{where}, line {first_line + error.lineno - 1:,}, column {error.colno}"
+            raise DataError(f"{place}: not valid JSON ({error.msg.removesuffix(' at')})") from None
         except (RecursionError, ValueError) as error:
             line = first_line + text.count("\n", 0, start.start())
             raise DataError(f"{where}, line {line:,}: cannot read this JSON ({error})") from None
@@ -106,10 +103,8 @@ def _items_in(value: Any, request: Request) -> Sequence[Any]:
     """The records or the rows in the usual layouts, including those of pandas' `to_json`."""
 
     def texts_in(record: dict[str, Any]) -> list[Any]:
-        keys = list(record)
-        places = (
-            place for name in request.text.names + request.texts for place in places_of(keys, str(name))
-        )
+        keys, names = list(record), request.text.names + request.texts
+        places = (place for name in names for place in places_of(keys, str(name)))
         return [None if place.inner else record[keys[place.column]] for place in places]
 
     if not isinstance(value, dict):
