@@ -45,7 +45,9 @@ def open_archive(file: Any, name: str, *, tar: bool) -> tuple[list[str], Opener]
                 raise tarfile.ReadError("its members do not end as they should")
         else:
             listed, links = {path: path for path in archive.namelist() if not path.endswith("/")}, []
-    if not tar and {"[Content_Types].xml", "mimetype"} & listed.keys():
+    if {"META-INF/manifest.xml", "word/document.xml"} & listed.keys():
+        raise DataError(f"{name} is an OpenDocument or Word file; save it as .xlsx or CSV")
+    if "[Content_Types].xml" in listed:
         return None
     warn_of_left_out(links, name, "links in an archive are not followed")
     members = {f"{name}/{posixpath.normpath(p).lstrip('/')}": listed[p] for p in listed.keys() - links}

@@ -38,6 +38,8 @@ _OTHER_BINARIES = {
     rb'.{8}\{"__metadata__":\{"format":"pyaan"|\xba\x16\x4f\x2f': "a pyaan or fastText model, not data",
     rb"\xd0\xcf\x11\xe0": "an old (.xls) or encrypted Office file; save it as .xlsx or CSV",
     rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18": "a 7z, RAR or LZ4 archive; unpack it first",
+    rb"\x1f\x8b": "compressed twice; unpack it once",
+    rb"\x89PNG|\xff\xd8\xff|\x93NUMPY|\x89HDF": "an image, or a NumPy or HDF5 file",
     rb"%PDF-\d|SQLite format 3\0|Obj\x01|\x80[\x02-\x05]": f"a PDF, SQLite, Avro or pickle file{_CONVERT}",
 }
 _OTHER_TEXTS = {

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -39,8 +40,9 @@ class LabelEncoder:
     look_ahead: Callable[[], Iterable[Cells]]  # at least all the chunks that are still to come
 
     def __post_init__(self) -> None:
-        self._first_word: DataError | None = None  # in several columns
-        self._has_scores, self._words, self._repeats = False, 0, 0
+        # Of several columns: each word with the column that had it first, and the count of each kind of cell.
+        self._words: dict[object, Name] = {}
+        self._seen: Counter[str] = Counter()
 
     def encode(self, cells: Cells, *, whole: bool = False) -> Column:
         """With `whole`, only the separator takes a cell apart."""
@@ -62,25 +64,26 @@ class LabelEncoder:
             codes.append(np.where(column.first() < 0, -1, column.first() + len(labels)))
             for value in column.values:
                 if _number(value) is None:
-                    self._first_word = self._first_word or self._no_score(name, value)
+                    self._words.setdefault(value, name)
                     labels.append(self._split(value))
                 elif len(dict(columns)) < len(columns):
                     problem = f"there are {len(columns)} columns called {name!r}"
                     raise DataError(f"{self.encoder.name}: {problem}; rename all but one")
                 else:
-                    self._has_scores = True
+                    self._seen["scores"] += 1
                     labels.append(name if self._applies(name, value) else None)
         matrix = np.column_stack(codes).astype(np.int32)
         filled = Column(offsets_of((matrix >= 0).sum(1)), matrix[matrix >= 0], labels)
         found = self.encoder.encode(filled)
-        self._words += len(filled.codes)
-        self._repeats += len(filled.codes) - len(found.codes)
+        self._seen.update(filled=len(filled.codes), repeats=len(filled.codes) - len(found.codes))
         return found
 
     def finish(self) -> None:
-        """Words beside scores, or that rows often repeat, such as "present", are no names of labels."""
-        if self._first_word and (self._has_scores or self._repeats > self._words / 10):
-            raise self._first_word
+        """Words are answers, and no names of labels, if there are only two or rows often repeat them."""
+        is_mixed = self._seen["scores"] or self._seen["repeats"] > self._seen["filled"] / 20
+        for word, name in self._words.items():
+            if is_mixed or (len(self._words) < 3 and word != name and word not in self.known):
+                raise self._no_score(name, word)
 
     def _whole_column(self) -> Iterator[Any]:
         """It reads ahead only once the current cells have left the question open."""

@@ -64,7 +64,8 @@ def as_list(values: Any, name: str) -> list[Any]:
 def rows_of_matrix(matrix: Any, name: str) -> list[set[Any]]:
     """The labels in each row of an array, a sparse matrix or a frame that has a 0/1 column for each."""
     cells = matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix)
-    if (cells != 0).sum() != (cells == 1).sum():
+    has_gaps = hasattr(matrix, "isna") and matrix.isna().any(axis=None)
+    if has_gaps or (cells != 0).sum() != (cells == 1).sum():
         raise DataError(
             f"{name} has the shape {tuple(matrix.shape)}, so it must hold only 0 and 1, with a column per "
             "label; otherwise give a label, or a list of labels, for each text"

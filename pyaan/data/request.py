@@ -58,6 +58,7 @@ class Request:
 
     def missing(self, name: Name, present: Iterable[object], advice: str = "") -> DataError:
         names = listed((cell for cell in present if cell not in (None, "")), 30)
+        advice += ". If spaces part its columns, give the delimiter ' '" * (present == range(1))
         return MissingColumnError(f"{self.where} has no column {name!r}; its columns are {names}{advice}")
 
 

@@ -117,6 +117,8 @@ def open_stream(path: str) -> Iterator[ByteStream]:
 def unpacked(stream: ByteStream) -> ByteStream:
     file: Any
     match compression_of(stream):
+        case None if len(stream.head) < 10 and stream.name.endswith(COMPRESSED_SUFFIXES):
+            raise ArchiveError(f"{stream.name} is a truncated or damaged archive: it ends within its header")
         case None:
             return stream
         case "gz":

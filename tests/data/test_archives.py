@@ -68,6 +68,13 @@ def test_a_cut_anywhere_in_a_later_stream_is_an_error(kind):
 
 
 @pytest.mark.parametrize("kind", PACKERS)
+def test_a_cut_within_the_first_bytes_is_an_error_too(kind):
+    for size in range(20):
+        with pytest.raises(DataError, match="truncated or damaged"):
+            read(save(f"data.txt.{kind}", PACKERS[kind](PARTS[0])[:size]))
+
+
+@pytest.mark.parametrize("kind", PACKERS)
 def test_a_damaged_later_stream_is_an_error(kind):
     first, second = map(PACKERS[kind], PARTS)
     has_checksum = kind != "zst"

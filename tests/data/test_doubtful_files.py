@@ -41,6 +41,7 @@ OTHER_FORMATS = [
     ("XML", '<?xml version="1.0"?>\n<rows><row>calm</row></rows>\n'),
     ("HTML", "<!DOCTYPE html>\n<p>calm</p>\n"),
     ("PDF", "%PDF-1.7\n1 0 obj\n"),
+    ("image", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"),
     ("pickle", pickle.dumps(ROWS)),
 ]
 
@@ -90,6 +91,8 @@ def test_a_label_and_a_space_are_read_as_the_error_says(gap):
     save("data.train", "".join(f"{label}{gap}{text}\n" for text, label in rows))
     with pytest.raises(DataError, match="delimiter ' ' with text=1, label=0"):
         read("data.train")
+    with pytest.raises(DataError, match="give the delimiter ' '"):
+        read("data.train", 1, 0)
     assert read(Files("data.train", delimiter=" "), 1, 0) == rows
 
 
@@ -169,6 +172,15 @@ def test_a_header_that_numbers_make_a_class_is_named(header):
 def test_a_bare_marker_among_quoted_strings_is_missing(marker):
     save("data.csv", f'"text","label"\n"sea",{marker}\n{marker},"{marker}"\n')
     assert read("data.csv") == [("sea", None), ("", marker)]
+
+
+def test_a_quoted_header_alone_makes_no_marker():
+    assert read(save("data.csv", '"text","label"\nWindhoek,NA\nLyon,FR\n'))[0] == ("Windhoek", "NA")
+
+
+def test_rs_row_names_have_no_heading():
+    save("data.tsv", '"text"\t"label"\n"1"\t"sea"\t"calm"\n"2"\t"sky"\tNA\n')
+    assert read("data.tsv") == [("sea", "calm"), ("sky", None)]
 
 
 @pytest.mark.parametrize("marker", ["NA", "N/A", "nan", "null", "<NA>", "?"])

@@ -216,6 +216,20 @@ def test_the_names_of_a_texts_labels_may_stand_in_several_columns(tmp_path, head
         assert read(data, header) == [["a", "b", "c"], "c", None, ["b", "a"]]
 
 
-def test_answers_in_several_columns_are_not_taken_for_names_of_labels():
-    with pytest.raises(DataError, match="'present' under 'a'"):
-        read({"text": list("xyz"), "a": ["present", "absent", "absent"], "b": ["absent"] * 3}, ["a", "b"])
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (["good", "poor", "fair"], ["good", "fair", "poor"]),
+        (["Y", "N", "Y"], ["N", "Y", "N"]),
+        (["x", None, None], [None, "x", "x"]),
+        (["p", "q", "r"], [1, 0, 0]),
+    ],
+)
+def test_answers_in_several_columns_are_not_taken_for_names_of_labels(a, b):
+    with pytest.raises(DataError, match=f"{a[0]!r} under 'a'"):
+        read({"text": list("xyz"), "a": a, "b": b}, ["a", "b"])
+
+
+def test_two_words_are_names_if_they_are_their_columns_or_the_models():
+    assert read({"text": list("xy"), "a": ["a", None], "b": [None, "b"]}, ["a", "b"]) == ["a", "b"]
+    assert read({"text": ["x"], "a": ["p"], "b": ["q"]}, ["a", "b"], classes=["p", "q"]) == [["p", "q"]]

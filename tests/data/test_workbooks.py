@@ -46,6 +46,13 @@ def test_escaped_characters_are_read():
     assert read(path) == [("a\rb 😊", "x")]
 
 
+def test_an_opendocument_file_is_refused_by_name():
+    with zipfile.ZipFile("data.ods", "w") as archive:
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+    with pytest.raises(DataError, match="OpenDocument"):
+        read("data.ods")
+
+
 def test_strict_open_xml_is_refused_by_name():
     usual = b"http://schemas.openxmlformats.org/officeDocument/2006/relationships"
     strict = b"http://purl.oclc.org/ooxml/officeDocument/relationships"

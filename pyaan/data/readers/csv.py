@@ -62,6 +62,11 @@ class Top(NamedTuple):
         """Whether a space stands beside each of the row's delimiters."""
         return not re.search(f"(?<! ){re.escape(self.delimiter)}(?! )".encode(), self.found.stored(at))
 
+    def quotes_strings(self, start: int) -> bool:
+        """Whether every name in the header above `start` is quoted, and something in most rows below."""
+        header, *below = (self.found.stored(at).count(b'"') for at in range(start - 1, len(self.rows)))
+        return header >= 2 * len(self.rows[start - 1]) > 2 and 2 * below.count(0) < len(below)
+
 
 def read(blocks: Iterator[Block], request: Request) -> Iterator[Table]:
     layout = Layout(next(blocks), request)
@@ -90,6 +95,9 @@ class Layout:
         numbers = [name for name in request.names if isinstance(name, int)]
         width = max(numbers, default=0) + 1 if is_loose else usual_width(top.rows)
         self.header, start = find_header(top.rows, request, width) if top.rows else (request.sought, 0)
+        quotes_strings, below = start > 0 and top.quotes_strings(start), top.rows[start:]
+        if quotes_strings and all(len(row) == len(self.header) + 1 and row[-1] for row in below):
+            self.header = ["", *self.header]  # R gives the column of row names no heading.
         width, usual = len(self.header), "\t" if request.format == "tsv" else ","
         self.delimiter = top.delimiter if width > 1 else request.delimiter or usual
         texts = places_of(self.header, request.text.names[0]) or places_of(self.header, "text")
@@ -100,7 +108,7 @@ class Layout:
             width,
             [str(name).strip() for name in self.header] if start else [],
             padded=is_loose or (width > 1 and top.delimiter != " " and all(are_padded)),
-            quotes_strings=bool(start) and top.found.stored(start - 1).count(b'"') >= 2 * width > 2,
+            quotes_strings=quotes_strings,
             free_column=texts[0].column if is_loose and texts else -1,
         )
         about = top.found.about
