@@ -35,7 +35,8 @@ FORMATS = {
 }
 _CONVERT = "; convert it to CSV or JSON Lines"
 _OTHER_BINARIES = {
-    rb'.{8}\{"__metadata__":\{"format":"pyaan"|\xba\x16\x4f\x2f': "a pyaan or fastText model, not data",
+    rb'.{8}\{"__metadata__":\{"format":"pyaan"': "a pyaan model, not data",
+    rb"\xba\x16\x4f\x2f": "a fastText model, not data",
     rb"\xd0\xcf\x11\xe0": "an old (.xls) or encrypted Office file; save it as .xlsx or CSV",
     rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18": "a 7z, RAR or LZ4 archive; unpack it first",
     rb"\x1f\x8b": "compressed twice; unpack it once",

@@ -63,7 +63,7 @@ def test_a_database_and_a_model_are_refused_by_name():
     database.execute("create table rows (text)")
     database.close()
     pyaan.train(ROWS, threads=1).save("model")
-    for path, name in (("data.db", "SQLite"), ("model", "a pyaan or fastText model")):
+    for path, name in (("data.db", "SQLite"), ("model", "a pyaan model")):
         with pytest.raises(DataError, match=name):
             texts_of(path)
 
