@@ -106,9 +106,7 @@ class ColumnEncoder:
 
     def encode(self, cells: Cells) -> Column:
         coded = as_column(cells)
-        # A set's order changes from run to run.
-        ordered = (sorted(c, key=str) if isinstance(c, set | frozenset) else c for c in coded.values)
-        lists = [cell if isinstance(cell, SEVERAL) else (cell,) for cell in ordered]
+        lists = [cell if type(cell) is list else _as_list(cell) for cell in coded.values]
         items = list(chain.from_iterable(lists))
         is_hashable = all(kind.__hash__ is not None for kind in set(map(type, items)))
         lookup = functools.lru_cache(None, typed=True)(self._code) if is_hashable else self._code
@@ -153,6 +151,12 @@ def as_column(cells: Cells) -> Column:
         return Column.of_codes(np.arange(len(cells), dtype=np.int32), list(cells))
     codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
     return Column.of_codes(np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)), list(codes))
+
+
+def _as_list(cell: Any) -> Any:
+    if not isinstance(cell, SEVERAL):
+        return (cell,)
+    return sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell  # A set's order varies.
 
 
 def cell_list(cells: Cells) -> Sequence[Any]:

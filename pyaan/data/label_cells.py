@@ -21,8 +21,9 @@ _WORDS_FOR_SCORES = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 # A list as Python, NumPy, R or JSON prints it. NumPy leaves out the commas, so no parser takes them all.
 _NUMBER = r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
-_VALUE = rf"""[bu]?'(?:[^'\\]|\\.)*'|[bu]?"(?:[^"\\]|\\.)*"|{_NUMBER}|[Tt]rue|[Ff]alse|None|null|nan|NaN"""
-_ITEM = re.compile(rf"np\.\w+\(({_VALUE})\)|({_VALUE})")
+_STRING = r"""[bu]?(?:'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")"""
+_VALUE = rf"{_STRING}|{_NUMBER}|[Tt]rue|[Ff]alse|None|null|nan|NaN"
+_ITEM = re.compile(rf"{_VALUE}|np\.\w+\((?:{_VALUE})\)")
 _ITEMS = rf"\s*(?:(?:{_ITEM.pattern})(?:\s*,\s*|\s+|(?=[\])}}])))*"
 _LIST = re.compile(rf"\[{_ITEMS}\]|\{{{_ITEMS}\}}|c?\((?=.*,|\)){_ITEMS}\)|(?:frozen)?set\(\)")
 _WRAPPED = re.compile(r"(?s)(?:array|tensor|list|frozenset)\(([\[{].*[\]}])(?:,\s*dtype=[^,]*)?\)")
@@ -118,10 +119,13 @@ class LabelEncoder:
         return len(examples) == 1 and max(examples) > 1 and (has_repeats or len(self.known) <= max(examples))
 
     def _labels_in(self, cell: Any) -> Any:
+        if isinstance(cell, list):
+            return cell
         if (items := _written_out(cell)) is not None:
             is_one_label = spelling(cell) in self.known if self.known else self._has_bins
-            cell = cell if is_one_label else items
-        if isinstance(cell, str | list) or not isinstance(cell, Mapping):
+            if not is_one_label:
+                return self._labels_in(items)
+        if not isinstance(cell, Mapping):
             return self._split(cell)
         if len(cell) == 1 and isinstance(only := next(iter(cell.values())), SEVERAL):
             return only
@@ -179,6 +183,6 @@ def _written_out(cell: object) -> Any:
 
 
 @lru_cache(1 << 16)
-def _item(groups: tuple[str, str]) -> Any:
-    value = "".join(groups)
+def _item(text: str) -> Any:
+    value = text.partition("(")[2][:-1] if text.startswith("np.") else text
     return None if value.lower() == "nan" else literal(value, value.strip("'\""))
