@@ -19,12 +19,13 @@ _SPACE_ADVICE = ". If each line is a label, a space and a text, give the delimit
 def read(blocks: Iterator[Block], request: Request) -> Iterator[Table]:
     """Words that start with the label prefix, if there is one, leave the text and form the column "label"."""
     keys = {header_key(name): name for name in request.columns}
+    lacking = [name for key, name in keys.items() if key not in (header_key(request.texts[0]), "label")]
     first, has_labels, prefix = None, False, request.label_prefix
     for block in blocks:
         first = first or block._replace(data=block.data[: 1 << 14])
-        for key in keys.keys() - {header_key(request.texts[0]), "label"}:
+        if lacking:
             raise MissingColumnError(
-                f"{request.where} has no column {keys[key]!r}: it was read as one text a line, which gives "
+                f"{request.where} has no column {lacking[0]!r}: it was read as one text a line, which gives "
                 "only 'text' and 'label'. If it is a table, give its format" + advice_if_table(first, request)
             )
         starts, ends, offsets, codes, spelt = _core.scan_lines(block.data, prefix, block.line_end)
