@@ -2,15 +2,17 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import chain, pairwise
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from pyaan.data.columns import SEVERAL, Column, ColumnEncoder, offsets_of, plain, runs_from, spelling
+from pyaan.data.columns import SEVERAL, Cells, Column, ColumnEncoder, as_column, offsets_of, plain, spelling
 from pyaan.data.names import Name, literal
-from pyaan.data.request import Cells
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
 
@@ -19,192 +21,168 @@ _WORDS_FOR_SCORES = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 # A list as Python, NumPy, R or JSON prints it. NumPy leaves out the commas, so no parser takes them all.
 _NUMBER = r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
-_NOTHING = ("None", "null", "nan", "NaN")
-_VALUE = rf"""[bu]?'(?:[^'\\]|\\.)*'|[bu]?"(?:[^"\\]|\\.)*"|{_NUMBER}|[Tt]rue|[Ff]alse|{"|".join(_NOTHING)}"""
-_ITEM = re.compile(rf"np\.\w+\(({_VALUE})\)|({_VALUE})")
+_STRING = r"""[bu]?(?:'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")"""
+_VALUE = rf"{_STRING}|{_NUMBER}|[Tt]rue|[Ff]alse|None|null|nan|NaN"
+_ITEM = re.compile(rf"{_VALUE}|np\.\w+\((?:{_VALUE})\)")
 _ITEMS = rf"\s*(?:(?:{_ITEM.pattern})(?:\s*,\s*|\s+|(?=[\])}}])))*"
 _LIST = re.compile(rf"\[{_ITEMS}\]|\{{{_ITEMS}\}}|c?\((?=.*,|\)){_ITEMS}\)|(?:frozen)?set\(\)")
 _WRAPPED = re.compile(r"(?s)(?:array|tensor|list|frozenset)\(([\[{].*[\]}])(?:,\s*dtype=[^,]*)?\)")
-_ENCLOSED = re.compile(r"[\[{]([^\[\]{}]*)[\]}]")
+_ENCLOSED = re.compile(r"^[\[{]([^\[\]{}]*)[\]}]$")
 
 
+@dataclass(eq=False)
 class LabelEncoder:
-    """Codes one pass over a column of labels. `known`, a model's classes, are never taken apart."""
+    """Codes one pass over a column of labels. What a list of numbers means is settled by the whole column."""
 
-    def __init__(
-        self, name: str, column: Name | None, *, in_file: bool, separator: str | None, known: Collection[Any]
-    ) -> None:
-        self._name, self._column, self._separator, self._known = name, column, separator, known
-        self._encoder = ColumnEncoder(name, in_file=in_file)
-        # What the first labels show of the whole column.
-        self._are_ranges: bool | None = None
-        self._width: int | None = None  # of its lists of 0 and 1, or 0 if it has none
+    encoder: ColumnEncoder
+    field_prefix: str  # the column's name and a dot, for messages
+    separator: str | None
+    known: Collection[str]  # the spellings of a model's classes, which are never taken apart
+    look_ahead: Callable[[], Iterable[Cells]]  # at least all the chunks that are still to come
+
+    def __post_init__(self) -> None:
+        # Of several columns: each word with the column that had it first, and the count of each kind of cell.
+        self._words: dict[object, Name] = {}
+        self._seen: Counter[str] = Counter()
 
     def encode(self, cells: Cells, *, whole: bool = False) -> Column:
         """With `whole`, only the separator takes a cell apart."""
-        if not isinstance(cells, Column):
-            cells = _distinct(cells)
-        values = cells.values if isinstance(cells, Column) else cells
-        unpacked = self._unpacked(values, whole)
-        if unpacked is None:
-            return self._encoder.encode(cells)
-        if not isinstance(cells, Column):
-            return self._encoder.encode(unpacked)
-        return self._encoder.encode(_substituted(cells, self._encoder.encode(unpacked)))
+        coded = as_column(cells)
+        self._current = coded.values
+        values = list(map(self._split if whole else self._labels_in, coded.values))
+        if not whole and any(map(_is_filled, values)) and self._has_indicators:
+            values = [
+                np.flatnonzero(np.array(c, float) >= _APPLIES_FROM) if _is_filled(c) else () for c in values
+            ]
+        return self.encoder.encode(replace(coded, values=values))
 
-    def encode_columns(self, columns: Mapping[Name, Cells]) -> Column:
-        """Each column says whether the label of its name applies."""
-        flags = []
-        for name, cells in columns.items():
-            column = ColumnEncoder(f"column {name!r} of {self._name}", in_file=True).encode(cells)
-            flags.append(
-                np.array([*(self._applies(name, value) for value in column.values), False])[column.first()]
-            )
-        matrix = np.column_stack(flags)
-        used, codes = np.unique(np.nonzero(matrix)[1], return_inverse=True)
-        names = list(columns)
-        return self._encoder.encode(
-            Column(offsets_of(matrix.sum(1)), codes.astype(np.int32), [names[i] for i in used])
-        )
+    def encode_columns(self, columns: Sequence[tuple[Name, Cells]]) -> Column:
+        """Each column says whether the label of its name applies, or else each holds the name of a label."""
+        labels: list[Any] = []
+        codes = []
+        for name, cells in columns:
+            column = ColumnEncoder(f"column {name!r} of {self.encoder.name}", in_file=True).encode(cells)
+            codes.append(np.where(column.first() < 0, -1, column.first() + len(labels)))
+            for value in column.values:
+                if _number(value) is None:
+                    self._words.setdefault(value, name)
+                    labels.append(self._split(value))
+                elif len(dict(columns)) < len(columns):
+                    problem = f"there are {len(columns)} columns called {name!r}"
+                    raise DataError(f"{self.encoder.name}: {problem}; rename all but one")
+                else:
+                    self._seen["scores"] += 1
+                    labels.append(name if self._applies(name, value) else None)
+        matrix = np.column_stack(codes).astype(np.int32)
+        filled = Column(offsets_of((matrix >= 0).sum(1)), matrix[matrix >= 0], labels)
+        found = self.encoder.encode(filled)
+        self._seen.update(filled=len(filled.codes), repeats=len(filled.codes) - len(found.codes))
+        return found
 
-    def _unpacked(self, cells: Sequence[Any], whole: bool) -> Sequence[Any] | None:
-        """The cells with a list for each that holds several labels. None if none does."""
-        kinds = set(map(type, cells))
-        has_strings, has_objects, has_lists = (
-            any(issubclass(kind, wanted) for kind in kinds) for wanted in (str, Mapping, SEVERAL)
-        )
-        strings = {cell for cell in cells if isinstance(cell, str)} if has_strings and not whole else set()
-        written = self._written_out(strings)
-        if written or has_objects or (has_strings and self._separator):
-            cells = [self._labels_in(written.get(c, c) if isinstance(c, str) else c) for c in cells]
-        elif not has_lists:
-            return None
-        return cells if whole else self._from_indicators(cells)
+    def finish(self) -> None:
+        """Words are answers, and no names of labels, if there are only two or rows often repeat them."""
+        is_mixed = self._seen["scores"] or self._seen["repeats"] > self._seen["filled"] / 20
+        for word, name in self._words.items():
+            if is_mixed or (len(self._words) < 3 and word != name and word not in self.known):
+                raise self._no_score(name, word)
+
+    def _whole_column(self) -> Iterator[Any]:
+        """It reads ahead only once the current cells have left the question open."""
+        yield from self._current
+        for cells in self.look_ahead():
+            yield from as_column(cells).values
+
+    @cached_property
+    def _has_bins(self) -> bool:
+        """Whether the lists that are written out are bins, as "[0, 10]" and "[10, 20]" are."""
+        bins = set()
+        for pair in filter(None, map(_written_out, self._whole_column())):
+            if len(pair) != 2 or not set(map(type, pair)) <= {int, float}:
+                return False
+            bins.add(tuple(pair))
+        widths, gaps = {high - low for low, high in bins}, {b[0] - a[1] for a, b in pairwise(sorted(bins))}
+        return len(bins) > 1 and min(widths) > 0 and widths != {1} and gaps <= {0, 1}
+
+    @cached_property
+    def _has_indicators(self) -> bool:
+        """Whether all are lists of one length with only scores from 0 to 1: a place for each label."""
+        examples, has_repeats = {}, False
+        for cell in filter(_is_filled, map(self._labels_in, self._whole_column())):
+            if not _has_scores(cell):
+                return False
+            examples[len(cell)], has_repeats = cell, has_repeats or len({*cell}) < len(cell)
+        if len(examples) > 1 and max(examples) > 2:
+            width, *_, other = examples
+            problem = f"lists of {width} zeros and ones, but holds {quoted(examples[other])}"
+            raise DataError(f"{self.encoder.name} has {problem}")
+        # To a model with more labels than places, [0, 1] is the labels 0 and 1.
+        return len(examples) == 1 and max(examples) > 1 and (has_repeats or len(self.known) <= max(examples))
 
     def _labels_in(self, cell: Any) -> Any:
-        if isinstance(cell, str):
-            return self._split(cell)
-        if isinstance(cell, dict | Mapping):
-            return [label for label, score in cell.items() if self._applies(label, score)]
-        return cell
-
-    def _written_out(self, cells: set[str]) -> dict[str, Any]:
-        found = {cell: items for cell in cells if (items := _parsed(cell.strip())) is not None}
-        if found and (known := {spelling(label) for label in self._known}):
-            return {cell: items for cell, items in found.items() if spelling(cell) not in known}
-        if found and self._are_ranges is None:
-            self._are_ranges = _are_ranges(list(found.values()))
-        return {} if self._are_ranges else found
-
-    def _split(self, cell: str) -> str | list[str]:
-        if not self._separator:
+        if isinstance(cell, list):
             return cell
-        enclosed = _ENCLOSED.fullmatch(cell.strip())
-        return [label.strip() for label in (enclosed[1] if enclosed else cell).split(self._separator)]
+        if (items := _written_out(cell)) is not None:
+            is_one_label = spelling(cell) in self.known if self.known else self._has_bins
+            if not is_one_label:
+                return self._labels_in(items)
+        if not isinstance(cell, Mapping):
+            return self._split(cell)
+        if len(cell) == 1 and isinstance(only := next(iter(cell.values())), SEVERAL):
+            return only
+        return [label for label, score in cell.items() if self._applies(label, score)]
+
+    def _split(self, cell: Any) -> Any:
+        if not self.separator or not isinstance(cell, str):
+            return cell
+        return [label.strip() for label in _ENCLOSED.sub(r"\1", cell.strip()).split(self.separator)]
 
     def _applies(self, label: object, score: object) -> bool:
-        value = plain(score)
-        with contextlib.suppress(ValueError, OverflowError):
-            number = float(_WORDS_FOR_SCORES.get(str(value).strip().lower(), value or 0))
-            if 0 <= number <= 1:
-                return number >= _APPLIES_FROM
-        raise DataError(
-            f"{self._name} has {quoted(score)} under {quoted(label)}. With a column or a field for each label, "
-            f"expected 0, 1 or a probability. If that one holds the labels, name it alone, as in {self._field(label)!r}"
+        if (number := _number(score)) is None or not 0 <= number <= 1:
+            raise self._no_score(label, score)
+        return number >= _APPLIES_FROM
+
+    def _no_score(self, label: object, score: object) -> DataError:
+        return DataError(
+            f"{self.encoder.name} has {quoted(score)} under {quoted(label)}. With a column or a field for each "
+            "label, expected 0, 1 or a probability. If that one holds the labels, name it alone, "
+            f"as in '{self.field_prefix}{label}'"
         )
-
-    def _field(self, label: object) -> object:
-        return f"{self._column}.{label}" if self._column else label
-
-    def _from_indicators(self, cells: Sequence[Any]) -> Sequence[Any]:
-        """Lists of one length with only scores from 0 to 1 have a place for each label, known by its number."""
-        if self._width == 0:
-            return cells
-
-        def filled() -> Iterator[Any]:
-            return (c for c in cells if (len(c) if isinstance(c, SEVERAL) else plain(c) is not None))
-
-        if (first := next(filled(), None)) is None:
-            return cells
-        width = self._width or (len(first) if isinstance(first, SEVERAL) else 0)
-        odd = next((cell for cell in filled() if not is_indicator(cell, width)), None)
-        if self._width and odd is not None:
-            raise DataError(
-                f"{self._name} starts with lists of {width} zeros and ones, but holds {quoted(odd)}"
-            )
-        # To a model with more labels than places, [0, 1] is the labels 0 and 1.
-        are_labels = odd is None and len(self._known) > width and all(len({*c}) == width for c in filled())
-        self._width = 0 if odd is not None or (are_labels and not self._width) else width
-        if not self._width:
-            return cells
-        return [
-            [i for i, on in enumerate(c) if float(on) >= _APPLIES_FROM] if isinstance(c, SEVERAL) else c
-            for c in cells
-        ]
-
-
-def rows_of_matrix(matrix: Any, name: str) -> list[set[Any]]:
-    """The labels in each row of an array, a sparse matrix or a frame that has a 0/1 column for each."""
-    if hasattr(matrix, "tocsr"):
-        matrix = matrix.tocsr()
-        cells, (rows, columns) = matrix.data, matrix.nonzero()
-    else:
-        cells = np.asarray(matrix)
-        rows, columns = np.nonzero(cells == 1)
-    if not ((cells == 0) | (cells == 1)).all():
-        raise DataError(
-            f"{name} has the shape {tuple(matrix.shape)}, so it must hold only 0 and 1, with a column per "
-            "label; otherwise give a label, or a list of labels, for each text"
-        )
-    names = list(getattr(matrix, "columns", range(matrix.shape[1])))
-    found: list[set[Any]] = [set() for _ in range(matrix.shape[0])]
-    for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-        found[row].add(names[column])
-    return found
 
 
 def is_indicator(cell: Any, width: int) -> bool:
-    try:
-        is_list = isinstance(cell, list | tuple | np.ndarray)
-        return is_list and len(cell) == width > 1 and all(x in ("0", "1") or 0 <= x <= 1 for x in {*cell})
-    except TypeError:  # of lists or of words
-        return False
+    return _has_scores(cell) and len(cell) == width > 1
 
 
-def _distinct(cells: Sequence[Any]) -> Cells:
-    """A column of strings as codes, so that each is looked at once."""
-    if not set(map(type, cells)) <= {str, type(None)}:
-        return cells
-    codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
-    coded = np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
-    return Column(np.arange(len(cells) + 1, dtype=np.int64), coded, list(codes))
+def _has_scores(cell: Any) -> bool:
+    with contextlib.suppress(TypeError):  # of lists or of words
+        is_ordered = isinstance(cell, list | tuple | np.ndarray)
+        return is_ordered and all(x in ("0", "1") or 0 <= x <= 1 for x in {*cell})
+    return False
 
 
-def _substituted(column: Column, lists: Column) -> Column:
-    """`column`, with row i of `lists` in place of each code i."""
-    lengths = np.diff(lists.offsets)[column.codes]
-    items = runs_from(lists.offsets[column.codes], lengths)
-    return Column(offsets_of(lengths)[column.offsets], lists.codes[items], list(lists.values))
+def _number(score: object) -> float | None:
+    value = plain(score)
+    with contextlib.suppress(ValueError, OverflowError):
+        return float(_WORDS_FOR_SCORES.get(str(value).strip().lower(), value or 0))
+    return None
 
 
-def _parsed(cell: str) -> Any:
+def _is_filled(cell: Any) -> bool:
+    return len(cell) > 0 if isinstance(cell, SEVERAL) else plain(cell) is not None
+
+
+def _written_out(cell: object) -> Any:
     """The list or the object that a cell spells out, or None."""
-    if not cell.endswith(("]", ")", "}")):
+    if not isinstance(cell, str) or not cell.rstrip().endswith(("]", ")", "}")):
         return None
-    if wrapped := _WRAPPED.fullmatch(cell):
-        cell = wrapped[1]
+    cell = wrapped[1] if (wrapped := _WRAPPED.fullmatch(cell.strip())) else cell.strip()
     if _LIST.fullmatch(cell):
-        values = ("".join(item) for item in _ITEM.findall(cell))
-        return [literal(value, value.strip("'\"")) for value in values if value not in _NOTHING]
+        return [item for item in map(_item, _ITEM.findall(cell)) if item is not None]
     scores = literal(cell, None) if cell.startswith(("{'", '{"')) else None
     return scores if isinstance(scores, dict) else None
 
 
-def _are_ranges(lists: list[Any]) -> bool:
-    """Whether the cells are bins, as "[0, 10]" and "[10, 20]" are."""
-    if not all(isinstance(pair, list) and len(pair) == 2 for pair in lists) or len(lists) < 2:
-        return False
-    if not all(isinstance(end, int | float) for end in chain.from_iterable(lists)):
-        return False
-    widths, gaps = {high - low for low, high in lists}, {b[0] - a[1] for a, b in pairwise(sorted(lists))}
-    return min(widths) > 0 and widths != {1} and gaps <= {0, 1}
+@lru_cache(1 << 16)
+def _item(text: str) -> Any:
+    value = text.partition("(")[2][:-1] if text.startswith("np.") else text
+    return None if value.lower() == "nan" else literal(value, value.strip("'\""))

@@ -3,117 +3,114 @@
 Frame libraries are recognised by their types' modules, so that none is ever imported here.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from pyaan import _core
-from pyaan.data.headers import HEADER_SEARCH_ROWS
-from pyaan.data.records import read_records
-from pyaan.data.request import RawChunk, Request, rows_per_chunk, to_texts
+from pyaan.data.headers import HEADER_SEARCH_ROWS, advice_on_numbers
+from pyaan.data.request import Request, read_records
+from pyaan.data.selection import to_texts
+from pyaan.data.table import Table, batched, tables_of_columns
 from pyaan.errors import DataError, MissingColumnError
 from pyaan.runtime.messages import quoted
 
-_SAMPLE_ROWS = 64
 
+def read_memory(data: Any, request: Request) -> Iterator[Table]:
+    library, schema = _library(data), None
+    if library == "datasets" and hasattr(data, "iter"):
+        schema = data.features.arrow_schema if data.features else None
+        data = data.with_format("arrow").iter(batch_size=8192)
+    elif library == "pyarrow" and hasattr(data, "schema"):
+        is_whole = hasattr(data, "column")  # and not a reader, or a data set of several files
+        data = [data] if is_whole else data.to_batches() if hasattr(data, "to_batches") else data
+    elif (header := _header(data, request)) is not None:
+        return _read_frame(data, header, request)
+    elif not request.columns and _is_arrow_backed(data):
+        return _read_texts(data, request)
+    else:
+        return _read_iterable(as_list(data, request.where) if hasattr(data, "__array__") else data, request)
+    from pyaan.data.readers.arrow import read_batches
 
-def read_memory(data: Any, request: Request) -> Iterator[RawChunk]:
-    request = replace(request, instead={})
-    yield from _read(data, request)
-    request.check_fields()
-
-
-def _read(data: Any, request: Request) -> Iterator[RawChunk]:
-    library, where = _library(data), request.where
-    if library == "datasets" and hasattr(data, "features"):
-        return _read_hugging_face(data, request)
-    if library == "pyarrow" and hasattr(data, "schema"):
-        from pyaan.data.readers.arrow import read_batches
-
-        if hasattr(data, "to_batches") and not hasattr(data, "column"):  # a data set of several files
-            data = data.to_batches()
-        return read_batches([data] if hasattr(data, "column") else data, request)
-    if (header := _header(data, request)) is not None:
-        is_nameless = _library(data) == "pandas" and header == list(range(len(header)))
-        request = request.fitted(
-            header, data.head(HEADER_SEARCH_ROWS).to_numpy().tolist() if is_nameless else ()
-        )
-        return _read_columns(
-            _table_columns(data, header, [place.column for place in request.places]), request
-        )
-    if library in ("pandas", "polars", "pyarrow", "numpy") and hasattr(data, "__len__"):
-        data = _one_dimensional(data, where)
-        if not request.columns and _is_arrow_backed(data):
-            return _read_columns([data], Request(where, ("text",)).fitted(["text"]))
-        data = as_list(data, where)
-    return _read_iterable(data, request)
+    return read_batches(data, request, schema)
 
 
 def as_texts(texts: Any, where: str) -> _core.Texts | None:
     """A flat sequence of texts as one batch, or None for any other kind of data."""
-    if isinstance(texts, _core.Texts):
-        return texts
     if isinstance(texts, np.ndarray) and not texts.dtype.names:
         texts = as_list(texts, where)
-    if isinstance(texts, list | tuple) and (not texts or isinstance(texts[0], str)):
-        return to_texts(texts if isinstance(texts, list) else list(texts), where)
-    return None
+    is_flat = isinstance(texts, list | tuple) and (not texts or isinstance(texts[0], str))
+    return to_texts(texts, where) if is_flat or isinstance(texts, _core.Texts) else None
 
 
 def as_list(values: Any, name: str) -> list[Any]:
     """The cells of an in-memory column."""
-    if isinstance(values, list):
-        return values
     if isinstance(values, set | frozenset | Mapping | bytes | str) or not isinstance(values, Iterable):
         raise DataError(f"{name} must be a sequence with one item per text, not {quoted(values)}")
-    values = _one_dimensional(values, name)
+    if _library(values) == "datasets" and type(_feature(values)).__name__ == "ClassLabel":
+        return [None if cell == -1 else cell for cell in values]
+    if len(shape := tuple(getattr(values, "shape", (0,)))) != 1:
+        if shape[1:] != (1,) or hasattr(values, "toarray"):
+            raise DataError(f"{name} must be one-dimensional, not of shape {shape}")
+        values = np.asarray(values)[:, 0]
     if str(getattr(values, "dtype", "")) in ("float32", "float16"):
         return list(np.asarray(values))  # tolist would widen 0.1 to 0.10000000149
-    for method in ("to_pylist", "tolist", "to_list"):
-        if hasattr(values, method):
-            return list(getattr(values, method)())
-    return list(values)
+    method = next((name for name in ("to_pylist", "tolist", "to_list") if hasattr(values, name)), None)
+    return list(getattr(values, method)() if method else values)
+
+
+def rows_of_matrix(matrix: Any, name: str) -> list[set[Any]]:
+    """The labels in each row of an array, a sparse matrix or a frame that has a 0/1 column for each."""
+    cells = matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix)
+    has_gaps = hasattr(matrix, "isna") and matrix.isna().any(axis=None)
+    if has_gaps or (cells != 0).sum() != (cells == 1).sum():
+        raise DataError(
+            f"{name} has the shape {tuple(matrix.shape)}, so it must hold only 0 and 1, with a column per "
+            "label; otherwise give a label, or a list of labels, for each text"
+        )
+    names = list(getattr(matrix, "columns", range(matrix.shape[1])))
+    found: list[set[Any]] = [set() for _ in range(matrix.shape[0])]
+    for row, column in np.transpose(cells.nonzero()).tolist():
+        found[row].add(names[column])
+    return found
 
 
 def _library(data: object) -> str:
-    known = ("pandas", "polars", "pyarrow", "datasets", "numpy")
     modules = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
-    return next((module for module in modules if module in known), "")
+    return next((module for module in modules if module in ("pandas", "polars", "pyarrow", "datasets")), "")
 
 
-def _one_dimensional(values: Any, name: str) -> Any:
-    shape = tuple(getattr(values, "shape", (0,)))
-    if len(shape) == 1:
-        return values
-    if len(shape) == 2 and shape[1] == 1 and not hasattr(values, "toarray"):
-        return np.asarray(values)[:, 0]
-    raise DataError(f"{name} must be one-dimensional, not of shape {shape}")
+def _feature(column: Any) -> Any:
+    """Hugging Face's type of a column. That of a streamed one is known only to its data set."""
+    features = getattr(column.source, "features", None)
+    return features.get(column.column_name) if isinstance(features, Mapping) else None
 
 
 def _header(data: Any, request: Request) -> list[Any] | None:
     """The columns of a frame, a mapping, a structured array or a matrix."""
-    if _library(data) == "polars" and hasattr(data, "collect"):
-        return list(data.collect_schema().names())
-    if _library(data) in ("pandas", "polars") and len(getattr(data, "shape", ())) == 2:
-        return list(data.columns)
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        return list(data.dtype.names)
-    if isinstance(data, np.ndarray) and data.ndim == 2 and data.shape[1] > 1 and request.by_number:
+    if _library(data) == "polars" and hasattr(data, "collect_schema"):
+        return list(data.collect_schema())
+    if isinstance(data, Mapping) or (_library(data) == "pandas" and data.ndim == 2):
+        return list(data)
+    if isinstance(data, np.ndarray) and data.ndim == 2 and request.by_number:
         return list(range(data.shape[1]))
-    return list(data) if isinstance(data, Mapping) else None
+    return list(data.dtype.names) if isinstance(data, np.ndarray) and data.dtype.names else None
 
 
-def _table_columns(data: Any, header: list[Any], numbers: list[int]) -> list[Any]:
-    if _library(data) == "pandas":
-        return [data.iloc[:, i] for i in numbers]
-    if isinstance(data, np.ndarray) and not data.dtype.names:
-        return [data[:, i] for i in numbers]
-    if hasattr(data, "collect"):
-        data = data.select(list(dict.fromkeys(header[i] for i in numbers))).collect()
-    return [data[header[i]] for i in numbers]
+def _read_frame(data: Any, header: list[Any], request: Request) -> Iterator[Table]:
+    wanted = request.wanted(header)
+    if _library(data) == "polars":
+        data = data.lazy().select([header[i] for i in wanted]).collect()
+    elif _library(data) == "pandas":
+        if not wanted and header == list(range(len(header))):
+            rows = data.head(HEADER_SEARCH_ROWS).to_numpy().tolist()
+            raise request.missing(request.names[0], header, advice_on_numbers(rows, request))
+        return _read_columns(header, {i: data.iloc[:, i] for i in wanted}, request.where)
+    elif isinstance(data, np.ndarray):
+        data = data.T
+    return _read_columns(header, {i: data[header[i]] for i in wanted}, request.where)
 
 
 def _is_arrow_backed(column: Any) -> bool:
@@ -122,69 +119,44 @@ def _is_arrow_backed(column: Any) -> bool:
     return _library(column) == "pyarrow" or (_library(column) == "polars" and str(column.dtype) == "String")
 
 
-def _read_columns(columns: list[Any], request: Request) -> Iterator[RawChunk]:
-    texts: Any
-    texts, *others = columns
-    names = [f"column {name!r} of {request.where}" for name in request.names]
-    lists = [as_list(column, name) for column, name in zip(others, names[1:], strict=True)]
-    in_arrow = _is_arrow_backed(texts)
-    texts = texts if in_arrow else as_list(texts, names[0])
-    for cells, name in zip(lists, names[1:], strict=True):
-        if len(cells) != len(texts):
-            raise DataError(f"{name} has {len(cells):,} rows, but there are {len(texts):,} texts")
-    if not in_arrow:
-        step = rows_per_chunk(texts[:: len(texts) // _SAMPLE_ROWS + 1])
-        for start in range(0, len(texts), step):
-            yield request.chunk([c[start : start + step] for c in (texts, *lists)])
-        return
+def _read_columns(header: list[Any], columns: dict[int, Any], where: str) -> Iterator[Table]:
+    for i, column in columns.items():
+        if not _is_arrow_backed(column):
+            columns[i] = as_list(column, f"column {header[i]!r} of {where}")
+    if all(isinstance(column, list) for column in columns.values()):
+        return tables_of_columns(header, columns, where, lambda cells, _: cells)
+    from pyaan.data.readers.arrow import as_arrow, cells_of
 
-    import pyarrow
-
-    from pyaan.data.readers.arrow import read_arrays
-
-    if _library(texts) != "pyarrow":
-        texts = texts.to_arrow() if _library(texts) == "polars" else pyarrow.array(texts)
-    yield from read_arrays([texts, *lists], request)
+    return tables_of_columns(header, {i: as_arrow(c) for i, c in columns.items()}, where, cells_of)
 
 
-def _read_hugging_face(data: Any, request: Request) -> Iterator[RawChunk]:
-    from pyaan.data.readers.arrow import read_batches
-
-    described = data.features and data.features.arrow_schema.metadata
-    tables = data.with_format("arrow").iter(batch_size=8192)
-    return read_batches((table.replace_schema_metadata(described) for table in tables), request)
+def _read_texts(texts: Any, request: Request) -> Iterator[Table]:
+    """They are the first of the requested columns of text, and any others are empty."""
+    empty = {i: [""] * len(texts) for i in range(1, len(request.texts))}
+    return _read_columns(list(request.texts), {0: texts, **empty}, request.where)
 
 
-def _read_iterable(data: Any, request: Request) -> Iterator[RawChunk]:
+def _read_iterable(data: Any, request: Request) -> Iterator[Table]:
     """Items are texts, mappings, or (text, label) pairs."""
-    if isinstance(data, _core.Texts):
-        data = data.tolist()
-    if isinstance(data, set | frozenset | bytes) or not isinstance(data, Iterable):
-        raise DataError(
-            f"cannot read data of type {type(data).__name__}; "
-            "give a path, a list of texts, a table or a generator"
-        )
-    batches = _batches(data)
-    first = next(batches, None)
-    if first is None:
-        return
-    batches = chain([first], batches)
-    # A named tuple's names outrank the numbers that a model remembers.
-    is_numbered = request.by_number and not (request.usual_texts and hasattr(first[0], "_asdict"))
-    if isinstance(first[0], Mapping) or (isinstance(first[0], tuple | list) and is_numbered):
-        yield from read_records(batches, request)
-    elif isinstance(first[0], tuple):
-        named = ([_named(item, request) for item in batch] for batch in batches)
-        yield from read_records(named, request)
-    else:
+    if isinstance(data, set | frozenset | bytes) or not isinstance(data, Iterable | _core.Texts):
+        kinds = "a path, a list of texts, a table or a generator"
+        raise DataError(f"cannot read data of type {type(data).__name__}; give {kinds}")
+    items = iter(data.tolist() if isinstance(data, _core.Texts) else data)
+    for first in items:
+        items = chain([first], items)
+        # A named tuple's names outrank the numbers that a model remembers.
+        is_numbered = request.by_number and not (request.text.optional and hasattr(first, "_asdict"))
+        if isinstance(first, Mapping) or (isinstance(first, tuple | list) and is_numbered):
+            return read_records(items, request)
+        if isinstance(first, tuple):
+            return read_records((_named(item, request) for item in items), request)
         if others := [name for name in request.columns if name not in request.texts]:
             raise MissingColumnError(
                 f"{request.where} is a sequence of texts, which has no column {others[0]!r}; "
                 "pass those values beside the texts, or pass a table"
             )
-        request = replace(request, texts=request.texts[:1])
-        for batch in batches:
-            yield request.chunk_of_fields([batch] * len(request.names))
+        return chain.from_iterable(_read_texts(batch, request) for batch in batched(items))
+    return iter(())
 
 
 def _named(item: Any, request: Request) -> Mapping[Any, Any]:
@@ -193,11 +165,3 @@ def _named(item: Any, request: Request) -> Mapping[Any, Any]:
     if not isinstance(item, tuple) or len(item) != 2 or not isinstance(item[0], str | None):
         raise DataError(f"{request.where}: expected a (text, label) pair, not {quoted(item)}")
     return {request.texts[0]: item[0], "label": item[1]}
-
-
-def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, _SAMPLE_ROWS)):
-        sample: Sequence[Any] = [item if isinstance(item, str) else str(item) for item in batch]
-        batch += islice(iterator, max(0, rows_per_chunk(sample) - len(batch)))
-        yield batch
