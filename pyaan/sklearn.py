@@ -49,7 +49,12 @@ class _TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._fitted().predict(_texts(X))
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
-        return self._fitted().predict_proba(_texts(X))
+        """With one label per text each row sums to 1, also under `loss="ova"`."""
+        probabilities = self._fitted().predict_proba(_texts(X))
+        if self.model_.settings.get("loss") == "ova" and not self.model_.multilabel:
+            probabilities += np.finfo(np.float32).tiny  # Every sigmoid of a text may round to 0.
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float32]:
         with np.errstate(divide="ignore"):

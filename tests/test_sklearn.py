@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 
@@ -104,6 +105,23 @@ def test_scores_and_log_probabilities_agree_with_the_probabilities(labels):
         assert scores.shape == (len(X),)
         scores = np.column_stack([np.zeros(len(X)), scores])
     assert np.allclose(softmax(scores, 1), probabilities, atol=1e-5)
+
+
+def test_one_against_all_gives_probabilities_that_sum_to_1():
+    fitted = SCBowClassifier(loss="ova").fit(X, PRODUCTS)
+    probabilities = fitted.predict_proba(X)
+    assert np.allclose(probabilities.sum(1), 1)
+    assert np.array_equal(fitted.classes_[probabilities.argmax(1)], fitted.predict(X))
+    assert roc_auc_score(PRODUCTS, probabilities, multi_class="ovr") > 0.9
+
+
+def test_class_weights_may_name_a_class_that_a_fold_lacks():
+    weights = {"positive": 1, "negative": 3}
+    expected = SCBowClassifier(class_weight=weights).fit(X, Y).predict_proba(X)
+    fitted = SCBowClassifier(class_weight=weights | {"rare": 9}).fit(X, Y)
+    assert np.array_equal(fitted.predict_proba(X), expected)
+    with pytest.raises(ValueError, match="give a weight for every label"):
+        SCBowClassifier(class_weight={"positive": 1, "negativ": 3}).fit(X, Y)
 
 
 def test_random_state_and_n_jobs_are_the_seed_and_the_threads():

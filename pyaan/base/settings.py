@@ -126,17 +126,26 @@ def whole_number(name: str, value: object, least: int) -> int:
 def class_weights(
     class_weight: str | Mapping[Any, float] | None, classes: Collection[Any], counts: NDArray[Any]
 ) -> NDArray[np.float32]:
-    """One weight per class, given how many texts each has. Labels are matched by spelling."""
+    """One weight per class, given how many texts each has. Labels are matched by spelling.
+
+    As in scikit-learn, a weight for every class may come with others: a fold can lack a rare class.
+    """
     if class_weight is None:
         return np.ones(len(classes), np.float32)
     if isinstance(class_weight, str):
         balanced: NDArray[np.float64] = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
         return balanced.astype(np.float32)
     weights = np.ones(len(classes), np.float32)
-    for (label, weight), code in zip(class_weight.items(), match_labels(class_weight, classes), strict=True):
-        if code < 0:
-            raise SettingsError(f"class_weight names {label!r}, which is not among the labels")
+    codes = match_labels(class_weight, classes)
+    complete = len(set(codes[codes >= 0].tolist())) == len(classes)
+    for (label, weight), code in zip(class_weight.items(), codes, strict=True):
+        if code < 0 and not complete:
+            raise SettingsError(
+                f"class_weight names {label!r}, which is not among the labels: if it is only missing from "
+                "this data, give a weight for every label"
+            )
         if not isinstance(weight, numbers.Real) or not 0 <= float(weight) <= 1e12:
             raise SettingsError(f"class_weight of {label!r} must be a number from 0 to 1e12, not {weight!r}")
-        weights[code] = weight
+        if code >= 0:
+            weights[code] = weight
     return weights
