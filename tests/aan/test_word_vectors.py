@@ -135,7 +135,10 @@ def encoded(tmp_path, monkeypatch):
     seen = []
 
     class Encoder:
-        def __init__(self, name):
+        revision = 0
+
+        def __init__(self, name, device):
+            assert device == "cpu"
             self.tokenizer = types.SimpleNamespace(
                 get_vocab=lambda: {"tea": 2, "[CLS]": 0, "the": 1, "##s": 3},
                 encode=lambda text, **_: [0],
@@ -143,7 +146,8 @@ def encoded(tmp_path, monkeypatch):
 
         def encode(self, words, **_):
             seen.extend(words)
-            return np.array([[len(word), ord(word[0]), ord(word[-1])] for word in words], np.float32)
+            vectors = np.array([[len(word), ord(word[0]), ord(word[-1])] for word in words], np.float32)
+            return np.roll(vectors, self.revision, axis=1)
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     module = types.SimpleNamespace(SentenceTransformer=Encoder)
@@ -151,14 +155,21 @@ def encoded(tmp_path, monkeypatch):
     return seen
 
 
-def test_each_word_is_encoded_once_and_stays_with_whoever_brought_it(encoded, monkeypatch):
+def test_a_word_is_cached_and_stays_with_whoever_brought_it(encoded, monkeypatch):
     first = pretrained_vectors("some/encoder", ["tea", "smith"], 2)
     assert pretrained_vectors("some/encoder", ["jones"], 2)[0] == ["jones", "the", "tea"]
-    assert encoded == ["the", "tea", "smith", "jones"]
+    assert encoded == ["the", "tea", "smith"] * 2 + ["jones"]  # the second time as a check of the model
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     np.testing.assert_equal(pretrained_vectors("some/encoder", ["tea", "smith"], 2), first)
     with pytest.raises(SettingsError, match="pip install sentence-transformers"):
         pretrained_vectors("some/encoder", ["brown"], 2)
+
+
+def test_the_cache_does_not_mix_two_revisions_of_a_model(encoded):
+    pretrained_vectors("some/encoder", ["smith"], 3)
+    sys.modules["sentence_transformers"].SentenceTransformer.revision = 1
+    cached, fresh = (pretrained_vectors(name, ["smith", "jones"], 3) for name in ("some/encoder", "its/twin"))
+    np.testing.assert_equal(cached, fresh)
 
 
 def test_only_its_owner_can_read_the_cache(encoded, tmp_path):

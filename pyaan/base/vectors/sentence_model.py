@@ -24,6 +24,7 @@ Vectors = dict[str, NDArray[np.float32]]
 
 # `rank` orders the model's own common words, and is null for words that a user brought.
 _SCHEMA = "create table if not exists words (word text primary key, rank int, vector blob)"
+_PROBES = 32  # words
 
 
 def encode_words(name: str, words: Sequence[str], common: int) -> tuple[Vectors, list[str]]:
@@ -67,12 +68,17 @@ def _through_cache(
     stored = {word for (word,) in cache.execute("select word from words")}
     if not stored or not stored.issuperset(words):
         model = _load(name)
+        if stored and not _agrees(model, cache):
+            logger.info("%s has changed since its vectors were cached", name)
+            stored.clear()
         frequent = [] if stored else _whole_words(model.tokenizer, common)
         ranks = {word: rank for rank, word in enumerate(frequent)}
         missing = [word for word in dict.fromkeys([*frequent, *words]) if word not in stored]
         logger.info("encoding %d words with %s; the result is cached", len(missing), name)
         vectors = model.encode(missing, batch_size=256, show_progress_bar=False)
         with cache:
+            if not stored:
+                cache.execute("delete from words")
             cache.executemany(
                 "insert or ignore into words values (?, ?, ?)",
                 (
@@ -90,6 +96,15 @@ def _through_cache(
     return found, [word for word, rank, _ in rows if rank is not None]
 
 
+def _agrees(model: Any, cache: sqlite3.Connection) -> bool:
+    """Whether it still gives the cached vectors. A name on the hub can come to mean other weights."""
+    words, blobs = zip(*cache.execute("select word, vector from words limit ?", [_PROBES]), strict=True)
+    cached = np.frombuffer(b"".join(blobs), "<f4")
+    now = model.encode(list(words), show_progress_bar=False).astype(np.float32).ravel()
+    # Rounding depends on a word's neighbours in its batch.
+    return len(now) == len(cached) and bool(np.linalg.norm(now - cached) <= 0.01 * np.linalg.norm(cached))
+
+
 def _load(name: str) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
@@ -102,7 +117,7 @@ def _load(name: str) -> Any:
 
     torch.set_num_threads(torch_thread_count(torch.get_num_threads()))
     try:
-        return SentenceTransformer(name)
+        return SentenceTransformer(name, device="cpu")  # It would take any GPU that it finds.
     except Exception as error:  # the hub client and the loaders share no error type
         cause = str(error).strip().partition("\n")[0]
         raise FileError(f"cannot load the sentence-transformers model {name!r}: {cause}") from error
