@@ -78,7 +78,8 @@ def torch_thread_count(wanted: int) -> int:
 
 @functools.cache
 def _memory_quota() -> int:
-    names = ("memory.max", "memory.limit_in_bytes")
+    # Above memory.high a process is not killed, but it is slowed to a crawl.
+    names = ("memory.max", "memory.high", "memory.limit_in_bytes")
     limits = (word for group in _own_cgroups("memory") for name in names for word in _read(group / name))
     return min(
         [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *map(int, filter(str.isdigit, limits))]

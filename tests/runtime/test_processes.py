@@ -110,6 +110,7 @@ raise SystemExit(pyaan.cli.main(["info"]))
     ("groups", "files"),
     [
         ("0::/slurm/job/step", {"slurm/job/memory.max": 1 << 28, "slurm/cpu.max": "50000 100000"}),
+        ("0::/job", {"job/memory.max": "max", "job/memory.high": 1 << 28, "job/cpu.max": "50000 100000"}),
         (
             "4:memory:/slurm/job/step\n2:cpu,cpuacct:/slurm",
             {
