@@ -2,17 +2,13 @@
 
 import argparse
 import importlib
-import io
 import logging
-import os
-import resource
 import sys
-import warnings
 from collections.abc import Sequence
-from typing import Any, NoReturn, TextIO
+from typing import Any, NoReturn
 
 import pyaan
-from pyaan.runtime.messages import printable
+from pyaan.runtime.command import run_command
 
 # Each is a module with `add_arguments(parser)` and `run(args)`. The first line of its docstring is its
 # summary, and the rest closes its help.
@@ -30,8 +26,6 @@ COMMANDS = [
     "export",
     "info",
 ]
-_PACKAGE_OF = {"backports": "backports.zstd"}
-_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
 class _Once(argparse.Action):
@@ -51,11 +45,6 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see '{self.prog} --help')\n")
-
-
-class _Teller(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        _tell(record.getMessage())
 
 
 def make_parser(commands: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
@@ -82,83 +71,11 @@ def make_parser(commands: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
-    for name, descriptor in (("stdout", 1), ("stderr", 2)):
-        if getattr(sys, name) is None:
-            setattr(sys, name, _stand_in(descriptor))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    try:
-        try:
-            args = make_parser(arguments[:1] if arguments[0] in COMMANDS else COMMANDS).parse_args(arguments)
-            return _run(args)
-        finally:
-            sys.stdout.flush()
-    except KeyboardInterrupt:
-        _tell("interrupted")
-        return _INTERRUPTED
-    except BrokenPipeError:
-        _drop_unwritten_output()
-        return _PIPE_CLOSED
-    except pyaan.PyaanError as error:
-        _tell(f"error: {error}")
-    except OSError as error:
-        _drop_unwritten_output()
-        _tell(f"error: {error.filename or 'cannot write the output'}: {error.strerror or error}")
-    except MemoryError:
-        _tell(f"error: out of memory{_address_limit()}")
-    except ModuleNotFoundError as error:
-        _tell(f"error: {_missing(error)}")
-    except ImportError as error:
-        if not _address_limit():
-            raise
-        _tell(f"error: cannot load a library ({error}){_address_limit()}")
-    return 1
+    return run_command(lambda: _run(arguments))
 
 
-def _run(args: argparse.Namespace) -> int:
-    logger, handler = logging.getLogger("pyaan"), _Teller()
-    level = logger.level
-    logger.setLevel(logging.INFO if args.verbose else logging.WARNING)
-    logger.addHandler(handler)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", pyaan.PyaanWarning)
-            warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
-            return int(args.run(args) or 0)
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
-
-
-def _missing(error: ModuleNotFoundError) -> str:
-    module = (error.name or "pyaan").partition(".")[0]
-    if (
-        module == "pyaan" or module in sys.stdlib_module_names
-    ):  # A package of that name would be a stranger's.
-        return str(error)
-    return f"this needs a package that is not installed: pip install {_PACKAGE_OF.get(module, module)}"
-
-
-def _address_limit() -> str:
-    """Libraries count towards it, so it runs out long before the machine's memory does."""
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return (
-        "" if limit == resource.RLIM_INFINITY else f": 'ulimit -v' allows this process {limit / 1e9:.2f} GB"
-    )
-
-
-def _tell(message: str) -> None:
-    print("pyaan:", printable(" ".join(message.splitlines())), file=sys.stderr)
-
-
-def _stand_in(descriptor: int) -> TextIO:
-    """For a closed stream: results then fail as on a full disk, and messages go nowhere."""
-    return open(os.open(os.devnull, os.O_RDONLY if descriptor == 1 else os.O_WRONLY), "w")
-
-
-def _drop_unwritten_output() -> None:
-    """Python would otherwise try again, and complain, as it exits."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _run(arguments: list[str]) -> int:
+    args = make_parser(arguments[:1] if arguments[0] in COMMANDS else COMMANDS).parse_args(arguments)
+    if args.verbose:
+        logging.getLogger("pyaan").setLevel(logging.INFO)
+    return int(args.run(args) or 0)
