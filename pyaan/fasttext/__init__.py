@@ -3,9 +3,11 @@
 docs/fasttext.md lists what differs.
 """
 
+from pathlib import Path
 from typing import NoReturn
 
 from pyaan.base.model import Model
+from pyaan.errors import SettingsError
 from pyaan.fasttext import FastText
 from pyaan.fasttext.classifier import Classifier
 from pyaan.fasttext.drop_in import BOW, EOS, EOW, FastTextModel, PathName, tokenize
@@ -25,11 +27,22 @@ __all__ = [
     "tokenize",
     "train_supervised",
 ]
+_OTHER_FORMATS = {
+    *(".ftz", ".vec", ".pyaan", ".safetensors", ".onnx", ".pt", ".pth", ".gguf"),
+    *(".h5", ".keras", ".pb", ".tflite", ".mlmodel", ".pkl", ".pickle", ".joblib"),
+    *(".npy", ".npz", ".json", ".csv", ".txt"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".tgz"),
+}
 
 
 def export(model: Model, path: PathName) -> None:
     """Writes a model from `pyaan.train(..., preset="fasttext")` as a `.bin` file for fastText itself."""
     check_writable(path, model._inputs)
+    if (suffix := Path(path).suffix.lower()) in _OTHER_FORMATS:
+        remedy = "; `quantize` makes an .ftz of that" if suffix == ".ftz" else ""
+        raise SettingsError(
+            f"export writes fastText's .bin format, not {suffix}: end the name in .bin{remedy}"
+        )
     write_model(Classifier.from_model(model), path)
 
 

@@ -49,7 +49,10 @@ def write_the_readers_files():
         Path(file).unlink()
     Path("keywords.json").write_text(json.dumps(reports.keywords))
     languages = pyaan.train(["das ist gut", "this is good"] * 9, ["de", "en"] * 9, preset="fasttext")
-    pyaan.fasttext.export(languages, "lid.176.ftz")
+    pyaan.fasttext.export(languages, "lid.bin")
+    quantized = pyaan.fasttext.load_model("lid.bin")
+    quantized.quantize()
+    quantized.save_model("lid.176.ftz")
 
 
 def name(page):

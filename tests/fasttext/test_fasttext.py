@@ -164,6 +164,14 @@ def test_export_says_why_it_cannot_and_keeps_the_old_file(tmp_path, settings, re
     assert (tmp_path / "model.bin").read_text() == "old"
 
 
+@pytest.mark.parametrize("name", ["model.ftz", "model.pyaan", "model.ONNX", "model.bin.gz"])
+def test_export_refuses_a_name_that_promises_another_format(peer_file, tmp_path, capfd, name):
+    assert main(["export", str(peer_file("softmax")), "-o", str(tmp_path / name)]) == 1
+    assert "end the name in .bin" in capfd.readouterr().err
+    assert not list(tmp_path.iterdir())
+    assert main(["export", str(peer_file("softmax")), "-o", str(tmp_path / "model.v2")]) == 0
+
+
 def shape(value):
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape
