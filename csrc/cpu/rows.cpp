@@ -7,9 +7,12 @@
 namespace pyaan::PYAAN_ISA {
 namespace {
 
-// In vectors. With AVX2, 13 are the whole of fastText's usual 100 columns.
+// In vectors. With AVX2, 13 are the whole of fastText's usual 100 columns; with AVX-512, 16 are the 256 of
+// large language identifiers. A second pass over rows that are not in the cache costs a quarter more.
 template <class T>
-constexpr int kPanel = sizeof(T) == sizeof(float) ? 13 : 4;
+constexpr int kPanel = sizeof(T) != sizeof(float) ? 4
+                       : kVectorRegisters > 16    ? 16
+                                                  : 13;
 template <class T>
 constexpr int kLine = 64 / sizeof(T);  // Values in a cache line.
 
@@ -156,11 +159,25 @@ void shorten(T* rows, int64_t stride, int64_t count, T longest) {
   }
 }
 
-template <class T>
-constexpr RowKernels<T> kKernels = {sum<T>, add<T>, add_by_idf_squared<T>, shorten<T>};
+// Without their signs, floats are in the order of their bits, and NaN comes last.
+template <class T, class Bits>
+void magnitudes(const T* rows, int64_t stride, int64_t count, T* out) {
+  for (int64_t i = 0; i < count; ++i) {
+    Bits largest = 0;
+    for (int64_t d = 0; d < stride; ++d) {
+      Bits bits;
+      __builtin_memcpy(&bits, rows + i * stride + d, sizeof bits);
+      largest = max(largest, bits & ~Bits(0) >> 1);
+    }
+    __builtin_memcpy(out + i, &largest, sizeof largest);
+  }
+}
+
+template <class T, class Bits>
+constexpr RowKernels<T> kKernels = {sum<T>, add<T>, add_by_idf_squared<T>, shorten<T>, magnitudes<T, Bits>};
 
 }  // namespace
 
-const ByType<RowKernels> row_kernels = {kKernels<float>, kKernels<double>};
+const ByType<RowKernels> row_kernels = {kKernels<float, uint32_t>, kKernels<double, uint64_t>};
 
 }  // namespace pyaan::PYAAN_ISA

@@ -23,6 +23,8 @@ struct RowKernels {
                              const T* idf_squared, int32_t first_idf_squared, const T* step);
   // Scales down those of `count` neighbouring rows that are longer. The stride must be padded().
   void (*shorten)(T* rows, int64_t stride, int64_t count, T longest);
+  // The largest absolute value in each of `count` neighbouring rows, or NaN if it has one. For any stride.
+  void (*magnitudes)(const T* rows, int64_t stride, int64_t count, T* out);
 };
 
 PYAAN_DECLARE_KERNELS(ByType<RowKernels>, row_kernels)

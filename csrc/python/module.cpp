@@ -1,6 +1,7 @@
 #include <string>
 #include <system_error>
 
+#include "base/mapped_file.h"
 #include "base/parallel.h"
 #include "cpu/isa.h"
 #include "python/common.h"
@@ -10,6 +11,7 @@ namespace pyaan {
 void bind_aan(py::module_& module);
 void bind_adversary(py::module_& module);
 void bind_fasttext_answers(py::module_& module);
+void bind_fasttext_file(py::module_& module);
 void bind_fasttext_output(py::module_& module);
 void bind_ranker(py::module_& module);
 void bind_records(py::module_& module);
@@ -34,6 +36,8 @@ void translate(std::exception_ptr thrown) {
     std::rethrow_exception(thrown);
   } catch (const std::invalid_argument& error) {
     raise("DataError", error);
+  } catch (const FileChanged& error) {
+    raise("ModelFileError", error);
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::resource_unavailable_try_again) return raise("FileError", error);
     raise("SettingsError",
@@ -71,6 +75,7 @@ PYBIND11_MODULE(_core, module) {
   bind_trainers(module);
   bind_adversary(module);
   bind_aan(module);
+  bind_fasttext_file(module);
   bind_fasttext_output(module);
   bind_fasttext_answers(module);
   bind_reading(module);

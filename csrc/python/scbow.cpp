@@ -176,7 +176,8 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
                            const py::object& prior, int threads) {
   const FeatureSpec spec = spec_of(features);
   const int64_t rows = csr_index.is_none() ? table.shape(0) : idf_squared.size();
-  if (csr_index.is_none()) check_table(table, rows, width);
+  const bool unpadded = width > 0 && table.ndim() == 2 && table.shape(1) == width;  // as in fastText's files
+  if (csr_index.is_none() && !unpadded) check_table(table, rows, width);
   require(!output || (output->ndim() == 2 && output->shape(0) > 0 && output->shape(1) == width),
           "the output matrix does not fit the table");
   require(!spec.idf || idf_squared.size() == rows, "the idf weights do not fit the table");
@@ -197,7 +198,7 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
                       sparse_table_of(csr_index, table, rows, classes), prior_of(prior, classes)),
             py::make_tuple(idf_squared, table, csr_index)};
   }
-  return {Predictor(spec, std::move(lexicon), std::move(map), table.data(), width,
+  return {Predictor(spec, std::move(lexicon), std::move(map), table.data(), table.shape(1), width,
                     output ? output->data() : nullptr, classes, prior_of(prior, classes), threads),
           py::make_tuple(idf_squared, table)};
 }

@@ -21,7 +21,7 @@ constexpr float kForkFloor = 1e-5f;
 // The k best of what is offered. Which of several equals stay, and in what order, follows from the heap.
 class Best {
  public:
-  explicit Best(int64_t k, float floor = 0) : k_(k), floor_(floor) {}
+  Best(int64_t k, float floor) : k_(k), floor_(floor) {}
 
   bool wants(float probability) const {
     return probability >= (heap_.size() < k_ ? floor_ : heap_[0].probability);
@@ -44,15 +44,6 @@ class Best {
     return heap_;
   }
 
-  void move_to(TopLabels top, int64_t text) {
-    int64_t place = text * k_;
-    for (const Candidate& label : sorted()) {
-      top.labels[place] = label.node;
-      top.probabilities[place++] = label.probability;
-    }
-    heap_.clear();
-  }
-
  private:
   struct Likelier {
     bool operator()(Candidate a, Candidate b) const { return a.probability > b.probability; }
@@ -61,10 +52,6 @@ class Best {
   float floor_;
   std::vector<Candidate> heap_;
 };
-
-void check_k(int64_t k, int64_t labels) {
-  if (k < 1 || k > labels) throw std::invalid_argument("k must be between 1 and the number of labels");
-}
 
 // NaN, which only overflowing weights give, counts as 0.
 float sigmoid(float logit) { return std::isnan(logit) ? 0.f : 1.f / (1.f + std::exp(-logit)); }
@@ -106,19 +93,6 @@ float dot(const float* a, const float* b, int64_t width) {
 
 void stepped_sigmoid(const float* logits, int64_t count, float* probabilities) {
   std::transform(logits, logits + count, probabilities, step_value);
-}
-
-void stepped_sigmoid_top(const float* logits, int64_t texts, int64_t labels, TopLabels top, int threads) {
-  check_k(top.k, labels);
-  parallel_ranges(texts, kTextsPerTask, threads, [&](Range range, int) {
-    Best best(top.k);
-    for (int64_t text = range.begin; text < range.end; ++text) {
-      for (int32_t label = 0; label < labels; ++label) {
-        best.offer({step_value(logits[text * labels + label]), label});
-      }
-      best.move_to(top, text);
-    }
-  });
 }
 
 std::vector<Candidate> likeliest_of(const float* probabilities, int64_t labels, int64_t k, float threshold) {
@@ -173,10 +147,11 @@ void LabelTree::probabilities(const float* logits, int64_t texts, float* probabi
   });
 }
 
-template <class Best>
-void LabelTree::search(const float* score, int64_t width, const float* output, Candidate* pending,
-                       Best& best) const {
+std::vector<Candidate> LabelTree::best(const float* score, int64_t width, const float* output, int64_t k,
+                                       float threshold) const {
+  Best best(k, threshold + kForkFloor);
   const int64_t count = labels();
+  const std::unique_ptr<Candidate[]> pending(new Candidate[count]);  // Not cleared, as little of it is used.
   pending[0] = {1.f, static_cast<int32_t>(2 * count - 2)};
   for (int64_t waiting = 1; waiting > 0;) {
     auto [probability, node] = pending[--waiting];
@@ -193,27 +168,6 @@ void LabelTree::search(const float* score, int64_t width, const float* output, C
     }
     if (node < count) best.offer({probability, node});
   }
-}
-
-void LabelTree::top(const float* scores, int64_t texts, int64_t width, const float* output, TopLabels top,
-                    int threads) const {
-  check_k(top.k, labels());
-  parallel_ranges(texts, kTextsPerTask, threads, [&](Range range, int) {
-    Best best(top.k);
-    std::vector<Candidate> pending(labels());
-    for (int64_t text = range.begin; text < range.end; ++text) {
-      search(scores + text * width, width, output, pending.data(), best);
-      best.move_to(top, text);
-    }
-  });
-}
-
-std::vector<Candidate> LabelTree::best(const float* score, int64_t width, const float* output, int64_t k,
-                                       float threshold) const {
-  Best best(k, threshold + kForkFloor);
-  const std::unique_ptr<Candidate[]> pending(
-      new Candidate[labels()]);  // Not cleared, as little of it is used.
-  search(score, width, output, pending.get(), best);
   return std::move(best.sorted());
 }
 

@@ -23,7 +23,6 @@ float dot(const float* a, const float* b, int64_t width);
 // Negative sampling and one-vs-all read the sigmoid from a table, so it rises in steps of 1/32 between
 // -8 and 8. Labels therefore often tie, and ties are broken as fastText breaks them.
 void stepped_sigmoid(const float* logits, int64_t count, float* probabilities);
-void stepped_sigmoid_top(const float* logits, int64_t texts, int64_t labels, TopLabels top, int threads);
 // For one text: up to k labels that reach the threshold, best first.
 std::vector<Candidate> likeliest_of(const float* probabilities, int64_t labels, int64_t k, float threshold);
 
@@ -46,19 +45,13 @@ class LabelTree {
   // Both arrays are [texts, labels]. The last logit is unused, as there is one fork fewer than labels.
   void probabilities(const float* logits, int64_t texts, float* probabilities, int threads) const;
 
-  // `scores` is [texts, width]. With `output` [labels, width] these are hidden vectors, and only the forks
-  // on promising paths are multiplied out. With null they are the logits.
-  void top(const float* scores, int64_t texts, int64_t width, const float* output, TopLabels top,
-           int threads) const;
   // For one text: up to k labels, best first. It leaves a branch where fastText does, just above the
-  // threshold.
+  // threshold. With `output` [labels, width] the scores are a hidden vector, and only the forks on promising
+  // paths are multiplied out. With null they are the logits.
   std::vector<Candidate> best(const float* score, int64_t width, const float* output, int64_t k,
                               float threshold) const;
 
  private:
-  template <class Best>
-  void search(const float* score, int64_t width, const float* output, Candidate* pending, Best& best) const;
-
   struct Fork {
     int32_t left, right;  // a label, or labels() plus an earlier fork
   };

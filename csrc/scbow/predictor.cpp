@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "base/parallel.h"
 #include "cpu/matrix_product.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr int64_t kBlockBytes = 16 << 10;
 constexpr int64_t kTextsAtOnce = 12;  // They share each pass over the output matrix.
+constexpr int64_t kLeastSharedFolding = 6;
 
 }  // namespace
 
@@ -26,12 +28,14 @@ struct Predictor::Worker {
   Scores scores;
 };
 
-Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
-                     const float* output, int64_t classes, Prior prior, int threads)
+Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t stride,
+                     int64_t width, const float* output, int64_t classes, Prior prior, int threads)
     : spec_(spec),
       lexicon_(std::move(lexicon)),
       map_(std::move(map)),
       table_(table),
+      file_(MappedFile::holding(table)),
+      stride_(stride),
       width_(width),
       classes_(classes),
       prior_(std::move(prior)) {
@@ -42,12 +46,13 @@ Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const
   for (int64_t c = 0; c < classes; ++c) {
     for (int64_t d = 0; d < width; ++d) output_columns_[d * padded(classes) + c] = output[c * width + d];
   }
-  if (row_stride(classes) < row_stride(width)) fold(threads);
+  // Processes share a file, but each has a folded table of its own.
+  if (row_stride(classes) * (file_ ? kLeastSharedFolding : 1) < stride) fold(threads);
 }
 
 Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const SparseTable& table,
                      Prior prior)
-    : Predictor(spec, std::move(lexicon), std::move(map), nullptr, table.classes, nullptr, table.classes,
+    : Predictor(spec, std::move(lexicon), std::move(map), nullptr, 0, table.classes, nullptr, table.classes,
                 std::move(prior), 1) {
   const auto base = [&](const std::vector<float>& logits) {
     return BaseScores(logits.empty() ? nullptr : logits.data(), classes_);
@@ -58,7 +63,7 @@ Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const
 // The model is linear, so with few labels a narrower table of logits gives the same answers.
 void Predictor::fold(int threads) {
   constexpr int64_t kRows = 384;
-  const int64_t from = row_stride(width_), to = row_stride(classes_), wide = padded(classes_);
+  const int64_t from = stride_, to = row_stride(classes_), wide = padded(classes_);
   folded_table_ = Buffer<float>(map_.rows() * to);
   PerThread<Buffer<float>> products(threads, kRows * wide);
   parallel_for((map_.rows() + kRows - 1) / kRows, threads, [&](int64_t block, int worker) {
@@ -69,7 +74,9 @@ void Predictor::fold(int threads) {
     for (int64_t i = 0; i < count; ++i)
       std::copy_n(product + i * wide, classes_, &folded_table_[(first + i) * to]);
   });
+  if (file_) std::exchange(file_, nullptr)->require_unchanged();
   table_ = folded_table_.data();
+  stride_ = to;
   width_ = classes_;
   output_columns_ = {};
 }
@@ -115,7 +122,8 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
                     Worker& worker, const Consumer& consume) const {
   worker.maker.use(spec_);
   if (sparse_) return run_sparse(texts, begin, end, calibration, worker, consume);
-  const int64_t stride = row_stride(width_), hidden_stride = padded(width_), logit_stride = padded(classes_);
+  if (file_) MappedFile::catch_faults();
+  const int64_t hidden_stride = padded(width_), logit_stride = padded(classes_);
   const bool has_output = output_columns_.size() > 0;
   worker.hidden.resize(kTextsAtOnce * hidden_stride);
   worker.logits.resize(has_output ? kTextsAtOnce * logit_stride : 0);
@@ -128,7 +136,7 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
       const RowMap::Found found = rows.value_or(RowMap::Found{});
       blank[t] = !rows;
       float* hidden = &worker.hidden[t * hidden_stride];
-      row_kernels().f32.sum(table_, stride, found.rows, found.count, nullptr, hidden);
+      row_kernels().f32.sum(table_, stride_, found.rows, found.count, nullptr, hidden);
       for (int64_t d = 0; d < width_; ++d) hidden[d] *= found.scale;
     }
     if (has_output) {
@@ -148,6 +156,7 @@ void Predictor::run(const Texts& texts, int64_t begin, int64_t end, const Calibr
       consume(first + t, answer);
     }
   }
+  if (file_) file_->require_unchanged();
 }
 
 // `wanted` is the most labels that a text is asked for.
@@ -173,17 +182,15 @@ void Predictor::scores(const Texts& texts, const Calibration* calibration, float
                 [&](int64_t text, Answer& answer) { answer.copy_all(out + text * classes_, classes_); });
 }
 
-bool Predictor::scores(std::string_view text, bool ended, const Calibration* calibration, float* out) const {
-  if (ended) {
-    scores({text}, calibration, out, 1);
-    return true;
-  }
+void Predictor::answer(std::string_view text, bool ended, const Calibration* calibration,
+                       const Consumer& consume) const {
   thread_local Worker kept;
   std::optional<Worker> large;
   Worker& worker = text.size() <= kBlockBytes ? kept : large.emplace();
-  worker.ends_texts = false;
-  run({text}, 0, 1, calibration, worker, [&](int64_t, Answer& answer) { answer.copy_all(out, classes_); });
-  return worker.rows_found > 0;
+  worker.ends_texts = ended;
+  run({text}, 0, 1, calibration, worker, [&](int64_t, Answer& answer) {
+    if (ended || worker.rows_found) consume(0, answer);
+  });
 }
 
 Ranker Predictor::ranker(const Texts& texts, const std::optional<Calibration>& calibration,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "base/mapped_file.h"
 #include "scbow/features.h"
 #include "scbow/ranker.h"
 #include "scbow/row_map.h"
@@ -21,10 +22,10 @@ struct Prior {
 
 class Predictor {
  public:
-  // The arrays must outlive it. `table` is [map.rows(), row_stride(width)]; `output` is [classes, width] or
-  // null.
-  Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t width,
-            const float* output, int64_t classes, Prior prior, int threads);
+  // The arrays must outlive it. `table` is [map.rows(), stride], and may lie unaligned in a MappedFile.
+  // `output` is [classes, width] or null.
+  Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t stride,
+            int64_t width, const float* output, int64_t classes, Prior prior, int threads);
   Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const SparseTable& table, Prior prior);
 
   int64_t classes() const { return classes_; }
@@ -32,8 +33,9 @@ class Predictor {
   // Each fills one row per text. Without a calibration, the scores are logits.
   void scores(const Texts& texts, const Calibration* calibration, float* out, int threads) const;
   // For one text. Unless it has `ended` it lacks kEndOfText, as in fastText a line without a newline does.
-  // Then it may have no feature at all, and the result is false.
-  bool scores(std::string_view text, bool ended, const Calibration* calibration, float* out) const;
+  // Then it may have no feature at all, and gets no answer.
+  void answer(std::string_view text, bool ended, const Calibration* calibration,
+              const Ranker::Consumer& consume) const;
   // The texts must outlive it.
   Ranker ranker(const Texts& texts, const std::optional<Calibration>& calibration, int threads) const;
 
@@ -69,7 +71,8 @@ class Predictor {
   Lexicon lexicon_;
   RowMap map_;
   const float* table_;
-  int64_t width_, classes_;
+  const MappedFile* file_;  // Null unless the table lies in one.
+  int64_t stride_, width_, classes_;
   Prior prior_;
   Buffer<float> folded_table_;
   Buffer<float> output_columns_;  // [width, padded(classes)]; empty when the table gives the logits.

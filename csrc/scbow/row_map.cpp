@@ -12,7 +12,14 @@ namespace pyaan {
 
 RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* idf_squared, int64_t rows,
                RowPooling pooling, int threads)
-    : groups_((keys + 31) / 32), idf_squared_(idf_squared), rows_(rows), pooling_(pooling) {
+    : idf_squared_(idf_squared), rows_(rows), pooling_(pooling) {
+  const auto jumps = [=](int64_t row, int64_t next) { return next != (row + 1 == rows ? 0 : row + 1); };
+  if (keys && keys == rows && 0 <= row_of_key[0] && row_of_key[0] < rows &&
+      std::adjacent_find(row_of_key, row_of_key + keys, jumps) == row_of_key + keys) {
+    first_row_ = row_of_key[0];
+    return;
+  }
+  groups_ = Buffer<KeyGroup>((keys + 31) / 32);
   constexpr int64_t kPart = 1 << 13;  // Groups.
   const int64_t parts = (groups_.size() + kPart - 1) / kPart;
   std::vector<uint32_t> before(parts + 1);
@@ -44,9 +51,17 @@ RowMap::RowMap(const int32_t* row_of_key, int64_t keys, const float* idf_squared
   });
 }
 
+int64_t RowMap::look_up(int32_t* keys, int64_t count) const {
+  if (first_row_ == kNoRow)
+    return row_lookup_kernels().find(groups_.data(), rows_in_key_order_.data(), keys, count);
+  const int32_t first = first_row_, turn = int32_t(rows_ - first);
+  for (int64_t i = 0; i < count; ++i) keys[i] += keys[i] < turn ? first : -turn;
+  return count;
+}
+
 RowMap::Found RowMap::find(int32_t* keys, int64_t count, Scratch& scratch) const {
   const RowLookupKernels& kernels = row_lookup_kernels();
-  const int64_t found = kernels.find(groups_.data(), rows_in_key_order_.data(), keys, count);
+  const int64_t found = look_up(keys, count);
   if (pooling_ == RowPooling::mean || pooling_ == RowPooling::mean_of_known) {
     return {keys, found, 1.f / float(std::max<int64_t>(pooling_ == RowPooling::mean ? count : found, 1))};
   }
@@ -71,8 +86,7 @@ void RowMap::fold_char_ngrams(const FeatureSpec& spec, const Vocabulary& words) 
     const int32_t row = row_of(spec.buckets + id);
     if (row == kNoRow) continue;
     const int64_t keys = maker.char_ngrams_of(words.word(id));
-    const int64_t found =
-        row_lookup_kernels().find(groups_.data(), rows_in_key_order_.data(), maker.keys(), keys);
+    const int64_t found = look_up(maker.keys(), keys);
     if (folded_rows_.size() + found > INT32_MAX)
       throw std::invalid_argument("there are too many words: raise min_count");
     run_of_row_[row] = {uint32_t(folded_rows_.size()), uint32_t(found)};
@@ -141,8 +155,6 @@ int64_t RowMap::list_again(int64_t repeats, Scratch& scratch, int32_t* out, floa
   return listed;
 }
 
-int32_t RowMap::row_of(int32_t key) const {
-  return row_lookup_kernels().find(groups_.data(), rows_in_key_order_.data(), &key, 1) ? key : kNoRow;
-}
+int32_t RowMap::row_of(int32_t key) const { return look_up(&key, 1) ? key : kNoRow; }
 
 }  // namespace pyaan

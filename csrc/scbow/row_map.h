@@ -52,9 +52,14 @@ class RowMap {
   float squared_length(const Found& found, const float* idf_squared, Scratch& scratch) const;
 
  private:
+  // The rows take the place of the keys, and their number is returned.
+  int64_t look_up(int32_t* keys, int64_t count) const;
   Found unfold(const Found& found, Scratch& scratch) const;
   int64_t list_again(int64_t repeats, Scratch& scratch, int32_t* out, float& total_idf_squared) const;
 
+  // In fastText's files each key has the row after that of the key before, going round at the end. Then this
+  // is the first key's, and there are no tables to miss the cache in.
+  int32_t first_row_ = kNoRow;
   Buffer<KeyGroup> groups_;
   Buffer<int32_t> rows_in_key_order_;
   const float* idf_squared_;

@@ -12,7 +12,6 @@ import argparse
 import os
 from pathlib import Path
 
-import pyaan
 from pyaan.base.model import Model
 from pyaan.cli import options
 from pyaan.data.dataset import alternatives
@@ -22,8 +21,6 @@ from pyaan.data.names import header_key, named
 from pyaan.data.paths import expand_paths
 from pyaan.data.request import Request
 from pyaan.errors import SettingsError
-from pyaan.fasttext.file_format import is_fasttext_file
-from pyaan.fasttext.importing import load_for_scoring
 from pyaan.filtering import manifest
 from pyaan.filtering.corpus import Outcome, check_paths, filter_corpus, without_own_outputs
 from pyaan.filtering.score_filter import Rule
@@ -46,9 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_bounds(args)
-    path = os.path.expanduser(args.model)
-    model = load_for_scoring(path) if is_fasttext_file(path) else pyaan.load(path)
-    model.threads = args.threads
+    model = options.load_model(args)
     model._check_aspect(args.aspect)
     rule = Rule(model, _code(model, args.score), args.aspect, args.above, args.below, args.add, args.skip_bad)
     texts, usual_texts = alternatives(named(model._text_names(args.text)), "text")
@@ -63,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     inputs = InputFiles([args.model, *(file.path for file in files)])
     check_paths(files, folder, inputs)
     settings = {
-        "MODEL": manifest.checksum(path),
+        "MODEL": manifest.checksum(os.path.expanduser(args.model)),
         "--score": str(model.classes_[rule.code]),
         "--text": listed(usual_texts or texts),
         "--label-prefix": given.label_prefix,

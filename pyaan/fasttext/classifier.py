@@ -17,8 +17,6 @@ from pyaan.fasttext.file_format import LABEL_PREFIX, FastTextFile
 from pyaan.fasttext.importing import ImportedModel, import_file
 from pyaan.scbow.model import SCBow
 
-TREE_FLOOR = 1e-5  # fastText leaves a branch of its tree once it is less than this above the threshold
-
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
@@ -104,22 +102,23 @@ class Classifier:
         if type(k) is not int or (k < 1 and k != -1):
             k = self.model._checked_k(k, 0.0)
         if self._answerer:
-            return self._answerer.answer(text, k, threshold, ended)
+            return self._answerer.answer(text, k, threshold, ended, self._names)
         texts = _core.Texts([text if isinstance(text, str) else text.decode(errors="replace")])
         codes, probabilities, kept = self.top(texts, k, threshold)
         return tuple(self.label_names[codes[kept]]), probabilities[kept].astype(np.float64)
 
     @cached_property
+    def _names(self) -> tuple[str, ...]:
+        return tuple(self.label_names)
+
+    @cached_property
     def _answerer(self) -> _core.Answerer | None:
-        model, labels = self.model, tuple(self.label_names)
-        if not isinstance(model, SCBow):
-            return None
-        if model._calibration.softmax or not isinstance(model, ImportedModel):
-            return _core.Answerer(model._predictor, labels, model._calibration, None, None)
-        if not self.is_tree:
-            return _core.Answerer(model._predictor, labels, None, None, None)
-        predictor, forks = model._tree_inputs
-        return _core.Answerer(predictor, labels, None, model._tree, forks)
+        model = self.model
+        if isinstance(model, ImportedModel):
+            return model._answerer()
+        if isinstance(model, SCBow):
+            return _core.Answerer(model._predictor, model._calibration, False, None, None)
+        return None
 
     @property
     def is_tree(self) -> bool:
@@ -129,8 +128,12 @@ class Classifier:
         self, texts: _core.Texts, k: int, threshold: float
     ) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.bool_]]:
         """The codes and probabilities of the k best labels, and which of them fastText would give."""
-        codes, probabilities = self.model._top(texts, self.model._checked_k(k, 0.0), None)
-        return codes, probabilities, probabilities >= threshold + TREE_FLOOR * self.is_tree
+        k = self.model._checked_k(k, 0.0)
+        if self._answerer:
+            codes, probabilities = self._answerer.top(texts, k, threshold, self.bag._threads_for(texts))
+            return codes, probabilities, codes >= 0
+        codes, probabilities = self.model._top(texts, k, None)
+        return codes, probabilities, probabilities >= threshold
 
 
 def _shared_start(names: list[str]) -> str:

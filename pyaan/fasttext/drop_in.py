@@ -20,9 +20,10 @@ from pyaan.fasttext import vectors
 from pyaan.fasttext.arguments import Args, to_header
 from pyaan.fasttext.classifier import Classifier
 from pyaan.fasttext.exporting import matrices, write_model
-from pyaan.fasttext.file_format import FastTextFile, is_fasttext_file, read_file
+from pyaan.fasttext.file_format import FastTextFile, is_fasttext_file, read_file, take_rows
 from pyaan.fasttext.lines import CannotOpenError, read_labelled
 from pyaan.fasttext.meter import Meter
+from pyaan.scbow.weights import packed
 
 EOS, BOW, EOW = "</s>", "<", ">"
 
@@ -200,13 +201,11 @@ class FastTextModel:
     __getitem__ = get_word_vector
 
     def get_input_vector(self, ind: int) -> NDArray[np.float32]:
-        return vectors.input_vector(self._classifier, ind)
+        return vectors.input_vectors(self._classifier, [ind]).reshape(-1)
 
     def get_input_matrix(self) -> NDArray[np.float32]:
         table, rows, _ = self._dense_matrices()
-        matrix = np.zeros((len(rows), table.shape[1]), np.float32)
-        matrix[rows >= 0] = table[rows[rows >= 0]]
-        return matrix
+        return take_rows(table, rows)
 
     def get_output_matrix(self) -> NDArray[np.float32]:
         return self._dense_matrices()[2]
@@ -222,9 +221,8 @@ class FastTextModel:
         shapes = [(len(matrices(old)[1]), args.dim), (len(old.labels), args.dim)]
         if [matrix.shape for matrix in given] != shapes:
             raise SettingsError(f"the matrices must have the shapes {shapes[0]} and {shapes[1]}")
-        file = FastTextFile(
-            to_header(args), old.words, old.labels, old.stored_counts(), None, given[0], given[1], False
-        )
+        dictionary = *packed(old.words), old.labels, old.stored_counts()
+        file = FastTextFile(to_header(args), *dictionary, None, given[0], given[1], False)
         self._hold(replace(Classifier.from_file(file, "the given matrices", None), args=args))
 
     def get_nearest_neighbors(

@@ -6,16 +6,19 @@ anything is allocated for it.
 
 from __future__ import annotations
 
-import mmap
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan import _core
 from pyaan.errors import FileError, ModelFileError
+from pyaan.scbow.weights import unpacked
 
 MAGIC = struct.pack("<i", 793712314)
 LOSSES = {1: "hs", 2: "ns", 3: "softmax", 4: "ova"}
@@ -25,7 +28,7 @@ LABEL_PREFIX = "__label__"
 
 _VERSION = 12
 _HEADER = "<12id"
-_ENTRY_TAIL = np.dtype([("end", "u1"), ("count", "<i8"), ("is_label", "u1")])
+_ENTRY_TAIL = "<xq?"  # after a name: its count, and whether it is a label
 _LONGEST_NGRAM = 64  # the engine's limit, far beyond any real model
 
 
@@ -59,7 +62,8 @@ class FastTextFile:
     """A supervised model. `input` has a row per word, then one per bucket (or kept bucket)."""
 
     header: Header
-    words: list[bytes]
+    word_bytes: NDArray[np.uint8]  # end to end
+    word_offsets: NDArray[np.int64]
     labels: list[bytes]  # with their prefix
     counts: NDArray[np.int64]  # of the words, then of the labels
     kept_buckets: NDArray[np.int32] | None  # pairs of a bucket and its row after the words
@@ -69,7 +73,7 @@ class FastTextFile:
 
 
 class _Cursor:
-    def __init__(self, data: mmap.mmap | bytes, path: str) -> None:
+    def __init__(self, data: NDArray[np.uint8], path: str) -> None:
         self.data, self.path, self.position = data, path, 0
 
     def require(self, holds: object, problem: str) -> None:
@@ -84,16 +88,34 @@ class _Cursor:
         return start
 
     def values(self, layout: str, part: str) -> tuple[Any, ...]:
-        return struct.unpack_from(layout, self.data, self.skip(struct.calcsize(layout), part))
+        return struct.unpack_from(layout, self.data.data, self.skip(struct.calcsize(layout), part))
 
     def array(self, dtype: str, count: int, part: str) -> NDArray[Any]:
         start = self.skip(count * np.dtype(dtype).itemsize, part)
-        return np.frombuffer(self.data, dtype, count, start)
+        return self.data[start : self.position].view(dtype)
 
     def flag(self, part: str) -> bool:
         (value,) = self.values("<B", part)
         self.require(value <= 1, f"its {part} starts with {value}, not 0 or 1")
         return bool(value)
+
+
+@contextmanager
+def unchanged(array: NDArray[Any]) -> Iterator[None]:
+    """For reading an array that may lie in a mapped file. Raises if someone has written to the file."""
+    _core.require_unchanged(array)
+    try:
+        yield
+    finally:
+        _core.require_unchanged(array)
+
+
+def take_rows(table: NDArray[np.float32], rows: NDArray[np.integer]) -> NDArray[np.float32]:
+    """`table[rows]`, with zeros for a negative row."""
+    taken = np.zeros((len(rows), table.shape[1]), np.float32)
+    with unchanged(table):
+        taken[rows >= 0] = table[rows[rows >= 0]]
+    return taken
 
 
 def is_fasttext_file(path: str | os.PathLike[str]) -> bool:
@@ -108,22 +130,25 @@ def read_file(path: str | os.PathLike[str]) -> FastTextFile:
     try:
         with open(path, "rb") as file:
             is_fasttext = file.read(len(MAGIC)) == MAGIC
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_fasttext else None
+            data = _core.map_file(file.fileno(), os.fsencode(path)) if is_fasttext else None
+    except FileError:
+        raise
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from error
     if data is None:
         raise ModelFileError(f"{path} is not a fastText model")
-    return parse(data, os.fspath(path))
+    with unchanged(data):
+        return parse(data, os.fspath(path))
 
 
-def parse(data: mmap.mmap | bytes, name: str) -> FastTextFile:
+def parse(data: NDArray[np.uint8], name: str) -> FastTextFile:
     cursor = _Cursor(data, name)
     header = _read_header(cursor)
 
     entries, words, labels, _, kept = cursor.values("<3i2q", "dictionary")
     cursor.require(words >= 0 and labels > 0, f"it has {words} words and {labels} labels")
     cursor.require(entries == words + labels, "its words and labels don't add up")
-    names, counts = _read_entries(cursor, words, labels)
+    names, offsets, counts = _read_entries(cursor, words, labels)
     kept_buckets = None if kept == -1 else _read_kept_buckets(cursor, kept, header.bucket)
 
     quantized = cursor.flag("input matrix")
@@ -132,7 +157,9 @@ def parse(data: mmap.mmap | bytes, name: str) -> FastTextFile:
     inputs = _read_matrix(cursor, quantized, (rows, header.dim), "input matrix")
     quantized_output = cursor.flag("output matrix") and quantized
     output = _read_matrix(cursor, quantized_output, (labels, header.dim), "output matrix")
-    return FastTextFile(header, names[:words], names[words:], counts, kept_buckets, inputs, output, quantized)
+    end = offsets[words]
+    dictionary = names[:end], offsets[: words + 1], unpacked(names[end:], offsets[words:] - end), counts
+    return FastTextFile(header, *dictionary, kept_buckets, inputs, output, quantized)
 
 
 def _read_header(cursor: _Cursor) -> Header:
@@ -154,27 +181,22 @@ def _read_header(cursor: _Cursor) -> Header:
     return header
 
 
-def _read_entries(cursor: _Cursor, words: int, labels: int) -> tuple[list[bytes], NDArray[np.int64]]:
-    data, position, size = cursor.data, cursor.position, _ENTRY_TAIL.itemsize
-    cursor.require((words + labels) * size <= len(data) - position, "it ends within its dictionary")
-    names, tails = [], bytearray()
-    for index in range(words + labels):
-        end = data.find(b"\0", position)
-        if end <= position or end + size > len(data) or data[end + size - 1] != (index >= words):
-            cursor.require(False, f"entry {index} of its dictionary is cut short or corrupt")
-        names.append(data[position:end])
-        position = end + size
-        tails += data[end:position]
-    cursor.position = position
-    counts = np.frombuffer(tails, _ENTRY_TAIL)["count"].astype(np.int64)
-    cursor.require(len(set(names)) == len(names), "its dictionary repeats an entry")
+def _read_entries(
+    cursor: _Cursor, words: int, labels: int
+) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.int64]]:
+    names, offsets, counts = _core.read_dictionary(cursor.data[cursor.position :], words, labels)
+    cursor.require(
+        len(counts) == words + labels,
+        f"entry {len(counts)} of its dictionary is cut short, corrupt or repeated",
+    )
+    cursor.skip(len(names) + len(counts) * struct.calcsize(_ENTRY_TAIL), "dictionary")
     # fastText's tree of labels takes 1e15 for infinity.
     label_counts = counts[words:]
     cursor.require(
         label_counts.min() >= 0 and label_counts.sum(dtype=float) < 1e15,
         "a label's count is impossible",
     )
-    return names, counts
+    return names, offsets, counts
 
 
 def _read_kept_buckets(cursor: _Cursor, kept: int, buckets: int) -> NDArray[np.int32]:
@@ -242,7 +264,7 @@ def write_dictionary(
     file.write(MAGIC + struct.pack("<i", _VERSION) + struct.pack(_HEADER, *header))
     file.write(struct.pack("<3i2q", len(counts), len(words), len(labels), sum(counts), kept))
     file.writelines(
-        name + struct.pack("<xq?", count, index >= len(words))
+        name + struct.pack(_ENTRY_TAIL, count, index >= len(words))
         for index, (name, count) in enumerate(zip(words + labels, counts, strict=True))
     )
     if kept_buckets is not None:
@@ -255,10 +277,7 @@ def write_matrix(file: BinaryIO, table: NDArray[np.float32], rows: NDArray[np.in
     file.write(struct.pack("<?2q", False, len(rows), dim))
     step = max(1, 2**20 // dim)
     for start in range(0, len(rows), step):
-        chosen = rows[start : start + step]
-        block = np.zeros((len(chosen), dim), dtype="<f4")
-        block[chosen >= 0] = table[chosen[chosen >= 0]]
-        file.write(block.data)
+        file.write(take_rows(table, rows[start : start + step]).data)
 
 
 def write_quantized(file: BinaryIO, matrix: Codes, norms: Codes | None) -> None:

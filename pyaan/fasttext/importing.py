@@ -13,17 +13,20 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.base.decisions import Lists
+from pyaan.base.explanation import Explanation
 from pyaan.base.model import Model
 from pyaan.base.model_file import Tensors
 from pyaan.errors import DataError, ModelFileError
-from pyaan.fasttext.file_format import LABEL_PREFIX, LOSSES, FastTextFile, read_file
-from pyaan.runtime.machine import require_memory
+from pyaan.fasttext.file_format import LABEL_PREFIX, LOSSES, FastTextFile, read_file, take_rows, unchanged
+from pyaan.runtime.machine import require_memory, thread_count
 from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.model import SCBow
-from pyaan.scbow.weights import NO_ROW, Features, Weights, packed
+from pyaan.scbow.shrinking import Saved
+from pyaan.scbow.weights import NO_ROW, Features, Weights
 
 _SHORT_LIST = 8
 _LARGEST_WEIGHT = 1e15  # sums of products of smaller ones stay finite; training never comes near it
+SHARED_BYTES = 64 << 20  # of rows. Fewer are copied, which aligns them and lets the file be overwritten.
 
 
 class ImportedModel(SCBow):
@@ -38,18 +41,32 @@ class ImportedModel(SCBow):
     def _tree(self) -> _core.LabelTree:
         return _core.LabelTree(self._label_counts)
 
-    @property
-    def _tree_inputs(self) -> tuple[_core.Predictor, NDArray[np.float32] | None]:
-        """What gives a text's scores, and the forks' rows unless those scores are already their logits."""
-        if len(self.classes_) < self._weights.width:  # Then the table is folded, and logits are the cheaper.
-            return self._predictor, None
-        return self._encoder, self._weights.output
+    def _answerer(self) -> _core.Answerer:
+        if self.settings["loss"] != "hs":
+            calibration = self._calibration if self._calibration.softmax else None
+            return _core.Answerer(self._predictor, calibration, True, None, None)
+        if len(self.classes_) < self._weights.width:  # Then all the forks' logits cost little.
+            return _core.Answerer(self._predictor, None, True, self._tree, None)
+        return _core.Answerer(self._encoder, None, True, self._tree, self._weights.output)
 
     def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
         """An array with each text's label."""
         if isinstance(texts, str) and not self._calibration.softmax:  # the largest logit may not be the label
             return super().predict([texts], aspect=aspect).item()
         return super().predict(texts, aspect=aspect)
+
+    def explain(self, text: str, label: Any = None) -> Explanation:
+        with unchanged(self._weights.table):
+            return super().explain(text, label)
+
+    def save(self, path: str | os.PathLike[str], **options: Any) -> Saved:
+        return SCBow.save(self._in_memory(), path, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SCBow.__reduce__(self._in_memory())
+
+    def _in_memory(self) -> SCBow:
+        return self._with(_copied(self._weights)) if _core.is_mapped(self._weights.table) else self
 
     def _probabilities(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
         if self._calibration.softmax:
@@ -69,22 +86,7 @@ class ImportedModel(SCBow):
         """A tree is searched, not swept, and a stepped sigmoid's many ties are broken as fastText breaks them."""
         if self._calibration.softmax:
             return super()._top(texts, k, aspect)
-        width = (
-            min(len(self.classes_), self._weights.width)
-            if self.settings["loss"] == "hs"
-            else len(self.classes_)
-        )
-        codes, probabilities = zip(
-            *(self._top_of_part(part, k) for _, part in self._parts(texts, width)), strict=True
-        )
-        return np.concatenate(codes), np.concatenate(probabilities)
-
-    def _top_of_part(self, texts: _core.Texts, k: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-        threads = self._threads_for(texts)
-        if self.settings["loss"] != "hs":
-            return _core.stepped_sigmoid_top(self._logits(texts), k, threads)
-        predictor, forks = self._tree_inputs
-        return self._tree.top(predictor.scores(texts, None, threads), forks, k, threads)
+        return self._answerer().top(texts, k, -1.0, self._threads_for(texts))
 
     def _rankers(self, texts: _core.Texts, aspect: str | None) -> Iterator[tuple[slice, _core.Ranker]]:
         return (SCBow if self._calibration.softmax else Model)._rankers(self, texts, aspect)
@@ -126,25 +128,6 @@ def load_fasttext(path: str | os.PathLike[str]) -> ImportedModel:
     return import_file(read_file(path), os.fspath(path))
 
 
-def load_for_scoring(path: str | os.PathLike[str]) -> ImportedModel:
-    """The same scores, without the vectors: with few labels, a row of logits is a small part of a row."""
-    file = read_file(path)
-    labels, dim = file.output.shape
-    if labels < dim:
-        name, logits, step = (
-            os.fspath(path),
-            np.empty((len(file.input), labels), np.float32),
-            2**16 // dim + 1,
-        )
-        columns = _checked_copy(file.output, name).T.copy()
-        with np.errstate(all="ignore"):  # What is not finite is refused below.
-            for start in range(0, len(logits), step):
-                np.matmul(file.input[start : start + step].copy(), columns, out=logits[start : start + step])
-        header, output = file.header._replace(dim=labels), np.eye(labels, dtype=np.float32)
-        file = replace(file, header=header, input=logits, output=output)
-    return import_file(file, os.fspath(path))
-
-
 def import_file(file: FastTextFile, name: str) -> ImportedModel:
     weights, header = _weights_of(file, name), file.header
     labels = [label.decode(errors="backslashreplace") for label in file.labels]
@@ -161,7 +144,7 @@ def import_file(file: FastTextFile, name: str) -> ImportedModel:
     }
     calibration = Calibration(softmax=settings["loss"] == "softmax")
     model = ImportedModel(weights, calibration, [label.removeprefix(prefix) for label in labels], settings)
-    model._label_prefix, model._label_counts = prefix, file.counts[len(file.words) :].tolist()
+    model._label_prefix, model._label_counts = prefix, file.counts[-len(labels) :].tolist()
     try:
         model._predictor  # noqa: B018 - building it checks the features, and later calls are then quick
     except DataError as error:
@@ -170,7 +153,7 @@ def import_file(file: FastTextFile, name: str) -> ImportedModel:
 
 
 def _weights_of(file: FastTextFile, name: str) -> Weights:
-    header, words, pruned = file.header, len(file.words), file.kept_buckets is not None
+    header, words, pruned = file.header, len(file.word_offsets) - 1, file.kept_buckets is not None
     shortest, longest = max(header.minn, 1), header.maxn
     char_ngrams = (shortest, longest) if shortest <= longest else (0, 0)
     word_ngrams = max(header.wordNgrams, 1)
@@ -178,38 +161,41 @@ def _weights_of(file: FastTextFile, name: str) -> Weights:
     features = Features(
         "whitespace", word_ngrams, char_ngrams, buckets, "mean_of_known" if pruned else "mean"
     )
-    require_memory(file.input.nbytes + 4 * buckets, name, "unless it is damaged, load it on a larger machine")
+    require_memory(4 * buckets, name, "unless it is damaged, load it on a larger machine")
 
-    rows = file.input if buckets else file.input[:words]
-    table, places = _copy_rows(rows, len(rows) if pruned else words, name)
+    table = file.input if buckets else file.input[:words]
+    magnitudes = _checked_magnitudes(table, name)
     row_of_key = np.full(buckets + words, NO_ROW, np.int32)
-    row_of_key[buckets:] = places[:words]
+    row_of_key[buckets:] = np.arange(words)
     if file.kept_buckets is None:
-        row_of_key[:buckets] = places[words:]
+        used = np.flatnonzero(magnitudes[words:])  # A bucket that training never met may be all zeros.
+        row_of_key[used] = words + used
     elif buckets:
         row_of_key[file.kept_buckets[:, 0]] = words + file.kept_buckets[:, 1]
-    output, no_idf_squared = _checked_copy(file.output, name), np.zeros(0, np.float32)
-    return Weights(features, *packed(file.words), row_of_key, table, header.dim, output, no_idf_squared)
+    output, no_idf_squared = take_rows(file.output, np.arange(len(file.output))), np.zeros(0, np.float32)
+    _checked_magnitudes(output, name)
+    spellings = file.word_bytes, file.word_offsets
+    weights = Weights(features, *spellings, row_of_key, table, header.dim, output, no_idf_squared)
+    size = 4 * header.dim * np.count_nonzero(row_of_key != NO_ROW)
+    return weights if _core.is_mapped(table) and size >= SHARED_BYTES else _copied(weights)
 
 
-def _copy_rows(
-    rows: NDArray[np.float32], always: int, name: str
-) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-    """A table of the first `always` rows and the later ones that are not all zeros, and each row's place."""
-    count, dim = rows.shape
-    table, places = _core.new_table(count, dim), np.full(count, NO_ROW, np.int32)
-    filled, step = 0, max(1, 2**16 // dim)
-    for start in range(0, count, step):
-        block = _checked_copy(rows[start : start + step], name)
-        kept = np.flatnonzero(block.any(axis=1) | (np.arange(start, start + len(block)) < always))
-        table[filled : filled + len(kept), :dim] = block if len(kept) == len(block) else block[kept]
-        places[start + kept] = np.arange(filled, filled + len(kept))
-        filled += len(kept)
-    return table[:filled], places
-
-
-def _checked_copy(rows: NDArray[np.float32], name: str) -> NDArray[np.float32]:
-    copy = rows.copy()
-    if not -_LARGEST_WEIGHT < copy.min() <= copy.max() < _LARGEST_WEIGHT:  # NaN fails too
+def _checked_magnitudes(matrix: NDArray[np.float32], name: str) -> NDArray[np.float32]:
+    with unchanged(matrix):
+        magnitudes = _core.row_magnitudes(matrix, thread_count(None))
+    if not magnitudes.max(initial=0) < _LARGEST_WEIGHT:  # NaN fails too
         raise ModelFileError(f"{name} is a damaged fastText model: some weights are huge or not numbers")
-    return copy
+    return magnitudes
+
+
+def _copied(weights: Weights) -> Weights:
+    """With a table of its own, of the rows that are in use."""
+    row_of_key, width = weights.row_of_key.copy(), weights.width
+    rows, row_of_key[weights.row_of_key != NO_ROW] = np.unique(
+        row_of_key[row_of_key != NO_ROW], return_inverse=True
+    )
+    require_memory(4 * len(rows) * width, "a copy of the model's weights", "use a larger machine")
+    table, step = _core.new_table(len(rows), width), 1 + 2**16 // width
+    for start in range(0, len(rows), step):
+        table[start : start + step, :width] = take_rows(weights.table, rows[start : start + step])
+    return replace(weights, row_of_key=row_of_key, table=table)

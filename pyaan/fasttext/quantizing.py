@@ -16,6 +16,8 @@ from pyaan.fasttext.file_format import (
     CENTROIDS,
     Codes,
     parse,
+    take_rows,
+    unchanged,
     write_dictionary,
     write_matrix,
     write_quantized,
@@ -42,7 +44,8 @@ def quantize(classifier: Classifier, args: Args) -> Classifier:
             dropped = np.ones(start.features.buckets, bool)
             dropped[buckets] = False
             start.row_of_key[: len(dropped)][dropped] = NO_ROW
-            weights = training.retrain(classifier, start, args)
+            with unchanged(table):
+                weights = training.retrain(classifier, start, args)
             assert weights.output is not None
             table, output = weights.vectors, weights.output
             rows = np.concatenate([weights.row_of_word, weights.row_of_key[buckets]])
@@ -58,7 +61,7 @@ def quantize(classifier: Classifier, args: Args) -> Classifier:
     else:
         write_matrix(file, output, every_label)
     content, name = file.getvalue(), "the quantized model"
-    result = Classifier.from_file(parse(content, name), name, content)
+    result = Classifier.from_file(parse(np.frombuffer(content, np.uint8), name), name, content)
     result.model.threads = classifier.model.threads
     return replace(result, args=args)
 
@@ -68,7 +71,8 @@ def _strongest(
 ) -> NDArray[np.intp]:
     """Up to `count` places in `rows`, rising: the longest vectors, and the one that acts as the bias."""
     used = np.flatnonzero(rows != NO_ROW)
-    lengths = np.where(used == end_of_text, np.inf, _lengths(table)[rows[used]])
+    with unchanged(table):
+        lengths = np.where(used == end_of_text, np.inf, _lengths(table)[rows[used]])
     return np.sort(used[np.argsort(-lengths, kind="stable")[:count]])
 
 
@@ -82,8 +86,7 @@ def _encode(
 ) -> tuple[Codes, Codes | None]:
     """Codes for `table[rows]`, and with `norms_apart` for the rows' directions and their lengths."""
     used, places = np.unique(rows, return_inverse=True)
-    vectors = table[used]
-    vectors[used == NO_ROW] = 0
+    vectors = take_rows(table, used)
     lengths = _lengths(vectors)
     # Long vectors decide the answers, so they are the likelier to shape the centroids.
     draws = np.random.default_rng(0).exponential(size=len(used))

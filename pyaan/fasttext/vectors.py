@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.fasttext.classifier import Classifier
-from pyaan.scbow.weights import NO_ROW
+from pyaan.fasttext.file_format import unchanged
+from pyaan.scbow.weights import NO_ROW, Weights
 
 _CHARACTER = re.compile(rb"(?s).[\x80-\xbf]*")
 
@@ -34,25 +35,34 @@ def subwords(classifier: Classifier, word: bytes) -> tuple[list[bytes], list[int
     return ngrams, rows
 
 
-def input_vector(classifier: Classifier, index: int) -> NDArray[np.float32]:
+def input_vectors(classifier: Classifier, indices: list[int]) -> NDArray[np.float32]:
     weights, words = classifier.bag._weights, len(classifier.words)
-    pruned = weights.features.pooling == "mean_of_known"
-    if not 0 <= index < (weights.rows if pruned else len(weights.row_of_key)):
-        raise ValueError(f"the input matrix has no row {index}")
-    row = (
-        index
-        if pruned
-        else weights.row_of_word[index]
-        if index < words
-        else weights.row_of_key[index - words]
-    )
-    return np.zeros(weights.width, np.float32) if row == NO_ROW else weights.vectors_of([row]).reshape(-1)
+    pruned, keys = weights.features.pooling == "mean_of_known", len(weights.row_of_key)
+    for index in indices:
+        if not 0 <= index < (weights.rows if pruned else keys):
+            raise ValueError(f"the input matrix has no row {index}")
+    rows = np.array(indices, np.int64)
+    # The keys have the buckets first, so a word's counts back from their end.
+    return _vectors_of(weights, rows if pruned else weights.row_of_key[rows - words])
+
+
+def mean_vector(classifier: Classifier, word: bytes) -> NDArray[np.float32]:
+    """A known word's vector as the original fastText has it, unscaled."""
+    vector: NDArray[np.float32] = input_vectors(classifier, subwords(classifier, word)[1]).mean(axis=0)
+    return vector
 
 
 def word_vector(classifier: Classifier, word: str) -> NDArray[np.float32]:
     """The word's own row plus those of its character n-grams, at length 1 as in fasttext-community."""
     model = classifier.bag
     rows = [row for _, _, name, row in model._predictor.features(word)[0] if name == word]
-    vector: NDArray[np.float32] = model._weights.vectors_of(rows).sum(axis=0)
+    vector: NDArray[np.float32] = _vectors_of(model._weights, np.array(rows, np.int64)).sum(axis=0)
     vector /= np.linalg.norm(vector) or 1
     return vector
+
+
+def _vectors_of(weights: Weights, rows: NDArray[np.integer]) -> NDArray[np.float32]:
+    vectors = np.zeros((len(rows), weights.width), np.float32)
+    with unchanged(weights.table):
+        vectors[rows != NO_ROW] = weights.vectors_of(rows[rows != NO_ROW])
+    return vectors

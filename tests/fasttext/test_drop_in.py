@@ -37,7 +37,7 @@ def test_one_text_gets_fasttexts_answer(models, limits):
     for text, listed in zip(TEXTS, ours.predict(TEXTS, *limits)[0], strict=True):
         answer = ours.predict(text, *limits)
         assert_same_answer(answer, peer.predict(text, *limits), tolerance_of(ours))
-        assert sorted(answer[0]) == sorted(listed)
+        assert list(answer[0]) == listed
         assert (np.diff(answer[1]) <= 0).all()
 
 

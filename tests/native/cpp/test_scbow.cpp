@@ -145,8 +145,8 @@ TEST(any_number_of_shards_learns_from_memory_or_disk) {
 
       RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.idf_squared.data(),
                  examples.table_rows(), idf ? RowPooling::tf_idf : RowPooling::mean, shards);
-      const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table.data(), kWidth,
-                                output.data(), kClasses, {}, shards);
+      const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table.data(),
+                                row_stride(kWidth), kWidth, output.data(), kClasses, {}, shards);
       std::vector<int32_t> best(kTexts);
       std::vector<float> scores(kTexts);
       predictor.ranker(texts, {}, shards).top(1, best.data(), scores.data());
