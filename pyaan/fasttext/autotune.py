@@ -23,10 +23,9 @@ from pyaan.fasttext.file_format import CENTROIDS
 from pyaan.fasttext.lines import read_labelled
 from pyaan.fasttext.meter import Meter
 from pyaan.fasttext.quantizing import quantize
-from pyaan.fasttext.training import train
+from pyaan.fasttext.training import NaNError, train
 from pyaan.runtime.progress import Progress
 from pyaan.scbow.calibration import solve
-from pyaan.scbow.fit import DivergedError
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.shrinking import parse_size
 
@@ -108,7 +107,7 @@ class _Search:
             if by_rarity:
                 classifier = self._calibrated(classifier)
             classifier = _within(classifier, self._size, not by_rarity) if self._size else classifier
-        except (_Abandoned, DivergedError):
+        except (_Abandoned, NaNError):
             return False
         except SettingsError:
             if not self.best:
@@ -146,7 +145,7 @@ def autotune(args: Args, given: set[str]) -> Classifier:
     """It ends before `autotuneDuration` once no change helps, and after it only to finish a first model."""
     search = _Search(args, given | ({"minn", "maxn"} if "maxn" in given else set()))
     if not any(search.attempt(_START | retreat) for retreat in ({}, {"dim": 16}, {"dim": 8, "lr": 0.1})):
-        raise SettingsError("autotuning found no model: training diverged, or autotuneModelSize is too small")
+        raise NaNError("autotuning found no model: training diverged, or autotuneModelSize is too small")
     shown = None if args.verbose > 1 else False
     with Progress("autotuning", args.autotuneDuration, shown, " s") as bar, warnings.catch_warnings():
         warnings.simplefilter("ignore", PyaanWarning)  # The first trial has given them.

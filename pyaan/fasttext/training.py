@@ -15,6 +15,7 @@ from pyaan.data.columns import offsets_of
 from pyaan.errors import DataError, SettingsError
 from pyaan.fasttext.arguments import Args
 from pyaan.fasttext.classifier import Classifier
+from pyaan.fasttext.file_format import take_rows
 from pyaan.fasttext.importing import ImportedModel
 from pyaan.fasttext.lines import CannotOpenError, read_labelled
 from pyaan.runtime.machine import spill, thread_count
@@ -22,7 +23,7 @@ from pyaan.runtime.messages import counted, warn
 from pyaan.scbow.backends.native import native_backend
 from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.corpus import LabelledCorpus
-from pyaan.scbow.fit import Epoch, Measures, Report, fit
+from pyaan.scbow.fit import Backend, DivergedError, Epoch, Measures, Report, fit
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.monitor import Monitor
 from pyaan.scbow.problem import Problem, build_problem
@@ -33,6 +34,11 @@ from pyaan.scbow.weights import NO_ROW, Weights, packed
 _SPARSE_LOSSES = ("hs", "ns")  # Each touches only a few rows of the output matrix for a text.
 _TOKENS_TO_SHARE = 60  # in a text: with fewer, their trainer's one thread at the output has most of the work
 _NO_NEW_ROWS = 2**31 - 1  # as a min_count
+_MOST_IMBALANCE = 25  # of the two matrices' norms. After SGD it is about 1 to 10.
+
+
+class NaNError(DivergedError, RuntimeError):
+    """Scripts written for fastText catch a RuntimeError, and some look for its words."""
 
 
 def train(args: Args, monitor: Monitor | None = None, *, by_rarity: bool = False) -> Classifier:
@@ -67,6 +73,7 @@ def train(args: Args, monitor: Monitor | None = None, *, by_rarity: bool = False
 
 def retrain(classifier: Classifier, start: Weights, args: Args) -> Weights:
     """Trains the rows that `start` has, for the classifier's labels, and adds none."""
+    start, args = _balanced(start, args)
     settings = replace(_settings(args), min_count=_NO_NEW_ROWS)
     texts, lengths, codes, labels = _read(args, settings, start, classifier.labels)
     corpus = _labelled(args, texts, lengths, codes, labels, np.arange(len(classifier.labels)))
@@ -84,16 +91,34 @@ def with_words(weights: Weights, ids: NDArray[np.intp]) -> Weights:
     return replace(weights, word_bytes=word_bytes, word_offsets=word_offsets, row_of_key=row_of_key)
 
 
+def _balanced(start: Weights, args: Args) -> tuple[Weights, Args]:
+    """The same model with matrices of like size, and a rate that suits it.
+
+    SGD keeps them alike by itself. Autotuning's solved models have long rows beside a small output matrix, which
+    the first steps would wreck. They also have little left to learn, so they soon overfit.
+    """
+    assert start.output is not None
+    has_row = start.row_of_key != NO_ROW
+    table = take_rows(start.table, start.row_of_key[has_row])
+    size, output_size = np.linalg.norm(table), np.linalg.norm(start.output)
+    if not size > _MOST_IMBALANCE * output_size > 0:
+        return start, args
+    factor, row_of_key = float(np.sqrt(size / output_size)), start.row_of_key.copy()
+    row_of_key[has_row] = np.arange(len(table))
+    balanced = replace(start, row_of_key=row_of_key, table=table / factor, output=start.output * factor)
+    return balanced, replace(args, lr=args.lr / factor)
+
+
 def _settings(args: Args) -> SCBowSettings:
-    for name in ("minCount", "minCountLabel", "minn", "maxn", "neg"):
+    for name in ("epoch", "minCount", "minCountLabel", "minn", "maxn", "neg"):
         whole_number(name, getattr(args, name), 0)
     shortest = max(args.minn, 1)
     return SCBowSettings(
         preset="fasttext",
         loss="softmax" if args.loss == "softmax" else "ova",
-        lr=args.lr,
+        lr=None if args.lr == 0 else args.lr,
         dim=args.dim,
-        epochs=args.epoch,
+        epochs=args.epoch or None,
         min_count=args.minCount or 1,
         word_ngrams=args.wordNgrams or 1,
         char_ngrams=(shortest, args.maxn) if shortest <= args.maxn else None,
@@ -179,9 +204,11 @@ def _fit(
     sharded = not sparse or features > _TOKENS_TO_SHARE * len(corpus.texts)
     problem = build_problem(corpus, recipe, threads, earlier, sharded=sharded, plain_sgd=True)
     monitor = monitor or Monitor("training", settings.progress)
-    fit(problem, partial(_SparseLossTrainer, args) if sparse else native_backend, monitor)
+    if args.epoch and args.lr:  # Scripts set either to 0 for a model that has only its dictionary.
+        _run(problem, partial(_SparseLossTrainer, args) if sparse else native_backend, monitor)
     multilabel = labels.multilabel and not sparse
     chosen = {"threads": threads, "multilabel": multilabel, "loss": args.loss.name}
+    chosen |= {} if args.epoch and args.lr else {"epochs": 0}
     resolved = replace(settings, **problem.recipe.as_settings()).as_dict() | chosen
     kind = ImportedModel if sparse else SCBow
     model = kind(
@@ -217,7 +244,7 @@ def _fit_by_rarity(corpus: LabelledCorpus, settings: SCBowSettings, monitor: Mon
         build_problem(corpus, recipe, threads),
         monitor or Monitor("training", settings.progress),
     )
-    fit(problem, native_backend, monitor)
+    _run(problem, native_backend, monitor)
     weights = replace(
         problem.weights, features=features, idf_squared=np.zeros(0, np.float32), texts_of_word=None
     )
@@ -225,6 +252,13 @@ def _fit_by_rarity(corpus: LabelledCorpus, settings: SCBowSettings, monitor: Mon
     model = SCBow(weights, Calibration(softmax=True), corpus.labels.classes, resolved)
     model.threads = settings.threads or None
     return model
+
+
+def _run(problem: Problem, backend: Backend, monitor: Monitor) -> None:
+    try:
+        fit(problem, backend, monitor)
+    except DivergedError as error:
+        raise NaNError(f"Encountered NaN. The {error}") from None
 
 
 class _SparseLossTrainer:

@@ -11,6 +11,8 @@ from recipes import NGRAMS, TEXTS
 
 import pyaan
 import pyaan.fasttext as drop_in
+from pyaan.fasttext.arguments import Args
+from pyaan.fasttext.autotune import _Search
 
 QUICK = {"dim": 20, "lr": 0.5, "epoch": 25, "thread": 1, "verbose": 0}
 
@@ -139,6 +141,29 @@ def test_autotuning_finds_rare_words_among_common_ones_and_fasttext_agrees(tmp_p
     assert in_fasttext(model, tmp_path).test(valid)[1] > precision - 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_retraining_does_a_solved_model_no_harm(tmp_path, seed):
+    random, train, test = Random(seed), tmp_path / "train", tmp_path / "test"
+
+    def word(label):
+        return f"c{label}_{random.randrange(60)}" if random.random() < 0.12 else f"n{random.randrange(1000)}"
+
+    for path in (train, test):
+        labels = [random.randrange(30) for _ in range(3000)]
+        path.write_text("".join(f"__label__{n} {' '.join(word(n) for _ in range(20))}\n" for n in labels))
+    args = Args(input=train, autotuneValidationFile=test, lr=1.0, epoch=10, dim=128, thread=1, verbose=0)
+    search = _Search(args, set())
+    search.attempt({}, by_rarity=True)
+
+    def precision(retrain):
+        model = drop_in.FastTextModel()
+        model._hold(search.best)
+        model.quantize(train, cutoff=2000, retrain=retrain)
+        return model.test(test)[1]
+
+    assert precision(retrain=True) > precision(retrain=False) - 0.015  # two standard errors
+
+
 def test_autotuning_takes_a_min_count(tmp_path):
     path = tmp_path / "twice.txt"
     path.write_text("".join(f"__label__{i % 2} c{i % 2} own{i} own{i} rare{i}\n" for i in range(300)))
@@ -200,3 +225,42 @@ def test_sigmoids_that_round_to_1_are_ranked_alike_for_one_text_and_a_list(tmp_p
     weights.table[:, 0], weights.output[:, 0] = 1, [38, 45, 41]
     expected = tuple(np.array(model.labels)[[1, 2, 0]])
     assert model.predict("x", k=3)[0] == tuple(model.predict(["x"], k=3)[0][0]) == expected
+
+
+@pytest.mark.parametrize("loss", ["softmax", "ova", "ns", "hs"])
+@pytest.mark.parametrize("epoch", [0, 1])
+def test_tied_labels_come_alike_for_one_text_and_a_list(tmp_path, loss, epoch):
+    random, words = Random(0), [f"w{number}" for number in range(100)]
+    lines = (f"__label__{random.randrange(60)} {' '.join(random.choices(words, k=8))}\n" for _ in range(100))
+    (tmp_path / "train").write_text("".join(lines))
+    trained = drop_in.train_supervised(
+        tmp_path / "train", loss=loss, epoch=epoch, lr=0.3, thread=1, verbose=0
+    )
+    trained.save_model(tmp_path / "model")
+    texts = [" ".join(random.choices(words, k=4)) for _ in range(200)]
+    for model in (trained, drop_in.load_model(tmp_path / "model")):
+        middle = float(model.predict(texts[0], k=-1)[1][20])
+        for limits in [(1, 0.0), (5, 0.0), (-1, 0.0), (5, middle), (-1, middle)]:
+            for text, *listed in zip(texts, *model.predict(texts, *limits), strict=True):
+                assert list(map(list, model.predict(text, *limits))) == list(map(list, listed))
+
+
+@pytest.mark.parametrize("loss", ["softmax", "ova", "ns", "hs"])
+@pytest.mark.parametrize("idle", [{"epoch": 0}, {"lr": 0}])
+def test_no_epochs_or_no_rate_builds_only_the_dictionary(folder, tmp_path, loss, idle):
+    path, settings = str(folder / "few.txt"), QUICK | NGRAMS | idle | {"loss": loss}
+    ours, theirs = (module.train_supervised(path, **settings) for module in (drop_in, fasttext))
+    loaded = in_fasttext(ours, tmp_path)
+    assert (sorted(loaded.words), sorted(loaded.labels)) == (sorted(theirs.words), sorted(theirs.labels))
+    assert (ours.epoch, ours.lr) == (theirs.epoch, theirs.lr)
+    assert not ours.get_output_matrix().any()
+    assert drop_in.load_model(tmp_path / "model").predict(TEXTS, k=3)[0] == loaded.predict(TEXTS, k=3)[0]
+
+
+@pytest.mark.parametrize("loss", ["softmax", "ova", "ns", "hs"])
+def test_divergence_raises_what_fasttext_raises(folder, loss):
+    for module in (fasttext, drop_in):
+        with pytest.raises(RuntimeError, match="Encountered NaN") as caught:
+            module.train_supervised(str(folder / "few.txt"), **QUICK | {"lr": 1e6, "loss": loss})
+    assert isinstance(caught.value, pyaan.SettingsError)
+    assert "lower lr" in str(caught.value)
