@@ -2,21 +2,23 @@
 
 import argparse
 import math
-import os
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from functools import partial
 from itertools import pairwise
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.errors import PyaanError
 from pyaan.fasttext.arguments import TRAINING_NAMES, Args
 from pyaan.fasttext.FastText import load_model, train_supervised
 from pyaan.fasttext.lines import read_lines
+from pyaan.fasttext.vectors import mean_vector
 from pyaan.runtime.atomic import InputFiles, atomic_write, check_writable
+from pyaan.runtime.command import run_command
+from pyaan.runtime.messages import printable
 
 _FLAGS = {
     "autotuneValidationFile": "autotune-validation",
@@ -51,16 +53,17 @@ def supervised(output: str, saveOutput: bool = False, **given: Any) -> None:
     if given.get("verbose", 2):
         print(f"Number of words:  {len(model.words)}\nNumber of labels: {len(model.labels)}", file=sys.stderr)
     model.save_model(path)
+    classifier, dim = model._classifier, model.get_dimension()
     _write_vectors(
-        f"{output}.vec", model.words, map(model.get_word_vector, model.words), model.get_dimension()
+        f"{output}.vec", classifier.words, map(partial(mean_vector, classifier), classifier.words), dim
     )
     if saveOutput:
-        _write_vectors(f"{output}.output", model.labels, model.get_output_matrix(), model.get_dimension())
+        _write_vectors(f"{output}.output", classifier.labels, model.get_output_matrix(), dim)
 
 
 def quantize(output: str, **given: Any) -> None:
     """make OUTPUT.ftz from OUTPUT.bin"""
-    check_writable(f"{output}.ftz", InputFiles([given["input"]]))
+    check_writable(f"{output}.ftz", InputFiles([given["input"], f"{output}.bin"]))
     model = load_model(f"{output}.bin")
     given.setdefault("epoch", 5)
     model.quantize(**{name: given[name] for name in _QUANTIZING_NAMES if name in given})
@@ -78,15 +81,18 @@ def test_label(model: str, file: str, k: int, threshold: float) -> None:
     meter = load_model(model)._meter(file, k, threshold)
     for label, measures in meter.measures_by_label().items():
         shown = {name: "-" * 8 if math.isnan(value) else f"{value:.6f}" for name, value in measures.items()}
-        print("F1-Score : {f1score}  Precision : {precision}  Recall : {recall}  ".format(**shown), label)
+        line = "F1-Score : {f1score}  Precision : {precision}  Recall : {recall}  ".format(**shown)
+        print(line, _shown(label.encode()).decode())
     precision, recall, _ = meter.measures().values()
     print(f"N\t{meter.examples}\nP@{k}\t{precision:.3f}\nR@{k}\t{recall:.3f}")
 
 
 def predict(model: str, file: str, k: int, threshold: float, form: bytes = b"%(label)s") -> None:
     """print each line's likeliest labels"""
+    # After ">>", it would read its own results forever.
+    InputFiles([model, file]).refuse(1, "standard output")
     classifier = load_model(model)._classifier
-    labels, added = classifier.labels, _ADDED * (not classifier.is_tree)
+    labels, added = list(map(_shown, classifier.labels)), _ADDED * (not classifier.is_tree)
     for lines in read_lines(file, classifier.args.label):
         for _, texts in classifier.model._parts(lines.texts, classifier.model._checked_k(k, 0.0)):
             codes, probabilities, kept = classifier.top(texts, k, threshold)
@@ -104,17 +110,24 @@ def predict_prob(model: str, file: str, k: int, threshold: float) -> None:
     predict(model, file, k, threshold, b"%(label)s %(p).6g")
 
 
-def _write_vectors(path: str, names: list[str], vectors: Iterable[NDArray[np.float32]], dim: int) -> None:
-    form = "%s " + "%.5g " * dim + "\n"
+def _shown(label: bytes) -> bytes:
+    """A pipe gets the bytes that fastText would print, on one line. A terminal gets none that could act on it."""
+    if sys.stdout.isatty():
+        return printable(label.decode(errors="replace")).encode()
+    return b" ".join(label.splitlines())
+
+
+def _write_vectors(path: str, names: list[bytes], vectors: Iterable[NDArray[np.float32]], dim: int) -> None:
+    form = b"%s " + b"%.5g " * dim + b"\n"
     with atomic_write(path) as file:
         file.write(b"%d %d\n" % (len(names), dim))
         for name, vector in zip(names, vectors, strict=True):
-            file.write((form % (name, *vector.tolist())).encode())
+            file.write(form % (name, *vector.tolist()))
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(1, f"{self.format_usage()}error: {message}\n")
+        self.exit(1, f"{self.format_usage()}error: {printable(message)}\n")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -153,18 +166,11 @@ def _add_flags(command: argparse.ArgumentParser) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    given = vars(_parser().parse_args(argv))
-    try:
+    def command() -> None:
+        given = vars(_parser().parse_args(argv))
         given.pop("run")(**given)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain on exit
-        return 141
-    except KeyboardInterrupt:
-        return 130
-    except PyaanError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return 0
+
+    return run_command(command)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,17 @@
 """`python -m pyaan.fasttext` prints what fastText's own program prints."""
 
+import gzip
+import os
 import subprocess
 import sys
 
 import fasttext
 import pytest
 
+import pyaan
 from pyaan.fasttext.__main__ import main
+
+COMMAND = [sys.executable, "-m", "pyaan.fasttext"]
 
 
 def test_the_tutorials_commands(folder, tmp_path, capfd):
@@ -32,13 +37,25 @@ def test_the_tutorials_commands(folder, tmp_path, capfd):
         for row, expected in zip(rows, probabilities, strict=True):
             assert list(map(float, row[1::2])) == pytest.approx(expected, abs=6e-6)
     peer = fasttext.load_model(f"{prefix}.bin")
-    head, first, *_ = (tmp_path / "model.vec").read_text("utf-8").splitlines()
+    head, *rows = (tmp_path / "model.vec").read_text("utf-8").splitlines()
     assert head == f"{len(peer.words)} 8"
-    assert list(map(float, first.split()[1:])) == pytest.approx(peer[peer.words[0]], abs=1e-4)
+    assert [row.split()[0] for row in rows] == peer.words
+
+
+def test_word_vectors_are_written_as_plain_means_under_the_words_own_bytes(folder, tmp_path):
+    (tmp_path / "train").write_bytes((folder / "few.txt").read_bytes() + b"__label__1 caf\xe9\n")
+    flags = ["-input", str(tmp_path / "train"), "-output", str(tmp_path / "model")]
+    assert main(["supervised", *flags, "-dim", "3", "-minn", "2", "-maxn", "3", "-bucket", "500"]) == 0
+    peer = fasttext.load_model(str(tmp_path / "model.bin"))
+    rows = [line.split() for line in (tmp_path / "model.vec").read_bytes().splitlines()[1:]]
+    assert rows[-1][0] == b"caf\xe9"
+    for word, *values in rows[:-1]:
+        mean = peer.get_input_matrix()[peer.get_subwords(word.decode())[1]].mean(axis=0)
+        assert list(map(float, values)) == pytest.approx(mean, rel=1e-4, abs=1e-7)
 
 
 def test_it_answers_each_line_of_a_pipe_at_once(peer_file):
-    command = [sys.executable, "-m", "pyaan.fasttext", "predict", peer_file("softmax"), "-"]
+    command = [*COMMAND, "predict", peer_file("softmax"), "-"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         for label in "31":
             print(f"w{label}", file=process.stdin, flush=True)
@@ -49,8 +66,45 @@ def test_it_answers_each_line_of_a_pipe_at_once(peer_file):
 def test_a_failure_is_one_line_and_loses_no_file(folder, tmp_path, capfd):
     (tmp_path / "model.bin").write_text("old")
     assert main(["supervised", "-input", "missing.txt", "-output", str(tmp_path / "model")]) == 1
-    assert capfd.readouterr().err == "error: cannot read missing.txt: no such file\n"
+    assert capfd.readouterr().err == "pyaan: error: cannot read missing.txt: no such file\n"
     assert (tmp_path / "model.bin").read_text() == "old"
     (tmp_path / "data.vec").write_bytes((folder / "few.txt").read_bytes())
     assert main(["supervised", "-input", str(tmp_path / "data.vec"), "-output", str(tmp_path / "data")]) == 1
     assert "also an input" in capfd.readouterr().err
+
+
+def test_a_missing_package_and_a_warning_are_one_line_each(peer_file, tmp_path, monkeypatch, capfd):
+    (tmp_path / "test.txt.gz").write_bytes(gzip.compress(b"__label__1 w1\n"))
+    monkeypatch.setitem(sys.modules, "xopen", None)
+    assert main(["test", str(peer_file("softmax")), str(tmp_path / "test.txt.gz")]) == 1
+    assert capfd.readouterr().err.splitlines() == [
+        "pyaan: error: this needs a package that is not installed: pip install xopen"
+    ]
+    (tmp_path / "train").write_text("__label__a x\nno label\n")
+    flags = ["-input", str(tmp_path / "train"), "-output", str(tmp_path / "model"), "-verbose", "0"]
+    assert main(["supervised", *flags]) == 0
+    (line,) = capfd.readouterr().err.splitlines()
+    assert line.startswith("pyaan: warning: skipped 1 line")
+
+
+@pytest.mark.parametrize(("output", "message"), [("/dev/full", "No space left"), ("test", "also an input")])
+def test_an_output_that_cannot_be_written_is_one_line(peer_file, tmp_path, output, message):
+    (tmp_path / "test").write_text("w1\n")
+    with open(tmp_path / output, "a") as file:
+        command = [*COMMAND, "predict", peer_file("softmax"), tmp_path / "test"]
+        done = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, text=True, timeout=60)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("command", ["predict", "predict-prob", "test-label"])
+def test_a_label_cannot_act_on_a_terminal_or_break_a_line(tmp_path, capfd, command):
+    pyaan.train(["good", "bad"] * 20, ["\x1b[2Ja\nb", "bad"] * 20).save(tmp_path / "model")
+    (tmp_path / "test").write_text("__label__bad good\n")
+    arguments = [command, str(tmp_path / "model"), str(tmp_path / "test")]
+    assert main(arguments) == 0
+    assert "\x1b[2Ja b" in capfd.readouterr().out
+    screen, terminal = os.openpty()
+    with open(screen, "rb", 0) as shown, open(terminal, "wb") as output:
+        subprocess.run([*COMMAND, *arguments], stdout=output, check=True, timeout=60)
+        assert "__label__\ufffd[2Ja b".encode() in shown.read(4096)
