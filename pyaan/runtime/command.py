@@ -45,7 +45,10 @@ def run_command(command: Callable[[], int | None]) -> int:
         _tell(f"error: {error}")
     except OSError as error:
         _drop_unwritten_output()
-        _tell(f"error: {error.filename or 'cannot write the output'}: {error.strerror or error}")
+        if error.errno:
+            _tell(f"error: {error.filename or 'cannot write the output'}: {error.strerror}")
+        else:  # as from ctypes, with which torch loads some of its libraries
+            _tell(f"error: {error}{_address_limit()}")
     except MemoryError:
         _tell(f"error: out of memory{_address_limit()}")
     except ModuleNotFoundError as error:
