@@ -22,6 +22,7 @@ TEXTS = {"scbow": REVIEWS.unseen["text"], "aan": REPORTS.test["text"]}
 
 def oldest():
     for requirement in importlib.metadata.requires("pyaan"):
+        requirement = requirement.removesuffix('; extra == "sklearn"')
         if "extra ==" not in requirement and not re.match(r"torch\b", requirement):
             print(requirement.replace(">=", "=="))
 
