@@ -83,7 +83,9 @@ def prepare(
     if settings.checkpoint:
         check_writable(settings.checkpoint)
     inputs = GivenData(data, labels, unlabeled, validation, text, encoding)
-    training_data = read_training_data(inputs, task, recipe, settings)
+    # Beside conda's torch, NumPy runs on torch's threads, for which a forked process would wait for ever.
+    with devices.training_on(settings.device, settings.threads):
+        training_data = read_training_data(inputs, task, recipe, settings)
     step_floats = 2 * recipe.batch_size * training_data.mean_length * (3 * recipe.hidden + recipe.dim)
     require_memory(4 * step_floats, "a training step", "lower batch_size or hidden")
     return training_data, recipe, settings
