@@ -65,6 +65,7 @@ def train(
     loss: Literal["softmax", "ova"] | None = None,
     multilabel: bool | None = None,
     allow_empty: bool | None = None,
+    graded: bool | None = None,
     tokenizer: Literal["unicode", "whitespace"] | None = None,
     unmentioned: str | float | None = None,
     hidden: int | None = None,

@@ -36,7 +36,9 @@ _LOGIT_OF_NEVER = -1000.0  # scikit-learn's metrics refuse infinity
 def _parameters(settings: type[CommonSettings], *further: str) -> Any:
     """A base class whose `__init__` names every setting, which is how scikit-learn finds parameters."""
     defaults = dict.fromkeys((*further, "random_state", "n_jobs"))
-    defaults |= {field.name: field.default for field in dataclasses.fields(settings)}
+    defaults |= {
+        field.name: field.default for field in dataclasses.fields(settings) if field.name != "graded"
+    }
     fields = [(name, Any, default) for name, default in defaults.items()]
     return dataclasses.make_dataclass("Parameters", fields, eq=False, repr=False, kw_only=True)
 
@@ -103,7 +105,7 @@ class SCBowClassifier(_parameters(SCBowSettings), _TextClassifier):  # type: ign
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, source: Any = None) -> SCBowClassifier:
         """`source` says where each text came from, and turns the adversary on."""
-        options = {"sample_weight": sample_weight, "source": source}
+        options = {"sample_weight": sample_weight, "source": source, "graded": False}
         if isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray):
             y = np.array(y) if all(is_indicator(row, len(y[0])) for row in y) else y
         self._has_label_columns = len(getattr(y, "shape", ())) == 2 and y.shape[1] > 1

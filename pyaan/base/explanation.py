@@ -45,20 +45,21 @@ class Explanation:
 
     With `kind="contribution"` each span is a feature, and its weight is what it adds to the
     label's score. With `kind="relevance"` each span is a sentence, and its weight is how much
-    the model attends to it. Spans may overlap.
+    the model attends to it. Spans may overlap. With `kind="grade"` the label is a grade, which
+    has no probability, and the features' weights add up to it.
     """
 
     text: str
     label: object
-    probability: float
-    kind: Literal["contribution", "relevance"]
+    probability: float | None
+    kind: Literal["contribution", "relevance", "grade"]
     spans: list[Span]
 
     def top(self, count: int = 10) -> list[tuple[str, float]]:
         """The strongest features or sentences and their weights. A feature's repeats add up."""
         totals: defaultdict[str, float] = defaultdict(float)
         for span in self.spans:
-            if self.kind == "contribution":
+            if self.kind != "relevance":
                 totals[span.feature] += span.weight
             else:
                 totals[self.text[span.start : span.end].strip()] = span.weight
@@ -67,12 +68,12 @@ class Explanation:
     def to_text(self, color: bool = False, count: int = 10) -> str:
         """The label, the text (shaded if `color`) and a chart of the `count` strongest spans."""
         shaded = "".join(_ansi(printable(piece), shade if color else 0) for piece, shade in self._pieces())
-        lines = [f"{printable(str(self.label))} (probability {self.probability:.3f})", shaded, ""]
+        lines = [printable(" ".join(self._heading())), shaded, ""]
         strongest = self.top(count)
         scale = self._full_scale([weight for _, weight in strongest])
         for name, weight in strongest:
             bar = ("+" if weight > 0 else "-") * round(_BAR_WIDTH * abs(weight) / scale)
-            figure = f"{weight:+8.3f}" if self.kind == "contribution" else f"{weight:8.3f}"
+            figure = f"{weight:+8.3f}" if self.kind != "relevance" else f"{weight:8.3f}"
             lines.append(f"{figure}  {bar:<{_BAR_WIDTH}}  {printable(name)}")
         return "\n".join(lines).rstrip()
 
@@ -91,14 +92,20 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         legend = _mark("relevant", _SHADES)
-        if self.kind == "contribution":
+        label, remark = self._heading()
+        if self.kind != "relevance":
             legend = f"{_mark('for', _SHADES)} {_mark('against', -_SHADES)}"
         # The classes keep MathJax from typesetting whatever lies between two dollar signs.
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.label)}</b> '
-            f"(probability {self.probability:.3f}) &ensp;<small>{legend}</small></p>"
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(label)}</b> '
+            f"{remark} &ensp;<small>{legend}</small></p>"
             f"<p>{self.to_html()}</p></div>"
         )
+
+    def _heading(self) -> tuple[str, str]:
+        if self.probability is None:
+            return f"{self.label:.4g}", "(expected grade)"
+        return str(self.label), f"(probability {self.probability:.3f})"
 
     def _full_scale(self, weights: list[float]) -> float:
         """The weight drawn at full strength. Relevance has its own scale: 1 is fully relevant."""

@@ -18,6 +18,7 @@ from pyaan import _core
 from pyaan.base.decisions import THRESHOLD, LabelRanks, Lists, split_by
 from pyaan.base.evaluation import MAX_DETAILED_LABELS, Evaluation, Meter
 from pyaan.base.explanation import Explanation
+from pyaan.base.grades import GradeMeter, expected, in_nearest_bins, numbers_in, numbers_of
 from pyaan.base.model_file import Tensors, write_model_file
 from pyaan.base.settings import CommonSettings, whole_number
 from pyaan.base.suggestions import Suggester, doubts
@@ -82,7 +83,9 @@ class Model(ABC):
         self._threads = CommonSettings(threads=count).threads
 
     def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
-        """An array with each text's label; for a multi-label model, a list of labels per text."""
+        """An array with each text's label; for a multi-label model, a list of labels per text; for grades, numbers."""
+        if self._graded:
+            return self.predict_grade(texts, aspect=aspect)
         batches = self._batches(texts, aspect)
         if self.multilabel:
             lists = (self._top_k_above(batch, *self._rule, aspect) for batch in batches)
@@ -92,6 +95,18 @@ class Model(ABC):
         if not isinstance(texts, str):
             return found
         return found[0] if self.multilabel else found.item()
+
+    def predict_grade(self, texts: Any, *, aspect: str | None = None) -> Any:
+        """Each text's expected label, for a model whose labels are numbers or spell them."""
+        if self._grades is None:
+            problem = (
+                "gives a text several" if self.multilabel else f"has {listed(self.classes_.tolist(), 5)}"
+            )
+            raise SettingsError(
+                f"a grade needs labels that are numbers, one for a text, and this model {problem}"
+            )
+        found = _join([self._expected(batch, aspect) for batch in self._batches(texts, aspect)])
+        return found.item() if isinstance(texts, str) else found
 
     def predict_proba(self, texts: Any, *, aspect: str | None = None) -> NDArray[np.float32]:
         """[texts, len(classes_)]. A multi-label model's rows need not sum to 1."""
@@ -135,7 +150,7 @@ class Model(ABC):
 
         Each batch is a dict of columns: those in `keep`, then "prediction" and "probability", and
         "score", the probability of the label `score`, if that is given. With `k`, `threshold` or
-        a multi-label model, a row's prediction and probability are lists.
+        a multi-label model, a row's prediction and probability are lists. A grade has no probability.
         """
         self._check_aspect(aspect)
         dataset = self._open(data, text=text, keep=keep, encoding=encoding)
@@ -179,24 +194,38 @@ class Model(ABC):
         finder = None if precision is None else ThresholdFinder(precision)
         self._check_aspect(aspect)
         k = self._checked_k(k, threshold)
-        column = self._truth(labels, label, aspect)
-        dataset = self._open(data, text=text, columns={"label": column}, encoding=encoding)
+        columns = {"label": self._truth(labels, label, aspect)}
+        dataset = self._open(data, text=text, columns=columns, encoding=encoding)
         meter = Meter(self.classes_.tolist(), k, self.multilabel)
+        grade_meter = GradeMeter() if meter.is_detailed and self._grades is not None else None
         weighed = min(k, _MOST_WEIGHED) if finder else 1
         width = len(self.classes_) if meter.is_detailed else weighed
         with Progress("evaluating", None, progress, " texts") as bar:
             for chunk in dataset.chunks():
-                truth = meter.recode(chunk.columns["label"])
+                given = column = chunk.columns["label"]
+                if self._graded:
+                    column = in_nearest_bins(
+                        given, self.classes_.tolist(), f"the labels' column of {dataset.name}"
+                    )
+                truth = meter.recode(column)
+                true_grades = numbers_in(given) if grade_meter else np.zeros(0)
                 labelled = np.flatnonzero(np.diff(truth.offsets) + self._allows_empty)
                 for rows, part in self._parts(chunk.texts.take(labelled), width):
                     if not len(part):
                         continue
                     own = truth.take(labelled[rows])
-                    self._measure(part, own, meter, threshold, aspect)
+                    probabilities = self._probabilities(part, aspect) if meter.is_detailed else None
+                    self._measure(part, own, meter, probabilities, threshold, aspect)
+                    if grade_meter and probabilities is not None and self._grades is not None:
+                        first = given.offsets[labelled[rows]]
+                        grade_meter.add(true_grades[first], expected(probabilities, self._grades))
                     if finder:
                         finder.add(own, *self._top(part, weighed, aspect))
                 bar.update(meter.rows)
         scores = meter.result(dataset.name)
+        if grade_meter:
+            correlation, error = grade_meter.result()
+            scores = dataclasses.replace(scores, spearman=correlation, rmse=error, _graded=self._graded)
         if finder:
             found, answered = finder.result()
             scores = dataclasses.replace(scores, threshold=found, answered=answered)
@@ -320,6 +349,21 @@ class Model(ABC):
     def _allows_empty(self) -> bool:
         return bool(self.settings.get("allow_empty"))
 
+    @cached_property
+    def _graded(self) -> bool:
+        return bool(self.settings.get("graded"))
+
+    @cached_property
+    def _grades(self) -> NDArray[np.float64] | None:
+        """The labels as numbers, if they are."""
+        numbers = numbers_of(self.classes_.tolist())
+        return None if self.multilabel or np.isnan(numbers).any() else numbers
+
+    def _expected(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float64]:
+        assert self._grades is not None
+        parts = self._parts(texts, len(self.classes_))
+        return _join([expected(self._probabilities(part, aspect), self._grades) for _, part in parts])
+
     def _full_state(self) -> tuple[dict[str, Any], Tensors]:
         metadata, tensors = self._state()
         shared = {
@@ -418,10 +462,15 @@ class Model(ABC):
         return self._ranks(texts, np.arange(len(texts) + 1), codes, 0.0, aspect).probabilities
 
     def _measure(
-        self, texts: _core.Texts, truth: Column, meter: Meter, threshold: float, aspect: str | None
+        self,
+        texts: _core.Texts,
+        truth: Column,
+        meter: Meter,
+        probabilities: NDArray[np.float32] | None,
+        threshold: float,
+        aspect: str | None,
     ) -> None:
         known, (least, most, bar) = meter.known(truth), self._rule
-        probabilities = self._probabilities(texts, aspect) if meter.is_detailed else None
         if probabilities is not None and not self.multilabel:  # Several sigmoids can round to 1, and tie.
             ranker = _core.Ranker(np.ascontiguousarray(probabilities, np.float32))
             ranks = LabelRanks(*ranker.ranks(_core.Targets(*known, None, len(self.classes_)), threshold))
@@ -437,7 +486,9 @@ class Model(ABC):
         self, texts: _core.Texts, k: int | None, threshold: float, scored: int | None, aspect: str | None
     ) -> dict[str, Any]:
         columns: dict[str, Any] = {}
-        if k is None and not self.multilabel:
+        if k is None and self._graded:
+            columns["prediction"] = self._expected(texts, aspect)
+        elif k is None and not self.multilabel:
             codes, scores = self._top(texts, 1, aspect)
             columns["prediction"], columns["probability"] = self.classes_[codes[:, 0]], scores[:, 0]
         else:

@@ -1,4 +1,4 @@
-"""Print a label for each text.
+"""Print a label, or a grade, for each text.
 
 One line comes out for each text, in order: the kept columns, the label, its probability and the
 score, separated by tabs. Several labels are separated by commas. A backslash escapes tabs, line
@@ -50,7 +50,13 @@ def run(args: argparse.Namespace) -> None:
     else:
         check_writable(output, inputs)
     encode = _encoder(output, args.json)
-    batches = options.load_model(args).predict_batches(
+    model = options.load_model(args)
+    gives_grades = model._graded and args.top is None and args.threshold is None
+    if gives_grades and args.probabilities:
+        raise SettingsError(
+            f"{args.model} gives grades, which have no probability; -k gives their bins, which do"
+        )
+    batches = model.predict_batches(
         files,
         keep=args.keep,
         k=args.top,
@@ -59,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
         text=args.text,
         aspect=args.aspect,
     )
-    shown = args.probabilities or encode is predictions.json_lines
+    shown = args.probabilities or (encode is predictions.json_lines and not gives_grades)
     names = [
         *dict.fromkeys(args.keep),
         "prediction",

@@ -145,8 +145,9 @@ def _report(model: Model, args: argparse.Namespace, seconds: float) -> None:
         }
         options.print_json(summary)
     else:
+        learned = "on grades" if model._graded else f"with {len(model.classes_):,} labels"
         print(
-            f"Trained {type(model).__name__} with {len(model.classes_):,} labels in {seconds:.2f} s "
+            f"Trained {type(model).__name__} {learned} in {seconds:.2f} s "
             f"and saved it to {args.output} ({size / 1e6:,.1f} MB)",
             file=sys.stderr,
         )

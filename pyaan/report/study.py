@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from pyaan.aan.model import AAN
 from pyaan.base.explanation import Explanation
+from pyaan.base.grades import numbers_of
 from pyaan.base.model import Model
 from pyaan.data import open_dataset
 from pyaan.data.labels import LabelMatcher
@@ -62,7 +64,12 @@ class Study:
         self._predicted, self._confidence = best[:, 0], probabilities[:, 0]
         match = LabelMatcher(model.classes_)
         codes = match(self._predicted).tolist()
-        if not self.scores:
+        if model._graded:
+            self._grades = model.predict_grade(self.texts)
+            self.commonest_labels = model.classes_.tolist()
+            if self.scores:
+                self._errors = np.abs(self._grades - numbers_of(label for (label,) in labels))
+        elif not self.scores:
             counts = Counter(self._predicted.tolist())
             self.commonest_labels.sort(key=lambda label: -counts[label])
         self.wrong = np.array(
@@ -92,7 +99,7 @@ class Study:
             return []
         dataset = open_dataset(self.texts, columns={"label": [example.labels for example in self.examples]})
         settings = SCBowSettings(
-            threads=self.model.threads, allow_empty=self.model._allows_empty, progress=False
+            threads=self.model.threads, allow_empty=self.model._allows_empty, graded=False, progress=False
         )
         with warnings.catch_warnings():
             warnings.simplefilter(
@@ -110,6 +117,10 @@ class Study:
         """For each label, how many texts get it, and their mean probability."""
         given = {label: self._confidence[self._predicted == label] for label in self.commonest_labels}
         return [(label, len(found), found.mean() if len(found) else 0) for label, found in given.items()]
+
+    def grade_quantiles(self) -> list[tuple[float, float]]:
+        shares = [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]
+        return list(zip(shares, np.quantile(self._grades, shares).tolist(), strict=True))
 
     def agreements(self) -> list[tuple[Model, float, float | None]]:
         """For each other model, the share of texts that get the same label, and Cohen's kappa if it is defined."""
@@ -160,20 +171,32 @@ class Study:
         return [labels[index] for index in shown], counts[np.ix_(shown, shown)].tolist(), commonest
 
     def confident_mistakes(self) -> list[tuple[SampledText, Explanation]]:
+        if self.model._graded:
+            return [
+                (self.examples[row], self._explain(row)) for row in np.argsort(-self._errors)[: self.LISTED]
+            ]
         wrong = np.flatnonzero(self.wrong)
         surest = wrong[np.argsort(-self._confidence[wrong], kind="stable")[: self.LISTED]]
         return [(self.examples[index], self._explain(index)) for index in surest]
 
     def rankings(self) -> dict[Any, Ranking]:
         """What speaks for each label, in texts that the model gave it, spread over the data."""
+        if self.model._graded:
+            explained = list(
+                map(self._explain, range(0, len(self.texts), len(self.texts) // _EXPLAINED_IN_ALL + 1))
+            )
+            turned = [
+                replace(each, spans=[replace(s, weight=-s.weight) for s in each.spans]) for each in explained
+            ]
+            return strongest_features({"raise the grade": explained, "lower it": turned}, self.LISTED)
         labels = self.commonest_labels[:_RANKED_LABELS]
         most = min(_EXPLAINED_PER_LABEL, _EXPLAINED_IN_ALL // len(labels))
         given = {label: np.flatnonzero(self._predicted == label) for label in labels}
-        explained = {
+        of_label = {
             label: list(map(self._explain, rows[:: len(rows) // most + 1])) for label, rows in given.items()
         }
         rank = typical_wording if isinstance(self.model, AAN) else strongest_features
-        return rank(explained, self.LISTED)
+        return rank(of_label, self.LISTED)
 
     def _explain(self, index: int) -> Explanation:
         options = {"aspect": self.aspect} if self.aspect else {}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan.base.grades import expected
 from pyaan.data import Labels
 from pyaan.scbow.held_out import HeldOut
 
@@ -76,6 +77,27 @@ def calibrate(softmax: bool, held_out: HeldOut, labels: Labels, *, bends: bool =
     return Calibration(
         True, math.exp(trust * solve(confidence, accuracy, -3.0, 4.0)) * usual.slope ** (1 - trust)
     )
+
+
+def expected_grades(calibration: Calibration, held_out: HeldOut, labels: Labels) -> NDArray[np.float64]:
+    logits = np.take_along_axis(
+        held_out.logits, np.argsort(held_out.labels, 1), 1
+    )  # Bins are few, so all are listed.
+    below_top = logits - logits.max(1, keepdims=True)
+    shares = np.exp(calibration.rise(below_top)) if calibration.softmax else calibration.chances(logits)
+    return expected(shares, np.array(labels.classes))
+
+
+def for_grades(
+    calibration: Calibration, held_out: HeldOut, labels: Labels, grades: NDArray[np.float64]
+) -> Calibration:
+    """With the slope at which the expected grade errs least. A bin next to the true one is nearly right, so
+    the best bin's accuracy would leave all grades too close to the mean."""
+    tries = [calibration._replace(slope=calibration.slope * 2 ** (step / 6)) for step in range(-6, 10)]
+    errors = [
+        np.square(expected_grades(each, held_out, labels) - grades[held_out.texts]).sum() for each in tries
+    ]
+    return tries[int(np.argmin(errors))]
 
 
 def sigmoid(x: NDArray[np.floating]) -> NDArray[np.floating]:

@@ -47,6 +47,9 @@ def inheriting(settings: SCBowSettings, earlier: SCBow) -> SCBowSettings:
             )
     if settings.class_weight is None and earlier._weights.prior:  # which holds them, and is made anew
         settings = dataclasses.replace(settings, class_weight=earlier.settings.get("class_weight"))
+    if settings.graded not in (None, earlier._graded):
+        raise SettingsError(f"graded cannot change when training continues: it is {earlier._graded}")
+    settings = dataclasses.replace(settings, graded=earlier._graded)
     # It may have been asked for to keep names out of the model.
     min_count = settings.min_count or earlier._asked_min_count
     return dataclasses.replace(

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.grades import are_grades, grades_of, in_bins, in_nearest_bins, look_like_scores
 from pyaan.base.holding_out import ShareHolder
 from pyaan.base.settings import class_weights
 from pyaan.data import Column, Dataset, Labels, gather_labels
@@ -16,6 +17,7 @@ from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
 from pyaan.runtime.background import Background
 from pyaan.runtime.machine import spill, thread_count
+from pyaan.runtime.messages import quoted, warn
 from pyaan.runtime.progress import Progress
 from pyaan.scbow.model import SCBow
 from pyaan.scbow.recipe import Recipe
@@ -36,6 +38,7 @@ class LabelledCorpus:
     sources: Column | None
     validation: Validation | None  # the share that was held out
     rows: NDArray[np.intp] | None = None  # where each text stood in the data
+    grades: NDArray[np.float64] | None = None  # each text's, of which its label is the bin
 
 
 def read_corpus(
@@ -67,7 +70,9 @@ def read_corpus(
             if holder:
                 held, places = np.zeros_like(trains), np.flatnonzero(trains)
                 keys = [hash("".join(chunk.texts[row].casefold().split())) for row in places.tolist()]
-                held[places] = holder.draw(chunk.columns["label"].first()[places] + 1, keys)
+                # Few texts share a grade, so those are not drawn label by label.
+                by_label = not are_grades(chunk.columns["label"].values, settings.graded)
+                held[places] = holder.draw(by_label * (chunk.columns["label"].first()[places] + 1), keys)
                 places = np.flatnonzero(held)
                 held_out.append((chunk.texts.take(places), chunk.columns["label"].take(places)))
                 trains &= ~held
@@ -78,11 +83,21 @@ def read_corpus(
             tokenising.start(partial(texts.add, taken, threads))
             bar.update(count := count + len(taken))
 
-    label_columns = (
-        _with_classes(columns["label"], earlier.classes_.tolist()) if earlier else columns["label"]
+    given, name = Column.concatenate(columns["label"]), f"{label_name!r} in {dataset.name}"
+    graded = are_grades(
+        given.values, False if settings.multilabel or settings.allow_empty else settings.graded
     )
+    if graded:
+        column = in_nearest_bins(given, earlier.classes_.tolist(), name) if earlier else in_bins(given, name)
+    else:
+        column = _with_classes(given, earlier.classes_.tolist()) if earlier else given
+        if settings.graded is None and look_like_scores(given.values):
+            warn(
+                f"{name} has {len(given.values):,} numbers as text, such as {quoted(given.values[0])}, and each "
+                "is a class. If they are scores, pass graded=True; if they are codes, graded=False"
+            )
     labels = gather_labels(
-        label_columns, name=label_name, where=dataset.name, allow_empty=bool(settings.allow_empty)
+        [column], name=label_name, where=dataset.name, allow_empty=bool(settings.allow_empty)
     )
     if not len(texts):
         raise DataError(_ALL_ZERO)
@@ -98,13 +113,13 @@ def read_corpus(
     labels = dataclasses.replace(labels, offsets=rows.offsets, codes=rows.codes, counts=counts)
     validation = Validation(held_out, dataset.name) if holder else None
     of_class = None if settings.class_weight is None else _class_weights(settings, labels, earlier)
+    grades = grades_of(given.take(kept), name) if graded else None
     if of_class is not None and recipe.has_prior:
         counted = (of_class > 0).astype(np.float32)
         of_text = _text_weights(labels, of_text, None if counted.all() else counted)
-        return LabelledCorpus(texts, labels, of_text, of_class, sources, validation, kept)
-    return LabelledCorpus(
-        texts, labels, _text_weights(labels, of_text, of_class), None, sources, validation, kept
-    )
+    else:
+        of_text, of_class = _text_weights(labels, of_text, of_class), None
+    return LabelledCorpus(texts, labels, of_text, of_class, sources, validation, kept, grades)
 
 
 def _sample_weights(column: Column, among: NDArray[np.bool_], rows_before: int) -> NDArray[np.float32]:
@@ -142,10 +157,9 @@ def _text_weights(
     return normalized
 
 
-def _with_classes(chunks: list[Column], classes: list[Any]) -> list[Column]:
+def _with_classes(column: Column, classes: list[Any]) -> Column:
     """The same labels, coded so that an earlier model's classes are all there, spelled as it spells them."""
-    column = Column.concatenate(chunks)
     codes = match_labels(column.values, classes)
     new = np.flatnonzero(codes < 0)
     codes[new] = len(classes) + np.arange(len(new))
-    return [Column(column.offsets, codes[column.codes], classes + [column.values[i] for i in new])]
+    return Column(column.offsets, codes[column.codes], classes + [column.values[i] for i in new])

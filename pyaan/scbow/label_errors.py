@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyaan.data import Dataset
 from pyaan.errors import DataError
-from pyaan.scbow.calibration import calibrate
+from pyaan.scbow.calibration import calibrate, expected_grades
 from pyaan.scbow.cross_validation import cross_validate, deal_folds
 from pyaan.scbow.held_out import FEWEST_TEXTS, HeldOut
 from pyaan.scbow.run import Run
@@ -39,6 +39,8 @@ def suspects(dataset: Dataset, label: Any, settings: SCBowSettings, count: int) 
         )
     labels, found = run.problem.labels, []
     assert run.rows is not None
+    if run.grades is not None:
+        return _furthest_grades(run, scores, count)
     for place in order[:count].tolist():
         text = scores.texts[place]
         given = labels.codes[labels.offsets[text] : labels.offsets[text + 1]]
@@ -48,6 +50,17 @@ def suspects(dataset: Dataset, label: Any, settings: SCBowSettings, count: int) 
         )
         found.append(Suspect(int(run.rows[text]), *names))
     return found
+
+
+def _furthest_grades(run: Run, scores: HeldOut, count: int) -> list[Suspect]:
+    assert run.rows is not None and run.grades is not None
+    labels, given = run.problem.labels, run.grades[scores.texts]
+    calibration = calibrate(run.problem.recipe.loss == "softmax", scores, labels)
+    likelier = expected_grades(calibration, scores, labels)
+    return [
+        Suspect(int(run.rows[scores.texts[place]]), [given[place].item()], [float(f"{likelier[place]:.4g}")])
+        for place in np.argsort(-np.abs(given - likelier), kind="stable")[:count]
+    ]
 
 
 def _judge(

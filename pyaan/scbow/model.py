@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pyaan import _core
 from pyaan.base.decisions import THRESHOLD
 from pyaan.base.explanation import Explanation, Span
+from pyaan.base.grades import expected
 from pyaan.base.model import Model
 from pyaan.base.model_file import Tensors, file_size
 from pyaan.data.dataset import as_files
@@ -26,6 +27,7 @@ from pyaan.scbow.familiarity import FEWEST_HELD_OUT, Familiarity
 from pyaan.scbow.shrinking import Saved, parse_size, shrink
 from pyaan.scbow.weights import Weights, with_inferred_counts
 
+_PATH_STEPS = 512
 _QUICK_TEXTS = 8  # Up to here, even counting the usable CPUs would show in the time.
 
 
@@ -57,7 +59,7 @@ class SCBow(Model):
 
     def predict(self, texts: Any, *, aspect: str | None = None) -> Any:
         """An array with each text's label; for a multi-label model, a list of labels per text."""
-        if type(texts) is str and aspect is None and not self.multilabel:
+        if type(texts) is str and aspect is None and not self.multilabel and not self._graded:
             return self._labels[self._predictor.best(texts)]
         return super().predict(texts, aspect=aspect)
 
@@ -65,27 +67,22 @@ class SCBow(Model):
         """Each feature's exact share of the score of `label`, which defaults to the predicted one.
 
         Under a softmax the score is the label's logit less the mean of all logits; otherwise it is the logit.
+        For grades, unless `label` names a bin, the shares add up to the grade.
         """
         if not isinstance(text, str):
             raise DataError(f"explain takes one text, not a {type(text).__name__}")
         one = _core.Texts([text])
+        if self._graded and label is None:
+            direction, start = self._grade_direction(self._logits(one)[0])
+            totals = self._contributions(text, direction)
+            place = len(text), len(text), "<prior>"
+            totals[place] = totals.get(place, 0.0) + start
+            spans = [Span(*place, weight) for place, weight in sorted(totals.items())]
+            return Explanation(text, self._expected(one, None).item(), None, "grade", spans)
         code = int(self._top(one, 1, None)[0][0, 0] if label is None else self._matcher([label])[0])
         if code < 0:
             raise SettingsError(f"the model has no label {label!r}")
-        features, listed, scale = self._predictor.features(text)
-        rows = [row for *_, row in features]
-        direction = self._direction(code)
-        shares = self._weights.scores_of(rows, direction) * scale
-        # A repeated feature may count fewer times than it occurs, and its occurrences then share its weight.
-        counted, occurs = Counter(listed.tolist()), Counter(rows)
-        shares = shares * np.array([counted[row] / occurs[row] for row in rows])
-        # A word and its character n-grams have one span, and are shown as one.
-        totals: dict[tuple[int, int, str], float] = {}
-        for (start, end, name, _), share in zip(features, shares.tolist(), strict=True):
-            totals[start, end, name] = totals.get((start, end, name), 0.0) + share
-        if prior := self._weights.prior:
-            logits = prior.bias if features else prior.blank_logits
-            totals[len(text), len(text), "<prior>"] = float(logits @ direction)
+        totals = self._contributions(text, self._direction(code))
         # A calibration that bends has its own slope from 0 to each logit.
         logit = sum(totals.values())
         slope = float(self._calibration.rise(logit) / logit) if logit else self._calibration.slope
@@ -158,6 +155,37 @@ class SCBow(Model):
 
     def _file_size(self) -> int:
         return file_size(*self._full_state())
+
+    def _contributions(self, text: str, direction: NDArray[np.float32]) -> dict[tuple[int, int, str], float]:
+        """What each feature, by its place and name, adds to the product of the logits with `direction`."""
+        features, listed, scale = self._predictor.features(text)
+        rows = [row for *_, row in features]
+        shares = self._weights.scores_of(rows, direction) * scale
+        # A repeated feature may count fewer times than it occurs, and its occurrences then share its weight.
+        counted, occurs = Counter(listed.tolist()), Counter(rows)
+        shares = shares * np.array([counted[row] / occurs[row] for row in rows])
+        # A word and its character n-grams have one span, and are shown as one.
+        totals: dict[tuple[int, int, str], float] = {}
+        for (start, end, name, _), share in zip(features, shares.tolist(), strict=True):
+            totals[start, end, name] = totals.get((start, end, name), 0.0) + share
+        if prior := self._weights.prior:
+            logits = prior.bias if features else prior.blank_logits
+            totals[len(text), len(text), "<prior>"] = float(logits @ direction)
+        return totals
+
+    def _grade_direction(self, logits: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:
+        """The grade's mean gradient on the way from logits of 0 (integrated gradients), and the grade there."""
+        assert self._grades is not None
+        calibration, path = self._calibration, (np.arange(_PATH_STEPS)[:, None] + 0.5) / _PATH_STEPS * logits
+        if calibration.softmax:
+            shares = slopes = np.exp(calibration.rise(path - path.max(1, keepdims=True)))
+        else:
+            shares = calibration.chances(path) + 1e-30
+            slopes = shares * (1 - shares)
+        gradients = (
+            slopes * (self._grades - expected(shares, self._grades)[:, None]) / shares.sum(1, keepdims=True)
+        )
+        return (calibration.slope * gradients.mean(0)).astype(np.float32), float(self._grades.mean())
 
     def _direction(self, code: int) -> NDArray[np.float32]:
         """A label's score is the product of the logits with this."""

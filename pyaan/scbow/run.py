@@ -14,7 +14,7 @@ from pyaan.runtime.progress import announce
 from pyaan.scbow.adversary.plan import Plan, plan_adversary
 from pyaan.scbow.adversary.source_groups import SourceLabels
 from pyaan.scbow.adversary.trial import SourceTrial
-from pyaan.scbow.calibration import Calibration, calibrate, usual_calibration
+from pyaan.scbow.calibration import Calibration, calibrate, for_grades, usual_calibration
 from pyaan.scbow.continuing import GROWTH_TO_RECALIBRATE
 from pyaan.scbow.cross_validation import cross_validate, deal_folds
 from pyaan.scbow.familiarity import Familiarity
@@ -27,7 +27,7 @@ from pyaan.scbow.problem import Problem
 from pyaan.scbow.recipe import Recipe
 from pyaan.scbow.settings import SCBowSettings
 from pyaan.scbow.thresholds import balancing_odds, best_threshold
-from pyaan.scbow.usefulness import warn_if_useless
+from pyaan.scbow.usefulness import warn_if_unrelated, warn_if_useless
 from pyaan.scbow.validation import Validation
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class Run:
     backend: Backend
     settings: SCBowSettings
     rows: NDArray[np.intp] | None  # where each text stood in the data
+    grades: NDArray[np.float64] | None
     sources: SourceLabels | None
     validation: Validation | None
     text_weights: NDArray[np.float32] | None  # before copies were merged
@@ -69,6 +70,8 @@ class Run:
         weights, softmax, class_weights = problem.weights, recipe.loss == "softmax", self.class_weights
         if held_out:
             calibration = calibrate(softmax, held_out, labels, bends=recipe.sparse)
+            if self.grades is not None and softmax:
+                calibration = for_grades(calibration, held_out, labels, self.grades)
         elif earlier:
             calibration = earlier._calibration
         else:
@@ -92,7 +95,9 @@ class Run:
             trained = weights.prior._replace(bias=(weights.prior.bias + plan.lean).astype(np.float32))
             prior = prior_for_prediction(trained, calibration, texts_seen, class_weights)
             shift = prior.bias - trained.bias
-            if held_out and not earlier:
+            if held_out and self.grades is not None:
+                warn_if_unrelated(calibration, held_out, labels, self.grades)
+            elif held_out and not earlier:
                 least = calibration.logits_for(math.log(threshold / (1 - threshold)) - calibration.shift)
                 warn_if_useless(held_out, labels, self.text_weights, shift, class_weights, least)
             if held_out and problem.known_shares is not None:

@@ -22,6 +22,9 @@ class SCBowSettings(CommonSettings):
     loss: str | None = setting(None, '"softmax" or "ova" (one against all)')
     multilabel: bool | None = setting(None, "predict a list of labels (default: if a text has several)")
     allow_empty: bool | None = setting(None, "multi-label: no label is an answer, in training and prediction")
+    graded: bool | None = setting(
+        None, "the labels are numbers on a scale (default: if they are many floats)"
+    )
     tokenizer: str | None = setting(None, '"unicode" (lower case, punctuation split off) or "whitespace"')
 
     def __post_init__(self) -> None:
@@ -33,6 +36,10 @@ class SCBowSettings(CommonSettings):
             raise SettingsError(
                 "allow_empty needs a multi-label model that scores each label on its own, so it goes with "
                 "neither multilabel=False nor loss='softmax'"
+            )
+        if self.graded and (self.multilabel or self.allow_empty):
+            raise SettingsError(
+                "a text has one grade, so graded goes with neither multilabel nor allow_empty"
             )
         if self.allow_empty:
             object.__setattr__(self, "loss", "ova")

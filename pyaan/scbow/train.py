@@ -86,6 +86,10 @@ def open_run(
     if earlier:
         require_earlier_labels(earlier, corpus.labels)
     sources, validation = None, validation or corpus.validation
+    if corpus.grades is not None:
+        settings = dataclasses.replace(settings, graded=True)
+        if validation:
+            validation.put_in_bins(corpus.labels.classes)
     if corpus.sources is not None and recipe.adversary != 0:
         sources = find_source_labels(corpus.sources, corpus.labels, corpus.text_weights, recipe.seed)
     vectors = None
@@ -100,7 +104,18 @@ def open_run(
             corpus, recipe, threads, earlier, in_torch=in_torch, plain_sgd=plain_sgd, vectors=vectors
         )
         weights = corpus.text_weights, corpus.class_weights
-        run = Run(problem, backend, settings, corpus.rows, sources, validation, *weights, vectors, earlier)
+        run = Run(
+            problem,
+            backend,
+            settings,
+            corpus.rows,
+            corpus.grades,
+            sources,
+            validation,
+            *weights,
+            vectors,
+            earlier,
+        )
         del corpus
         yield run, None if in_torch else ranks
 

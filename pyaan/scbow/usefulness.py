@@ -5,8 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan.base.grades import spearman
 from pyaan.data import Labels
 from pyaan.runtime.messages import quoted, warn
+from pyaan.scbow.calibration import Calibration, expected_grades
 from pyaan.scbow.held_out import HeldOut
 from pyaan.scbow.prior import count_labels
 
@@ -54,3 +56,15 @@ def warn_if_useless(
         f"the model seems no better than always answering {quoted(labels.classes[commonest])}: it would get about "
         f"{accuracy:.1%} of new texts right, against {baseline:.1%}; {advice}"
     )
+
+
+def warn_if_unrelated(
+    calibration: Calibration, held_out: HeldOut, labels: Labels, grades: NDArray[np.float64]
+) -> None:
+    count = len(held_out.texts)
+    correlation = spearman(expected_grades(calibration, held_out, labels), grades[held_out.texts]) or 0.0
+    if count > _FEWEST_TEXTS and correlation < _STANDARD_ERRORS / math.sqrt(count):
+        warn(
+            f"the model seems no better than always answering the mean: on new texts its grades correlate with the "
+            f"true ones by {correlation:.2f}; check that the text and label columns belong together, or add texts"
+        )

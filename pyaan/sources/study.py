@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.base.evaluation import wilson_interval
+from pyaan.base.grades import are_grades
 from pyaan.data import open_dataset
 from pyaan.errors import DataError, PyaanWarning
 from pyaan.runtime.messages import counted
@@ -26,6 +27,8 @@ FEWEST_SOURCES = 3
 
 
 def study(found: SourcedTexts, settings: SCBowSettings, features: int) -> Audit:
+    if are_grades(found.classes, settings.graded):
+        raise DataError(f"{found.name} has grades, and an audit compares classes: cut them into a few first")
     source_labels = SourceLabels(found.sources, found.labels)
     check_source_labels(source_labels, found.source_names)
     if (count := int(np.count_nonzero(np.bincount(found.sources) > 1))) < FEWEST_SOURCES:
