@@ -7,8 +7,11 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import spearmanr
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import MultiLabelBinarizer
@@ -21,6 +24,7 @@ from benchmarks.classify import sets
 WIDE = ("trec", "sst5", "tweeteval_offensive", "shopping_zh", "tatoeba_lid", "hplt_quality")
 WIDE += ("ohsumed23", "afrisenti_hausa", "dsl2015", "surnames")
 TAGGED = ("goemotions",)
+GRADED = {"emobank_valence": "graded/emobank_valence", "sst5": "wide/sst5"}
 BY_AUC = {"hplt_quality"}  # Nine texts in ten have one label.
 FEW = ("ag_news_20k", "banking77", "trec")
 TEXTS_PER_LABEL, DRAWS = 10, 5
@@ -47,11 +51,15 @@ def score(name, classes, scores, labels):
     return 100 * float(np.mean(np.array(classes)[scores.argmax(1)] == labels))
 
 
-def svm_scores(texts, labels, new_texts, with_chars):
+def tf_idf(with_chars):
     features = [TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\S+", sublinear_tf=True)]
     if with_chars:
         features.append(TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True))
-    model = make_pipeline(make_union(*features), OneVsRestClassifier(LinearSVC(C=1 / len(features))))
+    return make_union(*features)
+
+
+def svm_scores(texts, labels, new_texts, with_chars):
+    model = make_pipeline(tf_idf(with_chars), OneVsRestClassifier(LinearSVC(C=1 / (1 + with_chars))))
     return model.fit([*map(sets.tidy, texts)], labels).decision_function([*map(sets.tidy, new_texts)])
 
 
@@ -134,6 +142,36 @@ def tagged(args):
         harness.print_row(name + ", micro- / macro-F1", *cells, excess)
 
 
+def graded(args):
+    """Spearman's correlation in percent, and the root mean square error."""
+    harness.print_head("set", "ridge, words", "ridge, words and characters", "pyaan", "`graded=True`")
+    for name in [name for name in args.sets if name in GRADED]:
+        train, test = (
+            harness.read_table(args.data / GRADED[name] / f"{part}.jsonl.gz") for part in ("train", "test")
+        )
+        grades, true = (np.array(table["label"], float) for table in (train, test))
+        ridges = (
+            make_pipeline(tf_idf(chars), GridSearchCV(Ridge(), {"alpha": (0.3, 1, 3, 10)}, cv=3))
+            for chars in (False, True)
+        )
+        theirs = [
+            [ridge.fit([*map(sets.tidy, train["text"])], grades).predict([*map(sets.tidy, test["text"])])]
+            for ridge in ridges
+        ]
+        ours = [
+            [
+                pyaan.train(train, graded=told, seed=seed, threads=args.threads).predict_grade(test["text"])
+                for seed in range(args.seeds)
+            ]
+            for told in (None, True)
+        ]
+        scores = (
+            np.mean([[100 * spearmanr(run, true)[0], np.sqrt(np.mean((run - true) ** 2))] for run in runs], 0)
+            for runs in (*theirs, *ours)
+        )
+        harness.print_row(name, *("{:.1f} / {:.3f}".format(*pair) for pair in scores))
+
+
 def draw(train, seed):
     by_label = {}
     for text, label in random.Random(seed).sample(list(zip(*train, strict=True)), len(train[0])):
@@ -172,8 +210,8 @@ def few_labels(args):
 def main() -> None:
     parser = harness.parser(
         __doc__,
-        sections=(wide, tagged, few_labels),
-        sets=dict.fromkeys(WIDE + TAGGED + FEW),
+        sections=(wide, tagged, graded, few_labels),
+        sets=dict.fromkeys((*WIDE, *TAGGED, *GRADED, *FEW)),
         data="required",
         seeds=3,
     )

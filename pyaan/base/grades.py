@@ -120,5 +120,6 @@ def spearman(first: Floats, second: Floats) -> float | None:
         _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
         if len(counts) < 2:
             return None
-        ranks.append((np.cumsum(counts) - counts / 2)[places])
-    return float(np.corrcoef(np.stack(ranks))[0, 1])
+        centred = (np.cumsum(counts) - counts / 2)[places] - len(values) / 2
+        ranks.append(centred / np.linalg.norm(centred))
+    return float(ranks[0] @ ranks[1])

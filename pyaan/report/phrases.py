@@ -22,7 +22,7 @@ def strongest_features(explained: Mapping[Any, Sequence[Explanation]], count: in
                 if feature in placed:
                     weights[feature].append(weight)
         # A feature that turns up in a text or two says little about the model.
-        enough = 1 if len(explanations) < 10 else max(2, len(explanations) // 40)
+        enough = 1 if len(explanations) < 10 else max(2, min(len(explanations) // 40, 7))
         means = {name: sum(found) / len(found) for name, found in weights.items() if len(found) >= enough}
         rankings[label] = _best(means, count)
     return rankings

@@ -101,7 +101,7 @@ def build_problem(
     shape, text_weights = census.shape, corpus.text_weights
     if recipe.pooling == "idf":
         text_weights = merged_weights(census.originals, labels, text_weights)
-    recipe = fit_to_corpus(recipe, shape)
+    recipe = fit_to_corpus(recipe, shape, graded=corpus.grades is not None)
     require_memory(recipe.features.buckets * (4 + min(threads, 16)), "counting the n-grams", "lower buckets")
     texts_of_word, listed = census.texts_of_word, listed_words(census.texts_of_word, recipe, earlier)
     if vectors:

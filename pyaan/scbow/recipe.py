@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 NO_CHARS = (0, 0)
 SHORT_TEXT, LONG_TEXT = 10, 32  # tokens
 SOME_NEW_WORDS, MANY_NEW_WORDS = 0.04, 0.1
-FEW_TOKENS, FEW_TEXTS_A_LABEL = 100_000, 4
+FEW_TOKENS, FEW_GRADED_TOKENS, FEW_TEXTS_A_LABEL = 100_000, 1_000_000, 4
 FEWEST_BUCKETS, MOST_BUCKETS = 1 << 18, 1 << 21
 MANY_LABELS, LARGEST_DENSE_TABLE = 128, 8 << 20  # floats
 MOST_EPOCHS = 25
@@ -130,7 +130,7 @@ def starting_recipe(settings: SCBowSettings, earlier: Weights | None = None) -> 
     return replace(preset, open=preset.open - set(given), **given)
 
 
-def fit_to_corpus(recipe: Recipe, shape: Shape) -> Recipe:
+def fit_to_corpus(recipe: Recipe, shape: Shape, *, graded: bool) -> Recipe:
     """Chooses the features and the loss."""
     # Parts of words cost several times the work. They pay where a text has few known words to go on.
     shortest = 2 if shape.usual_length < SHORT_TEXT else 3 if shape.new_share >= MANY_NEW_WORDS else 4
@@ -140,7 +140,8 @@ def fit_to_corpus(recipe: Recipe, shape: Shape) -> Recipe:
         char_ngrams=NO_CHARS if settled else (shortest, 4),
     )
     # The features of a single text are most of the table, and add nothing unless there is little else.
-    scarce = shape.usual_length * shape.texts < FEW_TOKENS or shape.texts_a_label < FEW_TEXTS_A_LABEL
+    few_tokens = FEW_GRADED_TOKENS if graded else FEW_TOKENS
+    scarce = shape.usual_length * shape.texts < few_tokens or shape.texts_a_label < FEW_TEXTS_A_LABEL
     recipe = recipe.choosing(
         f"{shape.texts:,} distinct texts, {shape.texts_a_label:,.1f} a label",
         min_count=1 if scarce else 3 if shape.classes > MANY_LABELS else 2,
@@ -154,6 +155,8 @@ def fit_to_corpus(recipe: Recipe, shape: Shape) -> Recipe:
     if 1 < shape.texts < FEWEST_TEXTS and recipe.pooling == "idf" and not recipe.dim:
         recipe = recipe.choosing("too few texts to tell noise from a rule", lr=10.0, epochs=10)
         recipe = replace(recipe, open=recipe.open - {"lr", "epochs"})
+    if graded:
+        recipe = recipe.choosing("neighbouring grades should not compete", loss="ova")
     if shape.multilabel:
         recipe = recipe.choosing("a text has several labels", loss="ova")
     return recipe

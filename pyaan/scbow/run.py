@@ -70,7 +70,7 @@ class Run:
         weights, softmax, class_weights = problem.weights, recipe.loss == "softmax", self.class_weights
         if held_out:
             calibration = calibrate(softmax, held_out, labels, bends=recipe.sparse)
-            if self.grades is not None and softmax:
+            if self.grades is not None:
                 calibration = for_grades(calibration, held_out, labels, self.grades)
         elif earlier:
             calibration = earlier._calibration

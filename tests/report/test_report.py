@@ -184,3 +184,10 @@ def test_texts_without_labels_get_shares_of_classes_and_of_unfamiliar_texts(mode
     assert "gare" in "".join(page.section("Least familiar texts"))
     write_report(pyaan.train(REVIEWS.train, preset="fasttext"), {"text": texts}, path)
     assert "without a preset" in Page(path).markup
+
+
+def test_a_file_of_plain_lines_needs_no_labels(model, path):
+    lines = path.with_suffix(".txt")
+    lines.write_text("\n".join(REVIEWS.unseen["text"]))
+    write_report(model, lines, path)
+    assert "Unfamiliar texts" in Page(path).texts

@@ -50,7 +50,7 @@ def test_floats_with_many_values_are_grades(model):
     [
         {"validation": 0.2},
         {"validation": TEST},
-        {"loss": "ova"},
+        {"loss": "softmax"},
         {"dim": 4},
         {"preset": "fasttext", "lr": 1.0},
     ],

@@ -10,7 +10,7 @@ from pyaan.data.names import header_key
 from pyaan.data.readers.csv import advice_if_table
 from pyaan.data.request import Request
 from pyaan.data.table import Table
-from pyaan.errors import DataError, MissingColumnError
+from pyaan.errors import MissingColumnError
 from pyaan.runtime.messages import quoted, warn
 
 _SPACE_ADVICE = ". If each line is a label, a space and a text, give the delimiter ' ' with text=1, label=0"
@@ -35,7 +35,7 @@ def read(blocks: Iterator[Block], request: Request) -> Iterator[Table]:
         has_labels = has_labels or bool(labels)
         yield _table(_core.Texts(block.data, starts, ends), Column(offsets, codes, labels), request)
     if first and not has_labels and "label" in keys:
-        raise DataError(
+        raise MissingColumnError(
             f"{request.where} has no labels: it has no header that names a column {request.texts[0]!r}, and "
             f"no line in fastText's format, as in '{prefix or '__label__'}good Great food'"
             + (advice_if_table(first, request) or _SPACE_ADVICE)
