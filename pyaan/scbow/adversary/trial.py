@@ -22,7 +22,7 @@ from pyaan.scbow.problem import Problem
 
 _MOST_LEAN = 3.0  # of the bias against the common labels, in logits for each factor of e in their shares
 _SOFTNESS = 0.1  # of the leads' spread. Counting near misses in part makes an accuracy less noisy.
-_INFERENCE_ERROR = 0.5  # of the gain where labels change, which no held-out text shows
+_INFERENCE_ERROR = 0.5  # of an effect on known sources, which changes with the number of their texts
 
 Floats = NDArray[np.floating]
 
@@ -109,10 +109,9 @@ class SourceTrial:
             self._estimate(right - self._right_when_misled(size, softness), self._seen)
             for size in np.clip([leak.low, leak.value, leak.high], max(least, 0), 2 * np.abs(without).max())
         )
-        value = likeliest.value
-        error = math.hypot(likeliest.high - value, (most.value - fewest.value) / 2, _INFERENCE_ERROR * value)
-        changed = Estimate(value, max(value - error, -1.0), min(value + error, 1.0))
-        return Effects(self._estimate(gains, self._seen), self._estimate(gains, self._new), changed)
+        on_known = _widened(self._estimate(gains, self._seen), 0.0)
+        changed = _widened(likeliest, (most.value - fewest.value) / 2)
+        return Effects(on_known, self._estimate(gains, self._new), changed)
 
     def leads(self, scores: HeldOut) -> Floats:
         """For each text, the best true label's logit less the best false one's."""
@@ -182,6 +181,12 @@ class SourceTrial:
         return estimate(
             values[among], self._sources[among], weights / np.bincount(labels, weights)[labels], bound
         )
+
+
+def _widened(effect: Estimate, further_error: float) -> Estimate:
+    value = effect.value
+    error = math.hypot(effect.high - value, further_error, _INFERENCE_ERROR * value)
+    return Estimate(value, max(value - error, -1.0), min(value + error, 1.0))
 
 
 def _centred(values: Floats, keys: NDArray[np.int64], weights: Floats) -> Floats:
