@@ -17,7 +17,7 @@ from pyaan.errors import DataError, FileError, ModelFileError, PyaanError, Pyaan
 from pyaan.sources.audit import audit
 from pyaan.sources.splits import split
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "DataError",
     "Evaluation",
