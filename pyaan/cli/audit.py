@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--count", type=int, metavar="N", help="without --source: labels to list (default: 30)")
     add("--word", action="append", help="with --source: show this word's nearest neighbours; may be repeated")
     add("--features", type=int, metavar="N", help="with --source: features to list (default: 15)")
+    add("--graded", action=argparse.BooleanOptionalAction, help="whether the labels are numbers on a scale")
     add("--preset", metavar="NAME", help="audit this recipe instead of the default one")
     add("--seed", type=int, metavar="N", help="for the folds and the models")
     add("--threads", type=int, metavar="N", help="CPU threads (default and 0: all)")
@@ -51,7 +52,7 @@ def _audit_labels(args: argparse.Namespace) -> None:
 
     count = whole_number("--count", 30 if args.count is None else args.count, 1)
     settings = SCBowSettings.from_options(
-        {name: getattr(args, name) for name in ("preset", "seed", "threads")}
+        {name: getattr(args, name) for name in ("graded", "preset", "seed", "threads")}
     )
     files = options.data_files(args, args.data)
     # The texts are kept for printing, since a pipe cannot be read again.
@@ -84,7 +85,7 @@ def _shortened(text: str) -> str:
 
 
 def _audit_sources(args: argparse.Namespace) -> None:
-    names = ("source", "label", "text", "features", "preset", "seed", "threads")
+    names = ("source", "label", "text", "features", "graded", "preset", "seed", "threads")
     given = {name: value for name in names if (value := getattr(args, name)) is not None}
     result = pyaan.audit(options.data_files(args, args.data), **given)
     neighbours = {}

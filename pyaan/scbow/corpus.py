@@ -94,7 +94,7 @@ def read_corpus(
         if settings.graded is None and look_like_scores(given.values):
             warn(
                 f"{name} has {len(given.values):,} numbers as text, such as {quoted(given.values[0])}, and each "
-                "is a class. If they are scores, pass graded=True; if they are codes, graded=False"
+                "is a class. If they are scores, pass graded=True (--graded); if they are codes, graded=False"
             )
     labels = gather_labels(
         [column], name=label_name, where=dataset.name, allow_empty=bool(settings.allow_empty)

@@ -81,11 +81,16 @@ def deal_source_folds(problem: Problem, of_texts: SourceLabels, *, every: bool =
 
 
 def cross_validate(
-    problem: Problem, folds: Iterable[Texts], backend: Backend, title: str, progress: bool | None
+    problem: Problem,
+    folds: Iterable[Texts],
+    backend: Backend,
+    title: str,
+    progress: bool | None,
+    step: int = 1,
 ) -> list[HeldOut]:
-    """Each fold's scores, by a model that was trained without it from the problem's weights."""
+    """The scores of each fold, or of every `step`-th text of it, by a model that was trained without it."""
     return [
-        problem.score(fold, fit_copy(problem.without(fold), backend, Monitor(title, progress)))
+        problem.score(fold[::step], fit_copy(problem.without(fold), backend, Monitor(title, progress)))
         for fold in folds
     ]
 

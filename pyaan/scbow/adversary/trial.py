@@ -20,6 +20,7 @@ from pyaan.scbow.fit import Backend
 from pyaan.scbow.held_out import FEWEST_TEXTS, HeldOut
 from pyaan.scbow.problem import Problem
 
+_MOST_SCORED = 1 << 16
 _MOST_LEAN = 3.0  # of the bias against the common labels, in logits for each factor of e in their shares
 _SOFTNESS = 0.1  # of the leads' spread. Counting near misses in part makes an accuracy less noisy.
 _INFERENCE_ERROR = 0.5  # of an effect on known sources, which changes with the number of their texts
@@ -50,9 +51,11 @@ class SourceTrial:
         self.problem, self.of_texts, self._backend, self._progress = problem, of_texts, backend, progress
         folds = deal_source_folds(problem, of_texts, every=every_fold)
         self._folds = [np.concatenate(fold) for fold in folds]
-        self.texts = np.concatenate(self._folds)
-        self.is_new = np.concatenate([np.arange(len(seen) + len(new)) >= len(seen) for seen, new in folds])
-        self._fold = np.repeat(np.arange(len(folds)), [len(fold) for fold in self._folds])
+        self._step = 1 if every_fold else 1 + sum(map(len, self._folds)) // _MOST_SCORED
+        places = [np.arange(0, len(fold), self._step) for fold in self._folds]
+        self.texts = np.concatenate([fold[:: self._step] for fold in self._folds])
+        self.is_new = np.concatenate([own >= len(fold.seen) for own, fold in zip(places, folds, strict=True)])
+        self._fold = np.repeat(np.arange(len(folds)), list(map(len, places)))
         self._sources, self._labels = of_texts.sources[self.texts], of_texts.labels[self.texts]
         weights = np.ones(len(problem.examples)) if problem.text_weights is None else problem.text_weights
         self._weights = weights[self.texts].astype(np.float64)
@@ -119,7 +122,9 @@ class SourceTrial:
         return best_true - best_false
 
     def _scores(self, problem: Problem, title: str) -> HeldOut:
-        scores = HeldOut.joined(cross_validate(problem, self._folds, self._backend, title, self._progress))
+        scores = HeldOut.joined(
+            cross_validate(problem, self._folds, self._backend, title, self._progress, self._step)
+        )
         assert scores
         return scores
 
