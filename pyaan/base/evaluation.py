@@ -54,11 +54,11 @@ class Evaluation:
     #: Where the labels are numbers: how well the expected label ranks the texts, and its typical error.
     spearman: float | None = None
     rmse: float | None = None
-    _graded: bool = field(default=False, repr=False)  # Then the other scores are those of the grades' bins.
+    graded: bool = False  # Then the other scores are those of the grades' bins.
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
-        values = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.name != "_graded"}
+        values = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
         values["accuracy_interval"] = list(self.accuracy_interval)
         values["per_label"] = [
             {"label": label, **dataclasses.asdict(scores)} for label, scores in self.per_label.items()
@@ -79,7 +79,7 @@ class Evaluation:
         }
         if self.auc is not None:
             rows["AUC"] = f"{self.auc:.4f}"
-        if self._graded:
+        if self.graded:
             correlation = "undefined" if self.spearman is None else f"{self.spearman:.4f}"
             rows = {"examples": rows["examples"], "Spearman": correlation, "RMSE": f"{self.rmse:.4g}"}
         if self.answered is not None:

@@ -91,7 +91,7 @@ class Model(ABC):
             lists = (self._top_k_above(batch, *self._rule, aspect) for batch in batches)
             found: Any = [row for part in lists for row in self._label_lists(part)]
         else:
-            found = self.classes_[_join([self._top(batch, 1, aspect)[0][:, 0] for batch in batches])]
+            found = self.classes_[_join([self._best(batch, aspect) for batch in batches])]
         if not isinstance(texts, str):
             return found
         return found[0] if self.multilabel else found.item()
@@ -225,7 +225,7 @@ class Model(ABC):
         scores = meter.result(dataset.name)
         if grade_meter:
             correlation, error = grade_meter.result()
-            scores = dataclasses.replace(scores, spearman=correlation, rmse=error, _graded=self._graded)
+            scores = dataclasses.replace(scores, spearman=correlation, rmse=error, graded=self._graded)
         if finder:
             found, answered = finder.result()
             scores = dataclasses.replace(scores, threshold=found, answered=answered)
@@ -321,6 +321,9 @@ class Model(ABC):
             *[ranker.top(k) for _, ranker in self._rankers(texts, aspect)], strict=True
         )
         return _join(codes), _join(probabilities)
+
+    def _best(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.int32]:
+        return self._top(texts, 1, aspect)[0][:, 0]
 
     def _top_k_above(
         self, texts: _core.Texts, least: int, most: int, threshold: float, aspect: str | None

@@ -88,6 +88,9 @@ class ImportedModel(SCBow):
             return super()._top(texts, k, aspect)
         return self._answerer().top(texts, k, -1.0, self._threads_for(texts))
 
+    def _best(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.int32]:
+        return (SCBow if self._calibration.softmax else Model)._best(self, texts, aspect)
+
     def _rankers(self, texts: _core.Texts, aspect: str | None) -> Iterator[tuple[slice, _core.Ranker]]:
         return (SCBow if self._calibration.softmax else Model)._rankers(self, texts, aspect)
 

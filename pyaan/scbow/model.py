@@ -243,6 +243,10 @@ class SCBow(Model):
             else scores + np.float32(calibration.shift)
         )
 
+    def _best(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.int32]:
+        """The logits have the probabilities' order, and cost less."""
+        return self._predictor.ranker(texts, None, self._threads_for(texts)).top(1)[0][:, 0]
+
     def _rankers(self, texts: _core.Texts, aspect: str | None) -> Iterator[tuple[slice, _core.Ranker]]:
         yield slice(0, len(texts)), self._predictor.ranker(texts, self._calibration, self._threads_for(texts))
 

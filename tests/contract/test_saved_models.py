@@ -20,7 +20,10 @@ CURRENT = sorted(FOLDER.glob(f"v{FORMAT_VERSION}/*.pyaan"))
 def test_a_saved_model_predicts_as_it_did(path):
     expected = json.loads(path.with_name("expected.json").read_text())
     model, texts = pyaan.load(path), expected["texts"]
-    assert list(model.predict(texts)) == expected[path.stem]["labels"]
+    labels = expected[path.stem]["labels"]
+    assert list(model.predict(texts)) == (pytest.approx(labels, abs=1e-3) if model._graded else labels)
+    if familiarity := expected[path.stem].get("familiarity"):
+        np.testing.assert_allclose(model.familiarity(texts), familiarity, atol=1e-3)
     # Instruction sets sum in different orders.
     np.testing.assert_allclose(model.predict_proba(texts), expected[path.stem]["probabilities"], atol=1e-4)
 

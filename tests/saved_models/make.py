@@ -46,6 +46,7 @@ def models():
     yield "scbow-narrow", pyaan.train(texts, products, dim=3, buckets=100), {}
     yield "scbow-8-bit", plain, {"max_size": "6KB"}
     yield "scbow-multilabel", pyaan.train(texts, list(zip(labels, products, strict=True)), buckets=100), {}
+    yield "scbow-grades", pyaan.train(texts, [len(text) / 8 for text in texts], buckets=100), {}
     yield "scbow-adversary", pyaan.train(texts, labels, source=products, buckets=200), {}
     short, codes = [text[:30] for text in texts * 3], [index % 130 for index in range(3 * len(texts))]
     sparse = pyaan.train(short, codes, char_ngrams=(0, 0), buckets=50)
@@ -84,6 +85,8 @@ def main():
             "labels": [model.predict(text) for text in texts],
             "probabilities": model.predict_proba(texts).astype(float).round(6).tolist(),
         }
+        if getattr(model, "_familiarity", None):
+            expected[name]["familiarity"] = model.familiarity(texts).astype(float).round(6).tolist()
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in expected.items()]
     record.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
