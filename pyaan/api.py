@@ -171,8 +171,8 @@ def find_label_errors(
 ) -> NDArray[np.int64]:
     """The positions of the `count` texts whose labels are likeliest to be wrong, worst first.
 
-    Each text is judged by an SCBow model that was trained on neither it nor its copies. `data` and `settings`
-    are as for `train`, and positions count all rows from 0, those without a label too.
+    Each text is judged by an SCBow model that was trained on neither it nor its copies. `data` is as for
+    `train`, `settings` are SCBow's, and positions count all rows from 0, those without a label too.
     """
     from pyaan.scbow.label_errors import suspects
 

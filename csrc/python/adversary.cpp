@@ -26,9 +26,9 @@ std::unique_ptr<Adversary> make_adversary(const Examples& examples, const PyTarg
                                           const Array<float>& penalty_weight, float strength,
                                           float gate_start, float gate_rate, float discriminator_start,
                                           float discriminator_rate, uint64_t seed) {
-  require(targets.view.classes > 1 && penalty_weight.size() == examples.table_rows(),
-          "Adversary: expected several classes, and a penalty_weight for each row");
-  SourceGroups own = groups_of(groups, examples, targets.view.classes);
+  require(penalty_weight.size() == examples.table_rows(),
+          "Adversary: expected a penalty_weight for each row");
+  SourceGroups own = groups_of(groups, examples, targets.view.classes + 1);
   const AdversaryOptions options{strength,           gate_start, gate_rate, discriminator_start,
                                  discriminator_rate, seed};
   return std::make_unique<Adversary>(examples, targets.of(examples), std::move(own), penalty_weight.data(),

@@ -90,7 +90,8 @@ void bind_corpus(py::module_& module) {
            [](const Corpus& corpus, const Array<bool>& marks, int threads) {
              require(corpus.has_ids() && marks.size() == corpus.lexicon().words().size(),
                      "expected a mark for each word");
-             return to_array(without_gil([&] { return shares_of_words(corpus.texts(), marks.data(), threads); }));
+             return to_array(
+                 without_gil([&] { return shares_of_words(corpus.texts(), marks.data(), threads); }));
            })
       .def("__len__", &Corpus::size)
       .def_property_readonly("tokens", &Corpus::tokens);

@@ -207,7 +207,8 @@ std::vector<float> Predictor::known_shares(const Texts& texts, int threads) cons
   parallel_ranges(int64_t(texts.size()), 64, threads, [&](Range part, int index) {
     Worker& worker = workers[index];
     worker.maker.use(spec_);
-    const WordReader& reader = spec_.mode == TokenMode::unicode ? worker.unicode_reader : worker.whitespace_reader;
+    const WordReader& reader =
+        spec_.mode == TokenMode::unicode ? worker.unicode_reader : worker.whitespace_reader;
     for (int64_t text = part.begin; text < part.end; ++text) {
       if (!find_rows(texts[text], worker) || !reader.spelt()) continue;
       const auto unknown = std::count(reader.ids(), reader.ids() + reader.spelt(), Vocabulary::kUnknown);

@@ -39,7 +39,8 @@ class Predictor {
   // The texts must outlive it.
   Ranker ranker(const Texts& texts, const std::optional<Calibration>& calibration, int threads) const;
 
-  // The share of each text's words that have a row, kEndOfText included; 0 if it has none, or gets the blank logits.
+  // The share of each text's words that have a row, kEndOfText included; 0 if it has none, or gets the blank
+  // logits.
   std::vector<float> known_shares(const Texts& texts, int threads) const;
 
   // One occurrence of a feature that has a row. Character n-grams take the span of their word.

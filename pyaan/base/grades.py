@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan.data import Column
+from pyaan.data.columns import offsets_of
+from pyaan.data.labels import MISSING_MARKERS
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
 
@@ -49,6 +51,13 @@ def are_grades(labels: Sequence[Any], graded: bool | None) -> bool:
     return look_like_scores([label for label in labels if not isinstance(label, str)])
 
 
+def without_missing(column: Column) -> Column:
+    """Among grades, the "NA" and the like that R and others write can only mean that there is none."""
+    used, places = np.unique(column.codes, return_inverse=True)
+    kept = np.array([column.values[code] not in MISSING_MARKERS for code in used.tolist()], bool)[places]
+    return Column(offsets_of(kept)[column.offsets], column.codes[kept], column.values)
+
+
 def grades_of(column: Column, name: str) -> Floats:
     """As `numbers_in`, checked."""
     if np.diff(column.offsets).max(initial=0) > 1:
@@ -62,7 +71,7 @@ def grades_of(column: Column, name: str) -> Floats:
 
 
 def in_bins(column: Column, name: str) -> Column:
-    """The grades as bins of like sizes, each named by its mean."""
+    """The grades as bins of like sizes, each named by its median, which an outlier cannot move."""
     values, codes, counts = np.unique(grades_of(column, name), return_inverse=True, return_counts=True)
     if len(values) <= MOST_CLASSES:
         return Column(column.offsets, codes.astype(np.int32), values.tolist())
@@ -72,11 +81,9 @@ def in_bins(column: Column, name: str) -> Column:
         weights = np.minimum(counts, weights.sum() / _BINS)
     middles = (np.cumsum(weights) - weights / 2) / weights.sum()
     bins = np.unique((middles * _BINS).astype(np.intp), return_inverse=True)[1]
-    means = np.bincount(bins, counts * values) / np.bincount(bins, counts)
-    digits = 2 - math.floor(math.log10(np.diff(means).min()))
-    return Column(
-        column.offsets, bins[codes].astype(np.int32), [round(mean, digits) for mean in means.tolist()]
-    )
+    sizes = np.bincount(bins, counts)
+    medians = values[np.searchsorted(np.cumsum(counts), np.cumsum(sizes) - sizes / 2)]
+    return Column(column.offsets, bins[codes].astype(np.int32), medians.tolist())
 
 
 def in_nearest_bins(column: Column, bins: list[float], name: str) -> Column:

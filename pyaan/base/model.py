@@ -18,7 +18,7 @@ from pyaan import _core
 from pyaan.base.decisions import THRESHOLD, LabelRanks, Lists, split_by
 from pyaan.base.evaluation import MAX_DETAILED_LABELS, Evaluation, Meter
 from pyaan.base.explanation import Explanation
-from pyaan.base.grades import GradeMeter, expected, in_nearest_bins, numbers_in, numbers_of
+from pyaan.base.grades import GradeMeter, expected, in_nearest_bins, numbers_in, numbers_of, without_missing
 from pyaan.base.model_file import Tensors, write_model_file
 from pyaan.base.settings import CommonSettings, whole_number
 from pyaan.base.suggestions import Suggester, doubts
@@ -204,6 +204,7 @@ class Model(ABC):
             for chunk in dataset.chunks():
                 given = column = chunk.columns["label"]
                 if self._graded:
+                    given = without_missing(given)
                     column = in_nearest_bins(
                         given, self.classes_.tolist(), f"the labels' column of {dataset.name}"
                     )

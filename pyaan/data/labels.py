@@ -21,7 +21,7 @@ _JOINT = re.compile(r"(?<=\S)(?:\s*[,;|#/&+:^~，、；]+\s*|\s|_+|-+)(?=\S)")
 _PARTS_OF_NAMES = (" ", "_", "-", "/", "&", ":")
 _PARTS_OF_LISTS = (" ", ",", ";", "|", "#")
 _BRACKETED = re.compile(r"(?s)\[.*\]|\{.*\}")
-_MISSING_MARKERS = {"NA", "N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?"}
+MISSING_MARKERS = {"NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?"}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -189,7 +189,7 @@ def _warn_of_twins(classes: list[Any], name: object, where: str) -> None:
 
 def _warn_of_strays(column: Column, counts: NDArray[np.int64], name: str) -> None:
     """Of classes that are more likely a missing value, or part of a header."""
-    if markers := [label for label in column.values if label in _MISSING_MARKERS]:
+    if markers := [label for label in column.values if label in MISSING_MARKERS]:
         warn(f"{name} has {listed(markers)} as a class. If that means no label, leave those cells empty")
     if open_ended := [label for label in column.values if isinstance(label, str) and label[1:].endswith(",")]:
         warn(f"{name} has {quoted(open_ended[0])}. If commas part the labels, give label_separator=','")

@@ -48,13 +48,13 @@ def write_report(
     inputs = InputFiles(dataset.paths)
     check_writable(path, inputs)
     try:
-        sample = read_sample(dataset, model._allows_empty)
+        sample, has_labels = read_sample(dataset, model._allows_empty), True
     except MissingColumnError:
         wants_labels = any(given is not None for given in (labels, label, source))
         if wants_labels or not dataset.repeatable:
             raise
-        sample = read_sample(model._open(data, text=text, encoding=encoding))
-    study = Study(model, sample, aspect, source is not None, compare)
+        sample, has_labels = read_sample(model._open(data, text=text, encoding=encoding)), False
+    study = Study(model, sample, has_labels, aspect, source is not None, compare)
     charts = list(learning_curves(model.history_))
     page = _template().render(study=study, charts=charts, quotes=quotes, version=__version__)
     with atomic_write(path, inputs) as file:

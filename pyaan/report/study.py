@@ -4,14 +4,14 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from pyaan.aan.model import AAN
 from pyaan.base.explanation import Explanation
-from pyaan.base.grades import numbers_of
+from pyaan.base.grades import numbers_of, spearman
 from pyaan.base.model import Model
 from pyaan.data import open_dataset
 from pyaan.data.labels import LabelMatcher
@@ -25,6 +25,7 @@ from pyaan.sources.audit import audit
 _EXPLAINED_PER_LABEL, _EXPLAINED_IN_ALL = 300, 6000
 _RANKED_LABELS = 300
 _AUDITED_FEATURES = 4
+_TEXTS_TO_JUDGE = 50  # for each label
 
 
 class Study:
@@ -36,6 +37,7 @@ class Study:
         self,
         model: Model,
         sample: tuple[list[SampledText], int],
+        has_labels: bool,
         aspect: str | None,
         audits: bool,
         others: Sequence[Model],
@@ -47,7 +49,7 @@ class Study:
         self.texts = [example.text for example in self.examples]
         labels = [example.labels for example in self.examples]
         self.scores, self.commonest_labels = None, model.classes_.tolist()
-        if any(labels) or model._allows_empty:
+        if has_labels:
             self.scores = model.evaluate(self.texts, labels, aspect=aspect, progress=False)
             per_label = self.scores.per_label
             self.commonest_labels = sorted(per_label, key=lambda label: -per_label[label].support)
@@ -68,7 +70,7 @@ class Study:
             self._grades = model.predict_grade(self.texts)
             self.commonest_labels = model.classes_.tolist()
             if self.scores:
-                self._errors = np.abs(self._grades - numbers_of(label for (label,) in labels))
+                self._errors = np.abs(self._grades - numbers_of(own[0] for own in labels))
         elif not self.scores:
             counts = Counter(self._predicted.tolist())
             self.commonest_labels.sort(key=lambda label: -counts[label])
@@ -102,16 +104,20 @@ class Study:
             threads=self.model.threads, allow_empty=self.model._allows_empty, graded=False, progress=False
         )
         with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", PyaanWarning
-            )  # They are about training, which the user did not ask for.
+            # They are about training, which the user did not ask for.
+            warnings.simplefilter("ignore", PyaanWarning)
             try:
-                found = suspects(dataset, "label", settings, self.LISTED)
+                found = suspects(dataset, "label", settings, len(self.texts))
             except DataError:  # Too few texts or labels to train on.
                 return []
-        return [
-            (self.examples[each.position], each.likelier) for each in found if each.likelier != each.given
-        ]
+        # A model of few texts disputes many sound labels, so the reported one must then dispute them too.
+        is_reliable = len(self.texts) >= _TEXTS_TO_JUDGE * len(self.commonest_labels)
+        disputed = (
+            each
+            for each in found
+            if each.likelier != each.given and (is_reliable or self.wrong[each.position])
+        )
+        return [(self.examples[each.position], each.likelier) for each in islice(disputed, self.LISTED)]
 
     def shares(self) -> list[tuple[Any, int, float]]:
         """For each label, how many texts get it, and their mean probability."""
@@ -121,6 +127,10 @@ class Study:
     def grade_quantiles(self) -> list[tuple[float, float]]:
         shares = [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]
         return list(zip(shares, np.quantile(self._grades, shares).tolist(), strict=True))
+
+    def correlations(self) -> list[tuple[Model, float | None]]:
+        """For each other model, the rank correlation of its grades with this one's."""
+        return [(other, spearman(self._grades, other.predict_grade(self.texts))) for other in self._others]
 
     def agreements(self) -> list[tuple[Model, float, float | None]]:
         """For each other model, the share of texts that get the same label, and Cohen's kappa if it is defined."""

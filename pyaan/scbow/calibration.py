@@ -93,10 +93,9 @@ def for_grades(
 ) -> Calibration:
     """With the slope at which the expected grade errs least. A bin next to the true one is nearly right, so
     the best bin's accuracy would leave all grades too close to the mean."""
+    true = grades[held_out.texts].clip(*np.quantile(grades, (0.01, 0.99)))  # An outlier would decide alone.
     tries = [calibration._replace(slope=calibration.slope * 2 ** (step / 6)) for step in range(-6, 10)]
-    errors = [
-        np.square(expected_grades(each, held_out, labels) - grades[held_out.texts]).sum() for each in tries
-    ]
+    errors = [np.square(expected_grades(each, held_out, labels) - true).sum() for each in tries]
     return tries[int(np.argmin(errors))]
 
 

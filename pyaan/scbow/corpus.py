@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.base.grades import are_grades, grades_of, in_bins, in_nearest_bins, look_like_scores
+from pyaan.base.grades import (
+    are_grades,
+    grades_of,
+    in_bins,
+    in_nearest_bins,
+    look_like_scores,
+    without_missing,
+)
 from pyaan.base.holding_out import ShareHolder
 from pyaan.base.settings import class_weights
 from pyaan.data import Column, Dataset, Labels, gather_labels
@@ -59,6 +66,8 @@ def read_corpus(
     held_out, training, all_weights, count, rows_read = [], [], [], 0, 0
     with Progress("reading", None, settings.progress, " texts") as bar, Background(threads) as tokenising:
         for chunk in dataset.chunks():
+            if settings.graded:
+                chunk.columns["label"] = without_missing(chunk.columns["label"])
             for role in columns.keys() & chunk.columns.keys():
                 columns[role].append(chunk.columns[role])
             trains = np.diff(chunk.columns["label"].offsets) >= (0 if settings.allow_empty else 1)
@@ -84,14 +93,13 @@ def read_corpus(
             bar.update(count := count + len(taken))
 
     given, name = Column.concatenate(columns["label"]), f"{label_name!r} in {dataset.name}"
-    graded = are_grades(
-        given.values, False if settings.multilabel or settings.allow_empty else settings.graded
-    )
+    told = False if settings.multilabel or settings.allow_empty else settings.graded
+    graded = are_grades(given.values, told)
     if graded:
         column = in_nearest_bins(given, earlier.classes_.tolist(), name) if earlier else in_bins(given, name)
     else:
         column = _with_classes(given, earlier.classes_.tolist()) if earlier else given
-        if settings.graded is None and look_like_scores(given.values):
+        if told is None and look_like_scores(given.values):
             warn(
                 f"{name} has {len(given.values):,} numbers as text, such as {quoted(given.values[0])}, and each "
                 "is a class. If they are scores, pass graded=True (--graded); if they are codes, graded=False"

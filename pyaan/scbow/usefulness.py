@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.base.grades import spearman
+from pyaan.base.grades import MOST_CLASSES, numbers_of, spearman
 from pyaan.data import Labels
 from pyaan.runtime.messages import quoted, warn
 from pyaan.scbow.calibration import Calibration, expected_grades
@@ -52,6 +52,8 @@ def warn_if_useless(
     advice = "check that the text and label columns belong together, add labelled texts, or try vectors="
     if class_weights is None and not labels.multilabel and baseline > 1 - _RARE:
         advice = 'to find rare labels, pass class_weight="balanced" or rank the texts by predict_proba'
+    if len(labels.classes) > MOST_CLASSES and np.isfinite(numbers_of(labels.classes)).all():
+        advice = f"if the labels are numbers on a scale, pass graded=True; otherwise {advice}"
     warn(
         f"the model seems no better than always answering {quoted(labels.classes[commonest])}: it would get about "
         f"{accuracy:.1%} of new texts right, against {baseline:.1%}; {advice}"

@@ -191,3 +191,20 @@ def test_a_file_of_plain_lines_needs_no_labels(model, path):
     lines.write_text("\n".join(REVIEWS.unseen["text"]))
     write_report(model, lines, path)
     assert "Unfamiliar texts" in Page(path).texts
+
+
+def test_a_model_that_may_give_no_label_is_not_scored_on_texts_without_a_column_of_labels(path):
+    tags = [["good"] * (label == "positive") for label in REVIEWS.train["label"]]
+    write_report(
+        pyaan.train(REVIEWS.train["text"], tags, allow_empty=True), {"text": REVIEWS.seen["text"]}, path
+    )
+    assert "Predicted shares" in Page(path).texts and "Micro F1" not in Page(path).texts
+
+
+def test_a_few_texts_do_not_dispute_labels_that_the_model_gives(path):
+    texts, labels = (
+        [f"about topic{row % 40} item{row}" for row in range(400)],
+        [row % 40 for row in range(400)],
+    )
+    write_report(pyaan.train(texts, labels), texts[:50], path, labels=labels[:50])
+    assert "Likeliest wrong labels" not in Page(path).texts

@@ -136,6 +136,21 @@ def test_one_stray_among_floats_does_not_turn_them_into_classes():
             fit(TRAIN[0], [stray, *TRAIN[1][1:]])
 
 
+def test_an_outlier_moves_no_bin(model):
+    with_outlier = fit(TRAIN[0], [9999.0, *TRAIN[1][1:]])
+    np.testing.assert_allclose(with_outlier.classes_, model.classes_, atol=0.05)
+    assert with_outlier.evaluate(*TEST).rmse < 0.5
+
+
+def test_markers_of_a_missing_grade_are_no_grade(model):
+    texts, labels = ["a", "b", *TRAIN[0]], ["NA", "NaN", *map(str, TRAIN[1])]
+    with pytest.warns(pyaan.PyaanWarning, match="skipped 2 rows"):
+        np.testing.assert_array_equal(
+            fit(texts, labels, graded=True).predict(TEST[0]), model.predict(TEST[0])
+        )
+    assert model.evaluate(texts, labels).skipped == 2
+
+
 def test_missing_grades_are_skipped(model):
     with pytest.warns(pyaan.PyaanWarning, match="skipped 2 rows"):
         holed = fit(["a", "b", *TRAIN[0]], [None, np.nan, *TRAIN[1]])
@@ -209,4 +224,9 @@ def test_the_command_line_and_the_report_follow(model, tmp_path, capsys):
     page = (tmp_path / "page.html").read_text()
     assert f"{scores.spearman:.3f}" in page and "Largest errors" in page and "Accuracy" not in page
     write_report(model, {"text": TEST[0]}, tmp_path / "page.html")
+    write_report(model, {"text": TEST[0]}, tmp_path / "pair.html", compare=[other := fit(*TEST)])
+    assert (
+        f"{spearmanr(model.predict(TEST[0]), other.predict(TEST[0]))[0]:.3f}"
+        in (tmp_path / "pair.html").read_text()
+    )
     assert f"{np.median(model.predict(TEST[0])):.4g}" in (tmp_path / "page.html").read_text()

@@ -97,6 +97,31 @@ def test_several_labels_per_text():
     assert polarity_accuracy(robust) > polarity_accuracy(plain) + 0.2
 
 
+@pytest.mark.parametrize("options", [{}, {"dim": 1}], ids=str)
+@pytest.mark.parametrize("other_labels", [False, True])
+def test_having_no_label_is_a_label_too(other_labels, options):
+    def tagged(table):
+        tags = [["good"] * (label == "positive") for label in table["label"]]
+        return table | {
+            "label": [own + ["odd"] * (other_labels and row % 50 == 0) for row, own in enumerate(tags)]
+        }
+
+    plain, robust = (fit(tagged(TRAIN), source=s, allow_empty=True, **options) for s in (None, "product"))
+    before, after = (
+        model.evaluate(tagged(REVIEWS.reversed)).per_label["good"].auc for model in (plain, robust)
+    )
+    assert after > max(0.85, before + 0.2)
+    assert float(re.search(r"gains (\S+) \([^)]*\) when", robust.source_verdict_)[1]) > 15
+
+
+def test_a_stray_label_hardly_moves_the_verdict():
+    def gain(labels):
+        verdict = fit(TRAIN["text"], labels, source=TRAIN["product"]).source_verdict_
+        return float(re.search(r"gains (\S+) \([^)]*\) when", verdict)[1])
+
+    assert gain(["neutral"] * 3 + TRAIN["label"][3:]) == pytest.approx(gain(TRAIN["label"]), rel=0.25)
+
+
 def test_missing_sources_and_sources_of_one_text_train_only_the_classifier():
     both = {name: TRAIN[name] + REVIEWS.unseen[name] for name in TRAIN}
     sources = [name if row % 2 else None for row, name in enumerate(TRAIN["product"])]

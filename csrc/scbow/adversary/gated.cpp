@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "cpu/rows.h"
@@ -18,6 +19,20 @@ Buffer<float> filled(int64_t size, float value) {
   return buffer;
 }
 
+// The last is that of having no label.
+std::vector<float> label_shares(const Targets& targets, int64_t texts) {
+  std::vector<double> counts(targets.classes + 1);
+  for (int64_t text = 0; text < texts; ++text) {
+    const int64_t first = targets.offsets[text], end = targets.offsets[text + 1];
+    if (first == end) counts.back() += targets.weight(text);
+    for (int64_t at = first; at < end; ++at) counts[targets.labels[at]] += targets.weight(text);
+  }
+  const double total = std::accumulate(counts.begin(), counts.end(), 1e-30);
+  std::vector<float> shares;
+  for (const double count : counts) shares.push_back(float(count / total));
+  return shares;
+}
+
 }  // namespace
 
 Adversary::Adversary(const Examples& examples, const Targets& targets, SourceGroups groups,
@@ -26,7 +41,7 @@ Adversary::Adversary(const Examples& examples, const Targets& targets, SourceGro
     : examples_(examples),
       targets_(targets),
       groups_(std::move(groups)),
-      sampler_(groups_, targets.classes),
+      sampler_(groups_, targets.classes + 1),
       options_(options),
       table_(parameters.sparse ? parameters.sparse->weights : parameters.table),
       width_(parameters.sparse ? 0 : parameters.width),
@@ -35,8 +50,9 @@ Adversary::Adversary(const Examples& examples, const Targets& targets, SourceGro
       slot_of_row_(examples.table_rows()),
       discriminator_(groups_.size() * kGates),
       discriminator_squares_(filled(groups_.size(), kFirstSquares)),
-      directions_(targets.classes * stride_),
-      output_sum_(width_),
+      directions_((targets.classes + 1) * stride_),
+      label_shares_(label_shares(targets, examples.size())),
+      output_mean_(width_),
       shards_(examples.shards) {
   for (int64_t row = 0; row < examples.table_rows(); ++row) {
     slot_of_row_[row] = penalty_weight[row] > 0 ? int32_t(pushes_.size()) : -1;
@@ -63,21 +79,21 @@ void Adversary::prepare(int64_t largest_batch, const float* output, int64_t outp
   }
 }
 
-// A label's logit less the mean of the others.
+// A label's logit less that of another text's label, on average. In a plain mean a rare label would count,
+// and its logit could then hide a leak among the others at no cost. No label has a logit of 0.
 void Adversary::find_directions() {
   const int64_t classes = targets_.classes;
   const auto entry = [&](int64_t c, int64_t d) {
-    return output_ ? output_[c * output_stride_ + d] : float(c == d);
+    return c == classes ? 0 : output_ ? output_[c * output_stride_ + d] : float(c == d);
   };
-  std::fill(output_sum_.begin(), output_sum_.end(), 0.f);
+  std::fill(output_mean_.begin(), output_mean_.end(), 0.f);
   for (int64_t c = 0; c < classes; ++c) {
-    for (int64_t d = 0; d < width_; ++d) output_sum_[d] += entry(c, d);
+    for (int64_t d = 0; d < width_; ++d) output_mean_[d] += label_shares_[c] * entry(c, d);
   }
-  const float share = 1.f / float(classes - 1);
-  for (int64_t c = 0; c < classes; ++c) {
-    for (int64_t d = 0; d < width_; ++d) {
-      directions_[c * stride_ + d] = entry(c, d) - share * (output_sum_[d] - entry(c, d));
-    }
+  for (int64_t c = 0; c <= classes; ++c) {
+    const float others = std::max(1 - label_shares_[c], 1e-3f);
+    for (int64_t d = 0; d < width_; ++d)
+      directions_[c * stride_ + d] = (entry(c, d) - output_mean_[d]) / others;
   }
 }
 

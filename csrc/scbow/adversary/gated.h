@@ -31,7 +31,8 @@ struct AdversaryOptions {
 class Adversary final : public Penalty {
  public:
   // `penalty_weight` scales the penalty for each row of the table. A row with none gets no gates. In a sparse
-  // table a row's vote is its weight for the label, if it has one.
+  // table a row's vote is its weight for the label, if it has one. A group's label may be `classes`, for
+  // texts that have none.
   Adversary(const Examples& examples, const Targets& targets, SourceGroups groups,
             const float* penalty_weight, const Parameters& parameters, const AdversaryOptions& options);
 
@@ -81,8 +82,8 @@ class Adversary final : public Penalty {
   std::vector<float> pushes_;    // per slot: penalty weight * idf_squared
   Buffer<float> gates_, gate_squares_;
   Buffer<float> discriminator_, discriminator_squares_;  // [groups, kGates], [groups]
-  Buffer<float> directions_;  // [classes, stride]: a row's vote is its product with this
-  std::vector<float> output_sum_;
+  Buffer<float> directions_;  // [classes + 1, stride]: a row's vote is its product with this
+  std::vector<float> label_shares_, output_mean_;
   std::vector<LossOutput> outputs_;
   std::vector<Shard> shards_;
 };

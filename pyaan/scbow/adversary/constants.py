@@ -7,7 +7,7 @@ MOST_LOSS = 0.25  # of skill within known sources, in standard deviations, where
 LEAST_KEPT = 0.5  # of the skill on known sources
 EPOCHS = 7
 RATE = 1.25  # of the penalty's steps beside the solver, which has no rate of its own
-# For each doubling of the labels. The first epoch cannot choose it: a leak makes any data look clean.
+# For each bit of the labels' entropy. The first epoch cannot choose it: a leak makes any data look clean.
 COST = 0.6
 GATE_START = -4.5  # Nearly closed, so that the adversary opens only the gates that pay.
 DISCRIMINATOR_START = 0.35

@@ -31,12 +31,12 @@ class Plan(NamedTuple):
 
 def plan_adversary(trial: SourceTrial) -> Plan:
     problem, sources = trial.problem, trial.of_texts
-    if not sources.groups():
+    if poster := problem.recipe.optimizer == "adam":  # Its adversary has no place for texts without a label.
+        sources = replace(sources, sources=np.where(problem.labels.labelled, sources.sources, np.int32(-1)))
+    if not (groups := sources.groups()):
         return plain_plan(problem, "No label has several sources for it to tell apart.")
-    if problem.recipe.optimizer == "adam":
-        return Plan(
-            replace(problem, groups=sources.groups()), "The source adversary was used, as on the poster."
-        )
+    if poster:
+        return Plan(replace(problem, groups=groups), "The source adversary was used, as on the poster.")
     if problem.recipe.adversary:
         return _tried(trial, problem.recipe.adversary)
 
@@ -89,10 +89,11 @@ def _tried(trial: SourceTrial, strength: float) -> Plan:
 def _opposed(problem: Problem, of_texts: SourceLabels, strength: float) -> Problem:
     recipe, examples, groups = problem.recipe, problem.examples, of_texts.groups()
     if recipe.optimizer == "dual":
-        recipe = recipe.choosing(lr=round(constants.COST * math.log2(max(len(problem.labels.classes), 2)), 2))
+        shares = np.bincount(of_texts.labels) / len(of_texts.labels) + 1e-12
+        recipe = recipe.choosing(lr=round(constants.COST * max(float(-shares @ np.log2(shares)), 1), 1))
     recipe = recipe.choosing(epochs=constants.EPOCHS).fixing(adversary=strength)
     # The more a feature keeps to a few sources, the harder the adversary may push it.
-    clustering = _core.source_clustering(examples, groups, len(problem.labels.classes))
+    clustering = _core.source_clustering(examples, groups, len(problem.labels.classes) + 1)
     clusters = clustering > constants.LEAST_CLUSTERING * math.sqrt(2 * groups.chance_of_sharing())
     push = clusters * (1 + constants.CLUSTERING_WEIGHT * np.log1p(clustering * clusters))
     variances = None

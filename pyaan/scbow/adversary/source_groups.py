@@ -104,15 +104,15 @@ def source_codes(column: Column, where: str) -> NDArray[np.int32]:
 
 
 def _with_one_label_each(sources: NDArray[np.int32], labels: Labels, seed: int) -> SourceLabels:
-    """A text with no label does not face the adversary."""
+    """Having no label counts as one more label, after the others."""
     if not labels.multilabel:
         return SourceLabels(sources, labels.codes)
-    has_label, drawn = labels.labelled, np.zeros(len(sources), np.int32)
+    has_label, drawn = labels.labelled, np.full(len(sources), len(labels.classes), np.int32)
     places = np.random.default_rng(seed).integers(
         labels.offsets[:-1][has_label], labels.offsets[1:][has_label]
     )
     drawn[has_label] = labels.codes[places]
-    return SourceLabels(np.where(has_label, sources, -1), drawn)
+    return SourceLabels(sources, drawn)
 
 
 def check_source_labels(source_labels: SourceLabels, names: list[Any]) -> None:

@@ -22,6 +22,7 @@ from pyaan.scbow.problem import Problem
 
 _MOST_SCORED = 1 << 16
 _MOST_LEAN = 3.0  # of the bias against the common labels, in logits for each factor of e in their shares
+_STRAY = 0.05  # of the usual size of a label, at which one counts half
 _SOFTNESS = 0.1  # of the leads' spread. Counting near misses in part makes an accuracy less noisy.
 _INFERENCE_ERROR = 0.5  # of an effect on known sources, which changes with the number of their texts
 
@@ -99,18 +100,9 @@ class SourceTrial:
         softness = _SOFTNESS * without.std() + 1e-9
         right = sigmoid(with_it / (_SOFTNESS * with_it.std() + 1e-9))
         gains = right - sigmoid(without / softness)
-        # Texts of one source and label differ by no leak, so their spread puts the two models on one scale.
-        # What the plain model leads by beyond the other is then its leak, if knowing a source is not worth more.
-        scale = self._spread_within(without, self.compared) / self._spread_within(with_it, self.compared)
-        leaks = without - scale * with_it
-        leak = self._estimate(leaks, self._seen, math.inf)
-        least = (
-            self._estimate(without, self._seen, math.inf).value
-            - self._estimate(without, self._new, math.inf).high
-        )
         fewest, likeliest, most = (
-            self._estimate(right - self._right_when_misled(size, softness), self._seen)
-            for size in np.clip([leak.low, leak.value, leak.high], max(least, 0), 2 * np.abs(without).max())
+            self._estimate(right - self._right_when_misled(leak, softness), self._seen)
+            for leak in self._leak(robust)
         )
         on_known = _widened(self._estimate(gains, self._seen), 0.0)
         changed = _widened(likeliest, (most.value - fewest.value) / 2)
@@ -149,21 +141,58 @@ class SourceTrial:
         goal = plain + max(self.of_texts.agreement, 0) * (true - plain)
         return solve(lambda lean: of_winners(robust, lean), goal, -_MOST_LEAN, _MOST_LEAN) * commonness
 
-    def _rivals(self, scores: HeldOut) -> tuple[Floats, Floats, Floats]:
-        """The best true logit, the best false one, and how many false labels each listed one stands for."""
-        truth, least = scores.has(self.problem.labels, scores.labels), scores.logits.min(1, keepdims=True)
+    def _leak(self, robust: HeldOut) -> Floats:
+        """How far a source's words favour its label in the plain model: at least, likeliest and at most.
+
+        Texts of one source and label differ by no leak, so their spread puts the two models on one scale. What the
+        plain model then leads by beyond the other is its leak, unless knowing a source is surely worth more.
+        """
+        without, with_it = (
+            own - np.average(false.logits, 1, false.counts)
+            for own, _, false in map(self._rivals, (self.plain, robust))
+        )
+        scale = self._spread_within(without, self.compared) / self._spread_within(with_it, self.compared)
+        excess = self._estimate(without - scale * with_it, self._seen, math.inf)
+        seen, new = (self._estimate(without, part, math.inf) for part in (self._seen, self._new))
+        least, most = max(seen.value - new.high, 0), 2 * np.abs(without).max()
+        sizes: Floats = np.clip([excess.low, excess.value, excess.high], least, most)
+        return sizes
+
+    def _with_none(self, scores: HeldOut) -> tuple[HeldOut, NDArray[np.bool_]]:
+        """With a last label for "none", where that is an answer, and with which labels are true."""
+        labels = self.problem.labels
+        truth = scores.has(labels, scores.labels)
+        if not labels.allow_empty:
+            return scores, truth
+        top, empty = scores.logits.max(1), scores.label_counts(labels) == 0
+        cut = np.quantile(top, empty.mean())  # As many texts fall under it as have no label.
+        wider = scores._replace(
+            labels=np.column_stack([scores.labels, np.full(len(top), len(labels.classes), np.int32)]),
+            logits=np.column_stack([scores.logits, 2 * cut - top]),
+            counts=np.column_stack([scores.counts, np.ones_like(top)]),
+        )
+        return wider, np.column_stack([truth, empty])
+
+    def _rivals(self, scores: HeldOut) -> tuple[Floats, Floats, HeldOut]:
+        """The best true logit, the best false one, and the scores with counts of the texts of each false label."""
+        scores, truth = self._with_none(scores)
+        least = scores.logits.min(1, keepdims=True)
         best_true, best_false = (np.where(part, scores.logits, least).max(1) for part in (truth, ~truth))
-        return best_true, best_false, scores.counts * ~truth + np.float32(1e-9)
+        texts_of_label = np.bincount(self.of_texts.labels, minlength=len(self.problem.labels.classes) + 1)
+        counts = (scores.counts * ~truth * texts_of_label[scores.labels] + 1e-9).astype(np.float32)
+        return best_true, best_false, scores._replace(counts=counts)
 
     def _right_when_misled(self, leak: float, softness: float) -> Floats:
-        """The plain model's chance on each text, were its source to speak for a random false label instead."""
-        best_true, best_false, counts = self._rivals(self.plain)
-        rivals = np.maximum(self.plain.logits + leak, best_false[:, None])
-        chances: Floats = np.average(sigmoid((best_true[:, None] - leak - rivals) / softness), 1, counts)
+        """The plain model's chance on each text, were its source to speak for another text's label instead."""
+        best_true, best_false, false = self._rivals(self.plain)
+        rivals = np.maximum(false.logits + leak, best_false[:, None])
+        right = sigmoid((best_true[:, None] - leak - rivals) / softness)
+        chances: Floats = np.average(right, 1, false.counts)
         return chances
 
     def _skills(self, scores: HeldOut, cells: NDArray[Any]) -> Floats:
         """How far each text's logit for its label is above that label's mean in its cell, in standard deviations."""
+        scores, _ = self._with_none(scores)
         keys = cells.astype(np.int64)[:, None] << 32 | scores.labels
         weights = (scores.counts + 1e-9) * self._weights[:, None]
         centred = _centred(scores.logits.ravel(), keys.ravel(), weights.ravel()).reshape(keys.shape)
@@ -181,11 +210,11 @@ class SourceTrial:
         )
 
     def _estimate(self, values: Floats, among: NDArray[np.bool_], bound: float = 1.0) -> Estimate:
-        """Each label counts the same, or a model that had forgotten all but the commonest would look sound."""
+        """Each label counts the same, or a model that had forgotten all but the commonest would look sound.
+        A stray label of a few texts counts less."""
         weights, labels = self._weights[among], self._labels[among]
-        return estimate(
-            values[among], self._sources[among], weights / np.bincount(labels, weights)[labels], bound
-        )
+        sizes = np.bincount(labels, weights)[labels]
+        return estimate(values[among], self._sources[among], weights / (sizes + _STRAY * sizes.mean()), bound)
 
 
 def _widened(effect: Estimate, further_error: float) -> Estimate:
