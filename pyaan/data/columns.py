@@ -23,6 +23,10 @@ SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 MISSING = -1
 ABSENT: Any = type("Absent", (), {})()  # in place of a field that a record lacks
 FIELD_ADVICE = ". Name one of its fields, as in 'column.field'"
+NO_SOFT_LABELS = (
+    "soft labels cannot be learned. Round them to 0 and 1, or train on one column of scores, which become "
+    "grades (graded=True or --graded)"
+)
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 
 

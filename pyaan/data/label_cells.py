@@ -11,12 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from pyaan.data.columns import SEVERAL, Cells, Column, ColumnEncoder, as_column, offsets_of, plain, spelling
+from pyaan.data.columns import (
+    NO_SOFT_LABELS,
+    SEVERAL,
+    Cells,
+    Column,
+    ColumnEncoder,
+    as_column,
+    offsets_of,
+    plain,
+    spelling,
+)
 from pyaan.data.names import Name, literal
 from pyaan.errors import DataError
 from pyaan.runtime.messages import quoted
 
-_APPLIES_FROM = 0.5
 _WORDS_FOR_SCORES = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 # A list as Python, NumPy, R or JSON prints it. NumPy leaves out the commas, so no parser takes them all.
@@ -51,9 +60,7 @@ class LabelEncoder:
         self._current = coded.values
         values = list(map(self._split if whole else self._labels_in, coded.values))
         if not whole and any(map(_is_filled, values)) and self._has_indicators:
-            values = [
-                np.flatnonzero(np.array(c, float) >= _APPLIES_FROM) if _is_filled(c) else () for c in values
-            ]
+            values = [self._marked(cell) if _is_filled(cell) else () for cell in values]
         return self.encoder.encode(replace(coded, values=values))
 
     def encode_columns(self, columns: Sequence[tuple[Name, Cells]]) -> Column:
@@ -139,12 +146,24 @@ class LabelEncoder:
     def _applies(self, label: object, score: object) -> bool:
         if (number := _number(score)) is None or not 0 <= number <= 1:
             raise self._no_score(label, score)
-        return number >= _APPLIES_FROM
+        if 0 < number < 1:
+            raise self._soft(f"{quoted(score)} under {quoted(label)}")
+        return number == 1
+
+    def _marked(self, cell: Any) -> Any:
+        scores = np.array(cell, float)
+        places = np.flatnonzero(scores)
+        if (scores[places] < 1).any():
+            raise self._soft(quoted(cell))
+        return places
+
+    def _soft(self, found: str) -> DataError:
+        return DataError(f"{self.encoder.name} has {found}, but {NO_SOFT_LABELS}")
 
     def _no_score(self, label: object, score: object) -> DataError:
         return DataError(
             f"{self.encoder.name} has {quoted(score)} under {quoted(label)}. With a column or a field for each "
-            "label, expected 0, 1 or a probability. If that one holds the labels, name it alone, "
+            "label, expected 0 or 1. If that one holds the labels, name it alone, "
             f"as in '{self.field_prefix}{label}'"
         )
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyaan import _core
+from pyaan.data.columns import NO_SOFT_LABELS
 from pyaan.data.headers import HEADER_SEARCH_ROWS, advice_on_numbers
 from pyaan.data.request import Request, read_records
 from pyaan.data.selection import to_texts
@@ -68,7 +69,8 @@ def rows_of_matrix(matrix: Any, name: str) -> list[set[Any]]:
     if has_gaps or (cells != 0).sum() != (cells == 1).sum():
         raise DataError(
             f"{name} has the shape {tuple(matrix.shape)}, so it must hold only 0 and 1, with a column per "
-            "label; otherwise give a label, or a list of labels, for each text"
+            "label; otherwise give a label, or a list of labels, for each text. "
+            f"If these are probabilities: {NO_SOFT_LABELS}"
         )
     names = list(getattr(matrix, "columns", range(matrix.shape[1])))
     found: list[set[Any]] = [set() for _ in range(matrix.shape[0])]

@@ -48,7 +48,7 @@ def table(cells):
         ("[]", None),
         ("set()", None),
         ("{'a': 1.0, 'b': 0.0, 'c': True}", ["a", "c"]),
-        ('{"a": 0.2, "b": 0.8, "c": null}', "b"),
+        ('{"a": 0, "b": 1, "c": null}', "b"),
         *((whole, whole) for whole in ("[deleted]", "(1)", "(0, 10]", "a (1, 2)", "[1] x [2]", "{x}", ":)")),
     ],
 )
@@ -83,8 +83,23 @@ def test_a_list_of_zeros_and_ones_has_a_place_for_each_label(spell):
     assert read(table([spell(row) for row in ([0, 1], [1, 0])])) == [1, 0]
 
 
-def test_a_list_of_probabilities_is_read_as_such_a_list():
-    assert read(table(["[0.9, 0.1, 0.6]", "[0.2, 0.8, 0.0]"])) == [[0, 2], 1]
+@pytest.mark.parametrize(
+    "spell", [list, np.array, str, lambda row: dict(zip("abc", row, strict=True)), lambda row: {"a": row[1]}]
+)
+def test_soft_labels_are_refused_wherever_they_start(spell, monkeypatch):
+    monkeypatch.setattr(rows, "CHUNK_BYTES", 100)
+    with pytest.raises(DataError, match=r"0\.99.*soft labels.*Round them.*graded=True"):
+        read(table([spell([0, 1, 1])] * 50 + [spell([0, 0.99, 1])]))
+
+
+def test_soft_labels_in_columns_are_refused_and_the_advice_works():
+    frame = pandas.DataFrame({"text": ["good", "bad"] * 20, "a": [0.8, 0.3] * 20, "b": [0.2, 0.7] * 20})
+    with pytest.raises(DataError, match=r"0\.8 under 'a', but soft labels"):
+        read(frame, ["a", "b"])
+    with pytest.raises(DataError, match="soft labels"):
+        pyaan.train(frame["text"], frame[["a", "b"]].to_numpy())
+    assert read(frame.round(), ["a", "b"]) == ["a", "b"] * 20
+    assert pyaan.train(frame, label="a", graded=True).predict("good") == pytest.approx(0.8, abs=0.1)
 
 
 def test_a_matrix_beside_the_texts_has_a_column_for_each_label():
@@ -109,7 +124,7 @@ def test_such_lists_must_keep_their_length(monkeypatch):
 
 
 def test_objects_of_scores_and_columns_of_them_give_the_same_labels(tmp_path):
-    scores = {"spam": [1, 0, 1, 0], "rude": [True, False, False, None], "long": [0.0, 0.9, 0.1, 0.0]}
+    scores = {"spam": [1, 0, 1, 0], "rude": [True, False, False, None], "long": [0.0, 1.0, 0.0, 0.0]}
     expected = [["spam", "rude"], "long", "spam", None]
     frame = pandas.DataFrame({"text": list("abcd"), **scores})
     frame.to_csv(tmp_path / "wide.csv")
