@@ -20,6 +20,7 @@ from pyaan.data.names import TEXT, Name, Names, if_present, named
 from pyaan.errors import FileError, ModelFileError, SettingsError
 from pyaan.runtime import distributed
 from pyaan.runtime.atomic import InputFiles
+from pyaan.runtime.hub import local_path
 from pyaan.scbow.settings import SCBowSettings
 
 _Path = str | os.PathLike[str]
@@ -215,10 +216,13 @@ def _check_scbow_columns(labels: Any, options: dict[str, Any]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Reads a model that pyaan saved, or a supervised fastText model (.bin or .ftz)."""
+    """Reads a model that pyaan saved, or a supervised fastText model (.bin or .ftz).
+
+    "hf://OWNER/REPOSITORY/FILE" names one on the Hugging Face Hub, and needs the package huggingface_hub.
+    """
     if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
         raise FileError(f"cannot read {path!r:.60}: it is not a path")
-    path = os.path.expanduser(path)
+    path = local_path(path)
     if _is_fasttext(path):
         from pyaan.fasttext.importing import load_fasttext
 
