@@ -82,9 +82,19 @@ def main() -> None:
         (model := pyaan.train(folder / "train")).save(ours)
         label = str(model.classes_[0])
 
-        def command(model: Path, threads: int) -> list[object]:
-            flags = ["--score", label, "--above", 0.5, "--threads", threads, "-o", output]
-            return ["-m", "pyaan", "filter", model, shards, *flags]
+        others = [folder / f"{seed}.pyaan" for seed in (1, 2)]
+        for seed, path in enumerate(others, 1):
+            pyaan.train(folder / "train", seed=seed).save(path)
+
+        def command(model: Path, threads: int, *flags: object) -> list[object]:
+            step = ["--score", label, *(flags or ["--above", 0.5])]
+            return ["-m", "pyaan", "filter", model, shards, *step, "--threads", threads, "-o", output]
+
+        def three(*first: object) -> list[object]:
+            second, third = (["--then", path, "--score", label] for path in others)
+            return command(
+                ours, 1, *first, "--add", "a", *second, *first, "--add", "b", *third, "--above", 0.5
+            )
 
         runs = {
             name: ["-c", LOOP.format(opener=code), theirs, shards, label, output]
@@ -93,6 +103,9 @@ def main() -> None:
         for name, path in [("fastText's model", theirs), ("pyaan's model", ours)]:
             runs[f"`pyaan filter`, {name}"] = command(path, 1)
             runs[f"the same, {name}, {args.threads} threads"] = command(path, args.threads)
+        runs["pyaan's model and two more, each on what the last kept"] = three("--above", 0.5)
+        runs["pyaan's model and two more, each on every record"] = three()
+        runs["pyaan's model, `--top 0.5`"] = command(ours, 1, "--top", 0.5)
         seconds, kept, sizes = defaultdict(list), {}, {}
         for _ in range(args.rounds):
             for name, arguments in runs.items():

@@ -11,15 +11,13 @@ from typing import Any
 import numpy as np
 
 from pyaan.data.columns import is_missing
-from pyaan.runtime.messages import printable_json
+from pyaan.runtime.messages import inert, printable_json
 
 Columns = dict[str, Any]
 Encoder = Callable[[Columns], str]
 _Speller = Callable[[Any], str]
 
 _NEEDS_ESCAPE = re.compile(r"[\x00-\x1f\\\x7f-\x9f\u2028\u2029]")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _PROBABILITY = "%.6g".__mod__  # no more digits than float32 has
 _JSON = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
@@ -94,6 +92,4 @@ def _escaped_item(label: object) -> str:
 
 
 def _inert(cell: object) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    text = _text(cell)
-    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return inert(_text(cell))

@@ -34,15 +34,19 @@ class Block(NamedTuple):
         return self.data[: 1 << 18].replace(self.line_end, b"\n").decode(errors="replace").lstrip()
 
 
+def codec_name(encoding: str) -> str:
+    try:
+        "a".encode(encoding)  # refuses codecs that are not for text, such as base64
+        return codecs.lookup(encoding).name
+    except (LookupError, TypeError, ValueError):
+        raise SettingsError(f"unknown encoding {encoding!r}") from None
+
+
 def encoding_of(stream: ByteStream, named: str | None) -> str:
     """That of a byte order mark, or else the named one. The name says the byte order."""
     name: str = json.detect_encoding(stream.head)
     if named is not None and name not in ("utf-8-sig", "utf-16", "utf-32"):
-        try:
-            "a".encode(named)  # refuses codecs that are not for text, such as base64
-            name = codecs.lookup(named).name
-        except (LookupError, TypeError, ValueError):
-            raise SettingsError(f"unknown encoding {named!r}") from None
+        name = codec_name(named)
     if name in ("utf-16", "utf-32"):
         return name + ("-be" if stream.head.startswith((codecs.BOM_UTF16_BE, b"\0")) else "-le")
     return name.removesuffix("-sig")
@@ -72,7 +76,8 @@ def read_blocks(stream: ByteStream, named: str | None, size: int | None = None) 
         if not line_end and (ended or re.match(rb"\s*\S.*\n", data) or len(data) > _CR_ONLY_AFTER_BYTES):
             line_end = _line_end(data)
         if len(data) > MAX_LINE_BYTES and data.find(line_end or b"\n", 0, MAX_LINE_BYTES) < 0:
-            raise DataError(f"{stream.name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB")
+            problem = f"a line longer than the limit of {MAX_LINE_BYTES >> 20} MB"
+            raise DataError(f"{stream.name} has {problem} (line {line:,})")
         cut = len(data) if ended else data.rfind(line_end) + 1 if line_end else 0
         carried = data[cut:]
         if cut:

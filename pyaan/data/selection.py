@@ -36,7 +36,7 @@ class Selector:
 
     def select(self, table: Table) -> Selection:
         names = self.choose(table, "text", self._request.text)
-        texts = [self._cells(table, name, is_text=True) for name in names]
+        texts = [self.cells(table, name, is_text=True) for name in names]
         if all(self._instead.get(name) is not None for name in names):
             self.finish()  # Rather now than after a whole corpus.
         self._textless += _count_without(texts)
@@ -44,8 +44,8 @@ class Selector:
         for name in self.choose(table, "label", self._request.label):
             places = [] if table.are_records else [place for place in table.places(name) if not place.inner]
             repeats = [(name, table.column(place.column, False)) for place in places if len(places) > 1]
-            labels += repeats or [(name, self._cells(table, name))]
-        others = {name: self._cells(table, name) for name in self._request.others}
+            labels += repeats or [(name, self.cells(table, name))]
+        others = {name: self.cells(table, name) for name in self._request.others}
         return Selection(joined_texts(texts, self._request.where), labels, others, table.whole_labels)
 
     def finish(self) -> None:
@@ -84,7 +84,7 @@ class Selector:
             return kinds_of(table.cells(name)) != {type(ABSENT)}
         return bool(place) or name in self._request.partition
 
-    def _cells(self, table: Table, name: Name, is_text: bool = False) -> Cells:
+    def cells(self, table: Table, name: Name, is_text: bool = False) -> Cells:
         request, places = self._request, [] if table.are_records else list(table.places(name))
         if len(places) > 1:
             raise DataError(

@@ -1,134 +1,134 @@
-"""All the shards of a corpus: which are still to do, and the threads that do them."""
+"""A whole run: the thresholds of --top, which shards are still to do, and their outputs."""
 
-import logging
+import hashlib
+import json
 import os
+import tempfile
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
-from pyaan.data.request import Request
-from pyaan.errors import FileError, PyaanError
-from pyaan.filtering.inputs import InputFile
-from pyaan.filtering.manifest import Entry, Manifest, fingerprint, noted_outputs
-from pyaan.filtering.score_filter import Rule, ScoreFilter
+from pyaan.filtering.chain import Chain
+from pyaan.filtering.inputs import InputFile, checksum
+from pyaan.filtering.manifest import Entry, Manifest, Thresholds
+from pyaan.filtering.outputs import check_earlier
+from pyaan.filtering.pool import Result, read_shards
 from pyaan.filtering.shard import filter_shard
+from pyaan.filtering.steps import Job
+from pyaan.filtering.top import Cuts, Survey
 from pyaan.runtime.atomic import InputFiles, atomic_write, remove_leftovers
-from pyaan.runtime.machine import thread_count
 from pyaan.runtime.messages import counted, warn
-from pyaan.runtime.progress import Progress
-
-logger = logging.getLogger(__name__)
 
 
-@dataclass
-class Outcome:
-    earlier: list[Entry] = field(default_factory=list)
-    written: list[Entry] = field(default_factory=list)
-    failed: int = 0
+class Outcome(NamedTuple):
+    earlier: list[Entry]
+    written: list[Entry]
+    failed: list[str]
+    cuts: dict[int, Cuts]
 
 
-def without_own_outputs(files: list[InputFile], folder: Path) -> list[InputFile]:
-    """A folder or pattern that takes in the output folder finds them on a second run."""
-    outputs = {os.path.realpath(folder / relative) for relative in noted_outputs(folder)}
-    others = [file for file in files if os.path.realpath(file.path) not in outputs]
-    return others or files
+class Run:
+    def __init__(self, job: Job, folder: Path, manifest: Manifest, inputs: InputFiles, threads: int) -> None:
+        self._job, self._folder, self._manifest = job, folder, manifest
+        self._inputs, self._threads = inputs, threads
+        self._thresholds = Thresholds("", {})
 
+    def filter(self, files: list[InputFile]) -> Outcome:
+        check_earlier(files, self._folder, self._manifest.done, self._threads)
+        good = self._settle_thresholds(files) if any(step.top for step in self._job.steps) else files
+        earlier = {file: self._manifest.done[file.relative] for file in good if self._is_done(file)}
+        waiting = [file for file in good if file not in earlier]
+        remove_leftovers(self._folder / file.relative for file in waiting)
+        written = self._read("filtering", waiting, self._write)
+        failed = [file.path for file in files if file not in earlier and file not in written]
+        return Outcome([*earlier.values()], [*written.values()], failed, self._thresholds.cuts)
 
-def check_paths(files: list[InputFile], folder: Path, inputs: InputFiles) -> None:
-    """Before anything is made."""
-    for file in files:
-        if not os.path.isfile(file.path) or file.path == "-":
-            raise FileError(
-                f"cannot filter {file.path}: each input must be a file, whose name its output takes"
-            )
-        if os.pardir in Path(file.relative).parts:
-            raise FileError(f"the output of {file.path} would lie outside {folder}: use no '..' after a '*'")
-        inputs.refuse(folder / file.relative)
+    def _settle_thresholds(self, files: list[InputFile]) -> list[InputFile]:
+        """Returns the files that they hold for. Those of an earlier run serve if the inputs are the same."""
+        recorded = self._manifest.thresholds
+        if recorded.corpus and recorded.corpus == self._digest(files):
+            self._thresholds = recorded
+            return files
+        files = self._survey(files)
+        if files and self._thresholds != recorded:
+            if self._manifest.done:
+                warn("the inputs have changed, so --top has new thresholds and every output is written again")
+            self._manifest.note(self._thresholds)
+        return files
 
+    def _survey(self, files: list[InputFile]) -> list[InputFile]:
+        """A reading for each --top step, since the thresholds of one decide what reaches the next."""
+        cuts: dict[int, Cuts] = {}
+        self._thresholds = Thresholds("", cuts)
+        for number, step in enumerate(self._job.steps):
+            if not step.top:
+                continue
+            with tempfile.TemporaryFile(dir=self._folder) as scores:
+                survey = Survey(step, scores)
+                whole = self._read(f"ranking for step {number + 1}", files, self._look, survey)
+                shards = [at for at, file in enumerate(files) if file in whole]
+                if cuts and len(shards) < len(files):  # The earlier thresholds counted one that has failed.
+                    return self._survey([files[at] for at in shards])
+                cuts[number], files = survey.cuts(shards), [files[at] for at in shards]
+        self._thresholds = Thresholds(self._digest(files), cuts)
+        return files
 
-def filter_corpus(
-    files: list[InputFile], folder: Path, manifest: Manifest, request: Request, rule: Rule, inputs: InputFiles
-) -> Outcome:
-    """A shard that fails is logged as an error, and the others go on."""
-    outcome, waiting = Outcome(), []
-    for file in files:
-        if entry := _finished(file, folder, manifest, request.encoding):
-            outcome.earlier.append(entry)
-        else:
-            waiting.append(file)
-    remove_leftovers(folder / file.relative for file in waiting)
-    sizes = {file: os.path.getsize(file.path) for file in waiting}
-    threads, stop = thread_count(rule.model.threads), threading.Event()
-    rule.model.threads = max(threads // max(len(waiting), 1), 1)
-    running: dict[InputFile, ScoreFilter] = {}
+    def _digest(self, files: list[InputFile]) -> str:
+        shards = sorted((file.relative, file.fingerprint()) for file in files)
+        return hashlib.sha256(json.dumps([shards, self._job.request.encoding]).encode()).hexdigest()[:16]
 
-    def run(file: InputFile) -> Entry:
-        score_filter = running[file] = ScoreFilter(rule, stop)
-        target, stamp = folder / file.relative, fingerprint(file.path)
+    def _is_done(self, file: InputFile) -> bool:
+        entry = self._manifest.done.get(file.relative)
+        if not entry or (entry.fingerprint, entry.corpus) != (file.fingerprint(), self._thresholds.corpus):
+            return False
+        if entry.encoding != self._job.request.encoding:  # Naming UTF-8 changes only how bad bytes are read.
+            return not entry.encoding and not entry.bad
+        return self._job.skips_bad or not entry.bad
+
+    def _read(
+        self,
+        title: str,
+        files: list[InputFile],
+        work: Callable[[InputFile, Chain], Result],
+        survey: Survey | None = None,
+    ) -> dict[InputFile, Result]:
+        numbers = {file: number for number, file in enumerate(files)}
+
+        def new_chain(file: InputFile, stop: threading.Event) -> Chain:
+            note = partial(survey.add, numbers[file]) if survey else None
+            return Chain(self._job, file.relative, stop, self._thresholds.cuts, note)
+
+        for step in self._job.steps:
+            step.model.threads = max(self._threads // max(len(files), 1), 1)
+        return read_shards(title, files, self._threads, new_chain, work)
+
+    def _look(self, file: InputFile, chain: Chain) -> None:
+        file.fingerprint()
+        with open(os.devnull, "wb") as nowhere:
+            filter_shard(file.path, nowhere, chain)
+
+    def _write(self, file: InputFile, chain: Chain) -> Entry:
+        file.fingerprint()  # before the reading, so that a change meanwhile shows
+        target = self._folder / file.relative
         target.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(target, inputs) as output:
-            filter_shard(file.path, output, request, score_filter)
-            source = os.path.abspath(file.path)
+        with atomic_write(target, self._inputs) as output:
+            filter_shard(file.path, output, chain)
+            output.flush()
             entry = Entry(
                 file.relative,
-                source,
-                stamp,
-                request.encoding,
-                score_filter.read,
-                score_filter.kept,
-                score_filter.bad,
+                os.path.abspath(file.path),
+                file.fingerprint(),
+                checksum(output.name),
+                self._job.request.encoding,
+                self._thresholds.corpus,
+                chain.bad,
+                chain.tallies(),
             )
             # The entry must not vouch for an output of the input's old content.
             target.unlink(missing_ok=True)
-            manifest.note(entry)
-        if score_filter.bad:
-            warn(
-                f"skipped {counted(score_filter.bad, 'bad line')} of {file.path}. The first: {score_filter.first_bad}"
-            )
+            self._manifest.note(entry)
+        if chain.bad:
+            warn(f"skipped {counted(chain.bad, 'bad line')} of {file.path}. The first: {chain.first_bad}")
         return entry
-
-    ended: SimpleQueue[Future[Entry]] = SimpleQueue()
-    pool, done_bytes = ThreadPoolExecutor(threads), 0
-    try:
-        with Progress("filtering", sum(sizes.values()), None, "B") as bar:
-            # The largest first, so that no thread is left with one at the end.
-            jobs = {pool.submit(run, file): file for file in sorted(waiting, key=lambda file: -sizes[file])}
-            for job in jobs:
-                job.add_done_callback(ended.put)
-            while jobs:
-                bar.update(
-                    done_bytes + sum(score_filter.bytes_read for score_filter in list(running.values()))
-                )
-                try:
-                    file = jobs.pop(job := ended.get(timeout=0.2))
-                except Empty:
-                    continue
-                done_bytes += sizes[file]
-                del running[file]
-                try:
-                    outcome.written.append(job.result())
-                except (PyaanError, OSError) as error:
-                    outcome.failed += 1
-                    bar.clear()
-                    logger.error("error: %s", error)
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-    return outcome
-
-
-def _finished(file: InputFile, folder: Path, manifest: Manifest, encoding: str | None) -> Entry | None:
-    """Raises rather than replace a file that is not this input's own earlier output."""
-    entry, target = manifest.done.get(file.relative), folder / file.relative
-    if entry and entry.fingerprint == fingerprint(file.path):
-        # One that needed no encoding stays when another shard is retried with one.
-        return entry if entry.encoding == encoding or not (entry.encoding or entry.bad) else None
-    if entry and entry.source != os.path.abspath(file.path):
-        raise FileError(f"{target} was made from {entry.source}, not from {file.path}: give another folder")
-    if not entry and target.exists():
-        raise FileError(
-            f"{target} is already there, and not from 'pyaan filter': remove it, or give another folder"
-        )
-    return None

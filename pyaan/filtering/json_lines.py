@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,21 +17,21 @@ from pyaan.data.readers.json import bad_line, table_of_lines
 from pyaan.data.request import Request
 from pyaan.data.selection import Selector, joined_texts
 from pyaan.errors import DataError
+from pyaan.filtering.chain import Chain, Kept
 from pyaan.filtering.records import Records
-from pyaan.filtering.score_filter import ScoreFilter
 from pyaan.runtime.messages import listed
 
 
-def sift(blocks: Iterator[Block], request: Request, score_filter: ScoreFilter) -> Iterator[bytes]:
-    selector, add = Selector(request), score_filter.rule.add
+def sift(blocks: Iterator[Block], request: Request, chain: Chain) -> Iterator[bytes]:
+    selector, added = Selector(request), chain.job.added
     for block in blocks:
         if block.first_line == 1 and re.match(rb"\s*\[\s*\{", block.data):
             raise DataError(
                 f"{request.where} holds a JSON array; filtering needs JSON Lines, with an object a line"
             )
-        lines = _core.JsonLines(block.data, block.line_end, [*map(str, request.sought), add or ""], None)
+        lines = _core.JsonLines(block.data, block.line_end, [*map(str, request.sought), *added], None)
         for start, end, line in lines.bad_lines().tolist():
-            score_filter.reject(bad_line(block.data[start:end], request.where, block.first_line + line))
+            chain.reject(bad_line(block.data[start:end], request.where, block.first_line + line))
         table, records = table_of_lines(lines), Records(block, lines.records())
         names = selector.choose(table, "text", request.text)
         columns, faults = [table.cells(name, is_text=True) for name in names], records.undecodable(request)
@@ -38,10 +40,11 @@ def sift(blocks: Iterator[Block], request: Request, score_filter: ScoreFilter) -
             columns = [
                 ["" if i in faults else c for i, c in enumerate(cell_list(cells))] for cells in columns
             ]
-        good = score_filter.without(faults, table.size)
-        kept, scores = score_filter.keep(joined_texts(columns, request.where).take(good))
-        chosen = good[kept]
-        yield b"".join(_with_scores(lines, records, chosen, add, scores) if add else records.stored(chosen))
+        good = chain.without(faults, table.size)
+        fields = {name: selector.cells(table, name) for name in request.others}
+        kept = chain.keep(joined_texts(columns, request.where), fields, good)
+        yield b"".join(_with_fields(lines, records, kept) if added else records.stored(kept.rows))
+    selector.finish()
 
 
 def _without_text(
@@ -61,24 +64,34 @@ def _without_text(
     return faults
 
 
-def _with_scores(
-    lines: _core.JsonLines, records: Records, chosen: NDArray[np.intp], name: str, scores: NDArray[np.float64]
-) -> Iterator[bytes | bytearray]:
-    """Every other byte stays. A field of that name gets the new value, and a new one goes as deep as it can."""
+def _with_fields(lines: _core.JsonLines, records: Records, kept: Kept) -> Iterator[bytes | memoryview]:
+    """Every other byte stays."""
+    data = memoryview(records.block.data)
+    fields = [_edits(lines, records, kept.rows, name, cells) for name, cells in kept.added.items()]
+    for (start, end), *edits in zip(records.spans[kept.rows, :2].tolist(), *fields, strict=True):
+        for first, last, text in sorted(edits, key=itemgetter(0)):
+            needs_comma = first == last and not bytes(data[start:first]).rstrip().endswith(b"{")
+            yield from (data[start:first], b", " + text if needs_comma else text)
+            start = last
+        yield data[start:end]
+
+
+def _edits(
+    lines: _core.JsonLines, records: Records, rows: NDArray[np.intp], name: str, cells: NDArray[Any]
+) -> Iterator[tuple[int, int, bytes]]:
+    """Each row's span, and what replaces it. A field that the record lacks goes as deep as it can."""
     data, keys = records.block.data, lines.keys()
     leading = sorted((key for key in keys if f"{name}.".startswith(f"{key}.")), key=len, reverse=True)
-    places = [(key, lines.places(keys.index(key))[chosen].tolist()) for key in leading]
+    places = [(key, lines.places(keys.index(key))[rows].tolist()) for key in leading]
     new_keys = {key: json.dumps(name.removeprefix(f"{key}.")).encode() + b": " for key in leading}
     whole_key = json.dumps(name).encode() + b": "
-    for at, ((start, end), score) in enumerate(
-        zip(records.spans[chosen, :2].tolist(), scores.tolist(), strict=True)
-    ):
-        first, last, lead = start, end, whole_key
+    values = json.dumps(cells.tolist(), separators=("\n", ""))[1:-1].encode().splitlines()
+    for at, ((first, last), value) in enumerate(zip(records.spans[rows, :2].tolist(), values, strict=True)):
+        lead = whole_key
         for key, spans in places:
             if spans[at][1] and (key == name or data[spans[at][0]] == ord("{")):
                 (first, last), lead = spans[at], b"" if key == name else new_keys[key]
                 break
         if lead:
             first = last = data.rindex(b"}", first, last)
-            lead = lead if data[start:first].rstrip().endswith(b"{") else b", " + lead
-        yield from (data[start:first], b"%b%a" % (lead, score), data[last:end])
+        yield first, last, lead + value

@@ -1,6 +1,7 @@
 """The file in an output folder that says how its outputs were made, and from what.
 
-Its first line holds the settings. Each later one is a shard, written just before its output appears.
+Its first line holds the settings. Each later one is a shard, written just before its output appears, or
+the thresholds of the --top steps.
 """
 
 import contextlib
@@ -8,50 +9,73 @@ import fcntl
 import json
 import os
 import threading
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from pyaan.errors import FileError, SettingsError
+from pyaan.filtering.tally import Tally
+from pyaan.filtering.top import Cut, Cuts
 
 NAME = ".pyaan-filter"
-_SAMPLE_BYTES = 1 << 16
 
 
 class Entry(NamedTuple):
     relative: str
     source: str
-    fingerprint: str
+    fingerprint: str  # of the input
+    checksum: str  # of the output
     encoding: str | None  # as named
-    read: int
-    kept: int
+    corpus: str  # that of the thresholds that it was cut at
     bad: int
+    tallies: list[Tally]
+
+
+class Thresholds(NamedTuple):
+    corpus: str  # a digest of the inputs that they were found on
+    cuts: dict[int, Cuts]  # by the steps' numbers
 
 
 class Manifest:
     def __init__(self, folder: Path, file: BinaryIO, settings: dict[str, Any]) -> None:
         self._file, self._lock = file, threading.Lock()
+        #: Those whose outputs are there, by their relative paths.
+        self.done: dict[str, Entry] = {}
+        self.thresholds = Thresholds("", {})
         file.seek(0)
-        earlier, *entries = list(_whole_values(file)) or [settings]
+        values = _whole_values(file)
+        earlier: dict[str, Any] = next(values, {})
         try:
-            #: Those whose outputs are there, by their relative paths.
-            self.done = {e["relative"]: Entry(**e) for e in entries if (folder / e["relative"]).exists()}
-            changed = [name for name, value in settings.items() if earlier[name] != value]
-        except (TypeError, KeyError) as error:
-            raise FileError(f"{folder / NAME} is damaged: give another folder") from error
-        if self.done and changed:
+            for value in values:
+                self._take(value, folder)
+        except (TypeError, KeyError, ValueError, AttributeError) as error:
+            problem = f"{folder / NAME} is damaged, or from another version of pyaan"
+            raise FileError(f"{problem}: give another folder") from error
+        changed = [name for name in settings if earlier.get(name) != settings[name]]
+        if changed and self.done:
             name = changed[0]
-            was = "" if name == "MODEL" else f" ({'none' if earlier[name] is None else earlier[name]})"
+            was = "" if "MODEL" in name else f" ({'none' if earlier.get(name) is None else earlier[name]})"
             raise SettingsError(
                 f"{folder} holds outputs that were made with another {name}{was}: give the same, or another folder"
             )
-        if not self.done:
+        if changed:
+            self.thresholds = Thresholds("", {})
             file.truncate(0)
             self._append(settings)
 
-    def note(self, entry: Entry) -> None:
-        self._append(entry._asdict())
+    def note(self, value: Entry | Thresholds) -> None:
+        self._append(value._asdict())
+
+    def _take(self, value: dict[str, Any], folder: Path) -> None:
+        if "cuts" in value:
+            cuts = {
+                int(step): {name: Cut(score, lot, Tally(*tally)) for name, (score, lot, tally) in own.items()}
+                for step, own in value["cuts"].items()
+            }
+            self.thresholds = Thresholds(value["corpus"], cuts)
+        elif (folder / value["relative"]).exists():
+            tallies = [Tally(*tally) for tally in value.pop("tallies")]
+            self.done[value["relative"]] = Entry(**value, tallies=tallies)
 
     def _append(self, value: dict[str, Any]) -> None:
         with self._lock:
@@ -81,22 +105,6 @@ def noted_outputs(folder: Path) -> list[str]:
         return []
     with open(folder / NAME, "rb") as file:
         return [value["relative"] for value in _whole_values(file) if "relative" in value]
-
-
-def fingerprint(path: str) -> str:
-    """The size and both ends, which a copy keeps and an edit hardly does. An archive ends in a checksum."""
-    with open(path, "rb") as file:
-        head, size = file.read(_SAMPLE_BYTES), file.seek(0, os.SEEK_END)
-        file.seek(max(size - _SAMPLE_BYTES, 0))
-        return f"{size}-{zlib.crc32(head + file.read()):08x}"
-
-
-def checksum(path: str) -> str:
-    value = 0
-    with open(path, "rb") as file:
-        while piece := file.read(1 << 20):
-            value = zlib.crc32(piece, value)
-        return f"{file.tell()}-{value:08x}"
 
 
 def _whole_values(lines: BinaryIO) -> Iterator[Any]:

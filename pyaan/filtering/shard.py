@@ -3,20 +3,22 @@
 import codecs
 import contextlib
 import io
+import itertools
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import Any, BinaryIO
 
 from pyaan.data.archives import is_tar
-from pyaan.data.decoding import checked, encoding_of, read_blocks
+from pyaan.data.decoding import Block, checked, encoding_of, read_blocks
 from pyaan.data.formats import FORMATS, binary_format, text_format
+from pyaan.data.paths import partition_of
 from pyaan.data.request import Request
 from pyaan.data.streams import ArchiveError, ByteStream, compression_of, open_stream, unpacked
 from pyaan.errors import DataError
 from pyaan.filtering import json_lines, plain_lines, tables
-from pyaan.filtering.score_filter import ScoreFilter
+from pyaan.filtering.chain import Chain
+from pyaan.runtime.messages import quoted
 
 BLOCK_BYTES = 1 << 20  # small enough to stay in the cache from reading to writing
 _SIFTERS = {"json": json_lines.sift, "csv": tables.sift, "fasttext": plain_lines.sift}  # by their readers
@@ -27,32 +29,39 @@ logger = logging.getLogger(__name__)
 
 
 class _CountingFile(io.FileIO):
-    score_filter: ScoreFilter
+    chain: Chain
 
     def readinto(self, buffer: Any) -> int:
         size = super().readinto(buffer) or 0
-        self.score_filter.bytes_read += size
+        self.chain.bytes_read += size
         return size
 
 
-def filter_shard(path: str, output: BinaryIO, request: Request, score_filter: ScoreFilter) -> None:
+def filter_shard(path: str, output: BinaryIO, chain: Chain) -> None:
+    request = replace(chain.job.request, where=path, partition=partition_of(path))
     try:
-        with _opened(path, score_filter) as stored, _packing(output, stored) as packed:
-            _sift(unpacked(stored), packed, replace(request, where=path), score_filter)
+        with _opened(path, chain) as stored, _packing(output, stored) as packed:
+            _sift(unpacked(stored), packed, request, chain)
     except ArchiveError as error:
         raise DataError(f"{error} (near line {_readable_lines(path) + 1:,})") from error
-    if score_filter.bad and not score_filter.read:
-        raise DataError(f"{score_filter.first_bad}. No line of the file is good")
+    except MemoryError:
+        place = f", near line {chain.line:,}" * bool(chain.line)
+        raise DataError(f"{path}{place}: out of memory, as from a huge record") from None
+    except UnicodeEncodeError as error:
+        text = error.object[error.start : error.end]
+        raise DataError(f"cannot add {quoted(text)} to {path}: its encoding has no such character") from None
+    if chain.bad and not chain.tallies()[0].read:
+        raise DataError(f"{chain.first_bad}. No line of the file is good")
 
 
-def _sift(stream: ByteStream, output: Any, request: Request, score_filter: ScoreFilter) -> None:
+def _sift(stream: ByteStream, output: Any, request: Request, chain: Chain) -> None:
     if not stream.head:
         return
     if (format := binary_format(stream, request.format)) == "parquet":
         from pyaan.filtering import parquet
 
         with stream.random_access() as file:
-            parquet.sift(file, output, request, score_filter)
+            parquet.sift(file, output, request, chain)
         return
     if format or is_tar(stream) or request.format == "documents":
         raise DataError(f"cannot filter {stream.name}: it is not JSON Lines, Parquet, CSV or plain lines")
@@ -63,21 +72,27 @@ def _sift(stream: ByteStream, output: Any, request: Request, score_filter: Score
     logger.info("reading %s as %s", stream.name, format)
     if first.data.isspace() and FORMATS[format].reader != "fasttext":
         return
-    blocks = chain([first], blocks)
+    blocks = _followed(itertools.chain([first], blocks), chain)
     if request.encoding:
         blocks = checked(blocks, stream.name, request.encoding)
     encoding = encoding_of(stream, request.encoding)
     if stream.head.startswith(mark := "\ufeff".encode(encoding, "ignore")):
         output.write(mark)
     encode = codecs.getincrementalencoder(encoding)().encode
-    for kept in _SIFTERS[FORMATS[format].reader](blocks, request, score_filter):
+    for kept in _SIFTERS[FORMATS[format].reader](blocks, request, chain):
         output.write(kept if encoding == "utf-8" else encode(kept.decode()))
 
 
+def _followed(blocks: Iterator[Block], chain: Chain) -> Iterator[Block]:
+    for block in blocks:
+        chain.line = block.first_line
+        yield block
+
+
 @contextlib.contextmanager
-def _opened(path: str, score_filter: ScoreFilter) -> Iterator[ByteStream]:
+def _opened(path: str, chain: Chain) -> Iterator[ByteStream]:
     with _CountingFile(path) as file:
-        file.score_filter = score_filter
+        file.chain = chain
         yield ByteStream(io.BufferedReader(file), path)
 
 

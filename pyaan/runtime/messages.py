@@ -14,6 +14,8 @@ from pyaan.errors import PyaanWarning
 _BEYOND_ASCII = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _UNPRINTABLE = re.compile(f"[\x00-\x1f{_BEYOND_ASCII}]")
 _UNPRINTABLE_IN_JSON = re.compile(f"[{_BEYOND_ASCII}]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def warn(message: str) -> None:
@@ -35,6 +37,11 @@ def printable_json(text: str) -> str:
     return (
         text if text.isascii() else _UNPRINTABLE_IN_JSON.sub(lambda found: json.dumps(found[0])[1:-1], text)
     )
+
+
+def inert(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return "'" + cell if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def quoted(value: object) -> str:

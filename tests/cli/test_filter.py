@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -21,9 +22,11 @@ from xopen import xopen
 
 import pyaan
 import pyaan.fasttext
+from pyaan.base.evaluation import MAX_DETAILED_LABELS
 from pyaan.cli import main
 from pyaan.data import synthetic
-from pyaan.filtering import shard
+from pyaan.filtering import shard, steps
+from pyaan.filtering.scores import label_scores
 
 REVIEWS = synthetic.reviews(600)
 TEXTS = [f"{text} café" for text in REVIEWS.seen["text"][:120]]
@@ -234,6 +237,29 @@ def test_any_model_gives_its_probabilities_with_no_ties_among_the_surest(run, ki
         assert len(set(found)) == len(set(TEXTS))
 
 
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_one_of_very_many_labels_is_scored_as_predict_scores_it(run, multilabel):
+    texts = [f"w{i} v{i % 7}" for i in range(MAX_DETAILED_LABELS + 1)]
+    model = pyaan.train(texts, [f"l{i}" for i in range(len(texts))], multilabel=multilabel)
+    model._calibration = model._calibration._replace(slope=60.0)
+    model.save("many")
+    asked = ["w3", "w3 v3", "w3 v3 v4", "v3", "w4", ""]
+    write("in/part.jsonl", json_lines({"text": text} for text in asked))
+    run("--add", "p", bounds=(), model="many", label="l3")
+    found = [json.loads(line)["p"] for line in read("out/part.jsonl").splitlines()]
+    expected = model.predict_proba(asked)[:, model.classes_.tolist().index("l3")]
+    assert found == pytest.approx(expected, abs=1e-4)
+    assert expected.max() == 1 > max(found) and len(set(found[:3])) == 3
+
+
+def test_replacing_a_column_leaves_the_other_cells_quotes(run):
+    write("in/a.csv", [b'a,p,text,b\r\n"",old,"superb, ""so""\n","NA"\r\n,,superb,NA\r\n'])
+    run("--add", "p")
+    assert re.sub(rb"0\.\d+", b"P", read("out/a.csv")) == (
+        b'a,p,text,b\r\n"",P,"superb, ""so""\n","NA"\r\n,P,superb,NA\r\n'
+    )
+
+
 BAD_LINES = {
     "part.jsonl": [
         b'{"text": "cut\n',
@@ -286,12 +312,70 @@ def test_a_second_run_does_only_what_is_missing_or_changed(run, model):
     for name in "abc":
         write(f"in/{name}.jsonl", json_lines())
     first = run()
-    Path("out/a.jsonl").write_text("not done again")
+    untouched = os.stat("out/a.jsonl").st_ino
     Path("out/b.jsonl").rename("out/.b.jsonl.0123456789ab.tmp")
     write("in/c.jsonl", json_lines()[::-1])
-    assert run() == first.replace("\n", "; 1 file done before\n")
+    assert run() == first.replace("\n", "; 1 file done before\n", 1)
     good = passing(model, json_lines())
-    assert list(map(read, outputs())) == [b"not done again", b"".join(good), b"".join(good[::-1])]
+    assert list(map(read, outputs())) == [b"".join(good), b"".join(good), b"".join(good[::-1])]
+    assert os.stat("out/a.jsonl").st_ino == untouched
+
+
+def test_an_edit_in_the_middle_of_an_input_or_an_output_is_noticed(run):
+    lines = json_lines({"id": f"{i:05}", "text": "superb"} for i in range(9000))
+    write("in/a.jsonl", lines)
+    run()
+    times = os.stat("in/a.jsonl")
+    write("in/a.jsonl", [line.replace(b"04500", b"XXXXX") for line in lines])
+    os.utime("in/a.jsonl", ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert "done before" not in run()
+    assert read("out/a.jsonl") == read("in/a.jsonl")
+    write("out/a.jsonl", lines)
+    assert "out/a.jsonl has changed" in run(status=1)
+    os.remove("out/a.jsonl")
+    run()
+
+
+def test_an_input_that_changes_while_it_is_read_gets_no_output(run, monkeypatch):
+    write("in/a.jsonl", json_lines())
+    sift = shard._sift
+    monkeypatch.setattr(shard, "_sift", lambda *given: (sift(*given), write("in/a.jsonl", json_lines()[1:])))
+    assert "changed while it was read" in run(status=1)
+    assert outputs() == []
+
+
+@pytest.mark.parametrize("second", ["in", "in/2025", "in/2025/b.jsonl"])
+def test_outputs_of_other_inputs_never_stay_beside_the_new_ones(run, second):
+    write("in/2024/a.jsonl", json_lines())
+    write("in/2025/b.jsonl", json_lines())
+    run(data="in/2024")
+    assert "out/a.jsonl is already there, and from an input that is now not given" in run(
+        data=second, status=1
+    )
+    os.remove("out/.pyaan-filter")
+    assert "out/a.jsonl is already there, and not from this job" in run(data=second, status=1)
+    assert outputs() == ["out/a.jsonl"]
+    os.rename("out/a.jsonl", "out/run.log")
+    run(data=second)
+
+
+def test_a_shard_with_skipped_lines_is_not_done_for_a_run_that_skips_none(run):
+    write("in/a.jsonl", [*json_lines(), b"{\n"])
+    run("--skip-bad")
+    assert "line 121" in run(status=1)
+
+
+def test_a_record_too_large_for_memory_costs_only_its_shard(run, monkeypatch):
+    def scores_of_short_texts(model, texts, *rest):
+        if max(map(len, texts.tolist())) > 10_000:
+            raise MemoryError
+        return label_scores(model, texts, *rest)
+
+    monkeypatch.setattr(steps, "label_scores", scores_of_short_texts)
+    write("in/huge.jsonl", json_lines([*RECORDS, {"text": "superb " * 9000}]))
+    write("in/small.jsonl", json_lines())
+    assert "in/huge.jsonl, near line 121: out of memory" in run(status=1)
+    assert outputs() == ["out/small.jsonl"]
 
 
 def test_it_resumes_only_the_same_job(run):
@@ -312,13 +396,14 @@ def test_it_resumes_only_the_same_job(run):
     assert read("out/a.jsonl") == before
 
 
-def test_another_encoding_redoes_only_the_shards_that_needed_one(run):
+def test_a_folder_is_read_in_one_encoding_throughout(run):
     write("in/a.txt", [b"superb\n"])
     write("in/b.txt", [b"superb caf\xe9\n"])
     run(status=1)
-    assert "1 file done before" in run("--encoding", "cp1251")
-    assert "1 file done before" in run("--encoding", "cp1252")
-    assert "2 files done before" in run("--encoding", "cp1252")
+    assert "another --encoding (utf-8)" in run("--encoding", "cp1252", status=1)
+    assert "1 file done before" in run("--encoding", "UTF8")
+    assert "2 files done before" in run("--encoding", "utf-8")
+    assert "not valid UTF-8" in run(status=1)
 
 
 def test_a_stray_cr_in_plain_lines_ends_no_line(run):
@@ -361,6 +446,19 @@ def test_it_replaces_no_input_and_no_strangers_file(run):
         ({"bounds": ("--above", "0.9", "--below", "0.1")}, "both"),
         ({"bounds": ("--add", "text")}, "replace the texts"),
         ({"bounds": ("--add", "Text")}, "replace the texts"),
+        ({"bounds": ("--above", "0.5", "--encoding", "klingon")}, "unknown encoding"),
+        ({"bounds": ("--above", "0.5", "--threads", "-1")}, "threads"),
+        ({"bounds": ("--top", "10")}, "such as 0.1"),
+        ({"bounds": ("--top", "0.1", "--above", "0.5")}, "either --top or"),
+        ({"bounds": ("--above", "0.5", "--per", "lang")}, "--per needs --top"),
+        ({"bounds": ("--top", "0.1", "--add", "p", "--per", "p")}, "is a score"),
+        ({"bounds": ("--grade", "--add", "p")}, "either --score or --grade"),
+        ({"bounds": ("--add", "p", "--add-label", "p.q")}, "its own name"),
+        ({"bounds": ("--add", "p", "--then", "model", "--add-label", "p")}, "its own name"),
+        ({"bounds": ("--add", "p", "--then", "model", "--add-label", "text")}, "replace the texts"),
+        ({"bounds": ("--add", "p", "--then", "model", "--above", "0.5")}, "step 2 (model): give --score"),
+        ({"bounds": ("--add", "p", "--then", "model", "--grade", "--top", "1")}, "labels that are numbers"),
+        ({"bounds": ("--add", "p", "--then", "lost", "--grade", "--top", "1")}, "cannot read lost"),
         ({"label": "good"}, "no label 'good'"),
         ({"data": "-"}, "must be a file"),
         ({"output": "model"}, "not a folder"),

@@ -40,6 +40,7 @@ def write_the_readers_files():
         "new.csv": {"id": [1], "text": ["It broke"]},
         "reports.csv": reports.train,
         "rated.jsonl": {"text": reviews.train["text"], "label": grades},
+        "stars.jsonl": {"text": reviews.train["text"], "label": [1 + 4 * (g == "good") for g in grades]},
         "crawl/pages.jsonl": {"text": reviews.seen["text"]},
     }
     for file, table in tables.items():

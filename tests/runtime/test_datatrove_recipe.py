@@ -22,16 +22,32 @@ pytestmark = pytest.mark.slow
 def run(tmp_path):
     pytest.importorskip("datatrove", reason="needs pyaan[datatrove]")
 
-    def run(script):
+    def run(script, **environment):
         (tmp_path / "script.py").write_text(script)
-        private = os.environ | {"HF_HOME": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"}
+        private = os.environ | {"HF_HOME": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"} | environment
         command = [sys.executable, "script.py"]
         return subprocess.check_output(command, cwd=tmp_path, env=private, text=True, timeout=300)
 
     return run
 
 
-def test_the_recipe_keeps_the_texts_that_the_model_likes(run, tmp_path):
+def run_as_slurm_would(run, script, folder):
+    """Its `sbatch` takes the job and does nothing. Each task then starts afresh, from datatrove's entry point."""
+    for program, answer in {"sbatch": "Submitted batch job 1", "scontrol": "node1"}.items():
+        (folder / program).write_text(f"#!/bin/sh\necho {answer}\n")
+        (folder / program).chmod(0o755)
+    path = f"{folder}{os.pathsep}{os.environ['PATH']}"
+    run(script, PATH=path)
+    (job,) = folder.rglob("launch_script.slurm")
+    arguments = re.search(r"launch_pickled_pipeline .*", job.read_text())[0].split()
+    entry = "from datatrove.tools.launch_pickled_pipeline import main"
+    for task in range(2):
+        node = {"PATH": path, "SLURM_ARRAY_TASK_ID": str(task), "SLURM_NODELIST": "node1"}
+        run(f"import sys; sys.argv = {arguments}; {entry}; main()", **node)
+
+
+@pytest.mark.parametrize("engine", ["slurm", "local"])
+def test_the_recipe_keeps_the_texts_that_the_model_likes(run, tmp_path, engine):
     reviews = synthetic.reviews()
     labels = ["good" if label == "positive" else "bad" for label in reviews.train["label"]]
     model, texts = pyaan.train(reviews.train["text"], labels), reviews.unseen["text"]
@@ -41,7 +57,11 @@ def test_the_recipe_keeps_the_texts_that_the_model_likes(run, tmp_path):
         lines = (json.dumps({"id": str(i), "text": texts[i]}) + "\n" for i in range(part, len(texts), 2))
         (tmp_path / "crawl" / f"{part}.jsonl").write_text("".join(lines))
 
-    run(re.search(r"```python\n(.*?)```", PAGE.read_text(), re.S)[1])
+    script = re.search(r"```python\n(.*?)```", PAGE.read_text(), re.S)[1]
+    if engine == "slurm":
+        run_as_slurm_would(run, script, tmp_path)
+    else:
+        run(re.sub(r", time=.*?\)", ")", script.replace("Slurm", "Local")))
 
     lines = b"".join(
         gzip.decompress(path.read_bytes()) for path in (tmp_path / "kept").iterdir()
