@@ -1,5 +1,6 @@
 """What a run read and kept, as JSON and as a table."""
 
+import os
 from typing import Any
 
 from pyaan.filtering.corpus import Outcome
@@ -34,7 +35,7 @@ def as_text(summary: dict[str, Any]) -> str:
     parts += [f"{counted(len(summary['failed']), 'file')} failed"] * bool(summary["failed"])
     rows = [["step", "read", "kept", "share", "threshold", "scores at " + _SHARES[0], *_SHARES[1:]]]
     for number, step in enumerate(summary["steps"], 1):
-        rows.append(_row(f"{number} {step['model']}, {step['score']}", step))
+        rows.append(_row(f"{number} {os.path.basename(step['model'])}, {step['score']}", step))
         rows += [_row(f"    {group['group'] or '(none)'}", group) for group in step["groups"]]
     return "; ".join(parts) + (f"\n\n{table(rows, '<' + '>' * (len(rows[0]) - 1))}" if read else "")
 

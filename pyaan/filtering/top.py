@@ -74,7 +74,7 @@ class Survey:
         counts = np.zeros((len(self._groups), MARKS), np.int64)
         for rows in self._rows(shards):
             np.add.at(counts, (rows["group"], marks_of(rows["score"], self._step.scale)), 1)
-        kept = np.floor(counts.sum(1) * (self._step.top or 0) + 0.5).astype(np.int64)
+        kept = np.rint(counts.sum(1) * (self._step.top or 0)).astype(np.int64)
         keys, lots = self._select(shards, kept)
         scores = np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
         return {

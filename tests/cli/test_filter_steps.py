@@ -120,7 +120,7 @@ def test_the_top_share_is_taken_within_each_group(run, models, format, per, line
     assert [group["group"] for group in groups] == ["en", "de", "fr"]
     for group in groups:
         own = scored(models).query(f"{per} == @group['group']")
-        best = own.nlargest(int(len(own) / 10 + 0.5), "stars")
+        best = own.nlargest(round(len(own) * 0.1), "stars")
         assert chosen & set(own["id"]) == set(best["id"])
         assert (group["read"], group["kept"]) == (len(own), len(best))
         assert group["threshold"] == pytest.approx(best["stars"].min())
@@ -133,7 +133,7 @@ def test_the_top_share_is_taken_within_each_group(run, models, format, per, line
 @pytest.mark.parametrize("share", [0.001, 0.3, 1])
 def test_tied_scores_still_give_the_share_and_from_all_over_the_corpus(run, share):
     write(PAGES.assign(text="and w30"))
-    assert run(f"stars --grade --top {share} --json")["kept"] == int(1500 * share + 0.5)
+    assert run(f"stars --grade --top {share} --json")["kept"] == round(1500 * share)
     if share == 0.3:
         assert all(130 < count < 170 for count in np.bincount(kept()["id"] // 500))
         assert all(130 < count < 170 for count in np.bincount(kept()["id"] % 3))
@@ -157,7 +157,7 @@ def test_selection_agrees_with_sorting(models):
         found = top.within_top(records, survey.cuts([0]))
         for group in range(9):
             order = [i for i in np.lexsort((records.lots, scores))[::-1] if records.groups[i] == group]
-            assert [i for i in order if found[i]] == order[: int(len(order) * share + 0.5)]
+            assert [i for i in order if found[i]] == order[: round(len(order) * share)]
 
 
 def test_groups_come_from_nested_fields_and_folders_and_may_be_missing(run):
