@@ -66,6 +66,8 @@ def _tell_pandas(about: Any, field: Any, is_index: bool) -> None:
     name, (kind, dtype, *_) = field.name, _NAMES[str(field.type)]
     if is_index:
         name, about["index_columns"] = about["index_columns"][0]["name"], [field.name]
+    elif [level["pandas_type"] for level in about.get("column_indexes", ())] != ["unicode"]:
+        about["column_indexes"] = []  # pandas would try to make a number or a tuple of the new name.
     column = {
         "name": name,
         "field_name": field.name,

@@ -237,6 +237,7 @@ def test_any_model_gives_its_probabilities_with_no_ties_among_the_surest(run, ki
         assert len(set(found)) == len(set(TEXTS))
 
 
+@pytest.mark.filterwarnings("ignore:.*wrong column")
 @pytest.mark.parametrize("multilabel", [False, True])
 def test_one_of_very_many_labels_is_scored_as_predict_scores_it(run, multilabel):
     texts = [f"w{i} v{i % 7}" for i in range(MAX_DETAILED_LABELS + 1)]

@@ -17,7 +17,7 @@ import pytest
 import pyaan
 from pyaan.cli import main
 from pyaan.filtering import parquet, thrift
-from pyaan.filtering.parquet_footer import Footer
+from pyaan.filtering.parquet_footer import Footer, Node
 
 IN, OUT = "in.parquet", "out/in.parquet"
 TEXTS = ["bad", "good"] * 20
@@ -170,6 +170,29 @@ def test_a_replaced_column_has_its_new_type_in_pandas(dtype):
     frame = pandas.read_parquet(OUT)
     assert list(frame) == ["p", "label", "text"] and frame["p"].dtype == float
     assert set(frame["label"]) == {"good"}
+
+
+def test_pandas_reads_a_name_that_is_added_to_numbered_columns():
+    pandas.DataFrame({0: TEXTS, 1: 2}).to_parquet(IN)
+    sift("--text", "0", "--add", "p")
+    assert list(pandas.read_parquet(OUT)) == ["0", "1", "p"]
+
+
+def test_hives_lists_of_two_levels_stay_so():
+    tags = pa.array([[1, 2], None, [3], [], [4], [5, 6]] * 2, pa.list_(pa.field("e", pa.int32(), False)))
+    pq.write_table(pa.table({"text": TEXTS[:12], "tags": tags}), IN, store_schema=False)
+    with open(IN, "r+b") as file:
+        footer = Footer(file)
+        outer, repeated, leaf = footer.columns[1]
+        item = Node(
+            [b"tags", b"array"], leaf.element | {3: repeated.element[3], 4: (thrift.BINARY, b"array")}
+        )
+        file.truncate(file.seek(footer.start))
+        file.write(footer._with([footer.columns[0], [outer, item]], {}))
+    sift()
+    assert pq.read_metadata(OUT).schema.column(1).path == "tags.array"
+    assert pq.read_table(OUT)["tags"].to_pylist() == [None, [], [5, 6]] * 2
+    assert_same_in_duckdb()
 
 
 def test_spark_and_hugging_face_learn_of_added_columns():
