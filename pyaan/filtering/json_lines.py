@@ -64,14 +64,15 @@ def _without_text(
     return faults
 
 
-def _with_fields(lines: _core.JsonLines, records: Records, kept: Kept) -> Iterator[bytes | memoryview]:
+def _with_fields(lines: _core.JsonLines, records: Records, kept: Kept) -> Iterator[bytes | bytearray]:
     """Every other byte stays."""
-    data = memoryview(records.block.data)
+    data = records.block.data
     fields = [_edits(lines, records, kept.rows, name, cells) for name, cells in kept.added.items()]
     for (start, end), *edits in zip(records.spans[kept.rows, :2].tolist(), *fields, strict=True):
         for first, last, text in sorted(edits, key=itemgetter(0)):
-            needs_comma = first == last and not bytes(data[start:first]).rstrip().endswith(b"{")
-            yield from (data[start:first], b", " + text if needs_comma else text)
+            yield (before := data[start:first])
+            opens = before[-1:] in b"{ \t\r\n" and before.rstrip().endswith(b"{")
+            yield text if first < last or opens else b", " + text
             start = last
         yield data[start:end]
 

@@ -20,7 +20,7 @@ from pyaan.filtering import json_lines, plain_lines, tables
 from pyaan.filtering.chain import Chain
 from pyaan.runtime.messages import quoted
 
-BLOCK_BYTES = 1 << 20  # small enough to stay in the cache from reading to writing
+BLOCK_BYTES = 4 << 20  # With smaller ones, the steps would keep pushing each other's model out of the cache.
 _SIFTERS = {"json": json_lines.sift, "csv": tables.sift, "fasttext": plain_lines.sift}  # by their readers
 _LEVELS = {"gz": 2, "xz": 1}  # At the usual levels, these two would take far longer than all the rest.
 _EMPTY_ZSTD_FRAME = bytes.fromhex("28b52ffd2000010000")
