@@ -121,7 +121,8 @@ def _write(batches: Iterator[Any], schema: Any, compression: Any, output: Any) -
     with pq.ParquetWriter(
         pa.PythonFile(sink, "w"), schema, compression=compression, store_schema=False
     ) as writer:
-        group, size = [], 0
+        group: list[Any] = []
+        size = 0
         for batch in batches:
             batch, new_bytes = _sharing_dictionaries(batch, group[-1] if group else batch)
             group.append(batch)
