@@ -19,6 +19,7 @@ ENCODING_ADVICE = (
     "Save it as UTF-8, or give its encoding (encoding= or --encoding), such as cp1252 for Western European "
     "text, cp1250, cp1251, shift_jis or gb18030. For UTF-8 with a few bad bytes, give utf-8"
 )
+_PIECE = 1 << 16
 _CR_ONLY_AFTER_BYTES = 32 << 20  # A file with no LF this far in is taken to have none.
 _QUOTED_CELL = re.compile(rb'(?<![^\r,;\t|])(?:"[^"]*(?:"|\Z))+')
 
@@ -90,19 +91,27 @@ def checked(blocks: Iterator[Block], where: str, named: str | None) -> Iterator[
     """Bad bytes are an error, unless UTF-8 was `named`. Then they are counted, and read as U+FFFD."""
     bad_bytes = first_bad_line = 0
     for block in blocks:
-        try:
-            if not block.data.isascii():
-                block.data.decode()
-        except UnicodeDecodeError as error:
-            line = block.first_line + block.data.count(block.line_end, 0, error.start)
+        if (valid := _valid_bytes(block.data)) < len(block.data):
+            line = block.first_line + block.data.count(block.line_end, 0, valid)
             if named is None:
-                raise not_utf8(where, line) from None
+                raise not_utf8(where, line)
             bad_bytes += len(block.data) - len(block.data.decode(errors="ignore").encode())
             first_bad_line = first_bad_line or line
         yield block
     if bad_bytes:
         count = counted(bad_bytes, "bad byte")
         warn(f"{where} is UTF-8 but for {count}, read as U+FFFD (the first is in line {first_bad_line:,})")
+
+
+def _valid_bytes(data: bytearray) -> int:
+    """In pieces, since one wide character would slow the decoding of all the ASCII around it."""
+    done = 0
+    try:
+        while done < len(data):
+            done += codecs.utf_8_decode(data[done : done + _PIECE], None, done + _PIECE >= len(data))[1]
+    except UnicodeDecodeError as error:
+        return done + error.start
+    return done
 
 
 def not_utf8(where: str, line: int) -> DataError:

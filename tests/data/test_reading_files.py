@@ -381,3 +381,9 @@ def test_text_formats_import_no_heavy_library(save):
         f"print(sorted({heavy} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("padding", range(4))
+def test_a_character_across_the_edge_of_a_checked_piece_is_whole(save, padding):
+    text = "x" * padding + "😀" * 40_000
+    assert read(save(f"__label__a {text}\n".encode(), "data.txt")) == [(text, "a")]
