@@ -9,7 +9,7 @@ import numpy as np
 
 import pyaan
 from pyaan.data import synthetic
-from pyaan.scbow import train as scbow_training
+from pyaan.scbow import run as scbow_training
 
 
 def first(count, table):

@@ -74,7 +74,11 @@ def test_a_model_of_any_format_continues_and_gives_up_its_rare_words(path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(SAVED.glob("v*/scbow*.pyaan")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+    "path",
+    [
+        path for path in sorted(SAVED.glob("v*/scbow*.pyaan")) if "grades" not in path.stem
+    ],  # Those keep their bins.
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
 )
 def test_every_saved_model_learns_a_new_label(path):
     old = pyaan.load(path)
