@@ -48,6 +48,15 @@ py::array word_offsets(const DocumentCorpus& corpus) {
   return to_array(std::move(offsets));
 }
 
+py::array sentence_offsets(const DocumentCorpus& corpus) {
+  std::vector<int64_t> offsets{0};
+  for (int64_t i = 0; i < corpus.size(); ++i) {
+    const Document document = corpus[i];
+    offsets.insert(offsets.end(), document.bounds + 1, document.bounds + 1 + document.sentences);
+  }
+  return to_array(std::move(offsets));
+}
+
 py::tuple match_keywords(const DocumentCorpus& corpus, int threads) {
   Array<bool> mentions({corpus.size(), int64_t(corpus.lexicon().keywords.aspects())});
   const auto matches =
@@ -105,6 +114,7 @@ void bind_documents(py::module_& module) {
            })
       .def("words", &words)
       .def("word_offsets", &word_offsets)
+      .def("sentence_offsets", &sentence_offsets)
       .def("match_keywords", &match_keywords)
       .def("assertion_statuses", &assertion_statuses)
       .def("count_ngrams", &ngram_counts)

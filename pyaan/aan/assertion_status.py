@@ -2,36 +2,63 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.sampling import Group, gather
 from pyaan.base.model_file import Tensors
 
+logger = logging.getLogger(__name__)
+
 _UNMENTIONED, _NEGATED, _AFFIRMED = _STATUSES = range(3)  # csrc/aan/mentions.h's AssertionStatus
 _PRIOR = 3  # texts' worth of belief that a status says nothing
 _NEGATED_PRIOR = 30  # texts' worth of belief that a negated aspect has the label of an unmentioned one
-_MOST_DOUBT = 0.5
+# Between each pair of shares, a weight rises from 0 to 1.
+_EXPLAINED = (0.1, 0.3)  # of the entropy: the status's weight
+_MISSED = (
+    0.01,
+    0.05,
+)  # of the texts with no keyword, whose label is not that of silence: the scorer's weight
 
 
-def fit_assertion_status(data: TrainingData, groups: Sequence[Group], threads: int) -> Tensors:
-    """For each assertion status, an offset to the logits and a factor on what the wording adds to them.
+class AssertionStatus(NamedTuple):
+    weight: float  # from 0 to 1
+    settled: float  # likewise, how far the lack of a keyword settles a text's label
+    arrays: Tensors
 
-    The factor is the share of the labels' entropy that is left once the status is known. There are no arrays
-    unless silence mostly settles the label, as it does for findings: in an opinion, a negation can go either way.
+
+def fit_assertion_status(data: TrainingData, groups: Sequence[Group], threads: int) -> AssertionStatus:
+    """For each status, an offset to the logits and a factor on what the wording adds.
+
+    The status only says whether a text has the label of silence, such as "absent" or "none". It weighs as far as
+    affirming the aspect changes that: much for a finding, and not at all for an opinion, which can go either way.
     """
     documents, aspects, labels = gather(groups)
-    counts = np.zeros((len(_STATUSES), len(data.classes)))
-    np.add.at(counts, (data.corpus.assertion_statuses(documents, aspects, threads), labels), 1)
+    statuses = data.corpus.assertion_statuses(documents, aspects, threads)
+    silent = np.bincount(labels[statuses == _UNMENTIONED], minlength=1).argmax()
+    counts = np.zeros((len(_STATUSES), 2))
+    np.add.at(counts, (statuses, (labels != silent).astype(int)), 1)
     overall = (counts.sum(0) + 1e-3) / (counts.sum(0) + 1e-3).sum()
     counts += _PRIOR * overall
     counts[_NEGATED] += _NEGATED_PRIOR * counts[_UNMENTIONED] / counts[_UNMENTIONED].sum()
-    shares: NDArray[np.float64] = counts / counts.sum(1, keepdims=True)
-    doubt = np.minimum((shares * np.log(shares)).sum(1) / (overall @ np.log(overall)), 1)
-    if doubt[_UNMENTIONED] > _MOST_DOUBT:
-        return {}
-    offset = np.log(shares) - doubt[:, None] * np.log(overall)
-    return {"stance_factor": doubt.astype(np.float32), "stance_offset": offset.astype(np.float32)}
+    shares = counts / counts.sum(1, keepdims=True)
+    entropy_left = (shares * np.log(shares)).sum(1) / (overall @ np.log(overall))
+    explained = max(1 - entropy_left[statuses].mean(), 0)
+    weight = float(np.interp(explained, _EXPLAINED, (0, 1)))
+    # With one other class, a clause that the scorer likes would be enough to flag a finding.
+    scorer_weight = weight * np.interp(shares[_UNMENTIONED, 1], _MISSED, (0, 1)) * (len(data.classes) > 2)
+    logger.info(
+        "assertion status explains %.0f%% of whether the label is %r: it weighs %.2f, and the relevance scorer %.2f",
+        *(100 * explained, data.classes[silent], weight, scorer_weight),
+    )
+    doubt, is_silent = np.minimum(entropy_left, 1), np.arange(len(data.classes)) == silent
+    offset = weight * (np.log(shares) - doubt[:, None] * np.log(overall))
+    arrays = {"stance_factor": 1 - weight * (1 - doubt), "stance_offset": offset[:, 1 - is_silent]}
+    if scorer_weight:
+        arrays["silence_by_relevance"] = scorer_weight * is_silent
+    kept = {name: array.astype(np.float32) for name, array in arrays.items() if weight}
+    return AssertionStatus(weight, weight - scorer_weight, kept)

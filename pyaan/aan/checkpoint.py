@@ -32,6 +32,7 @@ class Checkpoint:
         arrays: list[NDArray[Any]] = [
             data.corpus.words(),
             data.corpus.word_offsets(),
+            data.corpus.sentence_offsets(),
             data.labels,
             data.held_out,
         ]

@@ -6,6 +6,7 @@ opinion on a word until some text gives it one, so labels can spread from the fe
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,9 @@ from numpy.typing import NDArray
 from pyaan.aan.corpus import TrainingData
 from pyaan.aan.sampling import Group, Scorer, Selection, gather, pseudo_label
 
-_NO_OPINION = 0.08  # of the margin that the term aims at
+logger = logging.getLogger(__name__)
+
+_MARGINS = (0.08, 0.14)  # typical ones, as shares of what the term aims at: all turns are needed, and none
 _TURNS = 8
 
 
@@ -25,20 +28,24 @@ def cross_fit_pseudo_labels(
     targets: Sequence[Group],
     fit: Callable[[Sequence[Group]], Scorer],
     class_weight: str | Mapping[Any, float] | None,
+    need: float,
 ) -> list[Group]:
-    """Labels for the targets on most of whose texts the term has no opinion.
+    """The less opinion the term has on a target's texts, the more turns it gets, up to a share `need` of all.
 
     `fit` fits the term to the labelled texts and the given ones.
     """
     scores_of = fit([])
-    strange = [g for g in targets if len(g.documents) > 1 and _typical_margin(g, scores_of) < _NO_OPINION]
-    if not strange:
-        return []
+    turns = {
+        group: round(need * np.interp(_typical_margin(group, scores_of), _MARGINS, (_TURNS, 0)))
+        for group in targets
+        if len(group.documents) > 1
+    }
+    logger.info("turns of label spreading, by target: %s", list(turns.values()))
     # Each half is labelled by a fit to the other, so that no mistake confirms itself.
-    for turn in range(_TURNS):
-        half = [replace(group, documents=group.documents[turn % 2 :: 2]) for group in strange]
+    for left in range(max(turns.values(), default=0), 0, -1):
+        half = [replace(g, documents=g.documents[left % 2 :: 2]) for g in turns if turns[g] >= left]
         scores_of = fit(pseudo_label(data, half, _centred(scores_of), class_weight))
-    return pseudo_label(data, strange, scores_of, class_weight)
+    return pseudo_label(data, [group for group in turns if turns[group]], scores_of, class_weight)
 
 
 def _typical_margin(group: Group, scores_of: Scorer) -> float:

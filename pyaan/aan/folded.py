@@ -48,6 +48,7 @@ class FoldedNetwork:
         self._assertion_statuses = (
             (tensors["stance_factor"], tensors["stance_offset"]) if "stance_factor" in tensors else None
         )
+        self._silence_by_relevance = tensors.get("silence_by_relevance")
 
         if ngrams is None and "ngram_features" in tensors:
             ngrams = _core.Ngrams(lexicon, tensors["ngram_features"], tensors["ngram_idf"], pooling)
@@ -77,6 +78,11 @@ class FoldedNetwork:
         if self._assertion_statuses is not None:
             factor, offset = self._assertion_statuses
             logits = logits * factor[encoded.assertion_status, None] + offset[encoded.assertion_status]
+        if (weights := self._silence_by_relevance) is not None:
+            # Without a keyword, the odds of a label such as "none" are those that no clause is relevant.
+            mention = encoded.mention.clip(1e-6, 1 - 1e-6)
+            by_relevance = np.logaddexp.reduce(logits[:, weights == 0], 1) + np.log((1 - mention) / mention)
+            logits += np.outer(encoded.assertion_status == 0, weights) * (by_relevance[:, None] - logits)
         return logits
 
 

@@ -83,6 +83,9 @@ class AANRecipe:
     weight_decay: float
     annealing: float  # the exponent of the learning rate's decay
     averaging: float  # the share of the averaged weights that a step keeps
+    # On the logits of aspects without labels. The network and the n-gram term each fit the whole label, and
+    # self-training confirms both, so their sum is too sure.
+    target_slope: float
 
     @property
     def transforms(self) -> bool:
@@ -162,6 +165,7 @@ _DEFAULT = AANRecipe(
     weight_decay=1.0,
     annealing=0.0,
     averaging=0.95,
+    target_slope=0.4,
 )
 
 # A new domain pools evenly and has no keywords to mark, and the labelled side should look much the same.
@@ -204,6 +208,7 @@ _PAPER = AANRecipe(
     weight_decay=2e-5,
     annealing=0.75,
     averaging=0.0,
+    target_slope=1.0,
 )
 
 _PAPER_FOR_DOMAINS = dataclasses.replace(_PAPER, transform_penalty=10.0)

@@ -65,17 +65,18 @@ def target_texts(data: TrainingData) -> list[Group]:
     ]
 
 
-def candidates(data: TrainingData, unmentioned_too: bool) -> list[Group]:
+def candidates(data: TrainingData, settled: float) -> list[Group]:
     """The texts that self-training may label: for each aspect, those that mention it and lack its label.
 
-    With `unmentioned_too`, so are the others, whose label the assertion status settles. Aspects that are neither
-    labelled nor a target take part too, since each adds evidence on what all share.
+    So is a share of the others, as far as the assertion status has `settled` their label. Aspects that are
+    neither labelled nor a target take part too, since each adds evidence on what all share.
     """
     task, on_side = data.task, _on_target_side(data)
     if task.new_domain:
         return [Group(np.flatnonzero(on_side), WHOLE_TEXT, UNKNOWN, 1.0)]
     helpers = [name for name in task.keywords if name not in (*task.labelled, *task.targets)]
     helper_weight = min(1.0, HELPERS_PER_TARGET * len(task.targets) / max(len(helpers), 1))
+    unmentioned_too = np.diff(np.floor(settled * np.arange(len(on_side) + 1))) > 0
     groups = []
     for aspect, name in enumerate(task.keywords):
         if name not in (*task.targets, *helpers):

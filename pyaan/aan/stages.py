@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from pyaan.aan import sampling
-from pyaan.aan.assertion_status import fit_assertion_status
+from pyaan.aan.assertion_status import AssertionStatus, fit_assertion_status
 from pyaan.aan.batches import Batches
 from pyaan.aan.calibration import calibrate
 from pyaan.aan.corpus import TrainingData
@@ -46,11 +46,11 @@ class Stages:
         self._most_documents = max(1000, int(_TOKENS_AT_ONCE / data.mean_length))
 
         self._labelled = sampling.labelled_groups(data, recipe.class_balance)
-        self._assertion_statuses = (
-            fit_assertion_status(data, self._labelled, self._threads) if recipe.pooling.mark_keywords else {}
-        )
+        self._status = AssertionStatus(0.0, 0.0, {})
+        if recipe.pooling.mark_keywords:
+            self._status = fit_assertion_status(data, self._labelled, self._threads)
         self._targets = (
-            sampling.candidates(data, bool(self._assertion_statuses))
+            sampling.candidates(data, self._status.settled)
             if recipe.relabels
             else sampling.target_texts(data)
         )
@@ -108,15 +108,17 @@ class Stages:
 
     def result(self) -> Tensors:
         """The last stage's model. If validation has labels for a target, the best one, calibrated on them."""
-        if not self._best:
-            return self._arrays()
-        task = self._data.task
-        calibration = np.zeros((len(task.keywords), 1 + len(self._data.classes)), np.float32)
-        calibration[:, 0] = 1
-        for name, logits, labels in self._held_out(self._scorer(self._best)):
+        task, arrays = self._data.task, self._best or self._arrays()
+        # A row for each aspect, and the last for WHOLE_TEXT.
+        calibration = np.zeros((len(task.keywords) + 1, 1 + len(self._data.classes)), np.float32)
+        calibration[:, 0] = np.interp(self._status.weight, (0, 1), (self._recipe.target_slope, 1))
+        calibration[
+            [task.number(name) for name in task.labelled if task.keywords or not self._targets], 0
+        ] = 1
+        for name, logits, labels in self._held_out(self._scorer(arrays)) if self._best else ():
             if name in task.targets:
                 calibration[task.number(name)] = calibrate(logits, labels)
-        return self._best | {"calibration": calibration}
+        return arrays | {"calibration": calibration}
 
     def state(self) -> dict[str, Any]:
         def as_tensors(arrays: Tensors) -> dict[str, torch.Tensor]:
@@ -152,7 +154,7 @@ class Stages:
 
     def _first_labels(self, rng: np.random.Generator) -> list[Group]:
         """Usually none: the first stage learns from the labelled aspects what the classes mean."""
-        if self._ngrams is None or not self._recipe.self_training or self._assertion_statuses:
+        if self._ngrams is None or not self._recipe.self_training or self._status.settled == 1:
             return []
         task, most = self._data.task, self._most_documents // 5
         wanted = [
@@ -164,9 +166,8 @@ class Stages:
             arrays = self._fit_ngrams(term, labelled, targets)
             return lambda selection: self._agreed(term.scores(arrays, selection))
 
-        return cross_fit_pseudo_labels(
-            self._data, sampling.at_most(wanted, 2 * most, rng), fit, self._recipe.class_balance
-        )
+        sample, need = sampling.at_most(wanted, 2 * most, rng), 1 - self._status.settled
+        return cross_fit_pseudo_labels(self._data, sample, fit, self._recipe.class_balance, need)
 
     def _fit_ngrams(self, term: NgramTerm, labelled: Sequence[Group], targets: Sequence[Group]) -> Tensors:
         groups = _with_total_weight(labelled, 1.0)
@@ -179,11 +180,7 @@ class Stages:
         return logits
 
     def _arrays(self) -> Tensors:
-        return (
-            self._trainer.network.export(self._trainer.weights)
-            | self._ngram_arrays
-            | self._assertion_statuses
-        )
+        return self._trainer.network.export(self._trainer.weights) | self._ngram_arrays | self._status.arrays
 
     def _scorer(self, arrays: Tensors | None = None) -> Scorer:
         """The logits of the model as it stands, by the code that will serve it."""

@@ -160,6 +160,9 @@ def test_a_checkpoint_of_anything_else_is_refused_and_kept(train, reports, tmp_p
         train(checkpoint=path, seed=1)
     with pytest.raises(SettingsError, match="other data"):
         train(reports.test, checkpoint=path)
+    same_words = [text.replace(" ", "\n\n") for text in reports.train["text"]]
+    with pytest.raises(SettingsError, match="other data"):
+        train(reports.train | {"text": same_words}, checkpoint=path)
     assert path.read_bytes() == saved
     for content in (b"notes", saved[:-100]):
         path.write_bytes(content)
