@@ -47,7 +47,7 @@ def train(
     keywords: Mapping[str, Iterable[str]] | _Path | None = None,
     target: str | Iterable[str] | None = None,
     unlabeled: Any = None,
-    preset: Literal["fasttext", "paper"] | None = None,
+    preset: Literal["fasttext", "paper", "stable"] | None = None,
     seed: int | None = None,
     threads: int | None = None,
     device: str | None = None,

@@ -5,6 +5,7 @@ changing the code.
 """
 
 import math
+from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from benchmarks import harness
 from benchmarks.aspects.baselines import keyword_clauses, msda, negation_rule, svm
 from benchmarks.aspects.runs import SAMPLE, Runs
-from benchmarks.aspects.sets import DOMAIN_TARGET, FINDINGS
+from benchmarks.aspects.sets import DOMAIN_TARGET, FINDINGS, HOASA, NO_OPINION
 
 CEBAB, CHEST, HOTELS = "cebab", "chest_xray", "hotels_to_restaurants"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -69,18 +70,30 @@ def paper_score(runs, name, pairs, seeds, **options):
     return float(np.mean(scores))
 
 
-def defaults(runs, args, **settings):
-    harness.print_head(settings.get("vectors", "defaults"), "mean", "by seed", "worst pair", "worst run")
+def defaults(runs, args, title="defaults", **settings):
+    harness.print_head(title, "mean", "by seed", "worst pair", "too sure", "opposite labels")
     for name in args.sets:
         pairs = pairs_of(runs, name)
         scores = default_scores(runs, name, pairs, args.seeds, **settings)
         by_seed = ", ".join(f"{mean:.1f}" for mean in scores.mean(1))
         worst = f"{scores.mean(0).min():.1f} ({' > '.join(pairs[scores.mean(0).argmin()])})"
-        harness.print_row(name, scores.mean(), by_seed, worst, scores.min())
+        details = [
+            runs.train(name, s, seed=seed, **settings)["details"][t]
+            for s, t in pairs
+            for seed in range(args.seeds)
+        ]
+        harness.print_row(name, scores.mean(), by_seed, worst, *np.mean(details, 0))
+
+
+def no_opinion(runs, args):
+    """Three classes on hoasa: the third is a label in training, or the setting for nulls."""
+    args = Namespace(sets=[HOASA], seeds=args.seeds)
+    defaults(runs, args, "as a label", no_opinion=["train", "test"])
+    defaults(runs, args, "`unmentioned=`", no_opinion=["test"], unmentioned=NO_OPINION)
 
 
 def pretrained(runs, args):
-    defaults(runs, args, vectors=MINILM)
+    defaults(runs, args, MINILM, vectors=MINILM)
 
 
 def seconds(runs, args):
@@ -141,6 +154,23 @@ def systems(runs, args):
             )
             harness.print_row(f"{source} > {target}", *rows[-1])
         harness.print_row("mean", *np.mean(rows, axis=0))
+
+
+def stable(runs, args):
+    """On half of the paper's schedule. Without its adversary, the preset is AAN-NA with less reconstruction."""
+    systems = {"stable": {}, "no adversary": {"adversary": 0}}
+    harness.print_head(
+        '`preset="stable"`', *(f"{system}{part}" for system in systems for part in ("", ", by seed"))
+    )
+    for name in (name for name in SCHEDULES if name in args.sets):
+        settings = SCHEDULES[name] | {"preset": "stable", "epochs": SCHEDULES[name]["epochs"] // 2}
+        for source, target in pairs_of(runs, name):
+            cells = []
+            for changes in systems.values():
+                options = settings | changes | {"targets": [target]}
+                scores = default_scores(runs, name, [(source, target)], args.seeds, **options)[:, 0]
+                cells += [scores.mean(), ", ".join(f"{score:.1f}" for score in scores)]
+            harness.print_row(f"{source} > {target}", *cells)
 
 
 def curves(runs, args):
@@ -213,16 +243,18 @@ def main() -> None:
         sections=(
             seconds,
             defaults,
+            no_opinion,
             pretrained,
             baselines,
             findings,
             parts,
             systems,
+            stable,
             curves,
             ablations,
             encodings,
         ),
-        sets=(CEBAB, CHEST, FINDINGS, HOTELS),
+        sets=(CEBAB, CHEST, FINDINGS, HOASA, HOTELS),
         data="required",
         threads=1,
         seeds=3,  # for the section `defaults`

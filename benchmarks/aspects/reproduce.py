@@ -1,4 +1,4 @@
-"""Trains the AAN on its authors' four generated tasks: the paper's preset with and without the adversary,
+"""Trains the AAN on its authors' four generated tasks: the presets with and without the adversary,
 and pyaan's defaults. It needs no data, and prints each run's accuracy on the target as it ends."""
 
 import warnings
@@ -20,6 +20,7 @@ DEFAULTS = Size(10_000, {})
 FULL = Size(50_000, {"preset": "paper", "exact": False, "epochs": 5})
 # The documents stay as many, since word vectors learn an opinion's sign from few telling neighbours.
 QUICK = Size(50_000, FULL.settings | {"epochs": 2, "batch_size": 32, "hidden": 48})
+STABLE = Size(50_000, QUICK.settings | {"preset": "stable", "epochs": 1, "lr": 0.002})
 
 
 def run(title, size, systems, args):
@@ -61,6 +62,10 @@ def paper(args):
     run("the preset", FULL, {"adversary": {}, "no adversary": {"adversary": 0}}, args)
 
 
+def stable(args):
+    run("the stable preset, made small", STABLE, {"adversary": {}, "no adversary": {"adversary": 0}}, args)
+
+
 def defaults(args):
     run("pyaan's defaults", DEFAULTS, {"defaults": {}}, args)
 
@@ -70,7 +75,7 @@ def defaults_without_adversary(args):
 
 
 def main():
-    sections = (quick, paper, defaults, defaults_without_adversary)
+    sections = (quick, paper, stable, defaults, defaults_without_adversary)
     args = harness.parser(
         __doc__, sections=sections, sets=tasks.TASKS, data=None, threads=1, seeds=1
     ).parse_args()

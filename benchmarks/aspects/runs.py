@@ -60,14 +60,16 @@ class Runs:
         even_target=False,
         keywords=None,
         wrap=None,
+        no_opinion=(),
         **settings,
     ):
         """`mode` is "transfer", "no relevance", or "supervised", which knows nothing of any target.
 
         `keywords` keeps only so many of each aspect's. `even_target` uses the target's labels to give its side as
-        many texts of each class. `wrap` holds the arguments of `AspectData.wrapped`.
+        many texts of each class. `wrap` holds the arguments of `AspectData.wrapped`, and `no_opinion`
+        that of `naming_no_opinion`.
         """
-        data = data.wrapped(*wrap) if wrap else data
+        data = (data.wrapped(*wrap) if wrap else data).naming_no_opinion(no_opinion)
         table = data.new_domain if source == DOMAIN_TARGET else data.train
         labels, targets = [label or None for label in table[source]], targets or data.targets(source)
         unlabeled = data.new_domain or table
@@ -108,10 +110,22 @@ class Runs:
             "steps": model.history_[-1]["step"],
             "curve": curve,
             "scores": curve[-1],
+            "details": {t: _details(model, data.test, source, t, view) for t, view in views.items()},
         }
         if data.new_domain and source != DOMAIN_TARGET and settings.get("preset"):
             result |= _encodings(model, data, source)
         return result
+
+
+def _details(model, test, source, target, view):
+    """Mean confidence less accuracy, and accuracy where the labelled aspect has another label, in percent."""
+    texts, truth = labelled_rows(test, target)
+    probabilities = model.predict_proba(texts, aspect=view)
+    right = model.classes_[probabilities.argmax(1)] == np.array(truth, object)
+    pairs = zip(test.get(source, test[target]), test[target], strict=True)
+    opposite = right[[bool(own) and own != label for own, label in pairs if label]]
+    gap = probabilities.max(1).mean() - right.mean()
+    return [100 * float(gap), 100 * float(opposite.mean()) if len(opposite) else np.nan]
 
 
 def _evened(table, column):

@@ -24,6 +24,8 @@ from pyaan.aan.recipe import AANRecipe
 
 _WINDOW = 3
 _NORM_EPS = 1e-6
+_LEAK = 0.2
+_LEAST_CLASS_SHARE = 1e-3
 
 
 class Dropout(NamedTuple):
@@ -66,6 +68,20 @@ class Head(nn.Module):
         return outputs
 
 
+class ConditionalHead(nn.Module):
+    """A domain classifier that sees a document once for each class, times its probability (Long et al. 2018)."""
+
+    def __init__(self, recipe: AANRecipe, classes: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.hidden = Dense(classes * recipe.hidden, recipe.hidden, recipe, generator)
+        self.output = Dense(recipe.hidden, 2, recipe, generator)
+
+    def forward(self, inputs: Tensor, dropout: Dropout) -> Tensor:
+        # The inputs are never negative, so a plain ReLU that falls below zero stays there.
+        outputs: Tensor = self.output(dropout(functional.leaky_relu(self.hidden(inputs), _LEAK)))
+        return outputs
+
+
 class Network(nn.Module):
     initial_vectors: Tensor
     reconstruction_target: Tensor
@@ -101,7 +117,9 @@ class Network(nn.Module):
         self.scorer = Head(recipe, aspects, generator)
         self.deviation = nn.Parameter(torch.zeros(hidden, hidden))  # the transformation minus the identity
         self.label_head = Head(recipe, classes, generator)
-        self.domain_head = Head(recipe, 2, generator)
+        self.domain_head = (
+            ConditionalHead(recipe, classes, generator) if recipe.conditional else Head(recipe, 2, generator)
+        )
 
     def forward(self, batch: Batch, rho: float, noise: torch.Generator) -> list[Tensor]:
         """The batch's terms of equation 8. The loss is their sum, by the recipe's weights."""
@@ -128,9 +146,17 @@ class Network(nn.Module):
             terms["label"], terms["self_training"] = batch.side_means @ losses
 
         if "adversary" in batch.terms:  # equation 7
-            logits = self.domain_head(ops.reverse_gradient(documents, rho), dropout)
-            losses = functional.cross_entropy(logits, batch.sides, reduction="none")
-            terms["adversary"] = (batch.side_means * losses).sum()
+            opposed, means = ops.reverse_gradient(documents, rho), batch.side_means
+            if self.recipe.conditional:
+                with torch.no_grad():
+                    classes = self.label_head(documents).softmax(1)
+                opposed = (classes[:, :, None] * opposed[:, None]).flatten(1)
+                # Each predicted class weighs the same on each side, so the sides' shares need not match.
+                means = means * ((1 / (means @ classes + _LEAST_CLASS_SHARE)) @ classes.T) / classes.shape[1]
+            losses = functional.cross_entropy(
+                self.domain_head(opposed, dropout), batch.sides, reduction="none"
+            )
+            terms["adversary"] = (means * losses).sum()
         return [terms[name] for name in batch.terms]
 
     def _encode_sentences(self, batch: Batch) -> tuple[Tensor, Tensor]:

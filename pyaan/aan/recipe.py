@@ -1,4 +1,4 @@
-"""Every choice of a training run: the defaults, the paper's, and a user's settings over either."""
+"""Every choice of a training run: the defaults, the presets, and a user's settings over them."""
 
 import dataclasses
 import math
@@ -64,6 +64,7 @@ class AANRecipe:
     negates: bool  # whether negating words join lists and mark keywords
     pooling: SentencePooling
     batch_norm: bool
+    conditional: bool  # the adversary compares the sides class by class
     initialisation: Literal["fan in", "wider side"]
     fine_tune: bool
     dropout: float
@@ -152,6 +153,7 @@ _DEFAULT = AANRecipe(
     pooling=SentencePooling(base=(1, 0, 0), gain=(0, 0.1, 0.6), sigmoid=True, eps=0.01, mark_keywords=True),
     negates=True,
     batch_norm=False,
+    conditional=False,
     initialisation="fan in",
     fine_tune=False,
     dropout=0.0,
@@ -195,6 +197,7 @@ _PAPER = AANRecipe(
     pooling=SentencePooling(base=(0, 0, 0), gain=(1, 1, 1), sigmoid=True, eps=1e-7, mark_keywords=False),
     negates=False,
     batch_norm=True,
+    conditional=False,
     initialisation="wider side",
     fine_tune=True,
     dropout=0.2,
@@ -211,12 +214,13 @@ _PAPER = AANRecipe(
     target_slope=1.0,
 )
 
-_PAPER_FOR_DOMAINS = dataclasses.replace(_PAPER, transform_penalty=10.0)
+_PRESETS = {"paper": _PAPER, "stable": dataclasses.replace(_PAPER, conditional=True, reconstruction=0.1)}
 
 
 def choose_recipe(settings: AANSettings, new_domain: bool) -> AANRecipe:
-    if settings.preset == "paper":
-        recipe = _PAPER_FOR_DOMAINS if new_domain else _PAPER
+    if settings.preset:
+        recipe = _PRESETS[settings.preset]
+        recipe = dataclasses.replace(recipe, transform_penalty=10.0) if new_domain else recipe
     else:
         recipe = _DEFAULT_FOR_DOMAINS if new_domain else _DEFAULT
     given = {name: value for name in _OVERRIDABLE if (value := getattr(settings, name)) is not None}

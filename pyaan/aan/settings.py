@@ -41,7 +41,7 @@ class AANSettings(CommonSettings):
         if isinstance(self.transform_penalty, str) and self.transform_penalty == "inf":  # as models store it
             object.__setattr__(self, "transform_penalty", math.inf)
         super().__post_init__()
-        self.require_choice("preset", ["paper"])
+        self.require_choice("preset", ["paper", "stable"])
         self.require_path("checkpoint")
         if isinstance(self.negations, Iterator):  # It is read more than once.
             object.__setattr__(self, "negations", list(self.negations))

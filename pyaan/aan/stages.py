@@ -27,6 +27,7 @@ from pyaan.aan.recipe import STEPS_TO_ADAPT, AANRecipe
 from pyaan.aan.sampling import Group, Scorer, Selection
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.step import NetworkTrainer
+from pyaan.aan.swap_check import ngram_agreement
 from pyaan.aan.task import WHOLE_TEXT
 from pyaan.base.model_file import Tensors
 from pyaan.errors import SettingsError
@@ -57,7 +58,8 @@ class Stages:
         self._steps_per_epoch = recipe.steps_per_epoch(sum(len(group.documents) for group in self._labelled))
         self.stage_steps = recipe.stage_steps(self._steps_per_epoch)
         steps = sum(self.stage_steps)
-        if self._targets and recipe.adversary and not recipe.relabels and steps < STEPS_TO_ADAPT:
+        self._adversary_alone = bool(self._targets and recipe.adversary and not recipe.relabels)
+        if self._adversary_alone and not recipe.conditional and steps < STEPS_TO_ADAPT:
             warn(
                 f"the paper's preset gets {steps:,} steps here, and its adversary needs over {STEPS_TO_ADAPT:,} to "
                 f"adapt: set epochs={math.ceil(STEPS_TO_ADAPT / self._steps_per_epoch)} or more, or drop the preset"
@@ -93,6 +95,18 @@ class Stages:
             self._take_steps(steps, targets, rng, after_step)
         self._trainer.agree_on_statistics()
         self._record(self._trainer.take_losses())
+        if self._adversary_alone and len(self.history) == len(self.stage_steps):
+            self._check_for_swap(rng)
+
+    def _check_for_swap(self, rng: np.random.Generator) -> None:
+        sides = self._sampled(self._labelled, rng), self._sampled(self._targets, rng)
+        agreement = ngram_agreement(self._data, self._recipe, *sides, self._scorer(self._best), self._threads)
+        self.history[-1]["ngram_agreement"] = agreement
+        if agreement <= 0:  # 0 if every text gets one class
+            warn(
+                f"the adversary may have swapped or merged the target's classes: the answers correlate at "
+                f"{agreement:.2f} with the words that both sides use. Train again with another seed"
+            )
 
     def _take_steps(
         self, steps: int, targets: Sequence[Group], rng: np.random.Generator, after_step: Callable[[], None]

@@ -28,6 +28,7 @@ RECIPES = {
     "bare": {"adversary": 0, "reconstruction": 0, "transform_penalty": math.inf},
     "paper": {"preset": "paper"},
     "paper-dropout": {"preset": "paper", "dropout": 0.2},
+    "stable": {"preset": "stable"},
     "paper-domains": {"preset": "paper", "unlabeled": ELSEWHERE},
 }
 
@@ -73,6 +74,14 @@ def take_step(monkeypatch, data, network, sides):
     return trainer.take_losses(), gradients, masks
 
 
+def conditional_loss(network, documents, opposed, side):
+    """The mean, over the predicted classes, of the loss on each one's documents."""
+    head, classes = network.domain_head, apply(network.label_head, documents).softmax(1).detach().T
+    seen = torch.cat([share[:, None] * opposed for share in classes], 1)
+    losses = -head.output(functional.leaky_relu(head.hidden(seen), 0.2)).log_softmax(1)[:, side]
+    return sum((share * losses).mean() / (share.mean() + 1e-3) for share in classes) / len(classes)
+
+
 def equation_8(data, network, sides, masks):
     recipe, terms = network.recipe, {}
     batches = [batch_of(data, network, side.documents, side.aspects) for side in sides]
@@ -102,10 +111,11 @@ def equation_8(data, network, sides, masks):
             )
         if recipe.adversary and len(sides) == 2:
             opposed = ops.reverse_gradient(documents, recipe.schedule(PROGRESS)[0])
-            add(
-                "adversary",
-                -apply(network.domain_head, opposed, of_domains[number]).log_softmax(1)[:, number].mean(),
-            )
+            if recipe.conditional:
+                add("adversary", conditional_loss(network, documents, opposed, number))
+            else:
+                logits = apply(network.domain_head, opposed, of_domains[number])
+                add("adversary", -logits.log_softmax(1)[:, number].mean())
     if recipe.transforms:
         add("transformation", (network.deviation**2).sum())
     sum(recipe.loss_weights[name] * term for name, term in terms.items()).backward()

@@ -220,7 +220,7 @@ def test_a_keyword_that_matches_nothing_is_named(train, reports):
         ({"validation": 1.5}, SettingsError, "between 0 and 1"),
         ({"class_weight": {"present": 0, "absent": 0}}, SettingsError, "weight of 0"),
         ({"buckets": 10}, SettingsError, "no setting 'buckets'"),
-        ({"preset": "fasttext"}, SettingsError, "preset must be 'paper'"),
+        ({"preset": "fasttext"}, SettingsError, "preset must be.*'paper'.*'stable'"),
         ({"lr": 1e9}, SettingsError, "diverged"),
         ({"lr": 1e12, "batch_size": 2000}, SettingsError, "diverged"),
     ],

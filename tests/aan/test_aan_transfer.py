@@ -1,5 +1,6 @@
 """Transfer where the label is a finding, and where the aspects share few words."""
 
+import logging
 import random
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import pyaan
+from pyaan.aan.folded import FoldedNetwork
 
 FINDINGS = {"effusion": ["effusion"], "fracture": ["fracture"], "edema": ["edema"]}
 PLAIN = ["The lungs are expanded.", "Bibasilar opacities.", "The aorta is tortuous.", "Old surgical clips."]
@@ -58,6 +60,62 @@ def test_a_negation_turns_an_opinion_some_words_away(train):
     model = train(table, label="food", target="staff", keywords={"food": ["food"], "staff": ["staff"]})
     texts = [f"The staff was {no}really all that {word}." for no in ("", "not ") for word in ("good", "bad")]
     assert model.predict(texts).tolist() == [True, False, False, True]
+
+
+TOPICS = {topic: [topic] for topic in ("room", "food", "staff")}
+
+
+def reviews(size, seed=0, share_good=0.3, no_opinion=None):
+    """A few complaints about the room do not name it. A text has an opinion on half of the topics."""
+    rng = random.Random(seed)
+    words = {"good": ["great", "lovely", "fine"], "bad": ["awful", "poor", "broken"]}
+    table = {name: [] for name in ("text", *TOPICS)}
+    for _ in range(size):
+        sentences = ["We stayed a night."]
+        for topic in TOPICS:
+            odds = share_good if topic == "room" else 0.5
+            label = rng.choices([no_opinion, "good", "bad"], [1, odds, 1 - odds])[0]
+            table[topic].append(label)
+            if label != no_opinion:
+                name = "carpet" if (topic, label) == ("room", "bad") and rng.random() < 0.15 else topic
+                sentences.append(f"The {name} was {rng.choice(words[label])}.")
+        table["text"].append(" ".join(rng.sample(sentences, len(sentences))))
+    return table
+
+
+def test_an_opinion_is_no_finding_though_the_texts_without_a_keyword_share_a_label(train, caplog):
+    with caplog.at_level(logging.INFO, "pyaan"):
+        model = train(reviews(1200), label="room", target="food", keywords=TOPICS, epochs=4)
+    assert "it weighs 0.00" in caplog.text
+    assert model.predict(["The food was broken.", "The food was fine."]).tolist() == ["bad", "good"]
+
+
+def test_the_assertion_status_weighs_in_by_degrees(train, caplog):
+    table, weights = findings(600), []
+    for noise in (0, 0.3, 0.5, 0.6, 1):
+        count = int(600 * noise)
+        labels = random.Random(0).sample(table["effusion"], count) + table["effusion"][count:]
+        with caplog.at_level(logging.INFO, "pyaan.aan.assertion_status"):
+            train(table | {"effusion": labels}, label="effusion", target="fracture", keywords=FINDINGS)
+        weights.append(caplog.records[-1].args[2])
+    assert weights == sorted(weights, reverse=True) and (weights[0], weights[-1]) == (1, 0)
+    assert any(0 < weight < 1 for weight in weights)
+
+
+def test_a_label_for_no_opinion_transfers_and_brings_no_shares_of_the_other_labels(train):
+    table = reviews(1500, share_good=0.05, no_opinion="none")
+    model = train(table, label="room", target="food", keywords=TOPICS, epochs=4)
+    assert model.evaluate(reviews(500, seed=1, no_opinion="none")).balanced_accuracy > 0.95
+    # A keyword with no opinion beside it is no likelier a complaint because most labelled ones are.
+    assert model.predict_proba("The food was.")[list(model.classes_).index("good")] > 0.15
+
+
+def test_an_opinion_without_labels_is_less_sure_than_the_labelled_one(train):
+    model = train(reviews(1200), label="room", target="food", keywords=TOPICS, epochs=4)
+    room, food = (
+        model.predict_proba(f"The {name} was poor.", aspect=name).max() for name in ("room", "food")
+    )
+    assert 1 - food > 3 * (1 - room)
 
 
 def own_words(size, topic, share_good, seed):
@@ -123,6 +181,16 @@ def test_suggested_texts_are_doubtful_and_unlike_each_other(model, reports):
     assert model.suggest_texts([]).tolist() == []
     with pytest.raises(pyaan.SettingsError, match="count"):
         model.suggest_texts(texts, 0)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_swapped_classes_get_a_warning(train, monkeypatch, recwarn, swapped):
+    logits = FoldedNetwork.logits
+    monkeypatch.setattr(FoldedNetwork, "logits", lambda *given: logits(*given) * (-1 if swapped else 1))
+    task = {"label": "room", "target": "food", "keywords": TOPICS, "unlabeled": reviews(600, seed=1)["text"]}
+    model = train(reviews(1200), **task, preset="stable", epochs=6, lr=0.01, exact=False)
+    assert (model.history_[-1]["ngram_agreement"] < 0) == swapped
+    assert any("may have swapped" in str(warning.message) for warning in recwarn) == swapped
 
 
 @pytest.mark.slow
