@@ -183,28 +183,11 @@ def test_suggested_texts_are_doubtful_and_unlike_each_other(model, reports):
         model.suggest_texts(texts, 0)
 
 
-def mostly_own_words(size, topic, share_good, seed):
-    """A quarter of the opinions are in words that all topics share, and no other word is."""
-    rng = random.Random(seed)
-    labels = rng.choices(["good", "bad"], [share_good, 1 - share_good], k=size)
+def test_the_stable_presets_adversary_transfers_to_other_words_and_label_shares(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    from benchmarks.aspects.shift import accuracies
 
-    def sentence(label):
-        word = f"{'shared' if rng.random() < 0.25 else topic}{label}{rng.randrange(4)}"
-        return " ".join([topic, *(f"{topic}filler{rng.randrange(50)}" for _ in range(3)), word]) + "."
-
-    return {"text": [" ".join(sentence(label) for _ in range(3)) for label in labels], topic: labels}
-
-
-def test_the_stable_presets_adversary_transfers_to_other_words_and_label_shares(train):
-    task = {"label": "room", "target": "food", "keywords": {"room": ["room"], "food": ["food"]}}
-    small = {"dim": 16, "hidden": 16, "batch_size": 32, "epochs": 5, "lr": 0.005, "exact": False}
-
-    def accuracy(seed, **options):
-        options |= task | small | {"unlabeled": mostly_own_words(1600, "food", 0.8, seed + 9)["text"]}
-        model = train(mostly_own_words(1600, "room", 0.5, seed), preset="stable", seed=seed, **options)
-        return model.evaluate(mostly_own_words(500, "food", 0.5, seed=99)).accuracy
-
-    assert np.mean([accuracy(seed) - accuracy(seed, adversary=0) for seed in range(3)]) > 0.1
+    assert accuracies("stable", seeds=6).mean() > accuracies("no adversary", seeds=6).mean() + 10
 
 
 @pytest.mark.parametrize("swapped", [False, True])
