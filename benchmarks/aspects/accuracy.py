@@ -164,7 +164,7 @@ def stable(runs, args):
     )
     for name in (name for name in SCHEDULES if name in args.sets):
         settings = SCHEDULES[name] | {"preset": "stable", "epochs": SCHEDULES[name]["epochs"] // 2}
-        for source, target in pairs_of(runs, name, TABLE_SOURCES[name]):
+        for source, target in pairs_of(runs, name):
             cells = []
             for changes in systems.values():
                 options = settings | changes | {"targets": [target]}
