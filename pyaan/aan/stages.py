@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from pyaan.aan import sampling
-from pyaan.aan.assertion_status import fit_assertion_status
+from pyaan.aan.assertion_status import AssertionStatus, fit_assertion_status
 from pyaan.aan.batches import Batches
 from pyaan.aan.calibration import calibrate
 from pyaan.aan.corpus import TrainingData
@@ -27,6 +27,7 @@ from pyaan.aan.recipe import STEPS_TO_ADAPT, AANRecipe
 from pyaan.aan.sampling import Group, Scorer, Selection
 from pyaan.aan.settings import AANSettings
 from pyaan.aan.step import NetworkTrainer
+from pyaan.aan.swap_check import ngram_agreement
 from pyaan.aan.task import WHOLE_TEXT
 from pyaan.base.model_file import Tensors
 from pyaan.errors import SettingsError
@@ -46,18 +47,19 @@ class Stages:
         self._most_documents = max(1000, int(_TOKENS_AT_ONCE / data.mean_length))
 
         self._labelled = sampling.labelled_groups(data, recipe.class_balance)
-        self._assertion_statuses = (
-            fit_assertion_status(data, self._labelled, self._threads) if recipe.pooling.mark_keywords else {}
-        )
+        self._status = AssertionStatus(0.0, 0.0, {})
+        if recipe.pooling.mark_keywords:
+            self._status = fit_assertion_status(data, self._labelled, self._threads)
         self._targets = (
-            sampling.candidates(data, bool(self._assertion_statuses))
+            sampling.candidates(data, self._status.settled)
             if recipe.relabels
             else sampling.target_texts(data)
         )
         self._steps_per_epoch = recipe.steps_per_epoch(sum(len(group.documents) for group in self._labelled))
         self.stage_steps = recipe.stage_steps(self._steps_per_epoch)
         steps = sum(self.stage_steps)
-        if self._targets and recipe.adversary and not recipe.relabels and steps < STEPS_TO_ADAPT:
+        self._adversary_alone = bool(self._targets and recipe.adversary and not recipe.relabels)
+        if self._adversary_alone and not recipe.conditional and steps < STEPS_TO_ADAPT:
             warn(
                 f"the paper's preset gets {steps:,} steps here, and its adversary needs over {STEPS_TO_ADAPT:,} to "
                 f"adapt: set epochs={math.ceil(STEPS_TO_ADAPT / self._steps_per_epoch)} or more, or drop the preset"
@@ -93,6 +95,18 @@ class Stages:
             self._take_steps(steps, targets, rng, after_step)
         self._trainer.agree_on_statistics()
         self._record(self._trainer.take_losses())
+        if self._adversary_alone and len(self.history) == len(self.stage_steps):
+            self._check_for_swap(rng)
+
+    def _check_for_swap(self, rng: np.random.Generator) -> None:
+        sides = self._sampled(self._labelled, rng), self._sampled(self._targets, rng)
+        agreement = ngram_agreement(self._data, self._recipe, *sides, self._scorer(self._best), self._threads)
+        self.history[-1]["ngram_agreement"] = agreement
+        if agreement <= 0:  # 0 if every text gets one class
+            warn(
+                f"the adversary may have swapped or merged the target's classes: the answers correlate at "
+                f"{agreement:.2f} with the words that both sides use. Train again with another seed"
+            )
 
     def _take_steps(
         self, steps: int, targets: Sequence[Group], rng: np.random.Generator, after_step: Callable[[], None]
@@ -108,15 +122,17 @@ class Stages:
 
     def result(self) -> Tensors:
         """The last stage's model. If validation has labels for a target, the best one, calibrated on them."""
-        if not self._best:
-            return self._arrays()
-        task = self._data.task
-        calibration = np.zeros((len(task.keywords), 1 + len(self._data.classes)), np.float32)
-        calibration[:, 0] = 1
-        for name, logits, labels in self._held_out(self._scorer(self._best)):
+        task, arrays = self._data.task, self._best or self._arrays()
+        # A row for each aspect, and the last for WHOLE_TEXT.
+        calibration = np.zeros((len(task.keywords) + 1, 1 + len(self._data.classes)), np.float32)
+        calibration[:, 0] = np.interp(self._status.weight, (0, 1), (self._recipe.target_slope, 1))
+        calibration[
+            [task.number(name) for name in task.labelled if task.keywords or not self._targets], 0
+        ] = 1
+        for name, logits, labels in self._held_out(self._scorer(arrays)) if self._best else ():
             if name in task.targets:
                 calibration[task.number(name)] = calibrate(logits, labels)
-        return self._best | {"calibration": calibration}
+        return arrays | {"calibration": calibration}
 
     def state(self) -> dict[str, Any]:
         def as_tensors(arrays: Tensors) -> dict[str, torch.Tensor]:
@@ -152,7 +168,7 @@ class Stages:
 
     def _first_labels(self, rng: np.random.Generator) -> list[Group]:
         """Usually none: the first stage learns from the labelled aspects what the classes mean."""
-        if self._ngrams is None or not self._recipe.self_training or self._assertion_statuses:
+        if self._ngrams is None or not self._recipe.self_training or self._status.settled == 1:
             return []
         task, most = self._data.task, self._most_documents // 5
         wanted = [
@@ -164,9 +180,8 @@ class Stages:
             arrays = self._fit_ngrams(term, labelled, targets)
             return lambda selection: self._agreed(term.scores(arrays, selection))
 
-        return cross_fit_pseudo_labels(
-            self._data, sampling.at_most(wanted, 2 * most, rng), fit, self._recipe.class_balance
-        )
+        sample, need = sampling.at_most(wanted, 2 * most, rng), 1 - self._status.settled
+        return cross_fit_pseudo_labels(self._data, sample, fit, self._recipe.class_balance, need)
 
     def _fit_ngrams(self, term: NgramTerm, labelled: Sequence[Group], targets: Sequence[Group]) -> Tensors:
         groups = _with_total_weight(labelled, 1.0)
@@ -179,11 +194,7 @@ class Stages:
         return logits
 
     def _arrays(self) -> Tensors:
-        return (
-            self._trainer.network.export(self._trainer.weights)
-            | self._ngram_arrays
-            | self._assertion_statuses
-        )
+        return self._trainer.network.export(self._trainer.weights) | self._ngram_arrays | self._status.arrays
 
     def _scorer(self, arrays: Tensors | None = None) -> Scorer:
         """The logits of the model as it stands, by the code that will serve it."""

@@ -160,6 +160,9 @@ def test_a_checkpoint_of_anything_else_is_refused_and_kept(train, reports, tmp_p
         train(checkpoint=path, seed=1)
     with pytest.raises(SettingsError, match="other data"):
         train(reports.test, checkpoint=path)
+    same_words = [text.replace(" ", "\n\n") for text in reports.train["text"]]
+    with pytest.raises(SettingsError, match="other data"):
+        train(reports.train | {"text": same_words}, checkpoint=path)
     assert path.read_bytes() == saved
     for content in (b"notes", saved[:-100]):
         path.write_bytes(content)
@@ -217,7 +220,7 @@ def test_a_keyword_that_matches_nothing_is_named(train, reports):
         ({"validation": 1.5}, SettingsError, "between 0 and 1"),
         ({"class_weight": {"present": 0, "absent": 0}}, SettingsError, "weight of 0"),
         ({"buckets": 10}, SettingsError, "no setting 'buckets'"),
-        ({"preset": "fasttext"}, SettingsError, "preset must be 'paper'"),
+        ({"preset": "fasttext"}, SettingsError, "preset must be.*'paper'.*'stable'"),
         ({"lr": 1e9}, SettingsError, "diverged"),
         ({"lr": 1e12, "batch_size": 2000}, SettingsError, "diverged"),
     ],
