@@ -48,6 +48,7 @@ def learning_curve(data, recipe, settings, test):
     curve = []
 
     def score(model):
+        del curve[len(model.history_) - 1 :]  # of an attempt that ended swapped
         curve.append(100 * model.evaluate(test, progress=False).accuracy)
 
     train.fit(data, recipe, settings, watch=score)

@@ -92,6 +92,7 @@ class Runs:
         curve = []
 
         def score(model):
+            del curve[len(model.history_) - 1 :]  # of an attempt that ended swapped
             curve.append({t: data.score(t, partial(model.predict, aspect=view)) for t, view in views.items()})
 
         def fit():

@@ -38,25 +38,23 @@ AanBatch assemble_batch(const DocumentCorpus& corpus, const DocumentAspects& sel
                         const BatchSettings& settings) {
   const AanLexicon& lexicon = corpus.lexicon();
   corpus.check(selection, lexicon);
-  const int64_t aspects = lexicon.keywords.aspects();
-  int64_t tokens = 0, sentences = 0;
+  const int32_t aspects = lexicon.keywords.aspects();
+  int64_t tokens = 0;
   for (int64_t i = 0; i < selection.count; ++i) {
     const Document document = corpus[selection.documents[i]];
     tokens += document.end() - document.begin();
-    sentences += document.sentences;
   }
 
   AanBatch batch;
   batch.tokens.reserve(tokens);
-  batch.hits.resize(sentences * aspects);
   batch.sentence_offsets = batch.document_offsets = {0};
   Numbering distinct(std::min(tokens, 3 * (int64_t(lexicon.vocabulary.size()) + 1)));
   Random random(settings.seed);
   AspectMentions mentions;
   for (int64_t i = 0; i < selection.count; ++i) {
-    const Document document = corpus[selection.documents[i]];
-    mentions.find(lexicon, document, selection.aspects[i],
-                  batch.hits.data() + batch.document_offsets.back() * aspects);
+    const Document document = mentions.find(lexicon, corpus[selection.documents[i]], selection.aspects[i]);
+    batch.hits.resize(batch.hits.size() + document.sentences * aspects);
+    mentions.write_hits(aspects, batch.hits.data() + batch.document_offsets.back() * aspects);
     for (int64_t s = 0; s < document.sentences; ++s) {
       for (int64_t t = document.bounds[s]; t < document.bounds[s + 1]; ++t) {
         const uint32_t row = random.uniform() < settings.word_dropout[i] ? 0 : document.words[t] + 1;

@@ -79,14 +79,14 @@ Document DocumentReader::read(std::string_view text) {
   words_.clear();
   spans_.clear();
   bounds_.assign(1, 0);
-  const auto finish = [&](size_t start, size_t first_word, size_t first_sentence) {
+  const auto finish = [&](size_t start, size_t first_word, size_t) {
     for (size_t at = first_word; lexicon_.keywords.has_stems() && at < words_.size(); ++at) {
       if (words_[at] == Vocabulary::kUnknown)
         words_[at] = lexicon_.keywords.stem_of(tokenizer_.token(at - first_word));
     }
-    for (size_t s = first_sentence; keep_spans_ && s < bounds_.size(); ++s) {
-      spans_.push_back({uint32_t(start + tokenizer_.span(bounds_[s - 1] - first_word).begin),
-                        uint32_t(start + tokenizer_.span(bounds_[s] - first_word - 1).end)});
+    for (size_t i = 0; keep_spans_ && first_word + i < words_.size(); ++i) {
+      spans_.push_back(
+          {uint32_t(start + tokenizer_.span(i).begin), uint32_t(start + tokenizer_.span(i).end)});
     }
   };
   append_text(text, lexicon_.vocabulary, lexicon_.negations, lexicon_.rules, tokenizer_, words_, bounds_,

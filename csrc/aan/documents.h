@@ -16,6 +16,9 @@ namespace pyaan {
 struct AanLexicon {
   AanLexicon(const Texts& words, const Phrases& keywords, const ReadingRules& rules);
   void check_aspect(int32_t aspect) const;
+  bool is_punctuation(int32_t word) const {
+    return word != Vocabulary::kUnknown && pyaan::is_punctuation(vocabulary.word(word));
+  }
 
   Vocabulary vocabulary;
   Keywords keywords;
@@ -31,7 +34,7 @@ class DocumentReader {
 
   // The document and the spans stay valid until the next call.
   Document read(std::string_view text);
-  // Where each sentence stands in the text. Needs keep_spans.
+  // Where each word stands in the text. Needs keep_spans.
   const std::vector<ByteSpan>& spans() const { return spans_; }
 
  private:

@@ -25,15 +25,16 @@ class AanEncoder::Worker {
         scored_(tile_.size()),
         hidden_(tile_.size()) {}
 
-  // Calls visit(sentence, its vector, its weight, its score, how surely it mentions the aspect), in order.
+  // Calls visit(its words' range, its vector, its weight, its score, how surely it mentions the aspect) for
+  // each sentence of the document as the aspect sees it, and returns that document.
   template <class Visit>
-  void for_each_sentence(const Document& document, int32_t aspect, Visit visit) {
+  Document for_each_sentence(const Document& whole, int32_t aspect, Visit visit) {
     const SentencePooling& pooling = encoder_.pooling_;
     const int64_t width = weights_.width;
     const auto is_scored = [&](int64_t s) {
       return aspect != kWholeText && pooling.gain[mentions_.mention(s)] != 0;
     };
-    mentions_.find(*encoder_.lexicon_, document, aspect);
+    const Document document = mentions_.find(*encoder_.lexicon_, whole, aspect);
     for (int64_t first = 0; first < document.sentences; first += kTile) {
       const int64_t end = std::min(first + kTile, document.sentences);
       const auto vector_of = [&](int64_t s) { return tile_.data() + (s - first) * width; };
@@ -45,8 +46,10 @@ class AanEncoder::Worker {
       product_kernels().f32.multiply({scored_.data(), width, 1}, {weights_.scorer_weight, width}, count,
                                      weights_.hidden, width, {hidden_.data(), width});
       for (int64_t s = first, next = 0; s < end; ++s) {
+        const Range words{document.bounds[s], document.bounds[s + 1]};
         if (!is_scored(s)) {
-          visit(s, vector_of(s), aspect == kWholeText ? 1.f : pooling.base[mentions_.mention(s)], 0.f, 1.f);
+          visit(words, vector_of(s), aspect == kWholeText ? 1.f : pooling.base[mentions_.mention(s)], 0.f,
+                1.f);
           continue;
         }
         const float score = kernels_.score(&hidden_[next++ * width], weights_.scorer_bias,
@@ -54,25 +57,27 @@ class AanEncoder::Worker {
                             weights_.aspect_bias[aspect];
         const float output = pooling.sigmoid ? 1 / (1 + std::exp(-score)) : std::max(score, 0.f);
         const Mention mention = mentions_.mention(s);
-        visit(s, vector_of(s), pooling.base[mention] + pooling.gain[mention] * output, score,
+        visit(words, vector_of(s), pooling.base[mention] + pooling.gain[mention] * output, score,
               std::min(output, 1.f));
       }
       if (end < document.sentences) poll_interrupt();
     }
+    return document;
   }
 
   void encode(const Document& document, int32_t aspect, const EncodedDocuments& out, int64_t index) {
     float* pooled = out.pooled + index * weights_.width;
     float mass = encoder_.pooling_.eps, surest = 0;
-    for_each_sentence(document, aspect, [&](int64_t, const float* vector, float weight, float, float sure) {
+    const auto pool = [&](Range, const float* vector, float weight, float, float sure) {
       kernels_.accumulate(vector, weight, weights_.width, pooled);
       mass += weight;
       surest = std::max(surest, sure);
-    });
+    };
+    const Document seen = for_each_sentence(document, aspect, pool);
     for (int64_t h = 0; mass > 0 && h < weights_.hidden; ++h) pooled[h] /= mass;
     out.mention[index] = surest;
     out.assertion_status[index] = mentions_.assertion_status();
-    if (encoder_.ngrams_) add_ngrams(document, out.ngram_logits + index * weights_.labels);
+    if (encoder_.ngrams_) add_ngrams(seen, out.ngram_logits + index * weights_.labels);
   }
 
  private:
@@ -151,8 +156,8 @@ std::vector<SentenceRelevance> AanEncoder::sentences(std::string_view text, int3
   lexicon_->check_aspect(aspect);
   DocumentReader reader(*lexicon_, true);
   std::vector<SentenceRelevance> found;
-  const auto note = [&](int64_t s, const float*, float weight, float score, float) {
-    found.push_back({reader.spans()[s], weight, score});
+  const auto note = [&](Range words, const float*, float weight, float score, float) {
+    found.push_back({{reader.spans()[words.begin].begin, reader.spans()[words.end - 1].end}, weight, score});
   };
   Worker(*this).for_each_sentence(reader.read(text), aspect, note);
   return found;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "aan/negations.h"
+#include "aan/shared_clauses.h"
 
 namespace pyaan {
 
@@ -24,7 +24,8 @@ struct Document {
 };
 
 // What the keywords say about a sentence, seen from one aspect. Tables of relevance follow this order.
-enum Mention : uint8_t { kThisAspect, kOtherAspects, kNoKeyword, kMentionKinds };
+// kRestOfClause has other aspects' keywords, and was cut from a clause that has this one's.
+enum Mention : uint8_t { kThisAspect, kOtherAspects, kNoKeyword, kRestOfClause, kMentionKinds };
 
 // What the keywords say about a whole document, seen from one aspect. One keyword that is not negated
 // affirms.
@@ -33,16 +34,22 @@ enum AssertionStatus : uint8_t { kUnmentioned, kNegated, kAffirmed };
 // It owns its scratch space, so use one per thread.
 class AspectMentions {
  public:
-  // `hits`, if given, is zeroed [sentences, aspects], and gets a 1 wherever an aspect's keyword starts.
-  void find(const AanLexicon& lexicon, const Document& document, int32_t aspect, float* hits = nullptr);
+  // The document, cut wherever a clause passes between this aspect and another. It stays valid until the next
+  // call, and the other members number sentences as it does.
+  Document find(const AanLexicon& lexicon, const Document& whole, int32_t aspect);
+  // `hits` is zeroed [sentences, aspects], and gets a 1 wherever an aspect's keyword starts.
+  void write_hits(int32_t aspects, float* hits) const;
 
   Mention mention(int64_t sentence) const { return mentions_[sentence]; }
   // 1 for a word of one of the aspect's own keywords, -1 if that keyword is negated, and otherwise 0.
-  int marked(int64_t position) const { return marked_[position - begin_]; }
+  int marked(int64_t position) const { return marked_[position - bounds_[0]]; }
   AssertionStatus assertion_status() const { return assertion_status_; }
 
  private:
-  int64_t begin_ = 0;
+  void cut_shared_clauses(const AanLexicon& lexicon, const Document& whole, int32_t aspect);
+
+  std::vector<KeywordMatch> matches_;
+  std::vector<int64_t> bounds_;
   std::vector<Mention> mentions_;
   std::vector<int8_t> marked_;
   AssertionStatus assertion_status_ = kUnmentioned;

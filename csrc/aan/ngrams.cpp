@@ -51,8 +51,7 @@ Buffer<int32_t> count_ngrams(const DocumentCorpus& corpus, const DocumentAspects
   };
   AspectMentions mentions;
   for (int64_t i = 0; i < selection.count; ++i) {
-    const Document document = corpus[selection.documents[i]];
-    mentions.find(lexicon, document, selection.aspects[i]);
+    const Document document = mentions.find(lexicon, corpus[selection.documents[i]], selection.aspects[i]);
     for (int64_t s = 0; s < document.sentences; ++s) {
       for_each_ngram(document, s, mentions, mark_keywords, lexicon, count);
     }
@@ -119,8 +118,8 @@ NgramMatrix Ngrams::matrix(const DocumentCorpus& corpus, const DocumentAspects& 
   parallel_ranges(selection.count, kNgramBlockDocuments, threads, [&](Range range, int) {
     AspectMentions mentions;
     for (int64_t i = range.begin; i < range.end; ++i) {
-      const Document document = corpus[selection.documents[i]];
-      mentions.find(*lexicon_, document, selection.aspects[i]);
+      const Document document =
+          mentions.find(*lexicon_, corpus[selection.documents[i]], selection.aspects[i]);
       const int64_t used =
           entries(document, mentions, columns.data() + offsets[i], values.data() + offsets[i]);
       for (int64_t at = offsets[i] + used; at < offsets[i + 1]; ++at) columns[at] = 0, values[at] = 0;

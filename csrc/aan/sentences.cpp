@@ -1,6 +1,7 @@
 #include "aan/sentences.h"
 
 #include <algorithm>
+#include <array>
 
 #include "aan/paragraphs.h"
 #include "text/unicode.h"
@@ -16,6 +17,12 @@ constexpr std::string_view kAbbreviationsSinceFormat2[] = {
 // A letter after one of these is a name of its own, and no initial.
 constexpr std::string_view kLettered[] = {"class", "grade", "group", "hep",  "hepatitis", "influenza",
                                           "part",  "plan",  "stage", "type", "vit",       "vitamin"};
+
+// "But" in other languages, less the words that also mean something else, such as "ma", "men" and "ale".
+constexpr std::string_view kButSinceFormat3[] = {
+    "aber",   "sondern", "maar", "mais",   "pero",  "però",   "porém",  "mutta",  "lecz",
+    "fakat",  "ancak",   "tapi", "tetapi", "namun", "ngunit", "lakini", "nhưng",  "но",
+    "однако", "але",     "αλλά", "لكن",    "ولكن",  "אבל",    "लेकिन",   "하지만", "그러나"};
 
 enum class Role { word, stop, pause, closer, quote };
 
@@ -72,6 +79,16 @@ bool is_among(std::string_view word, const std::string_view (&words)[Count]) {
   return std::find(words, words + Count, word) != words + Count;
 }
 
+bool is_but(std::string_view word, int format) {
+  const auto sketch = [](std::string_view w) { return uint8_t(w.front() * 7 + w.back() * 31 + w.size()); };
+  static const auto possible = [&] {  // It spares most words the search.
+    std::array<bool, 256> table{};
+    for (const std::string_view but : kButSinceFormat3) table[sketch(but)] = true;
+    return table;
+  }();
+  return word == "but" || (format > 2 && possible[sketch(word)] && is_among(word, kButSinceFormat3));
+}
+
 // Whether token `i`, before a full stop, is like the K of "K. pneumoniae", and not the end of "can't" or "30
 // g".
 bool is_initial(const Tokenizer& tokenizer, int64_t i) {
@@ -102,6 +119,8 @@ bool is_inside_word(const Tokenizer& tokenizer, int64_t i, int64_t count, int fo
 
 }  // namespace
 
+bool is_punctuation(std::string_view token) { return role_of(token) != Role::word; }
+
 void append_sentence_ends(const Tokenizer& tokenizer, int64_t count, const ReadingRules& rules, int64_t base,
                           std::vector<int64_t>& ends) {
   bool ending = false;  // Further punctuation still joins the sentence; the next word starts another.
@@ -115,7 +134,7 @@ void append_sentence_ends(const Tokenizer& tokenizer, int64_t count, const Readi
     if (i == 0 || role == Role::closer || (role == Role::quote && touch(tokenizer.token(i - 1), token))) {
       continue;
     }
-    if (ending || (rules.clauses && token == "but")) ends.push_back(base + i);
+    if (ending || (rules.clauses && is_but(token, rules.format))) ends.push_back(base + i);
     ending = false;
   }
   if (count > 0) ends.push_back(base + count);

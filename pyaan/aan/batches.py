@@ -71,13 +71,13 @@ class Batches:
 
         # By a sentence's aspect and mention. The last row is for WHOLE_TEXT, which is -1.
         aspects = len(task.keywords)
-        self._base = np.array([pooling.base] * aspects + [[1, 1, 1]], np.float32)
+        self._base = np.array([pooling.base] * aspects + [[1, 1, 1, 1]], np.float32)
         gain = np.array(pooling.gain, np.float32)
         self._gain = np.eye(aspects + 1, aspects, dtype=np.float32)[:, None] * gain[:, None]
         # A scorer that must reject the other side's sentences would keep the sides apart, against the adversary.
         self._scored = np.maximum(np.eye(aspects + 1, aspects, dtype=np.float32), everywhere)
         doubtful = DOUBTFUL_NEGATIVE * everywhere
-        self._counts = np.array([[1, 1, doubtful]] * aspects + [[0, 0, doubtful]], np.float32)
+        self._counts = np.array([[1, 1, doubtful, 1]] * aspects + [[0, 0, doubtful, 0]], np.float32)
 
     def _terms(self, sides: Sequence[Selection]) -> tuple[str, ...]:
         recipe, labelled = self._recipe, [side.labels[0] != UNKNOWN for side in sides]
@@ -89,6 +89,8 @@ class Batches:
             "adversary": len(sides) == 2 and recipe.adversary,
             "transformation": recipe.transforms,
         }
+        if wanted["adversary"] and recipe.stable:
+            wanted |= dict.fromkeys(("marginal_adversary", "entropy", "class_floor"), True)
         return tuple(name for name, present in wanted.items() if present)
 
     def assemble(self, sides: Sequence[Selection], seed: int) -> Batch:

@@ -69,7 +69,7 @@ def read_training_data(
 ) -> TrainingData:
     threads = thread_count(settings.threads)
     negates = recipe.negates or settings.negations is not None
-    rules = ReadingRules(2, recipe.clauses, read_negations(settings.negations) if negates else {})
+    rules = ReadingRules(3, recipe.clauses, read_negations(settings.negations) if negates else {})
     corpus = _core.DocumentCorpus(rules, *spill())
     share = validation_share(inputs.validation)
 

@@ -166,6 +166,8 @@ class AAN(Model):
         matches = {name: dict(found) for name, found in metadata["keywords"]}
         keywords = {name: list(found) for name, found in matches.items()}
         format_1 = {"format": 1, "clauses": metadata["settings"]["clauses"], "negations": {}}
+        # Before format 3 no clause was cut, so the weights of its parts are missing, and never used.
+        pooling = metadata["pooling"] | {key: (*metadata["pooling"][key], 0)[:4] for key in ("base", "gain")}
         try:
             model = cls(
                 metadata["classes"],
@@ -173,7 +175,7 @@ class AAN(Model):
                 metadata["history"],
                 Task(keywords, metadata["labelled"], metadata["targets"]),
                 ReadingRules(**metadata.get("reading", format_1)),
-                SentencePooling(**metadata["pooling"]),
+                SentencePooling(**pooling),
                 matches,
                 metadata["unmentioned"],
                 tensors,

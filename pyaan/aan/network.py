@@ -9,8 +9,6 @@ The domain classifier minimises L_dom instead. Reversing the gradient in front o
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -20,66 +18,12 @@ from torch.nn import functional
 from pyaan import ops
 from pyaan.aan.batches import Batch
 from pyaan.aan.labels import UNKNOWN
+from pyaan.aan.layers import Dense, Dropout, Head, uniform
 from pyaan.aan.recipe import AANRecipe
+from pyaan.aan.stable_adversary import StableAdversary
 
 _WINDOW = 3
 _NORM_EPS = 1e-6
-_LEAK = 0.2
-_LEAST_CLASS_SHARE = 1e-3
-
-
-class Dropout(NamedTuple):
-    """It draws from the run's own generator, and leaves torch's alone."""
-
-    rate: float
-    noise: torch.Generator
-
-    def __call__(self, values: Tensor) -> Tensor:
-        if not self.rate:
-            return values
-        return values * torch.empty_like(values).uniform_(generator=self.noise).ge_(self.rate).div_(
-            1 - self.rate
-        )
-
-
-class Dense(nn.Module):
-    """A linear layer that starts from the run's own generator and leaves torch's alone."""
-
-    def __init__(self, inputs: int, outputs: int, recipe: AANRecipe, generator: torch.Generator) -> None:
-        super().__init__()
-        self.weight = _uniform((outputs, inputs), recipe.initial_bound(inputs, outputs), generator)
-        self.bias = nn.Parameter(torch.full((outputs,), 0.01))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return functional.linear(inputs, self.weight, self.bias)
-
-
-class Head(nn.Module):
-    """One hidden ReLU layer: the shape of the relevance scorer and of both classifiers."""
-
-    def __init__(self, recipe: AANRecipe, outputs: int, generator: torch.Generator) -> None:
-        super().__init__()
-        self.hidden = Dense(recipe.hidden, recipe.hidden, recipe, generator)
-        self.output = Dense(recipe.hidden, outputs, recipe, generator)
-
-    def forward(self, inputs: Tensor, dropout: Dropout | None = None) -> Tensor:
-        hidden = self.hidden(inputs).relu_()
-        outputs: Tensor = self.output(dropout(hidden) if dropout else hidden)
-        return outputs
-
-
-class ConditionalHead(nn.Module):
-    """A domain classifier that sees a document once for each class, times its probability (Long et al. 2018)."""
-
-    def __init__(self, recipe: AANRecipe, classes: int, generator: torch.Generator) -> None:
-        super().__init__()
-        self.hidden = Dense(classes * recipe.hidden, recipe.hidden, recipe, generator)
-        self.output = Dense(recipe.hidden, 2, recipe, generator)
-
-    def forward(self, inputs: Tensor, dropout: Dropout) -> Tensor:
-        # The inputs are never negative, so a plain ReLU that falls below zero stays there.
-        outputs: Tensor = self.output(dropout(functional.leaky_relu(self.hidden(inputs), _LEAK)))
-        return outputs
 
 
 class Network(nn.Module):
@@ -104,25 +48,30 @@ class Network(nn.Module):
         self.register_buffer("initial_vectors", torch.from_numpy(vectors), persistent=False)
         self.register_buffer("reconstruction_target", self.initial_vectors.tanh(), persistent=False)
         self.tuned_vectors = nn.Parameter(self.initial_vectors.clone()) if recipe.fine_tune else None
-        self.marker = _uniform((width,), 0.17 * recipe.pooling.mark_keywords, generator)
-        self.filters = _uniform(
+        self.marker = uniform((width,), 0.17 * recipe.pooling.mark_keywords, generator)
+        self.filters = uniform(
             (hidden, width, _WINDOW), recipe.initial_bound(width, hidden, _WINDOW), generator
         )
         self.filter_bias = nn.Parameter(torch.zeros(hidden))
-        self.scale = _uniform((hidden,), hidden**-0.5, generator)
+        self.scale = uniform((hidden,), hidden**-0.5, generator)
         self.register_buffer("running_mean", torch.zeros(hidden))
         self.register_buffer("running_var", torch.ones(hidden))
         self.decoder = Dense(hidden, width, recipe, generator)
 
-        self.scorer = Head(recipe, aspects, generator)
+        self.scorer = Head(recipe, hidden, aspects, generator)
         self.deviation = nn.Parameter(torch.zeros(hidden, hidden))  # the transformation minus the identity
-        self.label_head = Head(recipe, classes, generator)
+        self.label_head = Head(recipe, hidden, classes, generator)
         self.domain_head = (
-            ConditionalHead(recipe, classes, generator) if recipe.conditional else Head(recipe, 2, generator)
+            StableAdversary(recipe, classes, generator)
+            if recipe.stable
+            else Head(recipe, hidden, 2, generator)
         )
 
-    def forward(self, batch: Batch, rho: float, noise: torch.Generator) -> list[Tensor]:
-        """The batch's terms of equation 8. The loss is their sum, by the recipe's weights."""
+    def forward(self, batch: Batch, progress: float, noise: torch.Generator) -> list[Tensor]:
+        """The batch's terms of equation 8. The loss is their sum, by the recipe's weights.
+
+        `progress` runs from 0 to 1.
+        """
         dropout, terms = Dropout(self.recipe.dropout, noise), {}
         sentences, terms["reconstruction"] = self._encode_sentences(batch)  # equations 1 and 2
         sentences, weights = dropout(sentences), batch.base
@@ -145,18 +94,14 @@ class Network(nn.Module):
             losses = functional.cross_entropy(logits, batch.labels, ignore_index=UNKNOWN, reduction="none")
             terms["label"], terms["self_training"] = batch.side_means @ losses
 
-        if "adversary" in batch.terms:  # equation 7
-            opposed, means = ops.reverse_gradient(documents, rho), batch.side_means
-            if self.recipe.conditional:
-                with torch.no_grad():
-                    classes = self.label_head(documents).softmax(1)
-                opposed = (classes[:, :, None] * opposed[:, None]).flatten(1)
-                # Each predicted class weighs the same on each side, so the sides' shares need not match.
-                means = means * ((1 / (means @ classes + _LEAST_CLASS_SHARE)) @ classes.T) / classes.shape[1]
-            losses = functional.cross_entropy(
-                self.domain_head(opposed, dropout), batch.sides, reduction="none"
+        if "adversary" in batch.terms and self.recipe.stable:
+            terms |= self.domain_head(documents, self.label_head(documents), batch, progress, dropout)
+        elif "adversary" in batch.terms:  # equation 7
+            logits = self.domain_head(
+                ops.reverse_gradient(documents, self.recipe.schedule(progress)[0]), dropout
             )
-            terms["adversary"] = (means * losses).sum()
+            losses = functional.cross_entropy(logits, batch.sides, reduction="none")
+            terms["adversary"] = (batch.side_means * losses).sum()
         return [terms[name] for name in batch.terms]
 
     def _encode_sentences(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -204,7 +149,3 @@ class Network(nn.Module):
         copies = {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
         tuned = state.get("tuned_vectors")
         return copies | {"vectors": (self.initial_vectors if tuned is None else tuned.clone()).cpu().numpy()}
-
-
-def _uniform(shape: tuple[int, ...], bound: float, generator: torch.Generator) -> nn.Parameter:
-    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=generator))

@@ -29,7 +29,7 @@ class SentencePooling:
     """A sentence weighs `base + gain * scorer output` in its document. Models store this.
 
     Both have an entry for a sentence with one of the aspect's keywords, one with only other aspects'
-    keywords, and one with none.
+    keywords, one with none, and another aspect's part of a clause that it shares with this one.
     """
 
     base: tuple[float, ...]
@@ -64,7 +64,7 @@ class AANRecipe:
     negates: bool  # whether negating words join lists and mark keywords
     pooling: SentencePooling
     batch_norm: bool
-    conditional: bool  # the adversary compares the sides class by class
+    stable: bool  # which adversary
     initialisation: Literal["fan in", "wider side"]
     fine_tune: bool
     dropout: float
@@ -88,6 +88,11 @@ class AANRecipe:
     # self-training confirms both, so their sum is too sure.
     target_slope: float
 
+    # The stable adversary's remedies. 0 turns one off.
+    marginal_until: float = 0.4  # the share of the run by which the marginal discriminator has faded out
+    entropy: float = 0.09
+    least_share: float = 0.2  # of an even share: a target class that is predicted less often is penalised
+
     @property
     def transforms(self) -> bool:
         return self.transform_penalty != math.inf
@@ -105,6 +110,9 @@ class AANRecipe:
             "label": self.label_weight,
             "self_training": self.self_training,
             "adversary": 0.4,
+            "marginal_adversary": 0.4,
+            "entropy": self.entropy,
+            "class_floor": 0.15,
         }
 
     def initial_bound(self, inputs: int, outputs: int, window: int = 1) -> float:
@@ -141,19 +149,21 @@ _DEFAULT = AANRecipe(
     dim=100,
     lr=0.005,
     min_count=2,
-    adversary=0.1,
+    adversary=0.0,
     hidden=64,
     batch_size=48,
-    reconstruction=0.1,
-    transform_penalty=1.0,
+    reconstruction=0.0,
+    transform_penalty=math.inf,
     self_training=1.0,
     ngrams=6.0,
     clauses=True,
     exact=False,
-    pooling=SentencePooling(base=(1, 0, 0), gain=(0, 0.1, 0.6), sigmoid=True, eps=0.01, mark_keywords=True),
+    pooling=SentencePooling(
+        base=(1, 0, 0, 0.35), gain=(0, 0.1, 0.6, 0), sigmoid=True, eps=0.01, mark_keywords=True
+    ),
     negates=True,
     batch_norm=False,
-    conditional=False,
+    stable=False,
     initialisation="fan in",
     fine_tune=False,
     dropout=0.0,
@@ -173,10 +183,11 @@ _DEFAULT = AANRecipe(
 # A new domain pools evenly and has no keywords to mark, and the labelled side should look much the same.
 _DEFAULT_FOR_DOMAINS = dataclasses.replace(
     _DEFAULT,
+    clauses=False,
     fine_tune=True,
     word_dropout=(0.1, 0.3),
     pooling=SentencePooling(
-        base=(1, 0.5, 0.5), gain=(0, 0.01, 0.15), sigmoid=True, eps=0.01, mark_keywords=False
+        base=(1, 0.5, 0.5, 0.65), gain=(0, 0.01, 0.15, 0), sigmoid=True, eps=0.01, mark_keywords=False
     ),
 )
 
@@ -194,10 +205,10 @@ _PAPER = AANRecipe(
     ngrams=0.0,
     clauses=False,
     exact=True,
-    pooling=SentencePooling(base=(0, 0, 0), gain=(1, 1, 1), sigmoid=True, eps=1e-7, mark_keywords=False),
+    pooling=SentencePooling(base=(0,) * 4, gain=(1,) * 4, sigmoid=True, eps=1e-7, mark_keywords=False),
     negates=False,
     batch_norm=True,
-    conditional=False,
+    stable=False,
     initialisation="wider side",
     fine_tune=True,
     dropout=0.2,
@@ -214,7 +225,7 @@ _PAPER = AANRecipe(
     target_slope=1.0,
 )
 
-_PRESETS = {"paper": _PAPER, "stable": dataclasses.replace(_PAPER, conditional=True, reconstruction=0.1)}
+_PRESETS = {"paper": _PAPER, "stable": dataclasses.replace(_PAPER, stable=True, reconstruction=0.1)}
 
 
 def choose_recipe(settings: AANSettings, new_domain: bool) -> AANRecipe:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -38,12 +39,16 @@ from pyaan.runtime.messages import warn
 
 _TOKENS_AT_ONCE = 5_000_000  # per side, for relabelling and the n-gram term: it bounds a stage's memory
 _STEPS_AHEAD = 16  # Between two steps, a batch takes twice as long to assemble: the caches are cold.
+_ATTEMPTS = 3  # of a run whose classes end swapped
+_SEED_STRIDE = 1_000_003  # so that a second attempt is not the next seed's first
+
+_log = logging.getLogger(__name__)
 
 
 class Stages:
     def __init__(self, data: TrainingData, recipe: AANRecipe, settings: AANSettings, ranks: Ranks) -> None:
         self._data, self._recipe, self._ranks = data, recipe, ranks
-        self._seed, self._threads = settings.seed, thread_count(settings.threads)
+        self._first_seed, self._threads = settings.seed, thread_count(settings.threads)
         self._most_documents = max(1000, int(_TOKENS_AT_ONCE / data.mean_length))
 
         self._labelled = sampling.labelled_groups(data, recipe.class_balance)
@@ -59,19 +64,25 @@ class Stages:
         self.stage_steps = recipe.stage_steps(self._steps_per_epoch)
         steps = sum(self.stage_steps)
         self._adversary_alone = bool(self._targets and recipe.adversary and not recipe.relabels)
-        if self._adversary_alone and not recipe.conditional and steps < STEPS_TO_ADAPT:
+        if self._adversary_alone and not recipe.stable and steps < STEPS_TO_ADAPT:
             warn(
                 f"the paper's preset gets {steps:,} steps here, and its adversary needs over {STEPS_TO_ADAPT:,} to "
                 f"adapt: set epochs={math.ceil(STEPS_TO_ADAPT / self._steps_per_epoch)} or more, or drop the preset"
             )
 
-        network = Network(recipe, data.vectors, len(data.task.keywords), len(data.classes), self._seed)
-        self._trainer, self._batches = NetworkTrainer(network, ranks), Batches(data, recipe, ranks)
+        self._batches = Batches(data, recipe, ranks)
         self._ngrams, self._ngram_arrays = None, Tensors()
         if recipe.ngrams:
-            rng = np.random.default_rng(self._seed)
+            rng = np.random.default_rng(settings.seed)
             sample = [*self._sampled(self._labelled, rng), *self._sampled(self._targets, rng)]
             self._ngrams = NgramTerm(data, recipe, sample, self._threads)
+        self._start(attempt=0)
+
+    def _start(self, attempt: int) -> None:
+        data, self._attempt = self._data, attempt
+        self._seed = self._first_seed + attempt * _SEED_STRIDE
+        network = Network(self._recipe, data.vectors, len(data.task.keywords), len(data.classes), self._seed)
+        self._trainer = NetworkTrainer(network, self._ranks)
         self.history: list[dict[str, Any]] = []
         self._best: Tensors = {}
 
@@ -96,16 +107,23 @@ class Stages:
         self._trainer.agree_on_statistics()
         self._record(self._trainer.take_losses())
         if self._adversary_alone and len(self.history) == len(self.stage_steps):
-            self._check_for_swap(rng)
+            self._start_again_if_swapped(rng)
 
-    def _check_for_swap(self, rng: np.random.Generator) -> None:
+    def _start_again_if_swapped(self, rng: np.random.Generator) -> None:
         sides = self._sampled(self._labelled, rng), self._sampled(self._targets, rng)
         agreement = ngram_agreement(self._data, self._recipe, *sides, self._scorer(self._best), self._threads)
-        self.history[-1]["ngram_agreement"] = agreement
-        if agreement <= 0:  # 0 if every text gets one class
+        agreement = self._agreed(np.array([agreement], np.float32)).item()
+        self.history[-1] |= {"ngram_agreement": agreement, "attempt": self._attempt + 1}
+        if agreement > 0:  # 0 if every text gets one class
+            return
+        finding = f"the answers correlate at {agreement:.2f} with the words that both sides use"
+        if self._attempt + 1 < _ATTEMPTS:
+            _log.info("starting again with another seed: %s", finding)
+            self._start(self._attempt + 1)
+        else:
             warn(
-                f"the adversary may have swapped or merged the target's classes: the answers correlate at "
-                f"{agreement:.2f} with the words that both sides use. Train again with another seed"
+                f"the adversary may have swapped or merged the target's classes in all {_ATTEMPTS} attempts: "
+                f"{finding}. Train without the preset, or label some of the target's texts"
             )
 
     def _take_steps(
@@ -140,12 +158,14 @@ class Stages:
 
         return {
             "trainer": self._trainer.state(),
+            "attempt": self._attempt,
             "history": self.history,
             "ngrams": as_tensors(self._ngram_arrays),
             "best": as_tensors(self._best),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
+        self._start(state["attempt"])
         self._trainer.restore(state["trainer"])
         self.history = state["history"]
         self._ngram_arrays = {name: tensor.numpy() for name, tensor in state["ngrams"].items()}

@@ -35,11 +35,10 @@ class NetworkTrainer:
         self.steps_done += 1
         if set(batch.terms) <= {"transformation"}:  # no labels, and every other use of the texts switched off
             return
-        rho, lr = self.network.recipe.schedule(progress)
-        losses = torch.stack(self.network(batch, rho, self._noise.manual_seed(batch.seed)))
+        losses = torch.stack(self.network(batch, progress, self._noise.manual_seed(batch.seed)))
         (losses @ batch.term_weights).backward()
         self._ranks.average_gradients(self._parameters)
-        self._optimiser.step(self.steps_done, lr)
+        self._optimiser.step(self.steps_done, self.network.recipe.schedule(progress)[1])
         for parameter in self._parameters:
             parameter.grad = None
         self._totals[batch.terms] = losses.detach() + self._totals.get(batch.terms, 0)

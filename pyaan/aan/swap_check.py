@@ -25,7 +25,7 @@ def ngram_agreement(
 
     That fit knows only the words that the sides share, so it is weak, but no adversary has turned it round.
     """
-    keywords_only = replace(recipe.pooling, base=(1, 0, 0), gain=(0, 0, 0))
+    keywords_only = replace(recipe.pooling, base=(1, 0, 0, 0), gain=(0, 0, 0, 0))
     term = NgramTerm(data, replace(recipe, pooling=keywords_only, ngrams=1.0), labelled, threads)
     arrays, correlations = term.fit(labelled), []
     for texts in (gather([group]) for group in targets):

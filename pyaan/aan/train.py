@@ -57,7 +57,7 @@ def fit(
                 stages.train_stage(lambda: bar.update(stages.steps_done))
                 if checkpoint:
                     checkpoint.save(stages.state())
-                if watch:
+                if watch and stages.history:  # which is empty when the run starts again
                     watch(_model(training_data, recipe, described, stages.history, stages.result()))
         return _model(training_data, recipe, described, stages.history, stages.result())
 

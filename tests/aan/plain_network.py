@@ -22,7 +22,7 @@ def set_up(reports, dropout=0.0, **options):
     labels = [None] * len(ODD_TEXTS) + reports.train["carcinoma"][:200]
     task = {"label": "carcinoma", "target": "necrosis", "keywords": reports.keywords}
     data, recipe, _ = prepare(texts, labels, dim=20, **{} if "unlabeled" in options else task, **options)
-    recipe = replace(recipe, dropout=dropout, word_dropout=(0.0, 0.0))
+    recipe = replace(recipe, dropout=dropout, word_dropout=(0.0, 0.0), least_share=1.0)
     network = Network(recipe, data.vectors, len(data.task.keywords), 2, seed=0)
     generator = torch.Generator().manual_seed(1)
     with torch.no_grad():

@@ -11,12 +11,12 @@ from pyaan import DataError, SettingsError, _core
 from pyaan.aan.keywords import words_of
 from pyaan.aan.reading import ReadingRules, read_negations
 
-THIS, OTHER, NONE = range(3)
+THIS, OTHER, NONE, REST = range(4)
 UNMENTIONED, NEGATED, AFFIRMED = range(3)
 
 
 def corpus_of(
-    texts, keywords=(), clauses=True, threads=1, memory=1 << 20, folder=".", negations=None, format=2
+    texts, keywords=(), clauses=True, threads=1, memory=1 << 20, folder=".", negations=None, format=3
 ):
     rules = ReadingRules(format, clauses, read_negations(negations))
     corpus = _core.DocumentCorpus(rules, memory, str(folder))
@@ -62,11 +62,36 @@ def sentences(text, clauses=True, **rules):
         ("THERE IS NO EVIDENCE OF\nEDEMA.", ["there is no evidence of edema ."]),
         ("No edema\nSmall effusion\nNo mass", ["no edema", "small effusion", "no mass"]),
         ("Invasion: no\nNecrosis: yes", ["invasion : no", "necrosis : yes"]),
+        ("Kamar bersih tapi AC rusak", ["kamar bersih", "tapi ac rusak"]),
         ("好吃。太吵，贵", ["好 吃 。", "太 吵 ，", "贵"]),
     ],
 )
 def test_texts_split_into_clauses(text, expected):
     assert sentences(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("parts", "mentions"),
+    [
+        (["the food was good", "and the staff was slow ."], [THIS, REST]),
+        (["slow staff", "and good food ."], [REST, THIS]),
+        (["good food", "slow staff ."], [THIS, REST]),
+        (["staff slow", "food good"], [REST, THIS]),
+        (["the food and the staff were good ."], [THIS]),
+        (["good food and staff ."], [THIS]),
+        (["no food or staff"], [THIS]),
+        (["the staff was slow and the room was dark"], [OTHER]),
+    ],
+)
+def test_a_clause_is_cut_where_it_passes_between_this_aspect_and_another(parts, mentions):
+    def seen(format):
+        corpus, words = corpus_of([" ".join(parts)], [["food"], ["staff"], ["room"]], format=format)
+        rows, _, tokens, offsets, _, _, kinds, _ = batch_of(corpus, aspect=0)
+        clauses = np.split(rows[tokens], offsets[1:-1])
+        return [" ".join(words[row - 1] for row in clause) for clause in clauses], kinds.tolist()
+
+    assert seen(format=3) == (parts, mentions)
+    assert seen(format=2) == ([" ".join(parts)], [min(mentions)])
 
 
 def test_format_1_keeps_its_splitter():

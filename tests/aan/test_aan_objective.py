@@ -1,7 +1,6 @@
 """The step's gradient against that of the paper's equations on the ops' references, and its update against torch's."""
 
 import copy
-import math
 
 import numpy as np
 import pytest
@@ -24,8 +23,8 @@ SIZE, PROGRESS = 16, 0.1
 ELSEWHERE = ["No atypia here.", "The margins are clear. Necrosis is seen."] * 20
 RECIPES = {
     "default": {},
-    "domains": {"unlabeled": ELSEWHERE},
-    "bare": {"adversary": 0, "reconstruction": 0, "transform_penalty": math.inf},
+    "domains": {"unlabeled": ELSEWHERE, "adversary": 0.1},
+    "all parts": {"adversary": 0.1, "reconstruction": 0.1, "transform_penalty": 1.0},
     "paper": {"preset": "paper"},
     "paper-dropout": {"preset": "paper", "dropout": 0.2},
     "stable": {"preset": "stable"},
@@ -74,12 +73,27 @@ def take_step(monkeypatch, data, network, sides):
     return trainer.take_losses(), gradients, masks
 
 
-def conditional_loss(network, documents, opposed, side):
-    """The mean, over the predicted classes, of the loss on each one's documents."""
-    head, classes = network.domain_head, apply(network.label_head, documents).softmax(1).detach().T
-    seen = torch.cat([share[:, None] * opposed for share in classes], 1)
-    losses = -head.output(functional.leaky_relu(head.hidden(seen), 0.2)).log_softmax(1)[:, side]
-    return sum((share * losses).mean() / (share.mean() + 1e-3) for share in classes) / len(classes)
+def stable_terms(network, documents, side):
+    """One side's part. A mean by class is the mean, over the predicted classes, of each one's own mean."""
+    recipe, rho = network.recipe, network.recipe.schedule(PROGRESS)[0]
+    classes = apply(network.label_head, documents).softmax(1).T
+
+    def mean_by_class(values):
+        return sum((share * values).mean() / (share.mean() + 1e-3) for share in classes.detach()) / len(
+            classes
+        )
+
+    def losses(head, inputs):
+        return -head.output(functional.leaky_relu(head.hidden(inputs), 0.2)).log_softmax(1)[:, side]
+
+    seen = torch.cat([share[:, None] * ops.reverse_gradient(documents, rho) for share in classes.detach()], 1)
+    yield "adversary", mean_by_class(losses(network.domain_head.conditional, seen))
+    fading = ops.reverse_gradient(documents, rho * (1 - PROGRESS / recipe.marginal_until))
+    yield "marginal_adversary", losses(network.domain_head.marginal, fading).mean()
+    if side == 1:
+        yield "entropy", rho * mean_by_class(torch.special.entr(classes).sum(0))
+        least = recipe.least_share / len(classes)
+        yield "class_floor", rho * ((least + 1e-3) / (classes.mean(1) + 1e-3)).log().relu().mean()
 
 
 def equation_8(data, network, sides, masks):
@@ -109,13 +123,13 @@ def equation_8(data, network, sides, masks):
                 ["label", "self_training"][number],
                 functional.cross_entropy(logits, torch.tensor(side.labels)),
             )
-        if recipe.adversary and len(sides) == 2:
+        if recipe.adversary and len(sides) == 2 and recipe.stable:
+            for name, term in stable_terms(network, documents, number):
+                add(name, term)
+        elif recipe.adversary and len(sides) == 2:
             opposed = ops.reverse_gradient(documents, recipe.schedule(PROGRESS)[0])
-            if recipe.conditional:
-                add("adversary", conditional_loss(network, documents, opposed, number))
-            else:
-                logits = apply(network.domain_head, opposed, of_domains[number])
-                add("adversary", -logits.log_softmax(1)[:, number].mean())
+            logits = apply(network.domain_head, opposed, of_domains[number])
+            add("adversary", -logits.log_softmax(1)[:, number].mean())
     if recipe.transforms:
         add("transformation", (network.deviation**2).sum())
     sum(recipe.loss_weights[name] * term for name, term in terms.items()).backward()

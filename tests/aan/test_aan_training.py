@@ -116,10 +116,11 @@ def test_class_weight_shifts_predictions(train, reports):
 def test_an_interrupted_run_resumes_to_the_same_model(train, reports, tmp_path, monkeypatch, options):
     whole = train(**options)
     step, steps, last = NetworkTrainer.step, [], whole.history_[-1]["step"]
+    attempts = whole.history_[-1].get("attempt", 1)  # The paper's short run fails, and starts again.
 
     def interrupted_once(self, *arguments):
         steps.append(self.steps_done)
-        if len(steps) == last - 4:
+        if len(steps) == attempts * last - 4:
             raise KeyboardInterrupt
         return step(self, *arguments)
 
@@ -127,7 +128,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(train, reports, tmp_path, 
     with pytest.raises(KeyboardInterrupt):
         train(checkpoint=tmp_path / "run", **options)
     resumed = train(checkpoint=tmp_path / "run", **options)
-    assert steps.count(0) == 1
+    assert steps.count(0) == attempts
     assert resumed.history_ == whole.history_
     assert same_model(whole, resumed, reports.test["text"])
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import pyaan
-from pyaan.aan.folded import FoldedNetwork
+from pyaan.aan import stages
 
 FINDINGS = {"effusion": ["effusion"], "fracture": ["fracture"], "edema": ["edema"]}
 PLAIN = ["The lungs are expanded.", "Bibasilar opacities.", "The aorta is tortuous.", "Old surgical clips."]
@@ -118,6 +118,37 @@ def test_an_opinion_without_labels_is_less_sure_than_the_labelled_one(train):
     assert 1 - food > 3 * (1 - room)
 
 
+OPINIONS = {
+    "good": ["great", "lovely", "fine"],
+    "bad": ["awful", "poor", "dire"],
+    "neutral": ["average", "okay"],
+}
+PHRASINGS = [
+    "the {0} was {1} and the {2} was {3}",
+    "{1} {0} {3} {2}",
+    "{0} {1} {2} {3}",
+    "{1} {0} and {3} {2}",
+]
+
+
+def contrasts(size, seed, phrasing):
+    """One clause, with opinions on two topics that have nothing to do with each other."""
+    rng, table = random.Random(seed), {name: [] for name in ("text", *TOPICS)}
+    for _ in range(size):
+        labels = {topic: rng.choice(list(OPINIONS)) for topic in rng.sample(list(TOPICS), 2)}
+        words = [word for topic, label in labels.items() for word in (topic, rng.choice(OPINIONS[label]))]
+        for name, column in table.items():
+            column.append(phrasing.format(*words) + "." if name == "text" else labels.get(name))
+    return table
+
+
+@pytest.mark.parametrize("phrasing", PHRASINGS)
+def test_two_opinions_in_one_clause_each_go_to_their_own_aspect_and_a_neutral_class_too(train, phrasing):
+    model = train(contrasts(900, 0, phrasing), label="room", target="food", keywords=TOPICS, epochs=8)
+    scores = model.evaluate(contrasts(600, 1, phrasing)).per_label
+    assert min(scores[label].recall for label in OPINIONS) > 0.97
+
+
 def own_words(size, topic, share_good, seed):
     """Three opinions a text, in the topic's own words. One in ten good ones uses a word that all topics share."""
     rng = random.Random(seed)
@@ -190,14 +221,22 @@ def test_the_stable_presets_adversary_transfers_to_other_words_and_label_shares(
     assert accuracies("stable", seeds=6).mean() > accuracies("no adversary", seeds=6).mean() + 10
 
 
-@pytest.mark.parametrize("swapped", [False, True])
-def test_swapped_classes_get_a_warning(train, monkeypatch, recwarn, swapped):
-    logits = FoldedNetwork.logits
-    monkeypatch.setattr(FoldedNetwork, "logits", lambda *given: logits(*given) * (-1 if swapped else 1))
-    task = {"label": "room", "target": "food", "keywords": TOPICS, "unlabeled": reviews(600, seed=1)["text"]}
-    model = train(reviews(1200), **task, preset="stable", epochs=6, lr=0.01, exact=False)
-    assert (model.history_[-1]["ngram_agreement"] < 0) == swapped
-    assert any("may have swapped" in str(warning.message) for warning in recwarn) == swapped
+@pytest.mark.parametrize("swaps", [0, 1, 3])
+def test_a_run_with_swapped_classes_starts_again_and_warns_if_all_do(train, monkeypatch, recwarn, swaps):
+    signs, agreement = iter([-1] * swaps + [1]), stages.ngram_agreement
+
+    def of_swapped_answers(*given):
+        *rest, logits_of, threads = given
+        sign = next(signs)
+        return agreement(*rest, lambda texts: sign * logits_of(texts), threads)
+
+    monkeypatch.setattr(stages, "ngram_agreement", of_swapped_answers)
+    labelled, other = own_words(600, "room", 0.5, seed=0), own_words(600, "room", 0.5, seed=1)
+    task = {"label": "room", "target": None, "keywords": None, "unlabeled": other["text"]}
+    history = train(labelled, **task, preset="stable", epochs=3, lr=0.01, exact=False).history_
+    assert (len(history), history[-1]["attempt"]) == (3, min(swaps + 1, 3))
+    assert (history[-1]["ngram_agreement"] < 0) == (swaps == 3)
+    assert any("may have swapped" in str(warning.message) for warning in recwarn) == (swaps == 3)
 
 
 @pytest.mark.slow
