@@ -38,10 +38,21 @@ PARTS = {
     "`self_training=0`": {"self_training": 0},
     "`ngrams=0`": {"ngrams": 0},
     "`clauses=False`": {"clauses": False},
-    "`adversary=0`": {"adversary": 0},
-    "`reconstruction=0`": {"reconstruction": 0},
-    "`transform_penalty=inf`": {"transform_penalty": math.inf},
-    "none of those three": {"adversary": 0, "reconstruction": 0, "transform_penalty": math.inf},
+    "`clauses=True`": {"clauses": True},
+    "`adversary=0.1`": {"adversary": 0.1},
+    "the stable preset's adversary": {"adversary": 0.3, "recipe": {"stable": True}},
+    "`reconstruction=0.1`": {"reconstruction": 0.1},
+    "`transform_penalty=1`": {"transform_penalty": 1},
+}
+REMEDIES = {
+    "the stable preset": {},
+    "the paper's discriminator": {"stable": False},
+    "no marginal discriminator": {"marginal_until": 0},
+    "no entropy term": {"entropy": 0},
+    "no class floor": {"least_share": 0},
+    "relevance not detached": {"detached_relevance": False},
+    "no averaging": {"averaging": 0},
+    "`reconstruction=1`": {"reconstruction": 1},
 }
 
 
@@ -156,21 +167,46 @@ def systems(runs, args):
         harness.print_row("mean", *np.mean(rows, axis=0))
 
 
+def stable_scores(runs, name, source, target, seeds, **changes):
+    """By seed, on half of the paper's schedule."""
+    settings = SCHEDULES[name] | {"preset": "stable", "epochs": SCHEDULES[name]["epochs"] // 2}
+    return default_scores(runs, name, [(source, target)], seeds, targets=[target], **settings | changes)[:, 0]
+
+
 def stable(runs, args):
-    """On half of the paper's schedule. Without its adversary, the preset is AAN-NA with less reconstruction."""
     systems = {"stable": {}, "no adversary": {"adversary": 0}}
     harness.print_head(
         '`preset="stable"`', *(f"{system}{part}" for system in systems for part in ("", ", by seed"))
     )
     for name in (name for name in SCHEDULES if name in args.sets):
-        settings = SCHEDULES[name] | {"preset": "stable", "epochs": SCHEDULES[name]["epochs"] // 2}
         for source, target in pairs_of(runs, name):
             cells = []
             for changes in systems.values():
-                options = settings | changes | {"targets": [target]}
-                scores = default_scores(runs, name, [(source, target)], args.seeds, **options)[:, 0]
+                scores = stable_scores(runs, name, source, target, args.seeds, **changes)
                 cells += [scores.mean(), ", ".join(f"{score:.1f}" for score in scores)]
             harness.print_row(f"{source} > {target}", *cells)
+
+
+def remedies(runs, args):
+    """The stable preset, less one of its remedies at a time."""
+    pairs = {CHEST: pairs_of(runs, CHEST), HOTELS: pairs_of(runs, HOTELS, ["room", "cleanliness"])}
+    harness.print_head("remedies", *pairs)
+    for remedy, recipe in REMEDIES.items():
+        changes = {"recipe": recipe} if recipe else {}
+        scores = (
+            [stable_scores(runs, name, *pair, args.ablation_seeds, **changes) for pair in own]
+            for name, own in pairs.items()
+        )
+        harness.print_row(remedy, *map(np.mean, scores))
+
+
+def full_size(runs, args):
+    """From room to restaurants with the presets' own settings, but for balanced classes."""
+    harness.print_head("full size", "by seed")
+    for system in ({"preset": "stable"}, {"preset": "stable", "adversary": 0}, {"preset": "paper"}):
+        pair = ABLATION_PAIRS[HOTELS]
+        scores = default_scores(runs, HOTELS, pair, args.ablation_seeds, class_weight="balanced", **system)
+        harness.print_row(str(system), ", ".join(f"{score:.1f}" for score in scores[:, 0]))
 
 
 def curves(runs, args):
@@ -250,6 +286,8 @@ def main() -> None:
             parts,
             systems,
             stable,
+            remedies,
+            full_size,
             curves,
             ablations,
             encodings,

@@ -1,4 +1,4 @@
-"""Trains the AAN on its authors' four generated tasks: the presets with and without the adversary,
+"""Trains the AAN on its authors' four generated tasks: the presets, at full size and made small,
 and pyaan's defaults. It needs no data, and prints each run's accuracy on the target as it ends."""
 
 import warnings
@@ -20,11 +20,13 @@ DEFAULTS = Size(10_000, {})
 FULL = Size(50_000, {"preset": "paper", "exact": False, "epochs": 5})
 # The documents stay as many, since word vectors learn an opinion's sign from few telling neighbours.
 QUICK = Size(50_000, FULL.settings | {"epochs": 2, "batch_size": 32, "hidden": 48})
-STABLE = Size(50_000, QUICK.settings | {"preset": "stable", "epochs": 1, "lr": 0.002})
+STABLE_FULL = Size(50_000, FULL.settings | {"preset": "stable"})
+STABLE_QUICK = Size(50_000, QUICK.settings | {"preset": "stable", "lr": 0.002})
 
 
-def run(title, size, systems, args):
-    harness.print_head(title, "seed", "system", "accuracy", "after each stage")
+def run(title, size, args):
+    systems = {"as it is": {}} | ({"no adversary": {"adversary": 0}} if args.ablate else {})
+    harness.print_head(title, "seed", "system", "accuracy", "attempts")
     for seed in range(args.seeds):
         for task in args.sets:
             labelled, unlabeled, test = tasks.generate(task, size.documents, seed)
@@ -40,49 +42,25 @@ def run(title, size, systems, args):
                 **size.settings,
             )
             for system, changes in systems.items():
-                curve = learning_curve(data, replace(recipe, **changes), settings, test)
-                harness.print_row(task, seed, system, curve[-1], " ".join(f"{score:.0f}" for score in curve))
-
-
-def learning_curve(data, recipe, settings, test):
-    curve = []
-
-    def score(model):
-        del curve[len(model.history_) - 1 :]  # of an attempt that ended swapped
-        curve.append(100 * model.evaluate(test, progress=False).accuracy)
-
-    train.fit(data, recipe, settings, watch=score)
-    return curve
-
-
-def quick(args):
-    run("the preset, made small", QUICK, {"adversary": {}, "no adversary": {"adversary": 0}}, args)
-
-
-def paper(args):
-    run("the preset", FULL, {"adversary": {}, "no adversary": {"adversary": 0}}, args)
-
-
-def stable(args):
-    run("the stable preset, made small", STABLE, {"adversary": {}, "no adversary": {"adversary": 0}}, args)
-
-
-def defaults(args):
-    run("pyaan's defaults", DEFAULTS, {"defaults": {}}, args)
-
-
-def defaults_without_adversary(args):
-    run("pyaan's defaults", DEFAULTS, {"no adversary": {"adversary": 0}}, args)
+                model = train.fit(data, replace(recipe, **changes), settings)
+                accuracy = 100 * model.evaluate(test, progress=False).accuracy
+                harness.print_row(task, seed, system, accuracy, model.history_[-1].get("attempt", 1))
 
 
 def main():
-    sections = (quick, paper, stable, defaults, defaults_without_adversary)
-    args = harness.parser(
-        __doc__, sections=sections, sets=tasks.TASKS, data=None, threads=1, seeds=1
-    ).parse_args()
+    sizes = {
+        "quick": QUICK,
+        "paper": FULL,
+        "stable_quick": STABLE_QUICK,
+        "stable": STABLE_FULL,
+        "defaults": DEFAULTS,
+    }
+    parser = harness.parser(__doc__, sets=tasks.TASKS, data=None, threads=1, seeds=1)
+    parser.add_argument("system", choices=sizes)
+    parser.add_argument("--ablate", action="store_true", help="also train without the adversary")
+    args = parser.parse_args()
     warnings.simplefilter("ignore", pyaan.PyaanWarning)
-    for section in args.sections:
-        section(args)
+    run(args.system, sizes[args.system], args)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -61,13 +61,14 @@ class Runs:
         keywords=None,
         wrap=None,
         no_opinion=(),
+        recipe=None,
         **settings,
     ):
         """`mode` is "transfer", "no relevance", or "supervised", which knows nothing of any target.
 
         `keywords` keeps only so many of each aspect's. `even_target` uses the target's labels to give its side as
         many texts of each class. `wrap` holds the arguments of `AspectData.wrapped`, and `no_opinion`
-        that of `naming_no_opinion`.
+        that of `naming_no_opinion`. `recipe` changes choices that are no settings.
         """
         data = (data.wrapped(*wrap) if wrap else data).naming_no_opinion(no_opinion)
         table = data.new_domain if source == DOMAIN_TARGET else data.train
@@ -97,9 +98,9 @@ class Runs:
 
         def fit():
             options = {"label": source, "threads": self.threads} | settings
-            if "preset" in settings:  # whose learning curves are reported
-                return train.fit(*train.prepare(table["text"], labels, **options), watch=score)
-            return pyaan.train(table["text"], labels, **options)
+            prepared, chosen, given = train.prepare(table["text"], labels, **options)
+            watch = score if settings.get("preset") == "paper" else None  # for its learning curves
+            return train.fit(prepared, replace(chosen, **recipe or {}), given, watch)
 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pyaan.PyaanWarning)
@@ -113,7 +114,7 @@ class Runs:
             "scores": curve[-1],
             "details": {t: _details(model, data.test, source, t, view) for t, view in views.items()},
         }
-        if data.new_domain and source != DOMAIN_TARGET and settings.get("preset"):
+        if data.new_domain and source != DOMAIN_TARGET and settings.get("preset") == "paper":
             result |= _encodings(model, data, source)
         return result
 

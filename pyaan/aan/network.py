@@ -80,6 +80,7 @@ class Network(nn.Module):
             relevance = self.scorer(sentences).sigmoid()
             errors = functional.mse_loss(relevance, batch.hits, reduction="none")
             terms["relevance"] = (errors * batch.relevance_weights).sum()
+            relevance = relevance.detach() if self.recipe.detached_relevance else relevance
             weights = batch.base + (relevance * batch.gain).sum(1)
 
         eps = self.recipe.pooling.eps

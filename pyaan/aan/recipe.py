@@ -65,6 +65,7 @@ class AANRecipe:
     pooling: SentencePooling
     batch_norm: bool
     stable: bool  # which adversary
+    detached_relevance: bool  # the scorer learns from the keywords alone, and cannot serve the adversary
     initialisation: Literal["fan in", "wider side"]
     fine_tune: bool
     dropout: float
@@ -90,7 +91,7 @@ class AANRecipe:
 
     # The stable adversary's remedies. 0 turns one off.
     marginal_until: float = 0.4  # the share of the run by which the marginal discriminator has faded out
-    entropy: float = 0.09
+    entropy: float = 0.2
     least_share: float = 0.2  # of an even share: a target class that is predicted less often is penalised
 
     @property
@@ -164,6 +165,7 @@ _DEFAULT = AANRecipe(
     negates=True,
     batch_norm=False,
     stable=False,
+    detached_relevance=False,
     initialisation="fan in",
     fine_tune=False,
     dropout=0.0,
@@ -209,6 +211,7 @@ _PAPER = AANRecipe(
     negates=False,
     batch_norm=True,
     stable=False,
+    detached_relevance=False,
     initialisation="wider side",
     fine_tune=True,
     dropout=0.2,
@@ -225,7 +228,10 @@ _PAPER = AANRecipe(
     target_slope=1.0,
 )
 
-_PRESETS = {"paper": _PAPER, "stable": dataclasses.replace(_PAPER, stable=True, reconstruction=0.1)}
+_STABLE = dataclasses.replace(
+    _PAPER, stable=True, detached_relevance=True, reconstruction=0.1, averaging=0.99
+)
+_PRESETS = {"paper": _PAPER, "stable": _STABLE}
 
 
 def choose_recipe(settings: AANSettings, new_domain: bool) -> AANRecipe:

@@ -57,11 +57,12 @@ def encode(network, batch, seed=0, kept=1):
     )
     sentences = sentences * kept
     relevance = apply(network.scorer, sentences).sigmoid()
+    scored = relevance.detach() if recipe.detached_relevance else relevance
     weights = [
         torch.tensor(1.0)
         if aspect == WHOLE_TEXT
         else pooling.base[mention] + pooling.gain[mention] * own[aspect]
-        for own, aspect, mention in zip(relevance, batch.aspects, batch.mentions, strict=True)
+        for own, aspect, mention in zip(scored, batch.aspects, batch.mentions, strict=True)
     ]
     pooled = reference.relevance_pool(
         sentences, torch.stack(weights), batch.document_offsets, eps=pooling.eps
