@@ -185,6 +185,7 @@ _DEFAULT = AANRecipe(
 # A new domain pools evenly and has no keywords to mark, and the labelled side should look much the same.
 _DEFAULT_FOR_DOMAINS = dataclasses.replace(
     _DEFAULT,
+    ngrams=12.0,
     clauses=False,
     fine_tune=True,
     word_dropout=(0.1, 0.3),
