@@ -22,12 +22,18 @@ SHAPES = {"long texts": (100_000, 280), "short texts": (700_000, 40)}  # texts, 
 CUT_SETS = ("imdb", "ag_news_20k", "shopping_zh", "tatoeba_lid")
 
 
-def rehearsed(data, threads, **settings):
-    """The model of so many threads, whose parts one core does in turn."""
-    models = []
-    with mock.patch("pyaan.runtime.machine.usable_cpus", return_value=threads):
-        _core.rehearse(lambda: models.append(pyaan.train(*data, threads=threads, **settings)))
-    return models[0]
+def serial(args):
+    """The share of a one-thread run that lies outside the loops which more threads would share."""
+    harness.print_head("28 million tokens", "seconds", "% serial")
+    for shape, (texts, length) in SHAPES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            sets.write_zipf(Path(folder, "train"), texts, length=length)
+            runs = []
+            for _ in range(args.rounds):
+                before = _core.seconds_in_teams()
+                seconds = harness.timed(partial(pyaan.train, Path(folder, "train"), threads=1))[1]
+                runs.append((seconds, 100 * (1 - (_core.seconds_in_teams() - before) / seconds)))
+        harness.print_row(shape, *map(statistics.median, zip(*runs, strict=True)))
 
 
 def threads(args):
@@ -48,13 +54,14 @@ def threads(args):
 
 
 def cut(args):
-    """Accuracy with the work cut as for so many threads."""
+    """Accuracy with so many threads, which take turns on this machine's cores."""
     harness.print_head("accuracy", "1 thread", "16", "64")
     for name in CUT_SETS if args.data else ():
         train, test = (accuracy.read(args.data, name, part) for part in ("train", "test"))
 
         def mean(threads, train=train, test=test):
-            models = (rehearsed(train, threads, seed=seed) for seed in range(args.seeds))
+            with mock.patch("pyaan.runtime.machine.usable_cpus", return_value=threads):
+                models = [pyaan.train(*train, threads=threads, seed=seed) for seed in range(args.seeds)]
             return 100 * statistics.mean(model.evaluate(*test).accuracy for model in models)
 
         harness.print_row(name, *map(mean, (1, 16, 64)))
@@ -99,7 +106,7 @@ def busy(args):
 
 
 def main() -> None:
-    args = harness.parser(__doc__, sections=(formats, busy, threads, cut), rounds=3, seeds=3).parse_args()
+    args = harness.parser(__doc__, sections=(formats, busy, threads, serial, cut), rounds=3, seeds=3).parse_args()
     for section in args.sections:
         section(args)
 

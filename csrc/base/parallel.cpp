@@ -16,13 +16,7 @@ struct Abandoned {};  // Unwinds the members of a team in which another one thre
 void (*interrupt_check)() = nullptr;
 thread_local bool is_worker = false;
 thread_local Clock::time_point last_check;
-thread_local int64_t* rehearsed_barriers = nullptr;
-
-// Up to the next barrier.
-void rehearse_round(int64_t count, int threads, const std::function<void(int64_t, int)>& body) {
-  for (int64_t index = 0; index < count; ++index) body(index, int(index % threads));
-  ++*rehearsed_barriers;
-}
+std::atomic<Clock::rep> time_in_teams{0};
 
 void relax() {
 #if defined(__x86_64__)
@@ -51,9 +45,7 @@ void Team::poll() {
 
 void run_team(int threads, const std::function<void(Team&, int)>& body) {
   Team team(std::max(threads, 1));
-  if (rehearsed_barriers) {
-    return rehearse_round(team.size(), team.size(), [&](int64_t rank, int) { body(team, int(rank)); });
-  }
+  const auto start = Clock::now();
   std::exception_ptr error;
   const auto guarded = [&](const auto& work) {
     try {
@@ -74,16 +66,12 @@ void run_team(int threads, const std::function<void(Team&, int)>& body) {
     body(team, 0);
   });
   for (std::thread& worker : workers) worker.join();
+  time_in_teams += (Clock::now() - start).count();
   if (error) std::rethrow_exception(error);
 }
 
 void run_phases(int64_t phases, int parts, const std::function<void(int64_t, int)>& body, int threads) {
   threads = threads > 0 ? std::min(threads, parts) : parts;
-  if (rehearsed_barriers) {
-    for (int64_t phase = 0; phase < phases; ++phase)
-      rehearse_round(parts, threads, [&](int64_t part, int) { body(phase, int(part)); });
-    return;
-  }
   constexpr int kSpinsToHelp = 64, kSpinsToYield = 4000;
   struct alignas(64) Claims : std::atomic<int64_t> {
     Claims() : atomic(0) {}
@@ -116,19 +104,10 @@ void run_phases(int64_t phases, int parts, const std::function<void(int64_t, int
   });
 }
 
-int64_t rehearse(const std::function<void()>& work) {
-  struct Rehearsal {
-    int64_t barriers = 0;
-    Rehearsal() { rehearsed_barriers = &barriers; }
-    ~Rehearsal() { rehearsed_barriers = nullptr; }
-  } rehearsal;
-  work();
-  return rehearsal.barriers;
-}
+double seconds_in_teams() { return std::chrono::duration<double>(Clock::duration(time_in_teams)).count(); }
 
 void parallel_for(int64_t count, int threads, const std::function<void(int64_t, int)>& body) {
   if (count == 1) return body(0, 0);
-  if (rehearsed_barriers && count) return rehearse_round(count, std::max(threads, 1), body);
   std::atomic<int64_t> next{0};
   run_team(int(std::min<int64_t>(threads, count)), [&](Team& team, int worker) {
     for (int64_t index = next++; index < count; index = next++) {

@@ -62,9 +62,8 @@ void parallel_ranges(int64_t count, int64_t length, int threads, const Body& bod
 void run_phases(int64_t phases, int parts, const std::function<void(int64_t phase, int part)>& body,
                 int threads = 0);
 
-// Has this thread do the parts of all threads in turn, and counts their barriers. So work can be checked as
-// it is cut for more cores than the machine has.
-int64_t rehearse(const std::function<void()>& work);
+// How long this process has spent in run_team, on which the loops above are built. The rest is serial.
+double seconds_in_teams();
 
 // One T for each worker, on cache lines of its own.
 template <class T>

@@ -10,7 +10,7 @@ namespace {
 
 using V = Vec<float>;
 constexpr int kWidth = kLanes<float>;
-constexpr int64_t kRun = 16, kRowsAhead = 16, kRowsAtOnce = 256;
+constexpr int64_t kRun = 16, kRowsAtOnce = 256;
 // With more, looking each entry's label up is quicker than comparing it with all of them.
 constexpr int64_t kMostCompared = 16;
 
@@ -18,7 +18,7 @@ constexpr int64_t kMostCompared = 16;
 // bears.
 struct SortedRows {
   int32_t full[kRowsAtOnce + 1], partial[kRowsAtOnce + 1];
-  uint32_t full_starts[kRowsAtOnce + 1];
+  uint32_t full_starts[kRowsAtOnce + 1], partial_starts[kRowsAtOnce + 1], partial_sizes[kRowsAtOnce + 1];
   int64_t full_count, partial_count;
 
   PYAAN_INLINE SortedRows(const SparseTable& table, const int32_t* rows, int64_t count) {
@@ -28,24 +28,25 @@ struct SortedRows {
     int64_t fulls = 0;
     for (int64_t i = 0; i < count; ++i) {
       const int32_t row = full[fulls] = partial[i - fulls] = rows[i];
-      const uint32_t first = full_starts[fulls] = table.starts[row];
-      fulls += table.starts[row + 1] - first == full_size;
+      const uint32_t first = full_starts[fulls] = partial_starts[i - fulls] = table.starts[row];
+      const uint32_t size = partial_sizes[i - fulls] = table.starts[row + 1] - first;
+      fulls += size == full_size;
     }
     full_count = fulls, partial_count = count - fulls;
   }
 
-  // Calls visit(row, its first entry, their number), having asked for its memory early.
-  template <class Visit>
-  PYAAN_INLINE void for_each_partial(const SparseTable& table, Visit visit) const {
-    for (int64_t i = -min(kRowsAhead, partial_count), ahead = 0; i < partial_count; ++i) {
-      const uint32_t later = table.starts[partial[ahead]];
-      ahead = min(ahead + 1, partial_count - 1);
-      __builtin_prefetch(table.labels + later), __builtin_prefetch(table.labels + later + kRun - 1);
-      __builtin_prefetch(table.weights + later), __builtin_prefetch(table.weights + later + kRun - 1);
-      if (i < 0) continue;
-      const int64_t first = table.starts[partial[i]];
-      visit(partial[i], first, table.starts[partial[i] + 1] - first);
+  PYAAN_INLINE void prefetch_partial(const SparseTable& table) const {
+    for (int64_t i = 0; i < partial_count; ++i) {
+      const uint32_t first = partial_starts[i], last = first + kRun - 1;
+      __builtin_prefetch(table.labels + first), __builtin_prefetch(table.labels + last);
+      __builtin_prefetch(table.weights + first), __builtin_prefetch(table.weights + last);
     }
+  }
+
+  // Calls visit(row, its first entry, their number).
+  template <class Visit>
+  PYAAN_INLINE void for_each_partial(Visit visit) const {
+    for (int64_t i = 0; i < partial_count; ++i) visit(partial[i], partial_starts[i], partial_sizes[i]);
   }
 };
 
@@ -110,8 +111,9 @@ void sum(const SparseTable& given, const int32_t* rows, int64_t count, float sca
   };
   for (int64_t done = 0; done < count; done += kRowsAtOnce) {
     const SortedRows sorted(table, rows + done, count - done);
-    sorted.for_each_partial(table, copy);
+    sorted.prefetch_partial(table);
     if (sorted.full_count) sum_full(table, sorted.full_starts, sorted.full_count, scale, of_label);
+    sorted.for_each_partial(copy);
   }
   flush();
 }
@@ -156,12 +158,13 @@ void add(const SparseTable& given, const int32_t* rows, int64_t count, const flo
   };
   for (int64_t done = 0; done < count; done += kRowsAtOnce) {
     const SortedRows sorted(table, rows + done, count - done);
+    sorted.prefetch_partial(table);
     for (int64_t m = 0; m < moved_count; ++m) {
       float *column = table.weights + moved[m], step = of_label[moved[m]];
       for (int64_t i = 0; i < sorted.full_count; ++i)
         column[sorted.full_starts[i]] += idf_squared[sorted.full[i]] * step;
     }
-    sorted.for_each_partial(table, add_partial);
+    sorted.for_each_partial(add_partial);
   }
 }
 

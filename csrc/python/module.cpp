@@ -46,7 +46,7 @@ void translate(std::exception_ptr thrown) {
 }
 
 void bind_instruction_sets(py::module_& module) {
-  module.def("rehearse", [](const py::function& work) { return rehearse([&] { work(); }); });
+  module.def("seconds_in_teams", &seconds_in_teams);
   module.def("active_isa", [] { return isa_name(active_isa()); });
   module.def("available_isas", [] {
     py::list names;

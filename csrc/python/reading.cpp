@@ -49,7 +49,7 @@ Array<int64_t> split_lines(const py::bytearray& data, char line_end) {
   return to_array(std::move(bounds));
 }
 
-bool is_utf8(std::string_view text) {
+size_t valid_utf8_bytes(std::string_view text) {
   for (const char *at = text.data(), *end = at + text.size(); at < end;) {
     uint64_t words[4];
     if (end - at >= 32 &&
@@ -59,17 +59,17 @@ bool is_utf8(std::string_view text) {
     }
     for (const char* stop = at + std::min<int64_t>(end - at, 32); at < stop;) {
       const char* first = at;
-      if (unicode::decode(at, end) == unicode::kReplacement && at == first + 1) return false;
+      if (unicode::decode(at, end) == unicode::kReplacement && at == first + 1) return first - text.data();
     }
   }
-  return true;
+  return text.size();
 }
 
 std::vector<int64_t> undecodable(const PyTexts& texts) {
   std::vector<int64_t> found;
   without_gil([&] {
     for (size_t i = 0; i < texts.views.size(); ++i) {
-      if (!is_utf8(texts.views[i])) found.push_back(int64_t(i));
+      if (valid_utf8_bytes(texts.views[i]) < texts.views[i].size()) found.push_back(int64_t(i));
     }
   });
   return found;
@@ -92,6 +92,10 @@ void bind_reading(py::module_& module) {
   module.def("uninitialised_bytearray", &uninitialised_bytearray);
   module.def("scan_lines", &scan);
   module.def("split_lines", &split_lines);
+  module.def("valid_utf8_bytes", [](const py::bytearray& data) {
+    const py::buffer_info held = py::buffer(data).request();
+    return without_gil([&] { return valid_utf8_bytes({static_cast<char*>(held.ptr), size_t(held.size)}); });
+  });
   module.def("undecodable", &undecodable);
   module.def("distinct", &distinct);
 }

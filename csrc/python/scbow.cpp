@@ -202,7 +202,7 @@ PyPredictor make_predictor(const py::object& features, const Array<uint8_t>& wor
   RowMap map(row_of_key.data(), row_of_key.size(), idf_squared.data(), rows, pooling, threads);
   if (!csr_index.is_none()) {
     return {Predictor(spec, std::move(lexicon), std::move(map),
-                      sparse_table_of(csr_index, table, rows, classes), prior_of(prior, classes)),
+                      sparse_table_of(csr_index, table, rows, classes), prior_of(prior, classes), threads),
             py::make_tuple(idf_squared, table, csr_index)};
   }
   return {Predictor(spec, std::move(lexicon), std::move(map), table.data(), table.shape(1), width,

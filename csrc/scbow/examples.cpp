@@ -237,7 +237,7 @@ class Builder {
     if (spec_.idf) {
       map_.emplace(out_.row_of_key.data(), key_count_, out_.idf_squared.data(), out_.table_rows(),
                    spec_.counts_repeats ? RowPooling::tf_idf : RowPooling::idf, threads_);
-      map_->fold_char_ngrams(spec_, corpus_.lexicon().words());
+      map_->fold_char_ngrams(spec_, corpus_.lexicon().words(), threads_);
     }
     PerThread<RowMap::Scratch> scratch(threads_);
     std::vector<Block> wave;

@@ -39,7 +39,7 @@ void Hinge::list_labels(Scores& scores, const Duals& duals, float curvature) {
       if (!listed_[scored.label]) list(false_, scored.label, nullptr, 0);
     }
   }
-  std::sort(false_.begin(), false_.end(), higher);
+  if (competing_ || int64_t(false_.size()) > duals.rival_count) std::sort(false_.begin(), false_.end(), higher);
   for (const auto* side : {&true_, &false_}) {
     for (const Label& label : *side) listed_[label.label] = 0;
   }

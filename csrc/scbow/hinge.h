@@ -55,7 +55,7 @@ class Hinge {
 
   bool competing_;
   float margin_;
-  std::vector<Label> true_, false_;  // Each starts with the one that falls shortest.
+  std::vector<Label> true_, false_;  // Where it matters, each starts with the one that falls shortest.
   std::vector<uint8_t> listed_;      // All 0 between calls.
 };
 

@@ -40,7 +40,7 @@ Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const
       classes_(classes),
       prior_(std::move(prior)) {
   spec.validate();
-  map_.fold_char_ngrams(spec, lexicon_.words());
+  map_.fold_char_ngrams(spec, lexicon_.words(), threads);
   if (!output) return;
   output_columns_ = Buffer<float>(width * padded(classes));
   for (int64_t c = 0; c < classes; ++c) {
@@ -51,9 +51,9 @@ Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const
 }
 
 Predictor::Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const SparseTable& table,
-                     Prior prior)
+                     Prior prior, int threads)
     : Predictor(spec, std::move(lexicon), std::move(map), nullptr, 0, table.classes, nullptr, table.classes,
-                std::move(prior), 1) {
+                std::move(prior), threads) {
   const auto base = [&](const std::vector<float>& logits) {
     return BaseScores(logits.empty() ? nullptr : logits.data(), classes_);
   };

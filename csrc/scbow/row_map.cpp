@@ -4,9 +4,11 @@
 #include <cmath>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
 #include "base/layout.h"
 #include "base/parallel.h"
+#include "cpu/rows.h"
 
 namespace pyaan {
 
@@ -73,57 +75,91 @@ RowMap::Found RowMap::find(int32_t* keys, int64_t count, Scratch& scratch) const
   if (pooling_ == RowPooling::tf_idf)
     listed += list_again(found - listed, scratch, keys + listed, total_idf_squared);
   const Found whole{keys, listed, total_idf_squared > 0 ? 1 / std::sqrt(total_idf_squared) : 0};
-  return run_of_row_.size() ? unfold(whole, scratch) : whole;
+  return runs_.size() ? unfold(whole, scratch) : whole;
 }
 
-void RowMap::fold_char_ngrams(const FeatureSpec& spec, const Vocabulary& words) {
+void RowMap::fold_char_ngrams(const FeatureSpec& spec, const Vocabulary& words, int threads) {
   if (!spec.folded || !spec.max_chars) return;
-  folded_idf_squared_.assign(idf_squared_, idf_squared_ + rows_);
-  run_of_row_ = Buffer<Run>(rows_);
-  KeyMaker maker(spec);
-  for (int32_t id = 0; id < words.size(); ++id) {
-    if (id % 4096 == 0) poll_interrupt();
-    const int32_t row = row_of(spec.buckets + id);
-    if (row == kNoRow) continue;
-    const int64_t keys = maker.char_ngrams_of(words.word(id));
-    const int64_t found = look_up(maker.keys(), keys);
-    if (folded_rows_.size() + found > INT32_MAX)
-      throw std::invalid_argument("there are too many words: raise min_count");
-    run_of_row_[row] = {uint32_t(folded_rows_.size()), uint32_t(found)};
-    folded_rows_.insert(folded_rows_.end(), maker.keys(), maker.keys() + found);
-    for (int64_t i = 0; i < found; ++i) folded_idf_squared_[row] += idf_squared_[maker.keys()[i]];
+  struct Word {
+    int32_t row;
+    float idf_squared;
+  };
+  struct Part {
+    std::vector<Word> words;
+    std::vector<int32_t> runs;
+  };
+  constexpr int64_t kPart = 2048;
+  std::vector<Part> parts((words.size() + kPart - 1) / kPart);
+  parallel_ranges(words.size(), kPart, threads, [&](Range ids, int) {
+    KeyMaker maker(spec);
+    Part part;
+    for (auto id = int32_t(ids.begin); id < ids.end; ++id) {
+      Word word{row_of(spec.buckets + id), 0};
+      if (word.row == kNoRow) continue;
+      const int64_t keys = maker.char_ngrams_of(words.word(id)), found = look_up(maker.keys(), keys);
+      row_kernels().f32.sum(idf_squared_, 1, maker.keys(), found, nullptr, &word.idf_squared);
+      part.words.push_back(word);
+      part.runs.push_back(int32_t(found));
+      part.runs.insert(part.runs.end(), maker.keys(), maker.keys() + found);
+    }
+    parts[ids.begin / kPart] = std::move(part);
+  });
+
+  word_rows_ = Buffer<KeyGroup>(rows_ / 32 + 1);
+  int64_t total = 0;
+  for (const Part& part : parts) {
+    total += int64_t(part.runs.size());
+    for (const Word& word : part.words) word_rows_[word.row / 32].present |= 1u << word.row % 32;
   }
-  folded_rows_.resize(folded_rows_.size() + kPadding);
+  if (total > INT32_MAX) throw std::invalid_argument("there are too many words: raise min_count");
+  uint32_t before = 0;
+  for (int64_t i = 0; i < word_rows_.size(); ++i)
+    word_rows_[i].before = std::exchange(before, before + __builtin_popcount(word_rows_[i].present));
+  run_starts_.resize(before + 1);
+  runs_ = Buffer<int32_t>(total + kPadding);
+  folded_idf_squared_.assign(idf_squared_, idf_squared_ + rows_);
+  int32_t start = 0;
+  for (const Part& part : parts) {
+    std::copy(part.runs.begin(), part.runs.end(), &runs_[start]);
+    for (const auto [row, idf_squared] : part.words) {
+      const KeyGroup group = word_rows_[row / 32];
+      run_starts_[group.before + __builtin_popcount(group.present & ((1u << row % 32) - 1))] = start;
+      folded_idf_squared_[row] += idf_squared;
+      start += 1 + runs_[start];
+    }
+  }
   idf_squared_ = folded_idf_squared_.data();
 }
 
 RowMap::Found RowMap::unfold(const Found& found, Scratch& scratch) const {
+  scratch.runs.assign(found.rows, found.rows + found.count);
+  int32_t* starts = scratch.runs.data();
+  const int64_t words = row_lookup_kernels().find(word_rows_.data(), run_starts_.data(), starts, found.count);
   int64_t total = found.count;
-  for (int64_t i = 0; i < found.count; ++i) {
-    total += run_of_row_[found.rows[i]].size;
-    __builtin_prefetch(&folded_rows_[run_of_row_[found.rows[i]].begin]);
-  }
+  for (int64_t i = 0; i < words; ++i) total += runs_[starts[i]], __builtin_prefetch(&runs_[starts[i] + kPadding]);
   if (int64_t(scratch.unfolded.size()) < total + kPadding)
     scratch.unfolded.resize(total + total / 2 + kPadding);
   int32_t* out = std::copy_n(found.rows, found.count, scratch.unfolded.data());
-  for (int64_t i = 0; i < found.count; ++i) {
-    const Run run = run_of_row_[found.rows[i]];
-    // In whole blocks, which most words fit into.
-    for (uint32_t at = 0; at < run.size; at += kPadding)
-      std::memcpy(out + at, &folded_rows_[run.begin + at], kPadding * sizeof(int32_t));
-    out += run.size;
+  for (int64_t i = 0; i < words; ++i) {
+    const int32_t *run = &runs_[starts[i] + 1], size = run[-1];
+    int32_t at = 0;
+    do {  // In whole blocks, of which most words need one.
+      std::memcpy(out + at, run + at, kPadding * sizeof(int32_t));
+    } while ((at += kPadding) < size);
+    out += size;
   }
   return {scratch.unfolded.data(), total, found.scale};
 }
 
 std::vector<int32_t> RowMap::folded_into(int32_t row) const {
-  if (!run_of_row_.size()) return {};
-  const int32_t* first = &folded_rows_[run_of_row_[row].begin];
-  return {first, first + run_of_row_[row].size};
+  if (!runs_.size()) return {};
+  Scratch scratch;
+  const Found all = unfold({&row, 1, 0}, scratch);
+  return {all.rows + 1, all.rows + all.count};
 }
 
 float RowMap::squared_length(const Found& found, const float* idf_squared, Scratch& scratch) const {
-  if (!run_of_row_.size()) return 1;
+  if (!runs_.size()) return 1;
   scratch.counts.resize(rows_);
   uint16_t* counts = scratch.counts.data();
   float total = 0;

@@ -29,7 +29,7 @@ class RowMap {
 
   // From here on, a word's row brings the rows of its character n-grams with it, and their squared weights
   // count as part of its own. So words that share an n-gram each list it.
-  void fold_char_ngrams(const FeatureSpec& spec, const Vocabulary& words);
+  void fold_char_ngrams(const FeatureSpec& spec, const Vocabulary& words, int threads);
 
   struct Found {
     const int32_t* rows;
@@ -39,7 +39,7 @@ class RowMap {
   // One for each thread. It may serve several maps in turn.
   struct Scratch {
     std::vector<uint8_t> seen;
-    std::vector<int32_t> repeats, unfolded;
+    std::vector<int32_t> repeats, runs, unfolded;
     std::vector<uint16_t> counts;
   };
   // The rows take the place of the keys, or stand in the scratch space.
@@ -64,11 +64,9 @@ class RowMap {
   Buffer<int32_t> rows_in_key_order_;
   const float* idf_squared_;
   std::vector<float> folded_idf_squared_;
-  std::vector<int32_t> folded_rows_;
-  struct Run {
-    uint32_t begin, size;
-  };
-  Buffer<Run> run_of_row_;  // In folded_rows_.
+  Buffer<KeyGroup> word_rows_;
+  std::vector<int32_t> run_starts_;  // For each of those.
+  Buffer<int32_t> runs_;             // The number of a word's folded rows, and then those.
   int64_t rows_;
   RowPooling pooling_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <cstring>
 
 #include "base/layout.h"
 
@@ -19,6 +20,28 @@ T* with_room(std::vector<T>& list, int64_t size) {
 }
 
 void pad(float* values, int64_t size) { std::fill(values + size, values + padded(size), -HUGE_VALF); }
+
+// Puts the best `kept` first, in order. As integers they are inserted without a branch to mispredict.
+void rank_few(Scored* found, int64_t count, int64_t kept) {
+  uint64_t ranked[kPadding] = {};
+  const auto flipped = [](uint32_t bits, bool negative) { return bits ^ (-uint32_t(negative) | 1u << 31); };
+  for (int64_t i = 0; kept && i < count; ++i) {
+    const float score = found[i].score + 0.f;  // The two zeros tie.
+    uint32_t bits;
+    std::memcpy(&bits, &score, sizeof bits);
+    uint64_t key = uint64_t(flipped(bits, bits >> 31)) << 32 | ~uint32_t(found[i].label);
+    if (key < ranked[kept - 1]) continue;
+    for (int64_t place = 0; place < kept; ++place) {
+      const uint64_t swap = (ranked[place] ^ key) & -uint64_t(ranked[place] < key);
+      ranked[place] ^= swap, key ^= swap;
+    }
+  }
+  for (int64_t i = 0; i < kept; ++i) {
+    const uint32_t bits = flipped(uint32_t(ranked[i] >> 32), !(ranked[i] >> 63));
+    found[i].label = int32_t(~uint32_t(ranked[i]));
+    std::memcpy(&found[i].score, &bits, sizeof bits);
+  }
+}
 
 }  // namespace
 
@@ -102,8 +125,9 @@ int64_t Scores::count_before(Scored scored) {
 void Scores::append(float bar, int64_t most_unlisted, std::vector<Scored>& out) {
   int32_t* places = with_room(places_, size_);
   const int64_t found = sparse_kernels().above(values_, size_, bar, places);
-  for (int64_t i = 0; i < found; ++i)
-    out.push_back({base_ ? labels_[places[i]] : places[i], values_[places[i]]});
+  out.resize(out.size() + found);
+  std::transform(places, places + found, out.end() - found,
+                 [&](int32_t place) { return Scored{base_ ? labels_[place] : place, values_[place]}; });
   if (!base_) return;
   for (const Scored& scored : base_->ranking) {
     if (!most_unlisted || !(scored.score > bar)) break;
@@ -116,11 +140,15 @@ void Scores::above(float bar, std::vector<Scored>& out) { append(bar, INT64_MAX,
 void Scores::top(int64_t k, float bar, std::vector<Scored>& out) {
   const auto first = int64_t(out.size());
   append(std::max(bar, std::nextafter(sparse_kernels().bar_for(values_, size_, k), -HUGE_VALF)), k, out);
-  if (int64_t(out.size()) > first + k) {
-    std::nth_element(out.begin() + first, out.begin() + first + k, out.end());
-    out.resize(first + k);
+  Scored* const found = out.data() + first;
+  const int64_t count = int64_t(out.size()) - first, kept = std::min(count, k);
+  if (kept <= kPadding) {
+    rank_few(found, count, kept);
+  } else {
+    std::nth_element(found, found + kept, found + count);
+    std::sort(found, found + kept);
   }
-  std::sort(out.begin() + first, out.end());
+  out.resize(first + kept);
 }
 
 float* Scores::all() {

@@ -16,6 +16,14 @@ namespace {
 constexpr int64_t kRivalsPerLabel = 4;
 constexpr int64_t kTextsPerShard = 16;  // In a batch, at most.
 
+// Rows stay in one core's cache if each thread sums its own. With very many labels, though, its part of the
+// scores would be longer than the rows, so one thread sums them all, and this is 0.
+int64_t stride_of_sums(const Parameters& parameters, int64_t classes, int shards) {
+  constexpr int64_t kMostSharedSums = 2048;
+  if (!parameters.sparse) return row_stride(classes);
+  return shards > 1 && classes * shards <= kMostSharedSums ? padded(classes) : 0;
+}
+
 }  // namespace
 
 Solver::Solver(const Examples& examples, const Targets& targets, const Parameters& parameters,
@@ -25,7 +33,7 @@ Solver::Solver(const Examples& examples, const Targets& targets, const Parameter
       parameters_(parameters),
       options_(options),
       bias_(parameters.bias, targets.classes),
-      stride_(parameters.sparse ? 0 : row_stride(targets.classes)),
+      stride_(stride_of_sums(parameters, targets.classes, examples.shards)),
       largest_batch_(kTextsPerShard * std::max(examples.shards, parameters.sparse ? 4 : 2)),
       rivals_per_label_(std::min(kRivalsPerLabel, options.competing ? targets.classes / 2 : targets.classes)),
       variances_(std::move(variances)),
@@ -107,6 +115,12 @@ Duals Solver::duals_of(int64_t text) const {
           rivals_per_label_ * (1 + count)};
 }
 
+SparseTable Solver::part_of_table(int shard) const {
+  SparseTable table = *parameters_.sparse;  // Beyond its last row, another thread writes.
+  table.reach = table.starts[examples_.table_rows() / examples_.shards * (shard + 1)];
+  return table;
+}
+
 void Solver::prefetch(const Batch& batch, int shard) const {
   for (const int64_t* text = batch.texts; text < batch.texts + batch.size; ++text) {
     __builtin_prefetch(&examples_.offsets[*text * examples_.shards + shard]);
@@ -133,8 +147,12 @@ void Solver::sum_rows(const Batch& batch, int shard) {
     prefetch_row(rows + next.begin, std::min<int64_t>(next.size(), 256));
     sum(variances_.data(), 1, rows + own.begin, own.size(), nullptr,
         &partial_variances_[shard * largest_batch_ + i]);
-    if (!parameters_.sparse)
+    if (!parameters_.sparse) {
       sum(parameters_.table, stride_, rows + own.begin, own.size(), nullptr, sums + i * stride_);
+    } else if (stride_) {
+      std::fill_n(sums + i * stride_, stride_, 0.f);
+      sparse_kernels().sum(part_of_table(shard), rows + own.begin, own.size(), 1, sums + i * stride_);
+    }
   }
 }
 
@@ -150,8 +168,7 @@ void Solver::find_steps(const Batch& batch, float cost, int shard) {
     float variance = 0;
     for (int part = 0; part < examples_.shards; ++part)
       variance += partial_variances_[part * largest_batch_ + i];
-    if (parameters_.sparse) {
-      // A shard's part of the scores would be as long as the whole, so one thread sums all the rows.
+    if (!stride_) {
       const Range own = examples_.of(text),
                   next = examples_.of(batch.texts[std::min(i + 1, stepped.end - 1)]);
       prefetch_row(rows + next.begin, std::min<int64_t>(next.size(), 256));
@@ -174,8 +191,6 @@ void Solver::find_steps(const Batch& batch, float cost, int shard) {
 void Solver::update(const Batch& batch, int shard) {
   float* of_label = workers_[shard].of_label.data();
   std::vector<int32_t>& moved = workers_[shard].moved;
-  std::optional<SparseTable> sparse = parameters_.sparse;  // Beyond its last row, another thread writes.
-  if (sparse) sparse->reach = sparse->starts[examples_.table_rows() / examples_.shards * (shard + 1)];
   // Backwards, so that the rows read last, which are still in the cache, are written first.
   for (int64_t i = batch.size - 1; i >= 0; --i) {
     if (steps_[i].changes.empty()) continue;
@@ -183,8 +198,8 @@ void Solver::update(const Batch& batch, int shard) {
     for (const auto& [label, change] : steps_[i].changes) of_label[label] = change, moved.push_back(label);
     const Range own = examples_.of(batch.texts[i], shard);
     const int32_t* rows = examples_.rows.data() + own.begin;
-    if (sparse) {
-      sparse_kernels().add(*sparse, rows, own.size(), variances_.data(), of_label, moved.data(),
+    if (parameters_.sparse) {
+      sparse_kernels().add(part_of_table(shard), rows, own.size(), variances_.data(), of_label, moved.data(),
                            int64_t(moved.size()));
     } else {
       row_kernels().f32.add_by_idf_squared(parameters_.table, stride_, rows, own.size(), variances_.data(), 0,

@@ -61,6 +61,7 @@ class Solver {
   double likeness() const;
   int64_t stable_batch_size(float cost) const;
   Duals duals_of(int64_t text) const;
+  SparseTable part_of_table(int shard) const;
 
   const Examples& examples_;
   const Targets targets_;
@@ -73,7 +74,7 @@ class Solver {
   Store<Scored> rival_store_;
   float* const of_true_;
   Scored* const of_rivals_;
-  Buffer<float> partial_sums_;       // [shards, batch, stride], for a dense table
+  Buffer<float> partial_sums_;       // [shards, batch, stride]
   Buffer<float> partial_variances_;  // [shards, batch]
   std::vector<Worker> workers_;
   std::vector<Step> steps_;

@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from pyaan import _core
 from pyaan.data import table
 from pyaan.data.streams import ByteStream
@@ -19,7 +17,6 @@ ENCODING_ADVICE = (
     "Save it as UTF-8, or give its encoding (encoding= or --encoding), such as cp1252 for Western European "
     "text, cp1250, cp1251, shift_jis or gb18030. For UTF-8 with a few bad bytes, give utf-8"
 )
-_PIECE = 1 << 16
 _CR_ONLY_AFTER_BYTES = 32 << 20  # A file with no LF this far in is taken to have none.
 _QUOTED_CELL = re.compile(rb'(?<![^\r,;\t|])(?:"[^"]*(?:"|\Z))+')
 
@@ -83,15 +80,16 @@ def read_blocks(stream: ByteStream, named: str | None, size: int | None = None) 
         carried = data[cut:]
         if cut:
             del data[cut:]
+            lines = len(_core.split_lines(data, line_end)) - 1  # beats `count`
             yield Block(data, line, line_end)
-            line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == line_end[0]))  # beats `count`
+            line += lines
 
 
 def checked(blocks: Iterator[Block], where: str, named: str | None) -> Iterator[Block]:
     """Bad bytes are an error, unless UTF-8 was `named`. Then they are counted, and read as U+FFFD."""
     bad_bytes = first_bad_line = 0
     for block in blocks:
-        if (valid := _valid_bytes(block.data)) < len(block.data):
+        if (valid := _core.valid_utf8_bytes(block.data)) < len(block.data):
             line = block.first_line + block.data.count(block.line_end, 0, valid)
             if named is None:
                 raise not_utf8(where, line)
@@ -101,17 +99,6 @@ def checked(blocks: Iterator[Block], where: str, named: str | None) -> Iterator[
     if bad_bytes:
         count = counted(bad_bytes, "bad byte")
         warn(f"{where} is UTF-8 but for {count}, read as U+FFFD (the first is in line {first_bad_line:,})")
-
-
-def _valid_bytes(data: bytearray) -> int:
-    """In pieces, since one wide character would slow the decoding of all the ASCII around it."""
-    done = 0
-    try:
-        while done < len(data):
-            done += codecs.utf_8_decode(data[done : done + _PIECE], None, done + _PIECE >= len(data))[1]
-    except UnicodeDecodeError as error:
-        return done + error.start
-    return done
 
 
 def not_utf8(where: str, line: int) -> DataError:

@@ -45,7 +45,11 @@ class CsrIndex(NamedTuple):
 
 
 def as_halves(table: NDArray[np.float32]) -> NDArray[np.float16]:
-    return table.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
+    rounded = table.clip(-_LARGEST_HALF, _LARGEST_HALF)
+    # This rounds to the halves' finest step. NumPy is ten times as slow on a value that underflows.
+    rounded += 0.75
+    rounded -= 0.75
+    return rounded.astype(np.float16)
 
 
 def idf_of_entries(csr_index: CsrIndex, idf_squared: NDArray[np.float32]) -> NDArray[np.float32]:
