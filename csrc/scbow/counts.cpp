@@ -23,7 +23,8 @@ void add_count(int32_t key, int32_t added, uint8_t* counts, int32_t* totals) {
 void count_text(const int32_t* keys, int64_t size, bool once_per_text, uint8_t* counts, int32_t* totals) {
   // The first occurrence turns the flag into a count: no branch, and no set to clear.
   for (int64_t i = 0; once_per_text && i < size; ++i) counts[keys[i]] |= kFlag;
-  for (int64_t i = 0; i < size; ++i) add_count(keys[i], counts[keys[i]] / kFlag | !once_per_text, counts, totals);
+  for (int64_t i = 0; i < size; ++i)
+    add_count(keys[i], counts[keys[i]] / kFlag | !once_per_text, counts, totals);
 }
 
 }  // namespace
@@ -58,13 +59,15 @@ Buffer<int32_t> count_keys(const Corpus& corpus, const FeatureSpec& spec, const 
   int32_t* of_word = &totals[spec.buckets];
   for (int32_t id = 0; listed && id < words.size(); ++id) of_word[id] = listed[id] ? texts_of_word[id] : 0;
   // A word's character n-grams are in all of its texts.
-  parallel_ranges(spec.folded && spec.max_chars ? words.size() : 0, 4096, counters, [&](Range ids, int worker) {
-    for (auto id = int32_t(ids.begin); id < ids.end; ++id) {
-      const int64_t size = of_word[id] ? makers[worker].char_ngrams_of(words.word(id)) : 0;
-      for (int64_t i = 0; i < size; ++i)
-        add_count(makers[worker].keys()[i], std::min(of_word[id], kMostCounted / 2 / kMostThreads), counts[worker].data(), totals.data());
-    }
-  });
+  parallel_ranges(
+      spec.folded && spec.max_chars ? words.size() : 0, 4096, counters, [&](Range ids, int worker) {
+        for (auto id = int32_t(ids.begin); id < ids.end; ++id) {
+          const int64_t size = of_word[id] ? makers[worker].char_ngrams_of(words.word(id)) : 0;
+          for (int64_t i = 0; i < size; ++i)
+            add_count(makers[worker].keys()[i], std::min(of_word[id], kMostCounted / 2 / kMostThreads),
+                      counts[worker].data(), totals.data());
+        }
+      });
   parallel_ranges(spec.buckets, 1 << 19, threads, [&](Range range, int) { add_up(range); });
   return totals;
 }

@@ -39,7 +39,8 @@ void Hinge::list_labels(Scores& scores, const Duals& duals, float curvature) {
       if (!listed_[scored.label]) list(false_, scored.label, nullptr, 0);
     }
   }
-  if (competing_ || int64_t(false_.size()) > duals.rival_count) std::sort(false_.begin(), false_.end(), higher);
+  if (competing_ || int64_t(false_.size()) > duals.rival_count)
+    std::sort(false_.begin(), false_.end(), higher);
   for (const auto* side : {&true_, &false_}) {
     for (const Label& label : *side) listed_[label.label] = 0;
   }
@@ -62,8 +63,8 @@ float Hinge::best_threshold(size_t rivals) const {
   }
 }
 
-void Hinge::step(Scores& scores, const Duals& duals, float curvature, float cost, float tolerance,
-                 std::vector<Scored>& changes, PassTotals& totals) {
+Hinge::Outcome Hinge::step(Scores& scores, const Duals& duals, float curvature, float cost, float tolerance,
+                           std::vector<Scored>& changes, PassTotals& totals) {
   list_labels(scores, duals, curvature);
   const size_t rivals = std::min(false_.size(), size_t(duals.rival_count));
   const float threshold = competing_ ? best_threshold(rivals) : 0, compliance = 1 / (curvature + 1 / cost);
@@ -96,6 +97,7 @@ void Hinge::step(Scores& scores, const Duals& duals, float curvature, float cost
   totals.gain += moved / compliance / 2;
   totals.scale_slope += slope;
   totals.scale_curvature += compliance * (competing_ && active ? squares - sum * sum / active : squares);
+  return {loss / 2, std::sqrt(moved) / (compliance * margin_)};
 }
 
 }  // namespace pyaan

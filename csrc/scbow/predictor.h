@@ -26,7 +26,8 @@ class Predictor {
   // `output` is [classes, width] or null.
   Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const float* table, int64_t stride,
             int64_t width, const float* output, int64_t classes, Prior prior, int threads);
-  Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const SparseTable& table, Prior prior, int threads);
+  Predictor(const FeatureSpec& spec, Lexicon lexicon, RowMap map, const SparseTable& table, Prior prior,
+            int threads);
 
   int64_t classes() const { return classes_; }
 

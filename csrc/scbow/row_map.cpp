@@ -136,7 +136,8 @@ RowMap::Found RowMap::unfold(const Found& found, Scratch& scratch) const {
   int32_t* starts = scratch.runs.data();
   const int64_t words = row_lookup_kernels().find(word_rows_.data(), run_starts_.data(), starts, found.count);
   int64_t total = found.count;
-  for (int64_t i = 0; i < words; ++i) total += runs_[starts[i]], __builtin_prefetch(&runs_[starts[i] + kPadding]);
+  for (int64_t i = 0; i < words; ++i)
+    total += runs_[starts[i]], __builtin_prefetch(&runs_[starts[i] + kPadding]);
   if (int64_t(scratch.unfolded.size()) < total + kPadding)
     scratch.unfolded.resize(total + total / 2 + kPadding);
   int32_t* out = std::copy_n(found.rows, found.count, scratch.unfolded.data());

@@ -5,7 +5,6 @@ import math
 import os
 import resource
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -107,5 +106,9 @@ def require_memory(size: float, what: str, remedy: str) -> None:
 def spill() -> tuple[int, str]:
     """How many bytes of an encoded corpus stay in memory, and the folder that caches larger ones."""
     # /tmp is often held in memory, which would defeat the purpose.
-    on_disk = "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK)
-    return min(usable_memory() // 16, 512 << 20), "/var/tmp" if on_disk else tempfile.gettempdir()
+    size = min(usable_memory() // 16, 512 << 20)
+    if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK):
+        return size, "/var/tmp"
+    import tempfile  # which takes as long as reading a small file
+
+    return size, tempfile.gettempdir()

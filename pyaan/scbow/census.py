@@ -1,6 +1,6 @@
 """What a corpus holds: which texts are copies, in how many texts each word is, and its shape."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,7 @@ from pyaan.data.columns import offsets_of
 _MOST_DISSENT = 0.25
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     """What the rules may know of the data. Copies count once."""
 
     texts: int
@@ -25,8 +24,7 @@ class Shape:
     multilabel: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Census:
+class Census(NamedTuple):
     originals: NDArray[np.intp] | None  # each text's first copy; None if no two texts have the same words
     copies: NDArray[np.int64]  # for the first copy of each text, how many have a weight; otherwise 0
     texts_of_word: NDArray[np.int32]  # distinct ones that have a weight

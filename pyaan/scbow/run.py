@@ -1,10 +1,9 @@
 """From an encoded problem to a model: the trial of its sources, the weights, and what held-out texts add."""
 
-import dataclasses
 import logging
 import math
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,8 +35,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
+class Run(NamedTuple):
     problem: Problem
     backend: Backend
     settings: SCBowSettings
@@ -88,7 +86,7 @@ class Run:
         chosen.update(epochs=len(monitor.history), threads=problem.threads)
         if problem.recipe.optimizer == "adam" and not problem.groups:
             chosen["adversary"] = None
-        resolved = dataclasses.replace(settings, **chosen).as_dict()
+        resolved = replace(settings, **chosen).as_dict()
         texts_seen = len(problem.examples) + (earlier._texts_seen if earlier else 0)
         familiarity = earlier._familiarity if earlier else None
         if weights.prior:
