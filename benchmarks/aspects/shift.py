@@ -1,4 +1,4 @@
-"""Shows in under a minute what the stable preset's adversary gains, on a generated task that needs no data.
+"""Shows in a minute or two what the stable preset's adversary gains, on a generated task that needs no data.
 
 The sides share a quarter of their opinion words and no others, and 80% of the target's texts are good, against 50%.
 """
@@ -12,7 +12,7 @@ import pyaan
 from benchmarks import harness
 
 TASK = {"label": "room", "target": "food", "keywords": {"room": ["room"], "food": ["food"]}}
-SMALL = {"dim": 16, "hidden": 16, "batch_size": 32, "epochs": 5, "lr": 0.005, "exact": False, "threads": 1}
+SMALL = {"dim": 16, "hidden": 16, "batch_size": 32, "epochs": 15, "lr": 0.005, "exact": False, "threads": 1}
 SYSTEMS = {
     "stable": {"preset": "stable"},
     "no adversary": {"preset": "stable", "adversary": 0},

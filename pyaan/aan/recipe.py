@@ -88,6 +88,7 @@ class AANRecipe:
     # On the logits of aspects without labels. The network and the n-gram term each fit the whole label, and
     # self-training confirms both, so their sum is too sure.
     target_slope: float
+    stages_per_refit: int = 1  # of the n-gram term
 
     # The stable adversary's remedies. 0 turns one off.
     marginal_until: float = 0.4  # the share of the run by which the marginal discriminator has faded out
@@ -186,6 +187,7 @@ _DEFAULT = AANRecipe(
 _DEFAULT_FOR_DOMAINS = dataclasses.replace(
     _DEFAULT,
     ngrams=12.0,
+    stages_per_refit=2,
     clauses=False,
     fine_tune=True,
     word_dropout=(0.1, 0.3),

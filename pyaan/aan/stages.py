@@ -98,8 +98,9 @@ class Stages:
             targets = self._relabel(rng) if stage else self._first_labels(rng)
         else:
             targets = self._targets if recipe.raw_target_side else []
+        refits = recipe.self_training and stage % recipe.stages_per_refit == 0
         with Background(self._threads) as background:
-            if self._ngrams is not None and (stage == 0 or recipe.self_training):
+            if self._ngrams is not None and (stage == 0 or refits):
                 # The term needs nothing of the network, whose small steps leave a core free.
                 fit = partial(self._fit_ngrams, self._ngrams, self._sampled(self._labelled, rng), targets)
                 background.start(lambda: self._ngram_arrays.update(fit()))
