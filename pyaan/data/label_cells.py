@@ -18,8 +18,8 @@ from pyaan.data.columns import (
     Column,
     ColumnEncoder,
     as_column,
-    offsets_of,
     plain,
+    runs_from,
     spelling,
 )
 from pyaan.data.names import Name, literal
@@ -66,10 +66,10 @@ class LabelEncoder:
     def encode_columns(self, columns: Sequence[tuple[Name, Cells]]) -> Column:
         """Each column says whether the label of its name applies, or else each holds the name of a label."""
         labels: list[Any] = []
-        codes = []
+        parts = []
         for name, cells in columns:
             column = ColumnEncoder(f"column {name!r} of {self.encoder.name}", in_file=True).encode(cells)
-            codes.append(np.where(column.first() < 0, -1, column.first() + len(labels)))
+            parts.append(Column(column.offsets, column.codes + np.int32(len(labels)), labels))
             for value in column.values:
                 if _number(value) is None:
                     self._words.setdefault(value, name)
@@ -80,8 +80,7 @@ class LabelEncoder:
                 else:
                     self._seen["scores"] += 1
                     labels.append(name if self._applies(name, value) else None)
-        matrix = np.column_stack(codes).astype(np.int32)
-        filled = Column(offsets_of((matrix >= 0).sum(1)), matrix[matrix >= 0], labels)
+        filled = _side_by_side(parts)
         found = self.encoder.encode(filled)
         self._seen.update(filled=len(filled.codes), repeats=len(filled.codes) - len(found.codes))
         return found
@@ -166,6 +165,17 @@ class LabelEncoder:
             "label, expected 0 or 1. If that one holds the labels, name it alone, "
             f"as in '{self.field_prefix}{label}'"
         )
+
+
+def _side_by_side(columns: Sequence[Column]) -> Column:
+    """Each row with all that it holds in these columns, which share their values."""
+    offsets = sum((column.offsets for column in columns[1:]), columns[0].offsets)
+    codes, free = np.empty(offsets[-1], np.int32), offsets[:-1].copy()
+    for column in columns:
+        lengths = np.diff(column.offsets)
+        codes[runs_from(free, lengths)] = column.codes
+        free += lengths
+    return Column(offsets, codes, columns[0].values)
 
 
 def is_indicator(cell: Any, width: int) -> bool:
