@@ -18,9 +18,8 @@ from pyaan.data.request import Request, read_records
 from pyaan.data.selection import Selection, select
 from pyaan.data.streams import ByteStream, display_name, open_stream
 from pyaan.errors import DataError, SettingsError
+from pyaan.runtime.atomic import PathName
 from pyaan.runtime.messages import quoted
-
-PathName = str | os.PathLike[str]
 
 logger = logging.getLogger(__name__)
 
@@ -99,11 +98,11 @@ def _open_all(paths: list[str], opener: Opener, request: Request) -> Iterator[tu
 
 
 def _open(stream: ByteStream, request: Request) -> Iterator[tuple[Any, Request]]:
-    is_zip = stream.head.startswith(FORMATS["excel"].magic)
-    format = "excel" if is_zip or is_tar(stream) else binary_format(stream, request.format)
+    is_archive = stream.head.startswith(FORMATS["excel"].magic) or is_tar(stream)
+    format = "excel" if is_archive else binary_format(stream, request.format)
     if format and stream.head:
         with stream.random_access() as file:
-            if format == "excel" and (archive := open_archive(file, stream.name, tar=not is_zip)):
+            if format == "excel" and (archive := open_archive(file, stream.name, tar=is_tar(stream))):
                 if request.label.names:
                     warn_of_mixed_sets(stream.name, archive[0])
                 yield from _open_all(*archive, request)

@@ -46,6 +46,12 @@ def test_escaped_characters_are_read():
     assert read(path) == [("a\rb 😊", "x")]
 
 
+def test_text_under_a_workbooks_name_is_refused_as_no_workbook(tmp_path):
+    (tmp_path / "data.xlsx").write_text("text,label\ngood,yes\n")
+    with pytest.raises(DataError, match="not a whole Excel workbook"):
+        read(tmp_path / "data.xlsx")
+
+
 def test_an_opendocument_file_is_refused_by_name():
     with zipfile.ZipFile("data.ods", "w") as archive:
         archive.writestr("META-INF/manifest.xml", "<manifest/>")
