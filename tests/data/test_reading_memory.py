@@ -53,6 +53,7 @@ def records():
         lambda: polars.DataFrame(TABLE),
         lambda: polars.LazyFrame(TABLE),
         lambda: pyarrow.table(TABLE),
+        lambda: pyarrow.table(TABLE | {"Text": pyarrow.array(TABLE["Text"], pyarrow.string_view())}),
         lambda: pyarrow.concat_tables([pyarrow.table(TABLE).slice(0, 7), pyarrow.table(TABLE).slice(7)]),
         lambda: pyarrow.table(TABLE).to_reader(max_chunksize=9),
         records,
@@ -60,7 +61,7 @@ def records():
         lambda: zip(TEXTS, LABELS, strict=True),
         lambda: pandas.DataFrame(TABLE).itertuples(),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_every_kind_of_table_gives_the_same_rows(make):
     assert read(make()) == (TEXTS, LABELS)

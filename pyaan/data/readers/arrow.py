@@ -99,5 +99,4 @@ def _plain(array: Any) -> Any:
         return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
     if pa.types.is_dictionary(array.type):  # A dictionary may list values that no row has.
         return _plain(array.dictionary).take(array.indices)
-    is_view = pa.types.is_string_view(array.type)  # which Arrow can cast only from version 18
-    return pa.array(array.to_pylist(), pa.large_string()) if is_view else array
+    return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
