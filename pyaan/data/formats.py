@@ -50,9 +50,14 @@ _OTHER_TEXTS = {
 }
 
 
-def format_by_name(path: str) -> str | None:
+def suffix_of(path: str) -> str:
+    """In lower case, and less that of its compression."""
     stem, suffix = os.path.splitext(path.lower())
-    suffix = os.path.splitext(stem)[1] if suffix in COMPRESSED_SUFFIXES else suffix
+    return os.path.splitext(stem)[1] if suffix in COMPRESSED_SUFFIXES else suffix
+
+
+def format_by_name(path: str) -> str | None:
+    suffix = suffix_of(path)
     return next((name for name, format in FORMATS.items() if suffix in format.suffixes), None)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pyaan.data.streams import COMPRESSED_SUFFIXES
+from pyaan.data.formats import suffix_of
 from pyaan.errors import FileError
 from pyaan.filtering.inputs import InputFile, checksum
 from pyaan.filtering.manifest import Entry, noted_outputs
@@ -53,12 +53,12 @@ def check_earlier(files: list[InputFile], folder: Path, done: Mapping[str, Entry
 def _check_strays(files: list[InputFile], folder: Path) -> None:
     """Whoever reads the folder would take them for shards. Logs and notes have other endings, and may stay."""
     noted, wanted = set(noted_outputs(folder)), {file.relative for file in files}
-    endings, sources = set(map(_ending, wanted)), {os.path.realpath(file.path) for file in files}
+    endings, sources = set(map(suffix_of, wanted)), {os.path.realpath(file.path) for file in files}
     present = {relative for relative in noted | wanted if (folder / relative).exists()}
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name[0] != "."]
         paths = [
-            os.path.join(parent, name) for name in names if name[0] not in "._" and _ending(name) in endings
+            os.path.join(parent, name) for name in names if name[0] not in "._" and suffix_of(name) in endings
         ]
         present.update(os.path.relpath(p, folder) for p in paths if os.path.realpath(p) not in sources)
     for relative in sorted(present - (noted & wanted)):
@@ -68,8 +68,3 @@ def _check_strays(files: list[InputFile], folder: Path) -> None:
         raise FileError(
             f"{folder / relative} is already there, and {origin}: remove it, or give another folder"
         )
-
-
-def _ending(name: str) -> str:
-    stem, ending = os.path.splitext(name.lower())
-    return os.path.splitext(stem)[1] if ending in COMPRESSED_SUFFIXES else ending
