@@ -10,7 +10,6 @@ import dataclasses
 from typing import Any
 
 from pyaan.cli import options
-from pyaan.errors import SettingsError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     model = options.load_model(args)
-    if args.aspect is not None and not model.takes_aspect:
-        raise SettingsError(f"{args.model} has no aspects: it was trained without keywords")
+    model._check_aspect(args.aspect)
     aspect: dict[str, Any] = {} if args.aspect is None else {"aspect": args.aspect}
     explanations = [model.explain(text, **aspect) for text in args.texts]
     if args.json:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pyaan.base.model import Model
 from pyaan.cli import options
-from pyaan.data.labels import LabelMatcher
+from pyaan.data.labels import match_labels
 from pyaan.data.names import Name, Named, header_key, named
 from pyaan.data.request import Request
 from pyaan.errors import SettingsError
@@ -94,12 +94,10 @@ def _step(name: str, model: Model, flags: dict[str, Any]) -> Step:
 
 
 def _code(model: Model, label: str) -> int:
-    codes = [
-        code for code in LabelMatcher(model.classes_)([label, label.removeprefix("__label__")]) if code >= 0
-    ]
-    if not codes:
-        raise SettingsError(f"the model has no label {label!r}; it has {listed(model.classes_.tolist())}")
-    return int(codes[0])
+    for code in match_labels([label, label.removeprefix("__label__")], model.classes_):
+        if code >= 0:
+            return int(code)
+    raise SettingsError(f"the model has no label {label!r}; it has {listed(model.classes_.tolist())}")
 
 
 def _text(steps: list[Step], given: Any) -> Named:

@@ -3,7 +3,6 @@
 import argparse
 import json
 import re
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -65,9 +64,9 @@ def add_data_options(parser: argparse.ArgumentParser, *, texts_only: bool = Fals
         group.add_argument("--label-separator", metavar="TEXT", help="between several labels in one cell")
 
 
-def data_files(args: argparse.Namespace, paths: str | Iterable[str]) -> Files:
+def data_files(args: argparse.Namespace, paths: str | list[str]) -> Files:
     return Files(
-        *([paths] if isinstance(paths, str) else paths),
+        paths,
         format=args.format,
         encoding=args.encoding,
         delimiter="\t" if args.delimiter in ("\\t", "tab") else args.delimiter,
@@ -96,8 +95,3 @@ def check_output(output: str, inputs: Iterable[str]) -> None:
 
 def print_json(value: object) -> None:
     print(printable_json(json.dumps(value, ensure_ascii=False)))
-
-
-def shows_progress() -> bool:
-    """Results that scroll by on the same terminal are progress enough."""
-    return sys.stderr.isatty() and not sys.stdout.isatty()

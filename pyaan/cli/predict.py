@@ -43,10 +43,8 @@ def run(args: argparse.Namespace) -> None:
     files = options.data_files(args, args.data)
     output = None if args.output == "-" else args.output
     inputs = InputFiles([args.model, *files.paths])
-    if output is None:
-        inputs.refuse(
-            _STANDARD_OUTPUT, "standard output"
-        )  # After ">>", it would read its own results forever.
+    if output is None:  # After ">>", it would read its own results forever.
+        inputs.refuse(_STANDARD_OUTPUT, "standard output")
     else:
         check_writable(output, inputs)
     encode = _encoder(output, args.json)
@@ -72,9 +70,10 @@ def run(args: argparse.Namespace) -> None:
         *["probability"] * shown,
         *["score"] * (args.score is not None),
     ]
+    scrolls_by = not output and sys.stdout.isatty()  # That is progress enough.
     with (
         atomic_write(output, inputs) if output else contextlib.nullcontext(sys.stdout.buffer) as file,
-        Progress("predicting", None, None if output else options.shows_progress(), " texts") as bar,
+        Progress("predicting", None, False if scrolls_by else None, " texts") as bar,
     ):
         if encode is predictions.csv_rows:
             file.write(predictions.csv_header(names).encode(errors="replace"))
