@@ -4,7 +4,8 @@ import sys
 from typing import Any
 
 from pyaan.fasttext.arguments import TRAINING_NAMES, Args, given_arguments, loss_name, model_name
-from pyaan.fasttext.drop_in import BOW, EOS, EOW, FastTextModel, PathName, load, tokenize
+from pyaan.fasttext.drop_in import BOW, EOS, EOW, FastTextModel, load, tokenize
+from pyaan.runtime.atomic import PathName
 
 __all__ = [
     "BOW",

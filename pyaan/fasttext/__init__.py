@@ -10,10 +10,10 @@ from pyaan.base.model import Model
 from pyaan.errors import SettingsError
 from pyaan.fasttext import FastText
 from pyaan.fasttext.classifier import Classifier
-from pyaan.fasttext.drop_in import BOW, EOS, EOW, FastTextModel, PathName, tokenize
+from pyaan.fasttext.drop_in import BOW, EOS, EOW, FastTextModel, tokenize
 from pyaan.fasttext.exporting import write_model
 from pyaan.fasttext.FastText import load_model, train_supervised
-from pyaan.runtime.atomic import check_writable
+from pyaan.runtime.atomic import PathName, check_writable
 
 __all__ = [
     "BOW",

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from functools import partial
+from inspect import signature
 from itertools import pairwise
 from typing import Any, NoReturn
 
@@ -27,18 +28,6 @@ _FLAGS = {
     "autotuneDuration": "autotune-duration",
     "autotuneModelSize": "autotune-modelsize",
 }
-_QUANTIZING_NAMES = (
-    "input",
-    "qout",
-    "cutoff",
-    "retrain",
-    "epoch",
-    "lr",
-    "thread",
-    "verbose",
-    "dsub",
-    "qnorm",
-)
 _FILE_NAMES = ("input", "pretrainedVectors", "autotuneValidationFile")
 _ADDED = 1e-5  # to each probability that fastText prints. A tree's have it already.
 
@@ -66,7 +55,7 @@ def quantize(output: str, **given: Any) -> None:
     check_writable(f"{output}.ftz", InputFiles([given["input"], f"{output}.bin"]))
     model = load_model(f"{output}.bin")
     given.setdefault("epoch", 5)
-    model.quantize(**{name: given[name] for name in _QUANTIZING_NAMES if name in given})
+    model.quantize(**{name: given[name] for name in signature(model.quantize).parameters if name in given})
     model.save_model(f"{output}.ftz")
 
 

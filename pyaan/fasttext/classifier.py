@@ -50,11 +50,8 @@ class Classifier:
         )
         if isinstance(model, SCBow):
             features = model._weights.features
-            args.dim, args.bucket, args.wordNgrams = (
-                model._weights.width,
-                features.buckets,
-                features.word_ngrams,
-            )
+            args.dim = model._weights.width
+            args.bucket, args.wordNgrams = features.buckets, features.word_ngrams
             args.minn, args.maxn = features.char_ngrams
         return Classifier(
             model, args, [(label_prefix + name).encode(errors="replace") for name in names], None

@@ -23,11 +23,11 @@ from pyaan.fasttext.exporting import matrices, write_model
 from pyaan.fasttext.file_format import FastTextFile, is_fasttext_file, read_file, take_rows
 from pyaan.fasttext.lines import CannotOpenError, read_labelled
 from pyaan.fasttext.meter import Meter
+from pyaan.runtime.atomic import PathName
 from pyaan.scbow.weights import packed
 
 EOS, BOW, EOW = "</s>", "<", ">"
 
-PathName = str | os.PathLike[str]
 _TOKEN = re.compile(r"[^ \t\n\v\f\r\0]+|\n")
 
 

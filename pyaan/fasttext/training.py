@@ -236,15 +236,10 @@ def _fit_by_rarity(corpus: LabelledCorpus, settings: SCBowSettings, monitor: Mon
         tokenizer=features.tokenizer,
         char_ngrams=features.char_ngrams,
     )
-    recipe, threads = (
-        replace(starting_recipe(chosen), has_prior=False, folded=False),
-        thread_count(settings.threads),
-    )
-    problem, monitor = (
-        build_problem(corpus, recipe, threads),
-        monitor or Monitor("training", settings.progress),
-    )
-    _run(problem, native_backend, monitor)
+    recipe = replace(starting_recipe(chosen), has_prior=False, folded=False)
+    threads = thread_count(settings.threads)
+    problem = build_problem(corpus, recipe, threads)
+    _run(problem, native_backend, monitor or Monitor("training", settings.progress))
     weights = replace(
         problem.weights, features=features, idf_squared=np.zeros(0, np.float32), texts_of_word=None
     )
