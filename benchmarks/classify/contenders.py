@@ -36,16 +36,6 @@ class Pyaan:
     def labels(self, texts: list[str]) -> list[str]:
         return self.predict(texts).tolist()
 
-    def row_bytes(self, texts: list[str]) -> float:
-        """The bytes of table that training reads for an average one of these texts, in the epochs after its first."""
-        rows = [[feature[3] for feature in self.model._predictor.features(text)[0]] for text in texts]
-        weights = self.model._weights
-        sizes = (
-            8 * weights.csr_index.sizes if weights.csr_index else [weights.table.strides[0]] * weights.rows
-        )
-        read = statistics.mean(sum(int(sizes[row]) for row in set(of_text)) for of_text in rows)
-        return read * (self.model.settings["epochs"] - 1)
-
 
 class FastText:
     module = "fasttext"
@@ -133,8 +123,5 @@ def _measure(
         contender.save(os.path.join(folder, "model"))
         result["file_bytes"] = os.path.getsize(os.path.join(folder, "model"))
     if isinstance(contender, Pyaan):
-        train_texts = harness.read_table(train)["text"]
-        result["row_bytes"] = len(train_texts) * contender.row_bytes(train_texts[:: len(train_texts) // 300])
-        result["scoring_seconds"] = harness.median_seconds(lambda: contender.predict(train_texts), 3)
         result["confidence"] = float(contender.model.predict_top(texts).probabilities.mean())
     return result

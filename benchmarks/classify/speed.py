@@ -5,10 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-import numpy as np
 
 from benchmarks import harness
 from benchmarks.classify import contenders, sets, speed_report
@@ -18,20 +15,6 @@ from benchmarks.classify.speed_report import FASTEST, ONE_THREAD, OURS, PEER, PR
 SHORT_REPEATS = 3  # Runs of under a second are the noisiest.
 # A pyaan that falls this far behind fastText has a fault, and its time would mean nothing.
 ACCURACY_SLACK = 0.01
-
-
-def memory_speed(threads: int) -> float:
-    """Bytes a second that all threads together read from arrays far larger than the caches."""
-    arrays = [np.ones(32 << 20, np.int64) for _ in range(threads)]
-    with ThreadPoolExecutor(threads) as pool:
-        seconds = min(harness.timed(lambda: list(pool.map(np.ndarray.max, arrays)))[1] for _ in range(5))
-    return sum(array.nbytes for array in arrays) / seconds
-
-
-def one_pass_seconds(path: Path) -> float:
-    piece = bytearray(1 << 20)
-    with open(path, "rb", buffering=0) as file:
-        return harness.timed(lambda: sum(iter(lambda: file.readinto(piece), 0)))[1]
 
 
 def import_seconds() -> float:
@@ -63,11 +46,7 @@ def measure(name: str, files: sets.Files, raw: sets.Files | None, threads: int, 
         if seed == 0 and "minn" not in tuned:
             run(SVM, LinearSvm, {}, seed)
 
-    facts = {
-        "tokens": len(files.train.read_bytes().split()),
-        "one_pass_seconds": one_pass_seconds(files.train),
-        "memory_speed": memory_speed(threads),
-    }
+    facts = {"tokens": len(files.train.read_bytes().split())}
     systems = {label: facts | summary(of_system) for label, of_system in runs.items()}
     for label in systems.keys() & {PRESET, OURS, ONE_THREAD, RAW}:
         accuracy, peer_accuracy = systems[label]["accuracy"], systems[PEER]["accuracy"]

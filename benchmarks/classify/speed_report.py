@@ -22,13 +22,6 @@ def speed_up(systems: Systems, ours: str, peer: str = PEER) -> float:
     return systems[peer]["median"] / systems[ours]["median"]
 
 
-def limit(result: dict[str, Any]) -> float:
-    """Reading the file, scoring each of its texts once, and reading the further epochs' rows from memory."""
-    return (
-        result["one_pass_seconds"] + result["scoring_seconds"] + result["row_bytes"] / result["memory_speed"]
-    )
-
-
 def print_table(title: str, sets: dict[str, Systems], rows: list[Row]) -> None:
     """Ratios, whose format ends in x, get a mean."""
     has_means = any(form.endswith("x") for *_, form in rows)
@@ -71,8 +64,6 @@ def print_tables(sets: dict[str, Systems], import_seconds: float) -> None:
             lambda s: s[PEER]["tokens"] / s[PEER]["median"] / 1e6,
             "{:.2f}",
         ),
-        ("preset's time over the limit", lambda s: s[PRESET]["median"] / limit(s[PRESET]), "{:.1f}x"),
-        ("pyaan's time over the limit", lambda s: s[OURS]["median"] / limit(s[OURS]), "{:.1f}x"),
     ]
     prediction = [
         *(

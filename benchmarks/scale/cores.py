@@ -106,7 +106,9 @@ def busy(args):
 
 
 def main() -> None:
-    args = harness.parser(__doc__, sections=(formats, busy, threads, serial, cut), rounds=3, seeds=3).parse_args()
+    args = harness.parser(
+        __doc__, sections=(formats, busy, threads, serial, cut), rounds=3, seeds=3
+    ).parse_args()
     for section in args.sections:
         section(args)
 
