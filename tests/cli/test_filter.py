@@ -242,7 +242,7 @@ def test_any_model_gives_its_probabilities_with_no_ties_among_the_surest(run, ki
 def test_one_of_very_many_labels_is_scored_as_predict_scores_it(run, multilabel):
     texts = [f"w{i} v{i % 7}" for i in range(MAX_DETAILED_LABELS + 1)]
     model = pyaan.train(texts, [f"l{i}" for i in range(len(texts))], multilabel=multilabel)
-    model._calibration = model._calibration._replace(slope=60.0)
+    model._calibration = model._calibration._replace(slope=90.0)
     model.save("many")
     asked = ["w3", "w3 v3", "w3 v3 v4", "v3", "w4", ""]
     write("in/part.jsonl", json_lines({"text": text} for text in asked))
