@@ -73,7 +73,8 @@ class LabelEncoder:
             for value in column.values:
                 if _number(value) is None:
                     self._words.setdefault(value, name)
-                    labels.append(self._split(value))
+                    items = None if value in self.known else _written_out(value)
+                    labels.append(items if isinstance(items, list) else self._split(value))
                 elif len(dict(columns)) < len(columns):
                     problem = f"there are {len(columns)} columns called {name!r}"
                     raise DataError(f"{self.encoder.name}: {problem}; rename all but one")

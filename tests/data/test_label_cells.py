@@ -231,7 +231,11 @@ def test_the_names_of_a_texts_labels_may_stand_in_several_columns(tmp_path, head
         assert read(data, header) == [["a", "b", "c"], "c", None, ["b", "a"]]
 
 
-@pytest.mark.parametrize("kind", [dict, pyarrow.table])
+def written_out(table):
+    return table | {name: [repr(cell) if cell else None for cell in table[name]] for name in "ab"}
+
+
+@pytest.mark.parametrize("kind", [dict, pyarrow.table, written_out])
 def test_each_of_several_columns_may_hold_a_list_of_labels(kind):
     data = {"text": list("xyz"), "a": [["p", "q"], [], ["q"]], "b": [["r", "s"], None, ["t", "p"]]}
     assert read(kind(data), ["a", "b"]) == [["p", "q", "r", "s"], None, ["q", "t", "p"]]
