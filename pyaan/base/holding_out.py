@@ -1,4 +1,4 @@
-"""`validation` as a share of the labelled texts."""
+"""Holding texts out group by group, as for `validation` given as a share."""
 
 import numbers
 from typing import Any
@@ -15,6 +15,15 @@ def validation_share(validation: Any) -> float | None:
     if not 0 < float(validation) < 1:
         raise SettingsError(f"validation must be data, or a share between 0 and 1, not {validation!r}")
     return float(validation)
+
+
+def rank_within(groups: NDArray[np.integer[Any]]) -> NDArray[np.intp]:
+    """How many earlier items share each item's group."""
+    order = np.argsort(groups, kind="stable")
+    ordered = groups[order]
+    ranks = np.empty(len(groups), np.intp)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(ordered, ordered)
+    return ranks
 
 
 class ShareHolder:
@@ -39,9 +48,9 @@ class ShareHolder:
         before = np.pad(self._seen, (0, len(sizes) - len(self._seen)))
         self._seen = before + sizes
         due = self._due(self._seen) - self._due(before)
-        order = np.lexsort((self._random.random(len(strata)), strata))
+        order = np.argsort(self._random.random(len(strata)), kind="stable")
         held = np.zeros(len(strata), bool)
-        held[order] = np.arange(len(strata)) < np.repeat(np.cumsum(sizes) - sizes + due, sizes)
+        held[order] = rank_within(strata[order]) < due[strata[order]]
         return held
 
     def require_some(self) -> None:

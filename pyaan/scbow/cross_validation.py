@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyaan.data.columns import offsets_of
+from pyaan.base.holding_out import rank_within
 from pyaan.scbow.adversary.source_groups import SourceLabels
 from pyaan.scbow.fit import Backend, fit_copy
 from pyaan.scbow.held_out import FEWEST_TEXTS, HeldOut
@@ -64,9 +64,8 @@ def deal_source_folds(problem: Problem, of_texts: SourceLabels, *, every: bool =
     fold_of_source = np.empty(len(sizes), np.intp)
     dealt = np.lexsort((random.random(len(sizes)), sizes, label, sizes == 1))
     fold_of_source[dealt] = np.arange(len(sizes)) % folds
-    order = order[np.argsort(sources[order], kind="stable")]
     turn = random.integers(folds - 1, size=len(sizes))[sources]
-    turn[order] += np.arange(len(order)) - offsets_of(sizes)[sources[order]]
+    turn[order] += rank_within(sources[order])
 
     first = texts if problem.originals is None else problem.originals[texts]
     as_new = fold_of_source[sources[first]]

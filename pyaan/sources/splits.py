@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan.base.holding_out import rank_within
 from pyaan.base.settings import whole_number
 from pyaan.data.names import Names
 from pyaan.errors import DataError, FileError
 from pyaan.runtime.atomic import InputFiles, write_together
 from pyaan.runtime.messages import counted, quoted, table, warn
-from pyaan.sources.texts import SourcedTexts, Table, rank_within, read_sourced
+from pyaan.sources.texts import SourcedTexts, Table, read_sourced
 
 SET_NAMES = ("k_train", "k_test", "r", "u")
 _FEWEST_PER_LABEL = 2  # With one source per label, source and label are the same thing.

@@ -83,12 +83,3 @@ def read_sourced(
 def _recoded(values: list[Any], codes: NDArray[np.int32]) -> tuple[list[Any], NDArray[np.int32]]:
     used, codes = np.unique(codes, return_inverse=True)  # type: ignore[assignment]
     return [values[code] for code in used.tolist()], codes.astype(np.int32)
-
-
-def rank_within(groups: NDArray[np.integer[Any]]) -> NDArray[np.intp]:
-    """How many earlier items share each item's group."""
-    order = np.argsort(groups, kind="stable")
-    ordered = groups[order]
-    ranks = np.empty(len(groups), np.intp)
-    ranks[order] = np.arange(len(groups)) - np.searchsorted(ordered, ordered)
-    return ranks
