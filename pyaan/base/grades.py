@@ -70,9 +70,9 @@ def grades_of(column: Column, name: str) -> Floats:
     return numbers
 
 
-def in_bins(column: Column, name: str) -> Column:
-    """The grades as bins of like sizes, each named by its median, which an outlier cannot move."""
-    values, codes, counts = np.unique(grades_of(column, name), return_inverse=True, return_counts=True)
+def in_bins(column: Column, grades: Floats) -> Column:
+    """The column's grades as bins of like sizes, each named by its median, which an outlier cannot move."""
+    values, codes, counts = np.unique(grades, return_inverse=True, return_counts=True)
     if len(values) <= MOST_CLASSES:
         return Column(column.offsets, codes.astype(np.int32), values.tolist())
     # A value that most texts share fills one bin, and leaves the others to the rest.
@@ -86,9 +86,9 @@ def in_bins(column: Column, name: str) -> Column:
     return Column(column.offsets, bins[codes].astype(np.int32), medians.tolist())
 
 
-def in_nearest_bins(column: Column, bins: list[float], name: str) -> Column:
+def in_nearest_bins(column: Column, grades: Floats, bins: list[float]) -> Column:
     edges = (np.array(bins[1:]) + bins[:-1]) / 2
-    return Column(column.offsets, np.searchsorted(edges, grades_of(column, name)).astype(np.int32), bins)
+    return Column(column.offsets, np.searchsorted(edges, grades).astype(np.int32), bins)
 
 
 def expected(probabilities: NDArray[np.floating], grades: Floats) -> Floats:

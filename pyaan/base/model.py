@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base import grades
 from pyaan.base.decisions import THRESHOLD, LabelRanks, Lists, split_by
 from pyaan.base.evaluation import MAX_DETAILED_LABELS, Evaluation, Meter
 from pyaan.base.explanation import Explanation
-from pyaan.base.grades import GradeMeter, expected, in_nearest_bins, numbers_in, numbers_of, without_missing
 from pyaan.base.model_file import Tensors, write_model_file
 from pyaan.base.settings import CommonSettings, whole_number
 from pyaan.base.suggestions import Suggester, doubts
@@ -197,19 +197,19 @@ class Model(ABC):
         columns = {"label": self._truth(labels, label, aspect)}
         dataset = self._open(data, text=text, columns=columns, encoding=encoding)
         meter = Meter(self.classes_.tolist(), k, self.multilabel)
-        grade_meter = GradeMeter() if meter.is_detailed and self._grades is not None else None
+        grade_meter = grades.GradeMeter() if meter.is_detailed and self._grades is not None else None
         weighed = min(k, _MOST_WEIGHED) if finder else 1
         width = len(self.classes_) if meter.is_detailed else weighed
         with Progress("evaluating", None, progress, " texts") as bar:
             for chunk in dataset.chunks():
-                given = column = chunk.columns["label"]
+                given = chunk.columns["label"]
                 if self._graded:
-                    given = without_missing(given)
-                    column = in_nearest_bins(
-                        given, self.classes_.tolist(), f"the labels' column of {dataset.name}"
-                    )
-                truth = meter.recode(column)
-                true_grades = numbers_in(given) if grade_meter else np.zeros(0)
+                    given = grades.without_missing(given)
+                    true_grades = grades.grades_of(given, f"the labels' column of {dataset.name}")
+                    given = grades.in_nearest_bins(given, true_grades, self.classes_.tolist())
+                elif grade_meter:
+                    true_grades = grades.numbers_in(given)
+                truth = meter.recode(given)
                 labelled = np.flatnonzero(np.diff(truth.offsets) + self._allows_empty)
                 for rows, part in self._parts(chunk.texts.take(labelled), width):
                     if not len(part):
@@ -219,7 +219,7 @@ class Model(ABC):
                     self._measure(part, own, meter, probabilities, threshold, aspect)
                     if grade_meter and probabilities is not None and self._grades is not None:
                         first = given.offsets[labelled[rows]]
-                        grade_meter.add(true_grades[first], expected(probabilities, self._grades))
+                        grade_meter.add(true_grades[first], grades.expected(probabilities, self._grades))
                     if finder:
                         finder.add(own, *self._top(part, weighed, aspect))
                 bar.update(meter.rows)
@@ -360,13 +360,13 @@ class Model(ABC):
     @cached_property
     def _grades(self) -> NDArray[np.float64] | None:
         """The labels as numbers, if they are."""
-        numbers = numbers_of(self.classes_.tolist())
+        numbers = grades.numbers_of(self.classes_.tolist())
         return None if self.multilabel or np.isnan(numbers).any() else numbers
 
     def _expected(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float64]:
         assert self._grades is not None
         parts = self._parts(texts, len(self.classes_))
-        return _join([expected(self._probabilities(part, aspect), self._grades) for _, part in parts])
+        return _join([grades.expected(self._probabilities(part, aspect), self._grades) for _, part in parts])
 
     def _full_state(self) -> tuple[dict[str, Any], Tensors]:
         metadata, tensors = self._state()

@@ -94,9 +94,9 @@ def read_corpus(
 
     given, name = Column.concatenate(columns["label"]), f"{label_name!r} in {dataset.name}"
     told = False if settings.multilabel or settings.allow_empty else settings.graded
-    graded = are_grades(given.values, told)
-    if graded:
-        column = in_nearest_bins(given, earlier.classes_.tolist(), name) if earlier else in_bins(given, name)
+    grades = grades_of(given, name) if are_grades(given.values, told) else None
+    if grades is not None:
+        column = in_nearest_bins(given, grades, earlier._labels) if earlier else in_bins(given, grades)
     else:
         column = _with_classes(given, earlier.classes_.tolist()) if earlier else given
         if told is None and look_like_scores(given.values):
@@ -121,7 +121,7 @@ def read_corpus(
     labels = dataclasses.replace(labels, offsets=rows.offsets, codes=rows.codes, counts=counts)
     validation = Validation(held_out, dataset.name) if holder else None
     of_class = None if settings.class_weight is None else _class_weights(settings, labels, earlier)
-    grades = grades_of(given.take(kept), name) if graded else None
+    grades = None if grades is None else grades[given.offsets[kept]]
     if of_class is not None and recipe.has_prior:
         counted = (of_class > 0).astype(np.float32)
         of_text = _text_weights(labels, of_text, None if counted.all() else counted)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from pyaan import _core
-from pyaan.base.grades import in_nearest_bins, without_missing
+from pyaan.base.grades import grades_of, in_nearest_bins, without_missing
 from pyaan.data import Column, Labels
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
@@ -24,7 +24,8 @@ class Validation:
             raise DataError(f"validation has no labelled texts: {name}")
 
     def put_in_bins(self, bins: list[float]) -> None:
-        self._labels = in_nearest_bins(without_missing(self._labels), bins, f"validation ({self._name})")
+        given = without_missing(self._labels)
+        self._labels = in_nearest_bins(given, grades_of(given, f"validation ({self._name})"), bins)
 
     def accuracy(self, weights: Weights, labels: Labels, threads: int) -> float:
         """The share of labelled texts whose best label is one of theirs.

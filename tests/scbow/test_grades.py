@@ -72,7 +72,7 @@ def test_the_unit_does_not_matter(model, scale):
 
 def test_a_value_that_most_texts_share_leaves_the_other_bins_to_the_rest():
     values = [0.0] * 9000 + np.linspace(0.1, 1, 700).tolist()
-    column = grades.in_bins(Column.of_codes(np.arange(9700, dtype=np.int32), values), "scores")
+    column = grades.in_bins(Column.of_codes(np.arange(9700, dtype=np.int32), values), np.array(values))
     assert column.values[0] == 0
     np.testing.assert_allclose(np.bincount(column.codes), [9000, *[100] * 7], atol=5)
 
