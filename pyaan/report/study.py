@@ -2,12 +2,14 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyaan.aan.model import AAN
 from pyaan.base.explanation import Explanation
@@ -81,19 +83,20 @@ class Study:
             ]
         )
 
+    @cached_property
+    def _familiarity(self) -> NDArray[np.float32]:
+        return np.asarray(self.model.familiarity(self.texts))
+
     def unfamiliar_share(self) -> float | str:
         """Or why the model cannot tell."""
         try:
-            return float(np.mean(self.model.familiarity(self.texts) < self.UNFAMILIAR))
+            return float(np.mean(self._familiarity < self.UNFAMILIAR))
         except SettingsError as error:
             return str(error)
 
     def least_familiar_texts(self) -> list[tuple[SampledText, Explanation]]:
-        familiarity = self.model.familiarity(self.texts)
-        rows = np.argsort(familiarity, kind="stable")[: self.LISTED]
-        return [
-            (self.examples[row], self._explain(row)) for row in rows if familiarity[row] < self.UNFAMILIAR
-        ]
+        rows = np.argsort(self._familiarity, kind="stable")[: self.LISTED]
+        return self._shown(rows[self._familiarity[rows] < self.UNFAMILIAR])
 
     def wrong_labels(self) -> list[tuple[SampledText, list[Any]]]:
         """With the likelier ones. Cross-validation finds them even in texts that the model has learned by heart."""
@@ -158,11 +161,10 @@ class Study:
             if len(ranked):
                 places = np.linspace(0, len(ranked), self.LISTED // len(labels) + 2)[1:-1]
                 rows += ranked[np.unique(places.astype(int))].tolist()
-        return [(self.examples[row], self._explain(row)) for row in rows]
+        return self._shown(rows)
 
     def doubtful_texts(self) -> list[tuple[SampledText, Explanation]]:
-        rows = self.model.suggest_texts(self.texts, self.LISTED, aspect=self.aspect)
-        return [(self.examples[row], self._explain(row)) for row in rows.tolist()]
+        return self._shown(self.model.suggest_texts(self.texts, self.LISTED, aspect=self.aspect))
 
     def confusions(self) -> tuple[list[Any], list[list[int]], list[tuple[Any, Any, int]]]:
         """The labels of the matrix, its counts [true, predicted], and the commonest confusions of all."""
@@ -182,12 +184,9 @@ class Study:
 
     def confident_mistakes(self) -> list[tuple[SampledText, Explanation]]:
         if self.model._graded:
-            return [
-                (self.examples[row], self._explain(row)) for row in np.argsort(-self._errors)[: self.LISTED]
-            ]
+            return self._shown(np.argsort(-self._errors)[: self.LISTED])
         wrong = np.flatnonzero(self.wrong)
-        surest = wrong[np.argsort(-self._confidence[wrong], kind="stable")[: self.LISTED]]
-        return [(self.examples[index], self._explain(index)) for index in surest]
+        return self._shown(wrong[np.argsort(-self._confidence[wrong], kind="stable")[: self.LISTED]])
 
     def rankings(self) -> dict[Any, Ranking]:
         """What speaks for each label, in texts that the model gave it, spread over the data."""
@@ -207,6 +206,9 @@ class Study:
         }
         rank = typical_wording if isinstance(self.model, AAN) else strongest_features
         return rank(of_label, self.LISTED)
+
+    def _shown(self, rows: Iterable[int]) -> list[tuple[SampledText, Explanation]]:
+        return [(self.examples[row], self._explain(row)) for row in rows]
 
     def _explain(self, index: int) -> Explanation:
         options = {"aspect": self.aspect} if self.aspect else {}
