@@ -42,9 +42,12 @@ def study(found: SourcedTexts, settings: SCBowSettings, features: int) -> Audit:
         with open_run(dataset, "label", settings) as (run, _):
             trial = SourceTrial(run.problem, source_labels, run.backend, settings.progress, every_fold=True)
             plain, plain_right = _train_and_score(run, trial, plain_plan(run.problem))
-            robust, robust_right = plain, plain_right
-            if settings.adversary != 0:
-                robust, robust_right = _train_and_score(run, trial, plan_adversary(trial))
+            plan = plain_plan(run.problem) if settings.adversary == 0 else plan_adversary(trial)
+            if plan.problem.groups:
+                robust, robust_right = _train_and_score(run, trial, plan)
+            else:  # The same model, but for its verdict.
+                robust, robust_right = plain._with(plain._weights), plain_right
+                robust.source_verdict_ = plan.verdict
 
     sources = found.sources[np.unique(trial.texts[trial.compared])]
     plain_scores, robust_scores = (

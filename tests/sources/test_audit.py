@@ -63,6 +63,9 @@ def test_no_leak_is_reported_where_there_is_none():
     assert not result.leaks
     assert result.source_alone.value == result.baseline
     assert "No sign" in str(result)
+    assert result.robust == result.plain
+    assert "was not used" in result.verdict
+    assert result.plain_model.source_verdict_ is None
 
 
 @pytest.mark.parametrize(
