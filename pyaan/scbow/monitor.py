@@ -66,10 +66,6 @@ class Monitor:
         return self._best_epoch or len(self.history)
 
     @property
-    def validates(self) -> bool:
-        return self._validation is not None
-
-    @property
     def stalled(self) -> bool:
         """Whether validation has stopped improving."""
         return bool(self._best) and len(self.history) - self._last_gain >= PATIENCE

@@ -127,7 +127,7 @@ class Run(NamedTuple):
             return fit(problem, self.backend, monitor)[0], plan.held_out.take(plan.known)
         folds = deal_folds(problem)
         # Validation may keep any epoch, and late texts would bring back what the adversary has taken out.
-        may_wait = problem.recipe.optimizer == "dual" and not monitor.validates and not problem.groups
+        may_wait = problem.recipe.optimizer == "dual" and not self.validation and not problem.groups
         late = folds.pop() if folds and may_wait else None
         start = replace(problem, weights=problem.weights.copy()) if folds else problem
         recipe, held_out = fit(problem, self.backend, monitor, late)

@@ -60,6 +60,7 @@ class SourceTrial:
         self._sources, self._labels = of_texts.sources[self.texts], of_texts.labels[self.texts]
         weights = np.ones(len(problem.examples)) if problem.text_weights is None else problem.text_weights
         self._weights = weights[self.texts].astype(np.float64)
+        self._texts_of_label = np.bincount(of_texts.labels, minlength=len(problem.labels.classes) + 1)
         #: The texts whose source has others.
         self.compared = (self._sources >= 0) & (np.bincount(of_texts.sources + 1)[self._sources + 1] > 1)
         self._seen, self._new = self.compared & ~self.is_new, self.compared & self.is_new
@@ -178,8 +179,7 @@ class SourceTrial:
         scores, truth = self._with_none(scores)
         least = scores.logits.min(1, keepdims=True)
         best_true, best_false = (np.where(part, scores.logits, least).max(1) for part in (truth, ~truth))
-        texts_of_label = np.bincount(self.of_texts.labels, minlength=len(self.problem.labels.classes) + 1)
-        counts = (scores.counts * ~truth * texts_of_label[scores.labels] + 1e-9).astype(np.float32)
+        counts = (scores.counts * ~truth * self._texts_of_label[scores.labels] + 1e-9).astype(np.float32)
         return best_true, best_false, scores._replace(counts=counts)
 
     def _right_when_misled(self, leak: float, softness: float) -> Floats:
