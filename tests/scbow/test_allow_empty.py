@@ -79,6 +79,11 @@ def test_a_softmax_cannot_answer_none():
             pyaan.train(*tagged(50), allow_empty=True, **options)
 
 
+def test_the_posters_trainer_says_that_it_needs_two_labels():
+    with pytest.raises(SettingsError, match="needs at least two labels"):
+        pyaan.train(*tagged(100, 1), allow_empty=True, preset="paper")
+
+
 def test_the_commands_read_and_write_no_label_as_a_blank(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data.csv").write_text("text,label\n" + "win money,spam\nsee you soon,\n" * 20)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pyaan import _core
+from pyaan.errors import SettingsError
 from pyaan.runtime.machine import require_memory
 from pyaan.scbow.adversary import constants
 from pyaan.scbow.adversary.source_groups import CHANCE, SourceGroups
@@ -117,6 +118,11 @@ class Adam:
 
     def __init__(self, problem: Problem) -> None:
         recipe, weights = problem.recipe, problem.weights
+        if len(problem.labels.classes) == 1:
+            raise SettingsError(
+                'preset="paper" needs at least two labels: give the texts without one a label of their own, '
+                "or drop the preset"
+            )
         copies = 6 if problem.groups else 3  # The embeddings and the gates, each with Adam's two moments.
         require_memory(
             copies * weights.table.nbytes, "training with Adam", "lower dim or buckets, or raise min_count"
