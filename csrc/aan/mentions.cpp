@@ -17,16 +17,17 @@ Document AspectMentions::find(const AanLexicon& lexicon, const Document& whole, 
   marked_.assign(whole.end() - whole.begin(), 0);
   assertion_status_ = kUnmentioned;
 
-  int64_t sentence = 0, with_cues = -1;
+  int64_t sentence = 0, clause = 0, with_cues = -1;
   for (const KeywordMatch& match : matches_) {
     while (match.begin >= bounds_[sentence + 1]) ++sentence;
     if (match.aspect != aspect) {
       if (mentions_[sentence] == kNoKeyword) mentions_[sentence] = kOtherAspects;
       continue;
     }
-    if (with_cues != sentence) {
-      with_cues = sentence;
-      lexicon.negations.find(whole.words, bounds_[sentence], bounds_[sentence + 1], cues_);
+    while (match.begin >= whole.bounds[clause + 1]) ++clause;
+    if (with_cues != clause) {  // A negation reaches across a cut.
+      with_cues = clause;
+      lexicon.negations.find(whole.words, whole.bounds[clause], whole.bounds[clause + 1], cues_);
     }
     const bool negated = Negations::negate(cues_, match.begin, match.end);
     assertion_status_ = std::max(assertion_status_, negated ? kNegated : kAffirmed);

@@ -47,7 +47,7 @@ def fit(
             labels=training_data.labels,
             keywords=training_data.task.keywords,
             settings=[repr(recipe), settings.seed],
-            checkpoint=saved and len(saved["history"]),
+            checkpoint=saved and [saved["attempt"], len(saved["history"])],
         )
         stages = Stages(training_data, recipe, settings, ranks)
         if saved:

@@ -77,6 +77,7 @@ def test_texts_split_into_clauses(text, expected):
         (["slow staff", "and good food ."], [REST, THIS]),
         (["good food", "slow staff ."], [THIS, REST]),
         (["staff slow", "food good"], [REST, THIS]),
+        (["food present", "no staff noted"], [THIS, REST]),
         (["the food and the staff were good ."], [THIS]),
         (["good food and staff ."], [THIS]),
         (["no food or staff"], [THIS]),
@@ -92,6 +93,21 @@ def test_a_clause_is_cut_where_it_passes_between_this_aspect_and_another(parts, 
 
     assert seen(format=3) == (parts, mentions)
     assert seen(format=2) == ([" ".join(parts)], [min(mentions)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Small effusion with no edema seen.",
+        "There is a small effusion without evidence of edema on the left.",
+        "Small effusion without pulmonary edema today",
+        "No effusion is seen or edema noted.",
+        "There is no effusion that is causing edema here.",
+    ],
+)
+def test_a_cut_parts_no_keyword_from_its_negation(text):
+    corpus, _ = corpus_of([text], [["effusion"], ["edema"]])
+    assert corpus.assertion_statuses(np.zeros(1, np.int64), np.ones(1, np.int32), 1).item() == NEGATED
 
 
 def test_format_1_keeps_its_splitter():

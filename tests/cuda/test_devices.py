@@ -17,6 +17,8 @@ from pyaan.cli import info, main
 from pyaan.data import synthetic
 from pyaan.ops import self_check
 from pyaan.runtime import devices, distributed
+from pyaan.scbow import backends
+from pyaan.scbow.backends.torch import trainer
 
 nvcc = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "nvcc.py"))
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_87", "sm_89", "sm_90", "sm_100", "sm_120"]
@@ -74,6 +76,19 @@ def test_training_names_the_missing_part_before_it_reads_the_data(machine, tmp_p
     (unusable := tmp_path / "empty.csv").touch()
     with pytest.raises(pyaan.SettingsError, match=f'device="cuda:1".*{message}'):
         pyaan.train(unusable, device="cuda:1", **model)
+
+
+@pytest.mark.parametrize(("words", "warned"), [(10, True), (200, False)])
+def test_the_posters_model_says_that_short_texts_are_quicker_on_the_cpu(monkeypatch, recwarn, words, warned):
+    def no_gpu(*_):
+        raise NotImplementedError
+
+    on_gpu = distributed.Ranks(0, 1, torch.device("cuda"))
+    monkeypatch.setattr(backends, "native_backend", lambda problem: trainer.TorchAdam(on_gpu, problem))
+    monkeypatch.setattr(trainer, "Poster", no_gpu)
+    with pytest.raises(NotImplementedError):
+        pyaan.train(["good " * words, "bad " * words] * 20, [1, 0] * 20, preset="paper")
+    assert any("more quickly on the CPU" in str(warning.message) for warning in recwarn) == warned
 
 
 @pytest.mark.parametrize("preset", [None, "fasttext"])

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pyaan.ops.sparse_adam import sparse_adam
 from pyaan.runtime.distributed import Ranks
+from pyaan.runtime.messages import warn
 from pyaan.scbow.adversary.constants import POSTER_BATCH, POSTER_BETA
 from pyaan.scbow.adversary.source_groups import CHANCE, NO_GROUP
 from pyaan.scbow.backends.torch.batches import Batch, Batches
@@ -16,10 +17,16 @@ from pyaan.scbow.backends.torch.poster import Poster
 from pyaan.scbow.fit import Epoch, Measures, Report
 from pyaan.scbow.problem import Problem
 
+# Below this, one core takes a whole step in less time than Python needs to launch one.
+_FLOATS_WORTH_A_GPU = 1600
+
 
 class TorchAdam:
     def __init__(self, ranks: Ranks, problem: Problem) -> None:
         self._ranks, self._problem, self._recipe = ranks, problem, problem.recipe
+        floats_a_text = len(problem.examples.rows) / len(problem.examples) * problem.weights.width
+        if ranks.device.type == "cuda" and floats_a_text < _FLOATS_WORTH_A_GPU:
+            warn("texts this short train more quickly on the CPU: leave out device=")
         self._model = Poster(problem, ranks.device)
         self._batches = Batches(problem, ranks.device, self._recipe.seed + 1 + ranks.rank)
         self._random = np.random.default_rng(self._recipe.seed)
