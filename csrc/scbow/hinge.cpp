@@ -63,8 +63,8 @@ float Hinge::best_threshold(size_t rivals) const {
   }
 }
 
-Hinge::Outcome Hinge::step(Scores& scores, const Duals& duals, float curvature, float cost, float tolerance,
-                           std::vector<Scored>& changes, PassTotals& totals) {
+void Hinge::step(Scores& scores, const Duals& duals, float curvature, float cost, float tolerance,
+                 std::vector<Scored>& changes, PassTotals& totals) {
   list_labels(scores, duals, curvature);
   const size_t rivals = std::min(false_.size(), size_t(duals.rival_count));
   const float threshold = competing_ ? best_threshold(rivals) : 0, compliance = 1 / (curvature + 1 / cost);
@@ -97,7 +97,6 @@ Hinge::Outcome Hinge::step(Scores& scores, const Duals& duals, float curvature, 
   totals.gain += moved / compliance / 2;
   totals.scale_slope += slope;
   totals.scale_curvature += compliance * (competing_ && active ? squares - sum * sum / active : squares);
-  return {loss / 2, std::sqrt(moved) / (compliance * margin_)};
 }
 
 }  // namespace pyaan

@@ -36,15 +36,11 @@ class Hinge {
   Hinge(int64_t classes, bool competing, float margin)
       : competing_(competing), margin_(margin), listed_(classes) {}
 
-  // Both before the step. The error is how far the duals were from their optimum, as a share of the margin.
-  struct Outcome {
-    float loss, error;
-  };
   // Moves the duals to their optimum, and lists the changes. `curvature` is how much a unit of a dual adds to
   // the text's own score, and `cost` is the weight of its loss. A dual stays as it is if it is right to
   // within `tolerance` of the margin.
-  Outcome step(Scores& scores, const Duals& duals, float curvature, float cost, float tolerance,
-               std::vector<Scored>& changes, PassTotals& totals);
+  void step(Scores& scores, const Duals& duals, float curvature, float cost, float tolerance,
+            std::vector<Scored>& changes, PassTotals& totals);
 
  private:
   struct Label {

@@ -1,7 +1,6 @@
 #include "scbow/solver.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -16,8 +15,6 @@ namespace {
 // A text has this many rivals, and as many more for each true label. All labels would give no better a model.
 constexpr int64_t kRivalsPerLabel = 4;
 constexpr int64_t kTextsPerShard = 16;  // In a batch, at most.
-// A text whose duals were right to within this many tolerances sits out the next epoch.
-constexpr float kRestingError = 3;
 
 // Rows stay in one core's cache if each thread sums its own. With very many labels, though, its part of the
 // scores would be longer than the rows, so one thread sums them all, and this is 0.
@@ -42,11 +39,9 @@ Solver::Solver(const Examples& examples, const Targets& targets, const Parameter
       variances_(std::move(variances)),
       true_store_(examples.spill),
       rival_store_(examples.spill),
-      resting_store_(examples.spill),
       of_true_(true_store_.zeros(targets.offsets[examples.size()])),
       of_rivals_(
           rival_store_.zeros(rivals_per_label_ * (examples.size() + targets.offsets[examples.size()]))),
-      resting_losses_(resting_store_.zeros(examples.size())),
       partial_sums_(examples.shards * largest_batch_ * stride_),
       partial_variances_(examples.shards * largest_batch_),
       steps_(largest_batch_),
@@ -83,18 +78,9 @@ void Solver::relearn_variances() {
 PassTotals Solver::run_epoch(float cost, const float* among, const Epoch& epoch, Penalty* penalty) {
   batch_size_ = stable_batch_size(cost);
   if (penalty) penalty->prepare(batch_size_, nullptr, 0);
+  run_windows(examples_, among ? among : targets_.weights, Random(options_.seed, ++epoch_), epoch,
+              [&](const Window& window) { return run_window(window, cost, penalty), 0.0; });
   PassTotals all;
-  std::vector<int64_t> awake;
-  const auto train = [&](const Window& window) {
-    awake.clear();
-    for (const int64_t* text = window.texts; text < window.texts + window.size; ++text) {
-      const float loss = std::exchange(resting_losses_[*text], 0);
-      loss > 0 && !penalty ? void(all.loss += loss) : awake.push_back(*text);
-    }
-    run_window({awake.data(), int64_t(awake.size()), window.first_rate, window.last_rate}, cost, penalty);
-    return 0.0;
-  };
-  run_windows(examples_, among ? among : targets_.weights, Random(options_.seed, ++epoch_), epoch, train);
   for (Worker& worker : workers_) {
     const PassTotals own = std::exchange(worker.totals, {});
     all.loss += own.loss, all.gain += own.gain;
@@ -196,10 +182,8 @@ void Solver::find_steps(const Batch& batch, float cost, int shard) {
       }
       worker.scores.view(logits, targets_.classes);
     }
-    const Hinge::Outcome outcome =
-        worker.hinge.step(worker.scores, duals_of(text), variance * length_per_weight,
-                          cost * targets_.weight(text), tolerance, steps_[i].changes, worker.totals);
-    if (outcome.error < kRestingError * tolerance) resting_losses_[text] = std::max(outcome.loss, FLT_MIN);
+    worker.hinge.step(worker.scores, duals_of(text), variance * length_per_weight,
+                      cost * targets_.weight(text), tolerance, steps_[i].changes, worker.totals);
     for (Scored& change : steps_[i].changes) change.score *= scale;
   }
 }

@@ -72,10 +72,8 @@ class Solver {
   std::vector<float> variances_;
   Store<float> true_store_;
   Store<Scored> rival_store_;
-  Store<float> resting_store_;
   float* const of_true_;
   Scored* const of_rivals_;
-  float* const resting_losses_;      // Above 0 for a text that sits out the next epoch.
   Buffer<float> partial_sums_;       // [shards, batch, stride]
   Buffer<float> partial_variances_;  // [shards, batch]
   std::vector<Worker> workers_;

@@ -52,7 +52,8 @@ def fit_assertion_status(data: TrainingData, groups: Sequence[Group], threads: i
     # With one other class, a clause that the scorer likes would be enough to flag a finding.
     scorer_weight = weight * np.interp(shares[_UNMENTIONED, 1], _MISSED, (0, 1)) * (len(data.classes) > 2)
     logger.info(
-        "assertion status explains %.0f%% of whether the label is %r: it weighs %.2f, and the relevance scorer %.2f",
+        "a keyword's presence or negation explains %.0f%% of whether the label is %r: it weighs %.2f "
+        "(1 for a finding, 0 for an opinion), and the relevance scorer %.2f",
         *(100 * explained, data.classes[silent], weight, scorer_weight),
     )
     doubt, is_silent = np.minimum(entropy_left, 1), np.arange(len(data.classes)) == silent

@@ -69,6 +69,11 @@ class AAN(Model):
         found = np.concatenate([part.mention for part in self._encode_all(texts, aspect)])
         return found.item() if isinstance(texts, str) else found
 
+    def _doubts(self, texts: _core.Texts, aspect: str | None) -> Floats:
+        """A text that says nothing of the aspect is doubtful, but nobody could label it."""
+        doubts: Floats = super()._doubts(texts, aspect) * self.relevance(texts, aspect=aspect)
+        return doubts
+
     def encode(self, texts: Any, *, aspect: str | None = None) -> Floats:
         """The document vectors that the classifier and the adversary see, [texts, hidden]."""
         parts = [self._folded.transform(part.pooled) for part in self._encode_all(texts, aspect)]

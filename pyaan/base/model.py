@@ -237,10 +237,11 @@ class Model(ABC):
         wording_of = partial(self._deciding_words, aspect=aspect)
         suggester = Suggester(whole_number("count", count, 1), wording_of, self._known_words)
         for batch in self._batches(texts, aspect):
-            suggester.add(
-                batch, doubts(self._top(batch, min(5, len(self.classes_)), aspect)[1], self.multilabel)
-            )
+            suggester.add(batch, self._doubts(batch, aspect))
         return suggester.positions()
+
+    def _doubts(self, texts: _core.Texts, aspect: str | None) -> NDArray[np.float32]:
+        return doubts(self._top(texts, min(5, len(self.classes_)), aspect)[1], self.multilabel)
 
     def familiarity(self, texts: Any) -> Any:
         """From 0 to 1 for each text, how much it is like the training texts. About 5% of those score under 0.05."""

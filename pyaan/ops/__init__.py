@@ -1,5 +1,6 @@
 """Ragged PyTorch ops for text. Importing this package imports torch."""
 
+from pyaan.ops import reference as reference
 from pyaan.ops.arguments import BatchNorm, Reconstruction
 from pyaan.ops.bigram_bag import bigram_bag
 from pyaan.ops.modules import BigramBag, RelevancePool, ReverseGradient, SentenceConv

@@ -60,6 +60,8 @@ class Audit:
         gap, after = (100 * scores.gap.value for scores in (self.plain, self.robust))
         if self.leaks:
             finding = f"The classifier learns the source: it scores {gap:.1f} points more on sources that it has seen."
+            if self.plain.gap.low < _SMALL_GAP:
+                finding = f"Only a weak sign of a leak: seen sources score {gap:.1f} points more."
             if self.robust_model.settings["adversary"]:
                 finding += f" With the adversary that gap is {after:.1f}."
         else:
@@ -97,8 +99,8 @@ class Audit:
             f"{self.source_alone}% of the labels,\nand the commonest label {100 * self.baseline:.1f}%.",
             _table(accuracies, "<>>"),
         ]
-        if self.features:
-            head = ["source-specific feature", "speaks for", "texts", "sources", "most in", "weight"]
+        if self.features and self.leaks:  # Among thousands, some always cluster by chance.
+            head = ["source-specific feature", "speaks for", "texts", "sources", "main source", "weight"]
             rows = [
                 [
                     f.feature,

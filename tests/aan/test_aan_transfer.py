@@ -201,6 +201,15 @@ def test_target_labels_in_validation_calibrate_the_target_and_no_other_aspect(tr
     assert model.predict_proba("Small effusion.", aspect="effusion")[yes] > 0.9
 
 
+def test_suggested_texts_have_an_opinion_on_the_target(train):
+    model, test = (
+        train(reviews(1200), label="room", target="food", keywords=TOPICS, epochs=4),
+        reviews(600, 1),
+    )
+    mixed = [f"The food was {good} yet {bad}." for good in ("great", "lovely") for bad in ("poor", "awful")]
+    assert sorted(model.suggest_texts(mixed + test["text"], 4)) == [0, 1, 2, 3]
+
+
 def test_suggested_texts_are_doubtful_and_unlike_each_other(model, reports):
     texts = reports.test["text"]
     picks = model.suggest_texts(texts, 10)
