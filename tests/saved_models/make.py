@@ -19,6 +19,7 @@ TEXTS = [
     "",
     "Great sound, but the battery was awful.",
     "No necrosis is seen. Invasive carcinoma is present.\nCalcification: absent",
+    "Necrosis is extensive carcinoma is absent, atypia noted aber no calcification",
     "TRÈS déçu, cafe\u0301 froid! 日本語のレビュー 👍🏽 __label__x </s> works well",
     "ภาษาไทยดีมาก",
 ]
@@ -28,7 +29,7 @@ def models():
     """Names, models and the options with which to save them."""
     reviews, reports = synthetic.reviews(size=120, products=6).train, synthetic.reports(size=120)
     # Words beyond ASCII need rows, or a change to how they are split or hashed would go unnoticed.
-    texts, labels = [*reviews["text"], *TEXTS[3:] * 3], [*reviews["label"], *["negative"] * 6]
+    texts, labels = [*reviews["text"], *TEXTS[4:] * 3], [*reviews["label"], *["negative"] * 6]
     products = [*reviews["product"], *["other"] * 6]
     like_fasttext = pyaan.train(
         texts,
