@@ -168,9 +168,9 @@ def systems(runs, args):
 
 
 def stable_scores(runs, name, source, target, seeds, **changes):
-    """By seed, on half of the paper's schedule."""
-    settings = SCHEDULES[name] | {"preset": "stable", "epochs": SCHEDULES[name]["epochs"] // 2}
-    return default_scores(runs, name, [(source, target)], seeds, targets=[target], **settings | changes)[:, 0]
+    return default_scores(
+        runs, name, [(source, target)], seeds, targets=[target], preset="stable", **changes
+    )[:, 0]
 
 
 def stable(runs, args):
@@ -201,12 +201,14 @@ def remedies(runs, args):
 
 
 def full_size(runs, args):
-    """From room to restaurants with the presets' own settings, but for balanced classes."""
+    """From room to restaurants at the paper's width and length, with balanced classes."""
     harness.print_head("full size", "by seed")
-    for system in ({"preset": "stable"}, {"preset": "stable", "adversary": 0}, {"preset": "paper"}):
+    stable = {"preset": "stable", "epochs": 20, "lr": 0.001, "hidden": 150, "batch_size": 64, "exact": True}
+    systems = {"stable": stable, "no adversary": stable | {"adversary": 0}, "paper": {"preset": "paper"}}
+    for title, system in systems.items():
         pair = ABLATION_PAIRS[HOTELS]
         scores = default_scores(runs, HOTELS, pair, args.ablation_seeds, class_weight="balanced", **system)
-        harness.print_row(str(system), ", ".join(f"{score:.1f}" for score in scores[:, 0]))
+        harness.print_row(title, ", ".join(f"{score:.1f}" for score in scores[:, 0]))
 
 
 def curves(runs, args):

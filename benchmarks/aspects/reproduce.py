@@ -1,5 +1,5 @@
-"""Trains the AAN on its authors' four generated tasks: the presets, at full size and made small,
-and pyaan's defaults. It needs no data, and prints each run's accuracy on the target as it ends."""
+"""Trains the AAN on its authors' four generated tasks: the paper's preset, at full size and made small,
+the stable one, and pyaan's defaults. It needs no data, and prints each run's accuracy on the target as it ends."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -20,8 +20,7 @@ DEFAULTS = Size(10_000, {})
 FULL = Size(50_000, {"preset": "paper", "exact": False, "epochs": 5})
 # The documents stay as many, since word vectors learn an opinion's sign from few telling neighbours.
 QUICK = Size(50_000, FULL.settings | {"epochs": 2, "batch_size": 32, "hidden": 48})
-STABLE_FULL = Size(50_000, FULL.settings | {"preset": "stable"})
-STABLE_QUICK = Size(50_000, QUICK.settings | {"preset": "stable", "lr": 0.002})
+STABLE = Size(50_000, {"preset": "stable", "class_weight": {}})  # The classes are even already.
 
 
 def run(title, size, args):
@@ -48,13 +47,7 @@ def run(title, size, args):
 
 
 def main():
-    sizes = {
-        "quick": QUICK,
-        "paper": FULL,
-        "stable_quick": STABLE_QUICK,
-        "stable": STABLE_FULL,
-        "defaults": DEFAULTS,
-    }
+    sizes = {"quick": QUICK, "paper": FULL, "stable": STABLE, "defaults": DEFAULTS}
     parser = harness.parser(__doc__, sets=tasks.TASKS, data=None, threads=1, seeds=1)
     parser.add_argument("system", choices=sizes)
     parser.add_argument("--ablate", action="store_true", help="also train without the adversary")

@@ -22,6 +22,7 @@ STEPS_TO_ADAPT = 5000  # with fewer, an adversary alone has not settled on the a
 _WARM_UP_SHARE = 0.5
 _ROUNDS = 4  # of self-training; with more, the model drifts from the label towards the topic
 _LEAST_STEPS, _MOST_STEPS = 260, 10_000
+_LEAST_ADVERSARIAL_STEPS = 1500
 
 
 @dataclass(frozen=True)
@@ -131,8 +132,8 @@ class AANRecipe:
         return math.ceil(labelled_texts / self.batch_size) * (2 if self.alternating_batches else 1)
 
     def stage_steps(self, per_epoch: int) -> list[int]:
-        if self.alternating_batches and self.epochs:
-            return [per_epoch] * self.epochs
+        if self.alternating_batches:
+            return [per_epoch] * (self.epochs or max(2, math.ceil(_LEAST_ADVERSARIAL_STEPS / per_epoch)))
         total = (
             self.epochs * per_epoch if self.epochs else max(_LEAST_STEPS, min(per_epoch // 2, _MOST_STEPS))
         )
@@ -231,18 +232,30 @@ _PAPER = AANRecipe(
     target_slope=1.0,
 )
 
+# At the paper's width and length, the network learns a few thousand labelled texts by heart.
 _STABLE = dataclasses.replace(
-    _PAPER, stable=True, detached_relevance=True, reconstruction=0.1, averaging=0.99
+    _PAPER,
+    stable=True,
+    detached_relevance=True,
+    reconstruction=0.1,
+    averaging=0.99,
+    epochs=None,
+    lr=0.002,
+    hidden=48,
+    batch_size=32,
+    exact=False,
+    class_balance="balanced",
 )
-_PRESETS = {"paper": _PAPER, "stable": _STABLE}
+# For an aspect, and for a new domain.
+_RECIPES = {
+    None: (_DEFAULT, _DEFAULT_FOR_DOMAINS),
+    "paper": (_PAPER, dataclasses.replace(_PAPER, transform_penalty=10.0)),
+    "stable": (_STABLE, dataclasses.replace(_STABLE, transform_penalty=10.0, lr=0.004)),
+}
 
 
 def choose_recipe(settings: AANSettings, new_domain: bool) -> AANRecipe:
-    if settings.preset:
-        recipe = _PRESETS[settings.preset]
-        recipe = dataclasses.replace(recipe, transform_penalty=10.0) if new_domain else recipe
-    else:
-        recipe = _DEFAULT_FOR_DOMAINS if new_domain else _DEFAULT
+    recipe = _RECIPES[settings.preset][new_domain]
     given = {name: value for name in _OVERRIDABLE if (value := getattr(settings, name)) is not None}
     if settings.class_weight is not None:
         given["class_balance"] = settings.class_weight
