@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 import json
 
@@ -56,6 +57,17 @@ def test_a_name_leaves_the_opinion_words_with_the_adversary(leaky):
     for unknown in ("zzzz", "two words", None):
         with pytest.raises(pyaan.DataError, match="not a single word"):
             leaky.neighbours(unknown)
+
+
+@pytest.mark.parametrize(
+    ("low", "words", "lists_features"),
+    [(0.006, "learns the source", True), (0.001, "weak sign", True), (-0.001, "No sign", False)],
+)
+def test_the_verdict_is_as_sure_as_the_gap(leaky, low, words, lists_features):
+    gap = dataclasses.replace(leaky.plain.gap, value=0.01, low=low, high=0.02)
+    result = dataclasses.replace(leaky, plain=dataclasses.replace(leaky.plain, gap=gap))
+    assert words in result.verdict
+    assert ("source-specific feature" in str(result)) == lists_features
 
 
 def test_no_leak_is_reported_where_there_is_none():
