@@ -22,7 +22,7 @@ def warn(message: str) -> None:
     """Issues a `PyaanWarning` that points at the caller's own code."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "pyaan":
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("pyaan", "contextlib"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, PyaanWarning, stacklevel=level)
 

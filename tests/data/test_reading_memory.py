@@ -9,6 +9,7 @@ import polars
 import pyarrow
 import pytest
 
+import pyaan
 from pyaan import DataError, PyaanWarning
 from pyaan.data import Column, gather_labels, open_dataset
 from pyaan.data import table as rows
@@ -175,3 +176,9 @@ def test_weights_must_be_finite_numbers():
     for bad in ("heavy", "nan", None, 1e300):
         with pytest.raises(DataError, match="weight"):
             weights([1, bad])
+
+
+def test_a_warning_from_training_points_at_the_callers_line():
+    with pytest.warns(pyaan.PyaanWarning, match="differ only by case") as caught:
+        pyaan.train(["good one", "bad one", "fine one"] * 5, ["pos", "neg", "POS"] * 5)
+    assert caught[0].filename == __file__

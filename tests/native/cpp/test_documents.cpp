@@ -9,7 +9,7 @@ using namespace pyaan;
 
 namespace {
 
-const ReadingRules kRules{2, true, {{"c"}, {}, {}, {}, {}, {"a"}, {}, {","}}};
+const ReadingRules kRules{3, true, {{"c"}, {}, {}, {}, {}, {"a"}, {}, {","}}};
 
 std::shared_ptr<const AanLexicon> small_lexicon() {
   const std::vector<std::vector<std::string>> keywords{{"a, b", "b"}, {"c", "unseen"}};
@@ -50,11 +50,12 @@ TEST(a_corpus_and_raw_text_encode_alike) {
   const auto outputs = noise(2 * kWidth), output_bias = noise(2), ngram_weight = noise(2);
   const int32_t features[] = {0, 2};
   const float idf[] = {1, 2};
-  const auto ngrams = std::make_shared<Ngrams>(lexicon, features, idf, 2, std::array{1.f, 0.f, 0.1f}, true);
+  const auto ngrams =
+      std::make_shared<Ngrams>(lexicon, features, idf, 2, std::array{1.f, 0.f, 0.1f, 0.3f}, true);
   const AanEncoder encoder(lexicon, ngrams,
                            {9, kWidth, 1, taps.data(), true, weight.data(), bias.data(), outputs.data(),
                             output_bias.data(), ngram_weight.data()},
-                           {{1, 0, 0}, {0, 0.1f, 0.3f}, true, 0.01f});
+                           {{1, 0, 0, 0.3f}, {0, 0.1f, 0.3f, 0}, true, 0.01f});
 
   std::vector<int64_t> documents(count);
   for (int64_t i = 0; i < count; ++i) documents[i] = i;
@@ -76,7 +77,7 @@ TEST(a_corpus_and_raw_text_encode_alike) {
   const AanBatch batch = assemble_batch(corpus, selection, {true, word_dropout.data(), 0});
   CHECK(int64_t(batch.tokens.size()) == corpus.words().size());
   for (int64_t i = 0; i < count; ++i) {
-    const auto sentences = int64_t(encoder.sentences(texts[i], 1).size());
+    const auto sentences = int64_t(encoder.sentences(texts[i], aspects[i]).size());
     CHECK(sentences == batch.document_offsets[i + 1] - batch.document_offsets[i]);
   }
 }

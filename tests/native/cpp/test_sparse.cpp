@@ -112,7 +112,7 @@ TEST(a_sparse_table_learns_on_any_number_of_shards_from_memory_or_disk) {
 
       RowMap map(examples.row_of_key.data(), examples.row_of_key.size(), examples.idf_squared.data(),
                  examples.table_rows(), RowPooling::tf_idf, shards);
-      const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table, {});
+      const Predictor predictor(spec, std::move(corpus.lexicon()), std::move(map), table, {}, 2);
       const Calibration calibration{softmax, 1, -3, softmax ? 0.f : 2.f, 0.1f};
       const auto lists = predictor.ranker(texts, calibration, shards).top_k_above(1, kClasses, 0.01f);
       for (int i = 0; i < kTexts; ++i) CHECK(lists[i][0].label == labels[i]);
