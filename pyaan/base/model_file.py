@@ -6,17 +6,18 @@ whereas processes that load the same model should share them.
 
 import json
 import math
-import mmap
 import os
 import re
 import stat
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan import _core
 from pyaan.errors import FileError, ModelFileError
 from pyaan.runtime.atomic import InputFiles, atomic_write
 
@@ -31,7 +32,7 @@ _OPENING_PATTERN = re.compile(
 _LENGTH_BYTES = 8
 _ALIGNMENT = 64
 _PIECE_BYTES = 16 << 20  # Ctrl-C is noticed between pieces.
-_MAP_FROM_BYTES = 4 << 20  # A smaller file is copied, and may then be overwritten while in use.
+SHARED_BYTES = 64 << 20  # Less is copied, and its file may then be overwritten while in use.
 _DTYPES = {
     name: np.dtype(code)
     for name, code in {
@@ -85,6 +86,16 @@ def read_model_file(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Tenso
         raise FileError(f"cannot read {name}: {error.strerror}") from error
 
 
+@contextmanager
+def unchanged(array: NDArray[Any]) -> Iterator[None]:
+    """For reading an array that may lie in a mapped file. Raises if someone has written to the file."""
+    _core.require_unchanged(array)
+    try:
+        yield
+    finally:
+        _core.require_unchanged(array)
+
+
 def _opening_size() -> int:
     return _LENGTH_BYTES + len(_OPENING % (FORMAT_VERSION, 0))
 
@@ -136,7 +147,7 @@ def _read(file: BinaryIO, name: str) -> tuple[dict[str, Any], Tensors]:
             f"{name} has format version {version}, but this release of pyaan reads up to "
             f"{FORMAT_VERSION}; upgrade pyaan"
         )
-    content = _content(file, start)
+    content = _content(file, start, name)
     data_start = _LENGTH_BYTES + int.from_bytes(start[:_LENGTH_BYTES], "little")
     if data_start > len(content):
         raise ModelFileError(f"{name} is truncated or corrupt: it ends inside its header")
@@ -153,17 +164,20 @@ def _read(file: BinaryIO, name: str) -> tuple[dict[str, Any], Tensors]:
             checksum = zlib.crc32(piece, checksum)
         if b"%08x" % checksum != opening[2] or version < 1 or size < len(content):
             raise ModelFileError(f"{name} is corrupt: its checksum does not match its content")
-        return metadata, {key: _tensor(content[data_start:], entry) for key, entry in header.items()}
+        tensors = {key: _tensor(content[data_start:], entry) for key, entry in header.items()}
+        with unchanged(content):  # Only the table's readers watch the file, so nothing else may stay in it.
+            copied = tensors.keys() - {"table"} if _core.is_mapped(content) else ()
+            return metadata, tensors | {key: tensors[key].copy() for key in copied}
     except ModelFileError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
         raise ModelFileError(f"{name} is corrupt: its header cannot be read") from error
 
 
-def _content(file: BinaryIO, start: bytes) -> NDArray[np.uint8]:
+def _content(file: BinaryIO, start: bytes, name: str) -> NDArray[np.uint8]:
     status = os.fstat(file.fileno())
-    if stat.S_ISREG(status.st_mode) and status.st_size >= _MAP_FROM_BYTES:
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+    if stat.S_ISREG(status.st_mode) and status.st_size >= SHARED_BYTES:
+        return _core.map_file(file.fileno(), os.fsencode(name))
     return np.frombuffer(start + file.read(), np.uint8)
 
 

@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
 
@@ -17,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.model_file import unchanged
 from pyaan.errors import FileError, ModelFileError
 from pyaan.scbow.weights import unpacked
 
@@ -98,16 +97,6 @@ class _Cursor:
         (value,) = self.values("<B", part)
         self.require(value <= 1, f"its {part} starts with {value}, not 0 or 1")
         return bool(value)
-
-
-@contextmanager
-def unchanged(array: NDArray[Any]) -> Iterator[None]:
-    """For reading an array that may lie in a mapped file. Raises if someone has written to the file."""
-    _core.require_unchanged(array)
-    try:
-        yield
-    finally:
-        _core.require_unchanged(array)
 
 
 def take_rows(table: NDArray[np.float32], rows: NDArray[np.integer]) -> NDArray[np.float32]:

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from pyaan import _core
 from pyaan.base.decisions import Lists
-from pyaan.base.explanation import Explanation
 from pyaan.base.model import Model
-from pyaan.base.model_file import Tensors
+from pyaan.base.model_file import SHARED_BYTES, Tensors, unchanged
 from pyaan.errors import DataError, ModelFileError
-from pyaan.fasttext.file_format import LABEL_PREFIX, LOSSES, FastTextFile, read_file, take_rows, unchanged
+from pyaan.fasttext.file_format import LABEL_PREFIX, LOSSES, FastTextFile, read_file, take_rows
 from pyaan.runtime.machine import require_memory, thread_count
 from pyaan.scbow.calibration import Calibration
 from pyaan.scbow.model import SCBow
@@ -26,7 +25,6 @@ from pyaan.scbow.weights import NO_ROW, Features, Weights
 
 _SHORT_LIST = 8
 _LARGEST_WEIGHT = 1e15  # sums of products of smaller ones stay finite; training never comes near it
-SHARED_BYTES = 64 << 20  # of rows. Fewer are copied, which aligns them and lets the file be overwritten.
 
 
 class ImportedModel(SCBow):
@@ -54,10 +52,6 @@ class ImportedModel(SCBow):
         if isinstance(texts, str) and not self._calibration.softmax:  # the largest logit may not be the label
             return super().predict([texts], aspect=aspect).item()
         return super().predict(texts, aspect=aspect)
-
-    def explain(self, text: str, label: Any = None) -> Explanation:
-        with unchanged(self._weights.table):
-            return super().explain(text, label)
 
     def save(self, path: str | os.PathLike[str], **options: Any) -> Saved:
         return SCBow.save(self._in_memory(), path, **options)

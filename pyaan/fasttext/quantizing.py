@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from pyaan.base.model_file import unchanged
 from pyaan.base.settings import whole_number
 from pyaan.errors import SettingsError
 from pyaan.fasttext import training
@@ -17,7 +18,6 @@ from pyaan.fasttext.file_format import (
     Codes,
     parse,
     take_rows,
-    unchanged,
     write_dictionary,
     write_matrix,
     write_quantized,

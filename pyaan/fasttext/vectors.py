@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.model_file import unchanged
 from pyaan.fasttext.classifier import Classifier
-from pyaan.fasttext.file_format import unchanged
 from pyaan.scbow.weights import NO_ROW, Weights
 
 _CHARACTER = re.compile(rb"(?s).[\x80-\xbf]*")

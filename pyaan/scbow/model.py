@@ -16,7 +16,7 @@ from pyaan.base.decisions import THRESHOLD
 from pyaan.base.explanation import Explanation, Span
 from pyaan.base.grades import expected
 from pyaan.base.model import Model
-from pyaan.base.model_file import Tensors, file_size
+from pyaan.base.model_file import Tensors, file_size, unchanged
 from pyaan.data.dataset import as_files
 from pyaan.data.labels import LabelMatcher
 from pyaan.errors import DataError, SettingsError
@@ -121,10 +121,14 @@ class SCBow(Model):
         saved = self
         if quantize or max_size is not None:
             limit = None if max_size is None else parse_size(max_size)
-            saved = self._with(shrink(self._weights, limit, lambda weights: self._with(weights)._file_size()))
+            with unchanged(self._weights.table):
+                saved = self._with(
+                    shrink(self._weights, limit, lambda weights: self._with(weights)._file_size())
+                )
         accuracies = [] if data is None else [model.evaluate(data).accuracy for model in (saved, self)]
         state = saved._full_state()
-        self._write(path, state)
+        with unchanged(saved._weights.table):
+            self._write(path, state)
         return Saved(file_size(*state), saved._weights.rows, self._weights.rows, *accuracies)
 
     def _with(self, weights: Weights) -> SCBow:
@@ -160,7 +164,8 @@ class SCBow(Model):
         """What each feature, by its place and name, adds to the product of the logits with `direction`."""
         features, listed, scale = self._predictor.features(text)
         rows = [row for *_, row in features]
-        shares = self._weights.scores_of(rows, direction) * scale
+        with unchanged(self._weights.table):
+            shares = self._weights.scores_of(rows, direction) * scale
         # A repeated feature may count fewer times than it occurs, and its occurrences then share its weight.
         counted, occurs = Counter(listed.tolist()), Counter(rows)
         shares = shares * np.array([counted[row] / occurs[row] for row in rows])
@@ -251,7 +256,8 @@ class SCBow(Model):
         yield slice(0, len(texts)), self._predictor.ranker(texts, self._calibration, self._threads_for(texts))
 
     def _state(self) -> tuple[dict[str, Any], Tensors]:
-        metadata, tensors = self._weights.state()
+        with unchanged(self._weights.table):
+            metadata, tensors = self._weights.state()
         metadata |= {"link": self._calibration._asdict(), "texts_seen": self._texts_seen}
         metadata |= {"asked_min_count": self._asked_min_count, "source_verdict": self.source_verdict_}
         return metadata | {"threshold": self._threshold, "familiarity": self._familiarity}, tensors

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
+from pyaan.base.model_file import unchanged
 from pyaan.data import Labels
 from pyaan.data.labels import match_labels
 from pyaan.errors import DataError
@@ -142,7 +143,8 @@ def build_problem(
     recipe = fit_to_table(recipe, shape.classes, len(examples.idf_squared), len(examples.rows))
     weights = _first_weights(corpus, examples, recipe, text_weights, earlier, threads)
     if earlier:
-        weights = carried_over(earlier, labels, weights)
+        with unchanged(earlier._weights.table):
+            weights = carried_over(earlier, labels, weights)
     anchor = Anchor.of(earlier, weights) if earlier and recipe.pooling == "idf" else None
     as_words = _as_words(corpus.texts, weights.row_of_word, weights.rows) if keeps_words else None
     if vectors:
