@@ -32,7 +32,7 @@ _OPENING_PATTERN = re.compile(
 _LENGTH_BYTES = 8
 _ALIGNMENT = 64
 _PIECE_BYTES = 16 << 20  # Ctrl-C is noticed between pieces.
-SHARED_BYTES = 64 << 20  # Less is copied, and its file may then be overwritten while in use.
+_MAP_FROM_BYTES = 4 << 20  # A smaller file is copied, and may then be overwritten while in use.
 _DTYPES = {
     name: np.dtype(code)
     for name, code in {
@@ -176,7 +176,7 @@ def _read(file: BinaryIO, name: str) -> tuple[dict[str, Any], Tensors]:
 
 def _content(file: BinaryIO, start: bytes, name: str) -> NDArray[np.uint8]:
     status = os.fstat(file.fileno())
-    if stat.S_ISREG(status.st_mode) and status.st_size >= SHARED_BYTES:
+    if stat.S_ISREG(status.st_mode) and status.st_size >= _MAP_FROM_BYTES:
         return _core.map_file(file.fileno(), os.fsencode(name))
     return np.frombuffer(start + file.read(), np.uint8)
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pyaan import _core
 from pyaan.base.decisions import Lists
 from pyaan.base.model import Model
-from pyaan.base.model_file import SHARED_BYTES, Tensors, unchanged
+from pyaan.base.model_file import Tensors, unchanged
 from pyaan.errors import DataError, ModelFileError
 from pyaan.fasttext.file_format import LABEL_PREFIX, LOSSES, FastTextFile, read_file, take_rows
 from pyaan.runtime.machine import require_memory, thread_count
@@ -25,6 +25,7 @@ from pyaan.scbow.weights import NO_ROW, Features, Weights
 
 _SHORT_LIST = 8
 _LARGEST_WEIGHT = 1e15  # sums of products of smaller ones stay finite; training never comes near it
+SHARED_BYTES = 64 << 20  # of rows. Fewer are copied, which aligns them and lets the file be overwritten.
 
 
 class ImportedModel(SCBow):

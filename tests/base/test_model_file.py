@@ -78,11 +78,11 @@ def test_a_loaded_model_predicts_and_saves_exactly_as_the_trained_one(seed, tmp_
 
 
 def test_a_large_file_is_mapped_so_that_processes_share_it(tmp_path):
-    write_model_file(tmp_path / "file", {}, {"table": np.ones(16 << 20, np.float32)})
+    write_model_file(tmp_path / "file", {}, {"table": np.ones(2 << 20, np.float32)})
     table = read_model_file(tmp_path / "file")[1]["table"]
     assert _core.is_mapped(table)
     write_model_file(tmp_path / "file", {}, {})
-    assert table.sum() == 16 << 20
+    assert table.sum() == 2 << 20
 
 
 def test_every_truncation_and_every_changed_byte_is_refused_by_name(path):

@@ -25,7 +25,7 @@ def loaded_then_overwritten(model, path, share):
 @OVERWRITES
 @pytest.mark.parametrize("preset", [None, "fasttext"])
 def test_every_use_of_a_shared_table_says_that_it_was_overwritten(tmp_path, monkeypatch, preset, share):
-    monkeypatch.setattr(model_file, "SHARED_BYTES", 0)
+    monkeypatch.setattr(model_file, "_MAP_FROM_BYTES", 0)
     trained = pyaan.train(REVIEWS, preset=preset)
     model = loaded_then_overwritten(trained, tmp_path / "model", share)
     uses = [
@@ -50,7 +50,7 @@ def test_every_use_of_a_shared_table_says_that_it_was_overwritten(tmp_path, monk
 @pytest.mark.parametrize("kind", ["small", "sparse", "aan"])
 def test_any_other_model_outlives_an_overwrite(tmp_path, monkeypatch, kind, share):
     if kind != "small":
-        monkeypatch.setattr(model_file, "SHARED_BYTES", 0)
+        monkeypatch.setattr(model_file, "_MAP_FROM_BYTES", 0)
     if kind == "aan":
         model = pyaan.train(REPORTS.train, label="carcinoma", target="necrosis", keywords=REPORTS.keywords)
     else:
