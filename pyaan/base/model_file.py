@@ -33,6 +33,8 @@ _LENGTH_BYTES = 8
 _ALIGNMENT = 64
 _PIECE_BYTES = 16 << 20  # Ctrl-C is noticed between pieces.
 _MAP_FROM_BYTES = 4 << 20  # A smaller file is copied, and may then be overwritten while in use.
+# Only a table's readers watch the file. These are read with it or on loading, and all else is copied out.
+_SHARED = {"table", "key_of_row", "word_sizes", "word_bytes"}
 _DTYPES = {
     name: np.dtype(code)
     for name, code in {
@@ -165,8 +167,9 @@ def _read(file: BinaryIO, name: str) -> tuple[dict[str, Any], Tensors]:
         if b"%08x" % checksum != opening[2] or version < 1 or size < len(content):
             raise ModelFileError(f"{name} is corrupt: its checksum does not match its content")
         tensors = {key: _tensor(content[data_start:], entry) for key, entry in header.items()}
-        with unchanged(content):  # Only the table's readers watch the file, so nothing else may stay in it.
-            copied = tensors.keys() - {"table"} if _core.is_mapped(content) else ()
+        with unchanged(content):
+            shared = _SHARED if "table" in tensors else set()
+            copied = tensors.keys() - shared if _core.is_mapped(content) else ()
             return metadata, tensors | {key: tensors[key].copy() for key in copied}
     except ModelFileError:
         raise

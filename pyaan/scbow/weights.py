@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyaan import _core
-from pyaan.base.model_file import Tensors
+from pyaan.base.model_file import Tensors, unchanged
 from pyaan.data.columns import offsets_of
 from pyaan.runtime.machine import require_memory
 from pyaan.scbow.csr_index import CsrIndex, as_halves, pack, unpack
@@ -84,7 +84,8 @@ class Weights:
         return self.row_of_key[self.features.buckets :]
 
     def words(self) -> list[bytes]:
-        return unpacked(self.word_bytes, self.word_offsets)
+        with unchanged(self.word_bytes):
+            return unpacked(self.word_bytes, self.word_offsets)
 
     def idf_squared_of_key(self) -> NDArray[np.float32]:
         """0 for a key without a row."""
